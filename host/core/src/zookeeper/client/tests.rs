@@ -54,3 +54,15 @@ async fn an_oversized_write_is_refused_before_anything_is_sent() {
     session.close().await;
     assert_eq!(session.connected().await, None);
 }
+
+#[tokio::test]
+async fn a_member_that_accepts_and_never_answers_is_tried_again_whatever_the_session_timeout() {
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut options = options_for(&silent.local_addr().unwrap().to_string());
+    options.session_timeout = Duration::from_secs(600);
+    let session = Session::spawn(options, &Handle::current()).unwrap();
+    let _first = silent.accept().await.unwrap();
+    let second = tokio::time::timeout(Duration::from_secs(60), silent.accept()).await;
+    assert!(second.is_ok(), "it is still waiting for the first handshake");
+    assert!(matches!(session.state(), State::Disconnected { cause: ZkError::Unreachable { .. } }));
+}
