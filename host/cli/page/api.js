@@ -9,6 +9,18 @@
  * @property {Record<string, Policy>} policies
  * @property {Refusal[]} refusals
  * @property {ZooKeeperProxy | null} proxy
+ * @property {Agent[]} agents
+ * @property {{ file: string | null, locked_peers: string[] }} page
+ */
+
+/**
+ * @typedef {object} Agent
+ * @property {string} name
+ * @property {string} server_version
+ * @property {boolean} healthy
+ * @property {boolean} quiet
+ * @property {Record<string, { bound: boolean, error: string | null }>} hooks
+ * @property {Record<string, WriteCounts>} classes
  */
 
 /**
@@ -44,6 +56,7 @@
  * @property {{ at: string, path: string, outcome: string, message: string, standing: boolean }[]} findings
  */
 
+/** @typedef {{ passed_writes: number, passed_bytes: number, refused_writes: number, refused_bytes: number }} WriteCounts */
 /** @typedef {{ agreed: number, disagreed: number, faults: number, last_error: string | null }} Shadow */
 /** @typedef {{ at: string, decision: string, subject: string, message: string, count: number }} Refusal */
 /** @typedef {[age: number, used: number | null]} Point */

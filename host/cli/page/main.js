@@ -1,6 +1,7 @@
 // Keeps the page in step with the host, and says so when it cannot.
 
 /** @import { Status } from "./api.js" */
+import { showAgents } from "./agents.js";
 import { fetchHistory, fetchStatus } from "./api.js";
 import { element, part, quoted, show } from "./dom.js";
 import { ranked, showHeadroom, showSummary } from "./headroom.js";
@@ -29,6 +30,7 @@ async function refresh() {
   const count = status.alerts.length;
   show("alert-count", ...(count > 2 ? [element("h2", "", `${count} alerts`)] : []));
   showHeadroom(headroom, history);
+  showAgents(status);
   showProxy(status.proxy);
   showPolicies(status.policies);
   showRefusals(status.refusals);

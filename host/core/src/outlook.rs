@@ -90,11 +90,11 @@ pub(crate) struct Outlook {
 }
 
 impl Outlook {
-    /// Each once, and those of the disks first, since a long list is cut.
+    /// Each once, and those of the agents and the disks first, since a long list is cut.
     pub(crate) fn take_alerts(&mut self) -> Vec<Alert> {
         let (mut alerts, mut seen) = (std::mem::take(&mut self.alerts), HashSet::new());
         alerts.retain(|alert| seen.insert(alert.message.clone()));
-        alerts.sort_by_key(|alert| alert.source != "disk");
+        alerts.sort_by_key(|alert| (alert.source != "agent", alert.source != "disk"));
         alerts
     }
 }
@@ -141,11 +141,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn alerts_come_once_each_and_the_disks_first() {
-        let raised = [("state", "a"), ("state", "a"), ("policy", "b"), ("disk", "c")];
+    fn alerts_come_once_each_and_those_of_agents_and_disks_first() {
+        let raised =
+            [("state", "a"), ("state", "a"), ("policy", "b"), ("disk", "c"), ("agent", "d")];
         let alerts = raised.map(|(source, message)| Alert::new(source, message)).into();
         let alerts = Outlook { alerts, ..Outlook::default() }.take_alerts();
-        assert_eq!(alerts.iter().map(|alert| &*alert.message).collect::<String>(), "cab");
+        assert_eq!(alerts.iter().map(|alert| &*alert.message).collect::<String>(), "dcab");
     }
 
     #[test]

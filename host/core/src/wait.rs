@@ -9,6 +9,16 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
+use tokio::sync::watch;
+
+/// Wakes the receivers only for a value that is new.
+pub(crate) fn set_if_changed<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
+    sender.send_if_modified(|present| {
+        let has_changed = *present != value;
+        *present = value;
+        has_changed
+    });
+}
 
 /// A sleep that can be awaited anywhere. While the process can start no thread, it blocks instead,
 /// and ends early so as not to hold up the caller's executor.

@@ -1,6 +1,7 @@
 //! Prometheus metrics. They are derived from a status report at each scrape, so they cost nothing
 //! between scrapes and never disagree with the report.
 
+mod agents;
 mod backoff;
 mod cluster;
 mod commits;
@@ -23,6 +24,7 @@ pub(crate) fn render(status: &Status) -> Result<String, std::fmt::Error> {
     let areas = [
         outlook::collect,
         disk::collect,
+        agents::collect,
         policy::collect,
         cluster::collect,
         backoff::collect,

@@ -16,7 +16,7 @@ use crate::outlook::Outlook;
 use crate::service::cluster::Cluster;
 
 pub(crate) struct Part {
-    desk: Arc<Desk>,
+    pub(super) desk: Arc<Desk>,
     #[cfg(feature = "zookeeper")]
     cluster: Option<Cluster>,
 }
@@ -33,6 +33,7 @@ impl Part {
             Arc::new(Presence::new(
                 settings.watch(),
                 write.summary(),
+                context.agents.local_server(),
                 own_cgroup_counts,
                 "/".into(),
             ))
@@ -43,8 +44,9 @@ impl Part {
             let presence = presence(!sidecar);
             let (desk, clerk) = Desk::with_clerk(policies.get(), Arc::clone(&presence), refusals);
             let runtime = context.ensemble.runtime()?;
+            let peers = Arc::clone(&context.peer_locks);
             let cluster =
-                Cluster::join(session, clerk, presence, settings.clone(), state, &runtime);
+                Cluster::join(session, clerk, presence, peers, settings.clone(), state, &runtime);
             return Ok(Self { desk: Arc::new(desk), cluster: Some(cluster) });
         }
         Ok(Self {

@@ -1,5 +1,7 @@
 //! What the parts of a host stand on.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::StartError;
@@ -7,9 +9,11 @@ use super::StartError;
 use super::ensemble::Ensemble;
 use crate::clock;
 use crate::guard::write::WriteGuard;
+use crate::guard::write::peers::PeerLocks;
 use crate::outlook::Refusals;
 use crate::policy::Policies;
 use crate::policy::log::DecisionLog;
+use crate::service::agents::Agents;
 use crate::service::settings::{LiveSettings, Sources};
 use crate::settings::Pairs;
 use crate::settings::keys::host::{POLICY_DIR, STATE_DIR};
@@ -23,6 +27,8 @@ pub(crate) struct Context {
     pub(crate) policies: Policies,
     pub(crate) refusals: Refusals,
     pub(crate) write: WriteGuard,
+    pub(super) peer_locks: Arc<PeerLocks>,
+    pub(crate) agents: Agents,
     #[cfg(feature = "zookeeper")]
     pub(crate) ensemble: Ensemble,
     pub(super) decision_log: Option<DecisionLog>,
@@ -53,6 +59,8 @@ impl Context {
             started: clock::wall(),
             write: WriteGuard::new(policies.get(), &state, refusals.clone())
                 .map_err(StartError::no_thread)?,
+            peer_locks: Arc::default(),
+            agents: Agents::new(settings.watch()),
             settings,
             state,
             policies,

@@ -62,7 +62,7 @@ impl Host {
         // own here, and the first sample should have it.
         let admission = admission::Part::start(&context, sidecar)?;
         let write = write::Part::start(&context)?;
-        let page = page::Part::start(&context)?;
+        let page = page::Part::start(&context, &admission)?;
         let metadata = metadata::Part::start(&context)?;
         let parts = Parts {
             backoff: backoff::Part::start(&context)?,

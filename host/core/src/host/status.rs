@@ -12,6 +12,7 @@ use crate::guard::write::status::DiskStatus;
 use crate::outlook::{Alert, Headroom, Outlook, Refusal};
 use crate::policy::log::{DecisionLog, DecisionLogStatus};
 use crate::policy::status::PolicyStatus;
+use crate::service::agents::{AgentStatus, HostView};
 use crate::service::settings::SettingsStatus;
 
 /// The body of `GET /v1/status`.
@@ -35,6 +36,8 @@ pub struct Status {
     pub disk: DiskStatus,
     /// The memory-mapped file of write verdicts.
     pub page: page::Status,
+    /// The agents in servers that have reported.
+    pub agents: Vec<AgentStatus>,
     /// The `admission` decision.
     pub cluster: admission::Status,
     /// The `backoff` decision.
@@ -76,19 +79,29 @@ pub fn status(host: &Host) -> Status {
     let (parts, context) = (&*host.parts, host.context());
     let outlook = &mut Outlook::default();
     context.state.report(outlook);
+    let policies = context.policies.status(outlook);
+    let disk = context.write.status(outlook, clock::now());
+    let page = parts.page.status(outlook);
+    let cluster = parts.admission.status(outlook);
+    let backoff = parts.backoff.status(outlook);
+    let commits = parts.metadata.status(outlook);
+    // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
+    let view = HostView { page_id: page.id.as_deref(), misses_fluss: cluster.misses_fluss() };
+    let agents = context.agents.status(view, clock::now(), outlook);
     Status {
         version: env!("CARGO_PKG_VERSION"),
         server_id: context.settings.current().server_id(),
         started: context.started,
         now: clock::wall(),
         state_dir: context.state.path().map(|path| path.display().to_string()),
-        policies: context.policies.status(outlook),
+        policies,
         decision_log: context.decision_log.as_ref().map(DecisionLog::status).unwrap_or_default(),
-        disk: context.write.status(outlook, clock::now()),
-        page: parts.page.status(outlook),
-        cluster: parts.admission.status(outlook),
-        backoff: parts.backoff.status(outlook),
-        commits: parts.metadata.status(outlook),
+        disk,
+        page,
+        agents,
+        cluster,
+        backoff,
+        commits,
         proxy: parts.proxy.status(outlook),
         retention: parts.retention.status(outlook),
         flink: parts.flink.status(outlook),

@@ -2,6 +2,7 @@
 //!
 //! None of it is public API: any release may change it.
 
+pub mod agents;
 pub mod backoff;
 pub mod cluster;
 pub mod flink;

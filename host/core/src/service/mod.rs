@@ -1,5 +1,6 @@
 //! The long-running loops, each on only when configured. None of them decides.
 
+pub(crate) mod agents;
 pub(crate) mod checkpoints;
 #[cfg(feature = "zookeeper")]
 pub(crate) mod cluster;

@@ -1,5 +1,6 @@
 //! `weir status`: the story of the status page, in a terminal.
 
+mod agents;
 mod table;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use weir::internals::agents::AgentStatus;
 use weir::internals::policy::{OverrideKind, PolicyStatus, ShadowStatus, Source};
 use weir::internals::proxy::ProxyStatus;
 use weir::internals::settings::keys::proxy::Mode;
@@ -53,6 +55,8 @@ struct Status {
     policies: BTreeMap<String, PolicyStatus>,
     refusals: Vec<Refusal>,
     proxy: Option<ProxyStatus>,
+    #[serde(default)]
+    agents: Vec<AgentStatus>,
 }
 
 struct Story<'a> {
@@ -71,6 +75,7 @@ impl Story<'_> {
         let sections = [
             ("Alerts", self.alerts()),
             ("Headroom", headroom.into_iter().map(headroom_row).collect()),
+            ("Agents", self.status.agents.iter().flat_map(agents::rows).collect()),
             ("ZooKeeper proxy", self.status.proxy.iter().flat_map(proxy_rows).collect()),
             ("Policies", self.policies()),
             ("Recent refusals", self.refusals()),

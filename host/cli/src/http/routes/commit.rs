@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::routing::post;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use weir::internals::MAX_RUNS;
+use weir::internals::{MAX_RUNS, agents};
 use weir::metadata::{self, Commit, Item};
 
 use crate::http::{ApiError, App, JsonBody, Verdict, blocking};
@@ -18,7 +18,7 @@ const MAX_BODY: usize = 8 << 20;
 const QUICK_RUNS: usize = 1000;
 
 pub(super) fn routes() -> Router<App> {
-    Router::new().route("/v1/commit", post(commit))
+    Router::new().route("/v1/commit", post(commit)).route("/v1/znode", post(znode))
 }
 
 #[derive(Debug, Deserialize)]
@@ -45,6 +45,15 @@ struct Run {
     count: u64,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ZnodeWrite {
+    /// Below Fluss's root.
+    path: String,
+    /// Of the data.
+    bytes: u64,
+}
+
 #[derive(Debug, Default, Serialize)]
 struct Extra {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,8 +73,18 @@ async fn commit(
         if atomic { Commit::atomic(target, items) } else { Commit::splittable(target, items) };
     let check = move || app.host.metadata().check(&commit.named(name));
     let verdict = if is_quick { check() } else { blocking(check).await? };
+    verdict.map(reply).map_err(ApiError::bad_request)
+}
 
-    Ok(match verdict.map_err(ApiError::bad_request)? {
+async fn znode(
+    State(app): State<App>,
+    JsonBody(ZnodeWrite { path, bytes }): JsonBody<ZnodeWrite>,
+) -> Result<Verdict<Extra>, ApiError> {
+    agents::check_znode(&app.host, &path, bytes).map(reply).map_err(ApiError::bad_request)
+}
+
+fn reply(verdict: metadata::Verdict) -> Verdict<Extra> {
+    match verdict {
         metadata::Verdict::Allow => Verdict::allow().with(Extra::default()),
         metadata::Verdict::Warn(warning) => {
             let seconds_to_limit = warning.time_to_limit().map(|time| time.as_secs_f64());
@@ -77,7 +96,7 @@ async fn commit(
         metadata::Verdict::Reject(rejection) => {
             Verdict::reject(rejection.error(), rejection).with(Extra::default())
         }
-    })
+    }
 }
 
 /// Stops at the first run too many: a body of `{},` would take ten times its size in memory.

@@ -1,6 +1,7 @@
 //! The routes, grouped by who may call them.
 
 mod admit;
+mod agents;
 mod backoff;
 mod commit;
 mod config;
@@ -30,6 +31,7 @@ fn open() -> Router<App> {
         .merge(backoff::routes())
         .merge(commit::routes())
         .merge(retention::routes())
+        .merge(agents::routes())
         .merge(status::routes())
         .merge(monitor::routes())
         .merge(page::routes())

@@ -17,6 +17,7 @@ macro_rules! files {
 pub(super) fn routes() -> Router<App> {
     let index = [("/", include_str!("../../../page/index.html"))];
     let files = files![
+        "agents.js",
         "api.js",
         "dom.js",
         "headroom.js",

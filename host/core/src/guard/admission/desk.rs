@@ -133,7 +133,7 @@ impl Desk {
     }
 
     /// Whether a create could be refused. Only a policy knows what a module of one's own would do.
-    pub(super) fn is_limit_on(&self) -> bool {
+    pub(crate) fn is_limit_on(&self) -> bool {
         self.policy.settings().get(&MEMORY_RESERVED) > 0 || !self.policy.is_builtin()
     }
 
@@ -146,7 +146,7 @@ impl Desk {
         let own = [self.presence.server(clock::now())];
         let servers = census.servers.as_deref().unwrap_or(&own);
         let mut input = census.usage.input(request, servers, clock::wall());
-        let ([own], own_id) = (own, self.presence.server_id());
+        let ([own], own_id) = (own, self.presence.certain_server_id());
         if let Some(seen) = input.servers.iter_mut().find(|seen| Some(&seen.id) == own_id.as_ref())
         {
             (seen.disk_locked, seen.disk_usage_ratio) = (own.disk_locked, own.disk_usage_ratio);

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::decision::admission::Server;
 use crate::guard::write::DiskSummary;
-use crate::sense::resources;
+use crate::sense::resources::{self, ServerProcess};
 use crate::settings::keys::admission as keys;
 use crate::settings::{Settings, SettingsWatch};
 
@@ -31,10 +31,21 @@ pub struct Advertised {
     pub error: Option<String>,
 }
 
+/// What agents have told this host of the server beside it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum LocalServer {
+    #[default]
+    Unknown,
+    /// Only a server that stores no data has reported.
+    Coordinator,
+    Data(ServerProcess),
+}
+
 /// Reads resources when asked, and no more often than the settings say, so it needs no timer.
 pub(crate) struct Presence {
     pub(crate) settings: SettingsWatch,
     pub(crate) disk: watch::Receiver<DiskSummary>,
+    pub(crate) local_server: watch::Receiver<LocalServer>,
     /// Whether this process's cgroup may stand for the server's.
     own_cgroup_counts: bool,
     root: PathBuf,
@@ -44,6 +55,7 @@ pub(crate) struct Presence {
 struct Reading {
     at: Instant,
     settings: Arc<Settings>,
+    local_server: LocalServer,
     advertised: Advertised,
 }
 
@@ -52,20 +64,34 @@ impl Presence {
     pub(crate) fn new(
         settings: SettingsWatch,
         disk: watch::Receiver<DiskSummary>,
+        local_server: watch::Receiver<LocalServer>,
         own_cgroup_counts: bool,
         root: PathBuf,
     ) -> Self {
-        Self { settings, disk, own_cgroup_counts, root, last: Mutex::default() }
+        Self { settings, disk, local_server, own_cgroup_counts, root, last: Mutex::default() }
     }
 
     pub(crate) fn server_id(&self) -> Option<String> {
         self.settings.borrow().server_id()
     }
 
+    /// The id, unless it may be another machine's: Fluss's stock file has `tablet-server.id: 0`, and
+    /// a coordinator's often keeps that line.
+    pub(crate) fn certain_server_id(&self) -> Option<String> {
+        self.server_id().filter(|_| *self.local_server.borrow() != LocalServer::Coordinator)
+    }
+
+    /// Whether there may be an agent that has yet to report.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn awaits_agent(&self) -> bool {
+        let has_page = self.settings.borrow().get(&crate::settings::keys::page::FILE).is_some();
+        has_page && !matches!(*self.local_server.borrow(), LocalServer::Data(_))
+    }
+
     /// This host as a server.
     pub(crate) fn server(&self, now: Instant) -> Server {
         let Advertised { memory_bytes, cpu_cores, .. } = self.advertised(now);
-        let disk = *self.disk.borrow();
+        let disk = self.disk.borrow();
         Server {
             id: self.server_id().unwrap_or_else(|| "local".to_owned()),
             memory_bytes,
@@ -78,24 +104,38 @@ impl Presence {
 
     pub(crate) fn advertised(&self, now: Instant) -> Advertised {
         let settings = Arc::clone(&self.settings.borrow());
+        let local_server = self.local_server.borrow().clone();
         let mut last = self.last.lock();
         let interval = settings.get(&keys::RESOURCES_INTERVAL);
-        let comparable = last.as_ref().filter(|last| sources(&last.settings) == sources(&settings));
+        let comparable = last.as_ref().filter(|last| {
+            last.local_server == local_server && sources(&last.settings) == sources(&settings)
+        });
         if let Some(last) = comparable.filter(|l| now.saturating_duration_since(l.at) < interval) {
             return last.advertised.clone();
         }
         // A server that is restarting, or a wrong pid, must not turn the limit off.
-        let advertised = self.read(&settings).unwrap_or_else(|error| Advertised {
+        let advertised = self.read(&settings, &local_server).unwrap_or_else(|error| Advertised {
             error: Some(error.to_string()),
             ..last.as_ref().map(|last| last.advertised.clone()).unwrap_or_default()
         });
-        *last = Some(Reading { at: now, settings, advertised: advertised.clone() });
+        *last = Some(Reading { at: now, settings, local_server, advertised: advertised.clone() });
         advertised
     }
 
-    fn read(&self, settings: &Settings) -> Result<Advertised, resources::DetectError> {
-        let found = resources::resolve(settings, &self.root, None)?;
-        let is_servers = self.own_cgroup_counts || settings.get(&keys::PID).is_some();
+    fn read(
+        &self,
+        settings: &Settings,
+        local_server: &LocalServer,
+    ) -> Result<Advertised, resources::DetectError> {
+        let has_pid = settings.get(&keys::PID).is_some();
+        let has_agent = matches!(local_server, LocalServer::Data(_));
+        let found = match local_server {
+            LocalServer::Data(process) if !has_pid => {
+                resources::resolve_reported(settings, &self.root, process)
+            }
+            _ => resources::resolve(settings, &self.root, None)?,
+        };
+        let is_servers = self.own_cgroup_counts || has_pid || has_agent;
         let has_memory = is_servers || found.memory_source == keys::ADVERTISED_MEMORY.name();
         let has_cpu = is_servers || found.cpu_source == keys::ADVERTISED_CPU.name();
         Ok(Advertised {

@@ -140,10 +140,15 @@ impl Desk {
 }
 
 impl ClusterStatus {
+    /// Whether the host stands alone, or has found no Fluss in its ZooKeeper.
+    pub(crate) fn misses_fluss(&self) -> bool {
+        self.zookeeper.as_ref().is_none_or(|seen| !self.stale && seen.fluss_root.is_none())
+    }
+
     fn why_unlimited(&self) -> String {
         format!(
             "`{}` is set but nothing is limited, and {} of {} live servers report memory: give \
-             more than half of them a server id, and `{}` or `{}`",
+             more than half of them a server id, and the agent, `{}` or `{}`",
             MEMORY_RESERVED.name(),
             self.servers_with_memory,
             self.live_servers,

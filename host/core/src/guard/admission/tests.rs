@@ -115,7 +115,8 @@ fn reserve(name: &str, buckets: u32) -> Ask {
 fn presence(settings: &[(&str, &str)], own_cgroup_counts: bool, root: &Path) -> Arc<Presence> {
     let (settings, disk) =
         (watch::channel(testing::parse(settings)).1, watch::channel(<_>::default()).1);
-    Arc::new(Presence::new(settings, disk, own_cgroup_counts, root.to_owned()))
+    let local_server = watch::channel(<_>::default()).1;
+    Arc::new(Presence::new(settings, disk, local_server, own_cgroup_counts, root.to_owned()))
 }
 
 fn alone(policy: Policy<wit::Admission>, state: StateDir) -> AdmissionGuard {

@@ -96,9 +96,8 @@ impl Commit {
         if self.items.len() > MAX_RUNS {
             return Err(CommitError::TooManyRuns);
         }
-        if self.target.len().max(self.name.len()) > MAX_NAME_BYTES {
-            return Err(CommitError::NameTooLong);
-        }
+        check_name(&self.target)?;
+        check_name(&self.name)?;
         self.sum(|_| 1)?;
         let items = self.items.iter().map(|&Item { records, bytes, count }| decision::Item {
             records,
@@ -121,6 +120,10 @@ impl Commit {
         let add = |sum: u64, item: &Item| sum.checked_add(size(item).checked_mul(item.count)?);
         self.items.iter().try_fold(0, add).ok_or(CommitError::Overflow)
     }
+}
+
+pub(super) fn check_name(name: &str) -> Result<(), CommitError> {
+    if name.len() > MAX_NAME_BYTES { Err(CommitError::NameTooLong) } else { Ok(()) }
 }
 
 impl Item {

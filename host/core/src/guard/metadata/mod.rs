@@ -22,6 +22,8 @@ pub(crate) mod status;
 #[cfg(test)]
 mod tests;
 mod verdict;
+#[cfg(feature = "zookeeper")]
+mod znode;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -99,7 +101,11 @@ impl MetadataGuard {
         if input.record_limit.is_none() && input.byte_limit.is_none() {
             return Err(CommitError::UnknownTarget { target: text::printable(&input.target, 128) });
         }
+        Ok(self.decide(input))
+    }
 
+    /// Asks about what a caller is about to write, and reports the verdict.
+    fn decide(&self, mut input: Input) -> Verdict {
         let now = clock::now();
         let verdict = self.review(&mut input, now);
         if let decision::Verdict::Reject(message) = &verdict {
@@ -109,7 +115,7 @@ impl MetadataGuard {
         if let Some(message) = verdict.message().filter(|_| is_news) {
             tracing::warn!(verdict = verdict.name(), "{message}");
         }
-        Ok(Verdict::of(verdict))
+        Verdict::of(verdict)
     }
 
     /// Adds the time and what is known of the name's earlier sizes, asks the policy, and enforces

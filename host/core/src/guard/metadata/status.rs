@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::decision::metadata::{Input, Limit, Verdict};
+use crate::decision::metadata::{Input, Limit, Occasion, Verdict};
 use crate::outlook::{Alert, Headroom, Health, Outlook, Unit};
 
 /// How long the worst commit stays on show when none as bad follows.
@@ -63,6 +63,8 @@ pub(super) struct Tally(Mutex<BTreeMap<String, Account>>);
 struct Account {
     status: TargetStatus,
     worst: Option<Worst>,
+    /// The limit of the latest znode write, which no setting of the target gives.
+    znode_limit: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +78,12 @@ impl Tally {
     /// Says whether the verdict is worse than any lately, so that a retry storm logs once.
     pub(super) fn record(&self, input: &Input, verdict: &Verdict, now: Instant) -> bool {
         let mut accounts = self.0.lock();
-        let Account { status, worst } = accounts.entry(input.target.clone()).or_default();
+        let Account { status, worst, znode_limit } =
+            accounts.entry(input.target.clone()).or_default();
+        let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
+        if input.occasion == Occasion::ZnodeWrite {
+            *znode_limit = value(&input.byte_limit);
+        }
         match verdict {
             Verdict::Allow => status.allowed += 1,
             Verdict::Warn(_) => status.warned += 1,
@@ -87,7 +94,6 @@ impl Tally {
                 return false;
             }
         }
-        let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
         let share = share(input.records, value(&input.record_limit))
             .max(share(input.bytes, value(&input.byte_limit)));
         let health = verdict.health();
@@ -117,7 +123,10 @@ impl Tally {
     ) -> CommitsStatus {
         let accounts = self.0.lock();
         let mut targets = BTreeMap::new();
-        for (target, max_records, max_bytes) in limits {
+        let znode_limits = accounts.iter().filter_map(|(target, account)| {
+            Some((target.clone(), None, Some(account.znode_limit?)))
+        });
+        for (target, max_records, max_bytes) in limits.chain(znode_limits) {
             let account = accounts.get(&target);
             let status = account.map(|account| account.status.clone()).unwrap_or_default();
             let mut status = TargetStatus { max_records, max_bytes, ..status };

@@ -1,5 +1,6 @@
 //! Puts each round of samples to the policy, and publishes what it says.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::sense::survey::VolumeView;
 use crate::settings::keys::host::CLASSES;
 use crate::settings::keys::write::CHECK_INTERVAL;
 use crate::state::StateDir;
+use crate::wait::set_if_changed;
 use crate::{clock, text};
 
 /// The `write` guard. The sampler feeds it, and gates read from it.
@@ -70,12 +72,14 @@ pub(crate) struct Posted {
 }
 
 /// What the rest of a cluster needs to know of this host's disks.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct DiskSummary {
     /// Of the fullest volume, if any has been sampled.
     pub(crate) usage_ratio: Option<f64>,
     /// Whether `client` writes are refused.
     pub(crate) locked: bool,
+    /// The same for each class of `weir.write.classes`.
+    pub(crate) class_locks: BTreeMap<String, bool>,
 }
 
 impl WriteGuard {
@@ -143,8 +147,15 @@ impl WriteGuard {
         }
 
         let usage_ratio = views.iter().filter_map(VolumeView::usage_ratio).reduce(f64::max);
-        let summary = DiskSummary { usage_ratio, locked: self.is_locked() };
-        shared.summary.send_if_modified(|present| std::mem::replace(present, summary) != summary);
+        let others = shared.judged.iter().skip(1);
+        let class_locks =
+            others.map(|lane| (lane.class.to_string(), lane.peek() == Verdict::Reject));
+        let summary = DiskSummary {
+            usage_ratio,
+            locked: self.is_locked(),
+            class_locks: class_locks.collect(),
+        };
+        set_if_changed(&shared.summary, summary);
         let lacks_inodes = court.standings.iter().any(|standing| {
             matches!(&standing.verdict, write::Verdict::Reject(no) if no.cause == write::Cause::Inodes)
         });

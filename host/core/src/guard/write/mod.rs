@@ -22,6 +22,7 @@ mod lane;
 mod lock_record;
 mod pace;
 pub(crate) mod page;
+pub(crate) mod peers;
 mod standing;
 pub(crate) mod status;
 #[cfg(test)]

@@ -20,6 +20,7 @@ use rustix::fs::OFlags;
 use rustix::process::{FlockType, fcntl_getlk, geteuid};
 
 pub use self::layout::Posting;
+pub(crate) use self::layout::{ADMISSION_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
 use self::layout::{BYTES, FORMAT, SLOTS};
 pub(crate) use self::publisher::Publisher;
 
@@ -53,6 +54,8 @@ pub struct Page {
     file: File,
     path: PathBuf,
     slots: Vec<Slot>,
+    /// What the file should hold.
+    image: Vec<u8>,
 }
 
 #[derive(Debug)]
@@ -80,26 +83,44 @@ impl Page {
             _ => return Err(PageError::Foreign),
         };
 
-        let mut page = Self { file, path: path.to_owned(), slots: assign(&image, postings) };
+        let slots = assign(&image, postings);
+        let mut page = Self { file, path: path.to_owned(), slots, image };
         if is_whole {
             page.post(postings)?;
-            page.name_slots(&mut |at, bytes| page.write(at, bytes))?;
+            name_slots(&page.slots, &mut writer(&page.file, &mut page.image))?;
             page.beat(unix_ms)?;
         } else {
             page.create(postings, unix_ms)?;
         }
+        if page.id() == 0 {
+            writer(&page.file, &mut page.image)(layout::ID, &fastrand::u64(1..).to_le_bytes())?;
+        }
         Ok(page)
+    }
+
+    /// Tells this file from other hosts' pages. It lasts across restarts.
+    fn id(&self) -> u64 {
+        layout::id(&self.image)
     }
 
     /// Publishes the verdicts that have changed.
     pub fn post(&mut self, postings: &Postings) -> io::Result<()> {
-        let file = &self.file;
-        post(&mut self.slots, postings, &mut |at, bytes| file.write_all_at(bytes, at as u64))
+        post(&mut self.slots, postings, &mut writer(&self.file, &mut self.image))
     }
 
     /// Tells readers that the verdicts are current.
-    pub fn beat(&self, unix_ms: u64) -> io::Result<()> {
-        self.write(layout::HEARTBEAT, &unix_ms.to_le_bytes())
+    pub fn beat(&mut self, unix_ms: u64) -> io::Result<()> {
+        writer(&self.file, &mut self.image)(layout::HEARTBEAT, &unix_ms.to_le_bytes())
+    }
+
+    /// Writes the page again if somebody has overwritten or truncated it, and says whether they had.
+    fn repair(&self) -> io::Result<bool> {
+        let mut found = vec![0; BYTES];
+        let is_damaged = self.file.read_exact_at(&mut found, 0).is_err() || found != self.image;
+        if is_damaged {
+            self.file.write_all_at(&self.image, 0)?;
+        }
+        Ok(is_damaged)
     }
 
     /// Whether a reader holds the shared lock that says it is checking writes.
@@ -107,39 +128,48 @@ impl Page {
         fcntl_getlk(&self.file, &FlockType::WriteLock.into()).is_ok_and(|lock| lock.is_some())
     }
 
-    /// False once somebody has removed, replaced or truncated the file.
+    /// False once somebody has removed or replaced the file.
     fn is_in_place(&self) -> bool {
         let (Ok(ours), Ok(there)) = (self.file.metadata(), fs::metadata(&self.path)) else {
             return false;
         };
-        (ours.dev(), ours.ino()) == (there.dev(), there.ino()) && ours.len() >= BYTES as u64
+        (ours.dev(), ours.ino()) == (there.dev(), there.ino())
     }
 
     /// One write reserves every block. Readers wait for the full length, so they never see less.
     fn create(&mut self, postings: &Postings, unix_ms: u64) -> io::Result<()> {
-        let mut image = layout::empty(unix_ms);
+        self.image = layout::empty(unix_ms);
         let mut draft = |at: usize, bytes: &[u8]| {
-            image.iter_mut().skip(at).zip(bytes).for_each(|(old, new)| *old = *new);
+            overwrite(&mut self.image, at, bytes);
             Ok(())
         };
         post(&mut self.slots, postings, &mut draft)?;
-        self.name_slots(&mut draft)?;
-        self.write(0, &image)
-    }
-
-    fn name_slots(&self, write: &mut Write<'_>) -> io::Result<()> {
-        (0..SLOTS).map(layout::slot).try_for_each(|offset| {
-            let slot = self.slots.iter().find(|slot| slot.offset == offset);
-            write(offset + layout::NAME, &layout::name(slot.map_or("", |slot| &slot.class)))
-        })
-    }
-
-    fn write(&self, at: usize, bytes: &[u8]) -> io::Result<()> {
-        self.file.write_all_at(bytes, at as u64)
+        name_slots(&self.slots, &mut draft)?;
+        self.file.write_all_at(&self.image, 0)
     }
 }
 
 type Write<'a> = dyn FnMut(usize, &[u8]) -> io::Result<()> + 'a;
+
+/// Writes to the file, and to the image of it.
+fn writer(file: &File, image: &mut [u8]) -> impl FnMut(usize, &[u8]) -> io::Result<()> {
+    move |at, bytes| {
+        file.write_all_at(bytes, at as u64)?;
+        overwrite(image, at, bytes);
+        Ok(())
+    }
+}
+
+fn overwrite(image: &mut [u8], at: usize, bytes: &[u8]) {
+    image.iter_mut().skip(at).zip(bytes).for_each(|(old, new)| *old = *new);
+}
+
+fn name_slots(slots: &[Slot], write: &mut Write<'_>) -> io::Result<()> {
+    (0..SLOTS).map(layout::slot).try_for_each(|offset| {
+        let slot = slots.iter().find(|slot| slot.offset == offset);
+        write(offset + layout::NAME, &layout::name(slot.map_or("", |slot| &slot.class)))
+    })
+}
 
 fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::Result<()> {
     for (class, posting) in postings {
@@ -153,6 +183,12 @@ fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::R
             write(slot.offset + layout::record(second_record), &record)?;
         }
         write(slot.offset, &[posting.state(second_record)])?;
+        if *posting == Posting::Allow {
+            // Otherwise one damaged byte could bring back an old refusal, checksum and all.
+            for second in [false, true] {
+                write(slot.offset + layout::record(second), &[0; 8])?;
+            }
+        }
         (slot.second_record, slot.posted) = (second_record, Some(posting.clone()));
     }
     Ok(())

@@ -8,6 +8,7 @@ mod cpu;
 mod files;
 mod memory;
 mod overrides;
+mod reported;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,8 @@ use serde::Serialize;
 use self::cgroup::{Cgroups, View};
 use self::files::{Files, field, shown};
 pub use self::overrides::resolve;
+pub(crate) use self::overrides::resolve_reported;
+pub(crate) use self::reported::ServerProcess;
 use super::mounts;
 
 /// What a process may use, and where each figure came from.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{DetectError, Resources, detect};
+use super::{DetectError, Resources, ServerProcess, detect};
 use crate::settings::Settings;
 use crate::settings::keys::admission::{ADVERTISED_CPU, ADVERTISED_MEMORY, PID};
 
@@ -16,10 +16,7 @@ pub fn resolve(
     pid: Option<u32>,
 ) -> Result<Resources, DetectError> {
     let pid = pid.or(settings.get(&PID).map(|pid| u32::try_from(pid).unwrap_or(u32::MAX)));
-    let memory = settings.get(&ADVERTISED_MEMORY).filter(|&bytes| bytes > 0);
-    let cpu = settings.get(&ADVERTISED_CPU).filter(|&cores| cores > 0.0);
-
-    let mut resources = match (memory, cpu) {
+    let resources = match overrides(settings) {
         (Some(memory_bytes), Some(cpu_cores)) => Resources {
             memory_bytes,
             memory_source: String::new(),
@@ -34,6 +31,27 @@ pub fn resolve(
         })?,
         (None, _) => detect(root, pid)?,
     };
+    Ok(overridden(resources, settings))
+}
+
+/// The same for a server whose agent has named its process.
+pub(crate) fn resolve_reported(
+    settings: &Settings,
+    root: &Path,
+    process: &ServerProcess,
+) -> Resources {
+    overridden(process.resources(root), settings)
+}
+
+/// Of memory, and of CPU.
+fn overrides(settings: &Settings) -> (Option<u64>, Option<f64>) {
+    let memory = settings.get(&ADVERTISED_MEMORY).filter(|&bytes| bytes > 0);
+    let cpu = settings.get(&ADVERTISED_CPU).filter(|&cores| cores > 0.0);
+    (memory, cpu)
+}
+
+fn overridden(mut resources: Resources, settings: &Settings) -> Resources {
+    let (memory, cpu) = overrides(settings);
     if let Some(bytes) = memory {
         resources.memory_bytes = bytes;
         resources.memory_source = ADVERTISED_MEMORY.name().to_owned();
@@ -42,5 +60,5 @@ pub fn resolve(
         resources.cpu_cores = cores;
         resources.cpu_source = ADVERTISED_CPU.name().to_owned();
     }
-    Ok(resources)
+    resources
 }

@@ -15,6 +15,7 @@ use crate::clock;
 use crate::guard::admission::clerk::Clerk;
 use crate::guard::admission::presence::Presence;
 use crate::guard::admission::round::{self, Room, Usage};
+use crate::guard::write::peers::PeerLocks;
 use crate::settings::keys::admission::{MEMORY_RESERVED, RESOURCES_INTERVAL};
 use crate::text;
 use crate::zookeeper::client::{Session, State, ZkError, join};
@@ -23,6 +24,7 @@ pub(super) struct Member {
     pub(super) session: Session,
     pub(super) clerk: Clerk,
     pub(super) presence: Arc<Presence>,
+    pub(super) peer_locks: Arc<PeerLocks>,
     pub(super) layers: Layers,
     pub(super) report: watch::Sender<Report>,
     /// Whether ZooKeeper has ever been out of reach.
@@ -56,6 +58,7 @@ impl Member {
     }
 
     pub(super) fn go_stale(&self, cause: &str) {
+        self.peer_locks.expire_at(clock::now() + self.session.options().session_timeout);
         self.clerk.publish(|census| {
             census.set_outage(Some(cause.to_owned()));
             census.servers.get_or_insert_default();
@@ -87,6 +90,10 @@ impl Member {
         self.go_stale("the cluster's znodes are being read");
         let view = View::load(&self.session).await?;
         self.clerk.regroup(self.session.options().session_timeout, self.was_cut_off);
+        if self.presence.awaits_agent() {
+            // Its report brings the server's memory, without which there may be no limit.
+            self.clerk.doubts.regrouping_until.get_or_insert(clock::now() + FIRST_REPORT);
+        }
         // Should the session change after this, the view's watches end.
         let session_id = self.session.state().session_id().ok_or(ZkError::Disconnected)?;
         let registrar = Registrar::new(session_id);
@@ -99,6 +106,7 @@ impl Member {
             ledger_fault: None,
         };
         let (mut settings, mut disk) = (self.presence.settings.clone(), self.presence.disk.clone());
+        let mut local_server = self.presence.local_server.clone();
         loop {
             self.take_turn(&mut visit).await?;
             let now = clock::now();
@@ -113,6 +121,7 @@ impl Member {
                 changed = visit.view.changed() => changed?,
                 Ok(()) = settings.changed() => {}
                 Ok(()) = disk.changed() => {}
+                Ok(()) = local_server.changed() => {}
                 () = sleep(waits.into_iter().flatten().min().unwrap_or_default()) => {}
             }
         }
@@ -157,6 +166,7 @@ impl Member {
     async fn catch_up(&mut self, visit: &mut Visit) -> Result<(), ZkError> {
         let Visit { view, registrar, offered_zxid, .. } = visit;
         view.refresh().await?;
+        self.publish_peer_locks(view);
         let weir = &view.weir.tree;
         let is_new = offered_zxid.replace(weir.settings_zxid) != Some(weir.settings_zxid);
         let shared = weir.settings.as_ref().filter(|_| is_new);
@@ -180,8 +190,15 @@ impl Member {
         };
         if registrar.update(&self.session, &mut self.layers, weir, wanted, now).await? {
             view.refresh().await?;
+            self.publish_peer_locks(view);
         }
         Ok(())
+    }
+
+    fn publish_peer_locks(&self, view: &View) {
+        let own_id = self.presence.server_id();
+        let others = view.locks.iter().filter(|lock| Some(&lock.server_id) != own_id.as_ref());
+        self.peer_locks.set(others.cloned().collect());
     }
 
     async fn decide(
@@ -204,7 +221,7 @@ impl Member {
         let (ledger, catalog) = (&view.weir.tree.ledger, catalog(&view.fluss.tree));
         let unregistered =
             registrar.fault().map(|error| format!("cannot register this host: {error}"));
-        let stranger = self.presence.server_id().filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
+        let stranger = self.presence.certain_server_id().filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
             format!(
                 "no live server has this host's id, `{id}`, so its disk and memory count for none: \
                  start that server, or correct the id"
@@ -253,4 +270,6 @@ impl Member {
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// An agent tries five times a second to reach a host that is away.
+const FIRST_REPORT: Duration = Duration::from_secs(2);
 const SWEEP_SPACING: Duration = Duration::from_millis(20);

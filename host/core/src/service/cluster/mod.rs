@@ -29,6 +29,7 @@ use self::znodes::{SETTINGS, SharedSettings};
 use crate::guard::admission::clerk::Clerk;
 use crate::guard::admission::presence::Presence;
 use crate::guard::admission::status::ZooKeeperStatus;
+use crate::guard::write::peers::PeerLocks;
 use crate::outlook::{Alert, Outlook};
 use crate::service::settings::LiveSettings;
 use crate::settings::Pairs;
@@ -48,6 +49,7 @@ impl Cluster {
         session: Session,
         clerk: Clerk,
         presence: Arc<Presence>,
+        peer_locks: Arc<PeerLocks>,
         live: LiveSettings,
         state: StateDir,
         runtime: &Handle,
@@ -58,6 +60,7 @@ impl Cluster {
             session: session.clone(),
             clerk,
             presence,
+            peer_locks,
             layers,
             report: sender,
             was_cut_off: false,

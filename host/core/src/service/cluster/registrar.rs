@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::layers::Layers;
 use super::tree::WeirTree;
 use super::znodes::{self, HOSTS, Registration};
-use crate::guard::admission::presence::Presence;
+use crate::guard::admission::presence::{LocalServer, Presence};
 use crate::text;
 use crate::zookeeper::client::{Mode, Session, ZkError, join};
 
@@ -28,13 +28,20 @@ impl Registrar {
     /// What this host should be saying of itself.
     pub(super) fn describe(&self, presence: &Presence, now: Instant) -> Registration {
         let own = presence.server(now);
+        let stores_data = match *presence.local_server.borrow() {
+            LocalServer::Unknown => None,
+            LocalServer::Coordinator => Some(false),
+            LocalServer::Data(_) => Some(true),
+        };
         Registration {
             hostname: self.hostname.clone(),
             server_id: presence.server_id(),
+            stores_data,
             memory_bytes: own.memory_bytes,
             cpu_cores: own.cpu_cores,
             disk_usage_ratio: own.disk_usage_ratio,
             disk_locked: own.disk_locked,
+            class_locks: presence.disk.borrow().class_locks.clone(),
             ..Registration::default()
         }
     }

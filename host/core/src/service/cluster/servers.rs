@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use super::tree::Host;
 use super::znodes::Registration;
 use crate::decision::admission::Server;
+use crate::guard::write::peers::PeerLock;
+use crate::text;
 use crate::zookeeper::fluss::{Fluss, Tag};
 
-/// The registrations under each server id, oldest first.
+/// The registrations under each server id. The last counts: the newest, of those that the server's
+/// agent reports to if there are any.
 pub(super) struct Claims<'a>(BTreeMap<&'a str, Vec<&'a Host>>);
 
 impl<'a> Claims<'a> {
@@ -18,7 +21,14 @@ impl<'a> Claims<'a> {
                 claims.entry(id.as_str()).or_default().push(host);
             }
         }
-        claims.values_mut().for_each(|hosts| hosts.sort_by_key(|host| host.created_zxid));
+        for hosts in claims.values_mut() {
+            // A coordinator's host often has the id of Fluss's stock file.
+            let is_coordinators = |host: &&Host| host.registration.stores_data == Some(false);
+            if !hosts.iter().all(is_coordinators) {
+                hosts.retain(|host| !is_coordinators(host));
+            }
+            hosts.sort_by_key(|host| (host.registration.stores_data, host.created_zxid));
+        }
         Self(claims)
     }
 
@@ -45,6 +55,21 @@ impl<'a> Claims<'a> {
             tag != Some(Tag::PermanentOffline)
         });
         servers
+    }
+
+    /// The live servers of Fluss that refuse some class of writes. A tag does not matter here,
+    /// since a server that is being retired still follows its buckets.
+    pub(super) fn locks(&self, fluss: &Fluss) -> Vec<PeerLock> {
+        let lock = |(id, _): (&str, _)| {
+            let newest = &self.0.get(id)?.last()?.registration;
+            let is_locked = newest.disk_locked || newest.class_locks.values().any(|&locked| locked);
+            is_locked.then(|| PeerLock {
+                server_id: text::printable(id, 128),
+                client: newest.disk_locked,
+                classes: newest.class_locks.clone(),
+            })
+        };
+        fluss.servers().into_iter().flatten().filter_map(lock).collect()
     }
 
     /// Each id that several hosts claim, with their names.

@@ -61,6 +61,28 @@ fn fluss_says_who_is_live_and_weir_fills_in_what_it_leaves_out() {
 }
 
 #[test]
+fn a_lock_counts_for_leaders_while_its_server_is_live_whatever_its_tag() {
+    let hosts: WeirTree = tree_of(&[
+        ("hosts/a", r#"{"version":1,"server_id":"1","disk_locked":true,"stores_data":true}"#),
+        ("hosts/coordinator", r#"{"version":1,"server_id":"1"}"#),
+        ("hosts/b", r#"{"version":1,"server_id":"2","class_locks":{"bulk":true}}"#),
+        ("hosts/other", r#"{"version":1,"server_id":"2","stores_data":false}"#),
+        ("hosts/c", r#"{"version":1,"server_id":"3","class_locks":{"bulk":false}}"#),
+        ("hosts/d", r#"{"version":1,"server_id":"4","disk_locked":true}"#),
+    ]);
+    let fluss = tree_of(&[
+        ("tabletservers/ids", ""),
+        ("tabletservers/ids/1", r#"{"version":3}"#),
+        ("tabletservers/ids/2", r#"{"version":3}"#),
+        ("tabletservers/ids/3", r#"{"version":3}"#),
+        ("tabletservers/server_tags", r#"{"version":1,"server_tags":{"1":0}}"#),
+    ]);
+    let locks = Claims::of(hosts.hosts.values()).locks(&fluss);
+    let locks: Vec<_> = locks.iter().map(|lock| (&*lock.server_id, lock.client)).collect();
+    assert_eq!(locks, [("1", true), ("2", false)]);
+}
+
+#[test]
 fn a_ledger_page_that_cannot_be_read_is_a_fault_until_it_is_mended() {
     for (data, mend) in [(r#"{"version":2,"reservations":{}}"#, "upgrade"), ("{", "delete")] {
         let mut tree: WeirTree = tree_of(&[("ledger/0a", data)]);

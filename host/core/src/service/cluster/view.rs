@@ -10,6 +10,7 @@ use super::tree::WeirTree;
 use super::znodes::Registration;
 use crate::decision::admission::Server;
 use crate::guard::admission::round::Catalog;
+use crate::guard::write::peers::PeerLock;
 use crate::text;
 use crate::zookeeper::client::{Mirror, Session, ZkError, join};
 use crate::zookeeper::fluss::Fluss;
@@ -18,6 +19,7 @@ pub(super) struct View {
     pub(super) weir: Mirror<WeirTree>,
     pub(super) fluss: Mirror<Fluss>,
     pub(super) servers: Arc<[Server]>,
+    pub(super) locks: Vec<PeerLock>,
     hosts: Arc<[Registration]>,
     duplicates: Vec<(String, String)>,
 }
@@ -45,8 +47,8 @@ impl View {
         let options = session.options();
         let weir = Mirror::load(session, &options.weir_root).await?;
         let fluss = Mirror::load(session, &options.fluss_root).await?;
-        let (servers, hosts, duplicates) = Default::default();
-        Ok(Self { weir, fluss, servers, hosts, duplicates })
+        let (servers, locks, hosts, duplicates) = Default::default();
+        Ok(Self { weir, fluss, servers, locks, hosts, duplicates })
     }
 
     /// Waits for something to refresh. It is safe to cancel.
@@ -65,6 +67,7 @@ impl View {
         if std::mem::take(&mut weir.hosts_changed) | fluss.take_servers_changed() {
             let claims = Claims::of(weir.hosts.values());
             self.servers = claims.servers(fluss).into();
+            self.locks = claims.locks(fluss);
             let shown = |(id, names): (&str, Vec<&str>)| {
                 (text::printable(id, 128), text::printable(&names.join(", "), 512))
             };

@@ -29,6 +29,12 @@ pub(super) struct Registration {
     pub(super) cpu_cores: Option<f64>,
     pub(super) disk_usage_ratio: Option<f64>,
     pub(super) disk_locked: bool,
+    /// Whether each class besides `client` is refused.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) class_locks: BTreeMap<String, bool>,
+    /// Whether the server whose agent reports to this host stores data. None if no agent has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) stores_data: Option<bool>,
     /// The last change of `settings` that the host has seen.
     pub(super) settings_zxid: i64,
     /// Why it did not apply that change.

@@ -18,8 +18,8 @@ keys! {
     ADVERTISED_MEMORY: Optional<FlussSize> = "tablet-server.advertised-resource.memory-size";
     /// The same for processor cores. 0 or less counts as unset.
     ADVERTISED_CPU: Optional<Number> = "tablet-server.advertised-resource.cpu-cores";
-    /// The process whose cgroup is the server's, when Weir runs beside it. It needs the server's
-    /// pid namespace, and a new value when the server restarts.
+    /// The process whose cgroup is the server's, for a server without the agent. It needs the
+    /// server's pid namespace, and a new value when the server restarts.
     PID: Optional<Positive<Count>> = "weir.resources.pid";
     /// How often memory and CPU limits are read again. Each reading opens a few dozen files.
     RESOURCES_INTERVAL: Positive<Time> = "weir.resources.check-interval", default("10s"), shared();

@@ -2,6 +2,7 @@
 //! relations between them in `check`. A policy checks those between the keys that it is given.
 
 pub mod admission;
+pub mod agent;
 pub mod backoff;
 pub mod flink;
 pub mod host;
@@ -22,6 +23,7 @@ pub const AREAS: &[(&str, &[Spec])] = &[
     ("Host", host::KEYS),
     ("Disk", write::KEYS),
     ("Verdict page", page::KEYS),
+    ("Agent", agent::KEYS),
     ("Admission", admission::KEYS),
     ("ZooKeeper", zookeeper::KEYS),
     ("Backoff", backoff::KEYS),
@@ -37,6 +39,7 @@ pub(super) fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(
         host::check,
         write::check,
         page::check,
+        agent::check,
         admission::check,
         zookeeper::check,
         backoff::check,

@@ -5,9 +5,9 @@ use crate::settings::kind::{Optional, Path};
 use crate::settings::{Settings, SettingsError};
 
 keys! {
-    /// The file in which write verdicts are published for the Java client. It costs 68 KiB, a
-    /// thread and one small write a second. Use a tmpfs: on a full copy-on-write filesystem it
-    /// cannot be updated, and clients see a dead host.
+    /// The file in which write verdicts are published for the agent and the Java client. It costs
+    /// 68 KiB, a thread and one small write a second. Use a tmpfs: on a full copy-on-write
+    /// filesystem it cannot be updated, and clients see a dead host.
     FILE: Optional<Path> = "weir.page.file", restart();
 }
 

@@ -3,9 +3,15 @@
 const MAGIC: &[u8; 8] = b"WEIRPAGE";
 pub(super) const FORMAT: u32 = 1;
 pub(super) const HEARTBEAT: usize = 16;
+pub(super) const ID: usize = 24;
 const HEADER_BYTES: usize = 64;
 
-/// Twice the most classes, so that a restart never has to reuse a slot of the host before it.
+/// Slots that are no classes. A class's name cannot have a dot, so no reader takes them for one.
+pub(crate) const FOLLOWERS_SLOT: &str = ".followers";
+pub(crate) const ADMISSION_SLOT: &str = ".admission";
+
+/// The four that every host has, and twice the most other classes, so that a restart never has to
+/// reuse a slot of the host before it.
 pub(super) const SLOTS: usize = 32;
 const SLOT_BYTES: usize = 2176;
 pub(super) const BYTES: usize = slot(SLOTS);
@@ -13,7 +19,7 @@ pub(super) const BYTES: usize = slot(SLOTS);
 pub(super) const NAME: usize = 8;
 const NAME_BYTES: usize = 32;
 const RECORD_BYTES: usize = 16 + MESSAGE_BYTES;
-const MESSAGE_BYTES: usize = 1024;
+pub(crate) const MESSAGE_BYTES: usize = 1024;
 const SECOND_RECORD: u8 = 4;
 
 /// A verdict as the page holds it.
@@ -62,6 +68,11 @@ pub(super) fn empty(unix_ms: u64) -> Vec<u8> {
 /// None unless the file is a page.
 pub(super) fn format(image: &[u8]) -> Option<u32> {
     Some(u32::from_le_bytes(*image.strip_prefix(MAGIC)?.first_chunk()?))
+}
+
+/// 0 in a page of a release that gave none.
+pub(super) fn id(image: &[u8]) -> u64 {
+    image.get(ID..).and_then(<[u8]>::first_chunk).map_or(0, |id| u64::from_le_bytes(*id))
 }
 
 pub(super) const fn slot(index: usize) -> usize {

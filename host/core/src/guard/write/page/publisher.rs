@@ -27,14 +27,21 @@ struct Shared {
     /// Empty until the first are posted, so that an earlier host's verdicts hold until then.
     latest: Mutex<Postings>,
     fault: Mutex<Option<String>>,
+    page_id: Mutex<Option<u64>>,
 }
 
 impl Publisher {
+    /// `more` gives the slots that are no classes, at each beat and whenever `bell` rings.
     /// `on_reader` is called at each beat at which a reader is checking writes.
-    pub(crate) fn start(path: PathBuf, on_reader: impl Fn() + Send + 'static) -> io::Result<Self> {
-        let shared = Arc::new(Shared::default());
+    pub(crate) fn start(
+        path: PathBuf,
+        bell: Arc<Bell>,
+        more: impl Fn() -> Postings + Send + 'static,
+        on_reader: impl Fn() + Send + 'static,
+    ) -> io::Result<Self> {
+        let shared = Arc::new(Shared { bell, ..Shared::default() });
         let theirs = Arc::clone(&shared);
-        let work = move |_: &Bell| theirs.run(&path, on_reader);
+        let work = move |_: &Bell| theirs.run(&path, more, on_reader);
         Ok(Self { _worker: Worker::spawn("weir-page", Arc::clone(&shared.bell), work)?, shared })
     }
 
@@ -53,15 +60,22 @@ impl Publisher {
     pub(crate) fn fault(&self) -> Option<String> {
         self.shared.fault.lock().clone()
     }
+
+    /// None while there is no page.
+    pub(crate) fn page_id(&self) -> Option<u64> {
+        *self.shared.page_id.lock()
+    }
 }
 
 impl Shared {
-    fn run(&self, path: &Path, on_reader: impl Fn()) {
+    fn run(&self, path: &Path, more: impl Fn() -> Postings, on_reader: impl Fn()) {
         let mut page = None;
         while self.bell.wait(HEARTBEAT) != Woken::Stopping {
-            let postings = self.latest.lock().clone();
+            let mut postings = self.latest.lock().clone();
             if !postings.is_empty() {
+                postings.extend(more());
                 self.report(path, refresh(&mut page, path, &postings).err());
+                *self.page_id.lock() = page.as_ref().map(Page::id);
             }
             if page.as_ref().is_some_and(Page::has_reader) {
                 on_reader();
@@ -87,11 +101,16 @@ impl Shared {
 fn refresh(page: &mut Option<Page>, path: &Path, postings: &Postings) -> Result<(), PageError> {
     match page {
         Some(page) if page.is_in_place() => {
+            let was_damaged = page.repair()?;
             page.post(postings)?;
             page.beat(clock::unix_ms())?;
+            if was_damaged {
+                let path = text::path(path);
+                tracing::warn!("another program changed `{path}`, so Weir has written it again");
+            }
         }
         _ => {
-            // Our own lock on a truncated file would stand in the way.
+            // If the same file comes back to the path, our own lock would stand in the way.
             *page = None;
             *page = Some(Page::open(path, postings, clock::unix_ms())?);
         }

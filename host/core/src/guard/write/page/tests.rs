@@ -108,14 +108,17 @@ fn a_host_that_dies_after_any_byte_leaves_the_old_verdict_or_the_new() {
 fn a_restart_keeps_the_file_and_gives_no_slot_to_another_class() {
     let (_folder, path) = place();
     let mut before: Vec<(String, usize)> = Vec::new();
-    let mut inode = None;
+    let mut identity = None;
+    const ALWAYS: [&str; 4] = ["client", "replication", FOLLOWERS_SLOT, ADMISSION_SLOT];
     for restart in 0..6 {
-        let names = (0..15).map(|n| format!("c{restart}-{n}")).chain(["client".to_owned()]);
+        let names = (0..14).map(|n| format!("c{restart}-{n}")).chain(ALWAYS.map(str::to_owned));
         let classes: Postings = names.map(|name| (name.clone(), reject(&name))).collect();
         drop(Page::open(&path, &classes, 0).unwrap());
 
-        let (image, now) = (fs::read(&path).unwrap(), path.metadata().unwrap().ino());
-        assert_eq!(*inode.get_or_insert(now), now);
+        let image = fs::read(&path).unwrap();
+        let now = (path.metadata().unwrap().ino(), image[24..32].to_vec());
+        assert_ne!(now.1, [0; 8]);
+        assert_eq!(*identity.get_or_insert(now.clone()), now);
         let slots: Vec<_> = classes
             .iter()
             .map(|(name, _)| (name.clone(), slot_of(&image, name).unwrap()))
@@ -124,7 +127,8 @@ fn a_restart_keeps_the_file_and_gives_no_slot_to_another_class() {
             assert_eq!(decode(&image, name), Some(reject(name)));
             assert!(before.iter().all(|(old, old_slot)| (old == name) == (old_slot == slot)));
         }
-        assert!(before.iter().all(|(old, _)| old == "client" || slot_of(&image, old).is_none()));
+        let mut gone = before.iter().filter(|(old, _)| !ALWAYS.contains(&old.as_str()));
+        assert!(gone.all(|(old, _)| slot_of(&image, old).is_none()));
         before = slots;
     }
 }
@@ -151,14 +155,20 @@ fn what_is_not_our_page_is_left_alone() {
 }
 
 #[test]
-fn the_publisher_mends_a_page_that_was_removed_or_truncated() {
+fn the_publisher_mends_a_page_that_was_removed_truncated_or_overwritten() {
     let (_folder, path) = place();
-    let publisher = Publisher::start(path.clone(), || {}).unwrap();
+    let publisher = Publisher::start(path.clone(), <_>::default(), Vec::new, || {}).unwrap();
     let post = publisher.poster();
-    let is_whole = || path.metadata().is_ok_and(|file| file.len() == BYTES as u64);
-    let damages: [&dyn Fn(); 3] = [&|| {}, &|| fs::remove_file(&path).unwrap(), &|| {
-        File::options().write(true).open(&path).unwrap().set_len(100).unwrap()
-    }];
+    let is_whole =
+        || fs::read(&path).is_ok_and(|page| page.len() == BYTES && page.starts_with(b"WEIRPAGE"));
+    let open = || File::options().write(true).open(&path).unwrap();
+    let damages: [&dyn Fn(); 5] = [
+        &|| {},
+        &|| fs::remove_file(&path).unwrap(),
+        &|| open().set_len(100).unwrap(),
+        &|| open().set_len(3).unwrap(),
+        &|| open().write_all_at(&[0xff; 5000], 0).unwrap(),
+    ];
     for (rate, damage) in (1..).zip(damages) {
         damage();
         post(postings(&[("client", Posting::Throttle(rate))]));

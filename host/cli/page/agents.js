@@ -1,0 +1,45 @@
+// The agents in servers. What is wrong with one is among the alerts.
+
+/** @import { Agent, Status } from "./api.js" */
+import { element, part, show, table } from "./dom.js";
+import { amount } from "./words.js";
+
+/** @param {Status} status */
+export function showAgents({ agents, page }) {
+  part("agents-section").hidden = agents.length === 0 && page.file === null;
+  if (agents.length === 0) return show("agents", element("p", "quiet", "No agent has reported to this host."));
+  const rows = agents.map((agent) => [
+    element("span", "prose", element("strong", "", agent.name), ` ${agent.server_version}`),
+    health(agent),
+    hooks(agent),
+    writes(agent),
+  ]);
+  const peers = page.locked_peers.join(", ");
+  const note = peers ? [element("p", "", `Locked servers: ${peers}. Writes to the buckets that they follow are paused.`)] : [];
+  show("agents", ...note, table(["Server", "State", "Hooks", "Writes"], rows));
+}
+
+/** @param {Agent} agent */
+function health({ healthy, quiet }) {
+  if (healthy) return element("span", "toned ok", "guarding");
+  return element("span", "toned critical", quiet ? "quiet" : "impaired");
+}
+
+/** @param {Agent} agent */
+function hooks(agent) {
+  const names = Object.entries(agent.hooks).map(([name, { bound, error }]) => {
+    if (bound && error === null) return element("div", "", name);
+    return element("div", "toned critical", `${name} ${bound ? "fails" : "is not bound"}`);
+  });
+  return element("div", "", ...names);
+}
+
+/** @param {Agent} agent */
+function writes({ classes }) {
+  const lines = Object.entries(classes).map(([name, counts]) => {
+    const passed = `${amount(counts.passed_writes, "count")} (${amount(counts.passed_bytes, "bytes")})`;
+    const refused = `${amount(counts.refused_writes, "count")} (${amount(counts.refused_bytes, "bytes")})`;
+    return element("div", "prose", element("span", "quiet", `${name} `), `passed ${passed}, refused ${refused}`);
+  });
+  return lines.length > 0 ? element("div", "", ...lines) : element("span", "quiet", "none");
+}

@@ -1,0 +1,147 @@
+//! The `agents` section of status, and what makes an agent an alert.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentReport, Agents, is_another_hosts};
+use crate::outlook::{Alert, Headroom, Health, Outlook};
+use crate::settings::Settings;
+use crate::settings::keys::page;
+use crate::{clock, text};
+
+/// One agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentStatus {
+    /// Such as `fluss tablet-server 3`.
+    pub name: String,
+    /// Whether nothing is known to be wrong with it. Otherwise an alert says what is.
+    pub healthy: bool,
+    /// Whether its reports have stopped.
+    pub quiet: bool,
+    /// The age of its last report.
+    pub report_age_ms: u64,
+    /// That report.
+    #[serde(flatten)]
+    pub report: AgentReport,
+}
+
+/// What an agent's report is held against.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HostView<'a> {
+    /// Of this host's verdict page, if it has one.
+    pub(crate) page_id: Option<&'a str>,
+    /// Whether this host does not see the znodes of a Fluss cluster.
+    pub(crate) misses_fluss: bool,
+}
+
+/// Ten reports, which outlasts a long pause of the server's collector.
+const QUIET_AFTER: Duration = Duration::from_secs(10);
+
+impl Agents {
+    pub(crate) fn status(
+        &self,
+        host: HostView<'_>,
+        now: Instant,
+        outlook: &mut Outlook,
+    ) -> Vec<AgentStatus> {
+        let settings = self.settings();
+        let mut agents = Vec::new();
+        for received in self.latest.lock().iter() {
+            let report = received.report.clone();
+            let name = report.name();
+            let age = now.saturating_duration_since(received.at);
+            let quiet = age >= QUIET_AFTER;
+            if quiet && is_another_hosts(&report, &settings) {
+                // Its address has been corrected.
+                continue;
+            }
+            let problems = if quiet {
+                vec![format!(
+                    "has not reported for {}. Its server is down, or runs without the agent and \
+                     is not guarded. If that is intended, restart Weir",
+                    text::duration(age)
+                )]
+            } else {
+                problems(&report, &settings, host)
+            };
+            let healthy = problems.is_empty();
+            for problem in problems {
+                outlook.alerts.push(Alert::new("agent", format!("the agent in {name} {problem}")));
+            }
+            let report_age_ms = clock::millis(age);
+            agents.push(AgentStatus { name, healthy, quiet, report_age_ms, report });
+        }
+        outlook.headroom.iter_mut().for_each(|item| qualify(item, &agents));
+        agents.sort_by(|a, b| a.name.cmp(&b.name));
+        agents
+    }
+}
+
+/// A limit is not shown as safe while the agent that enforces it is in trouble.
+fn qualify(item: &mut Headroom, agents: &[AgentStatus]) {
+    let enforces = |agent: &&AgentStatus| match item.kind.as_str() {
+        "disk" | "inodes" => agent.report.stores_data,
+        "replicas" => !agent.report.stores_data,
+        "commit" if item.name == "zookeeper" => !agent.report.stores_data,
+        _ => false,
+    };
+    if agents.iter().filter(enforces).any(|agent| !agent.healthy) {
+        item.health = item.health.max(Health::Unknown);
+        item.action.push_str("; the agent may not enforce this");
+    }
+}
+
+/// Each one ends a sentence that starts with the agent's name.
+fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (name, hook) in &report.hooks {
+        let error = hook.error.as_deref().unwrap_or("no cause was given");
+        if !hook.bound {
+            problems.push(format!(
+                "could not bind its hook `{name}`, so that part of the server is not guarded: \
+                 {error}"
+            ));
+        } else if hook.error.is_some() {
+            problems.push(format!(
+                "let requests pass unchecked, because its hook `{name}` failed: {error}. The \
+                 server's log has the details"
+            ));
+        }
+    }
+    if !report.version_known {
+        problems.push(format!(
+            "does not know version `{}` of its server, and may miss some of its requests. Upgrade \
+             the agent",
+            report.server_version
+        ));
+    }
+    if report.page.state != "live" || report.page.id.as_deref() != host.page_id {
+        let error = report.page.error.as_deref().unwrap_or("it reads the page of another host");
+        let fix = match settings.get(&page::FILE) {
+            Some(file) => format!("Its `-Dweir.page` must lead to `{}`", text::path(&file)),
+            None => format!("Set `{}`, and restart Weir", page::FILE.name()),
+        };
+        problems.push(format!("does not get this host's verdicts: {error}. {fix}"));
+    }
+    if is_another_hosts(report, settings) {
+        problems.push(format!(
+            "reports to the host of server `{}`. Give it the `-Dweir.address` of its own host",
+            settings.server_id().unwrap_or_default()
+        ));
+    } else if report.server_id.is_some() && settings.server_id().is_none() {
+        problems.push(
+            "reports to a host that has no server id, so other servers never learn of its lock or its \
+             memory. Set `weir.server-id`"
+                .to_owned(),
+        );
+    }
+    if host.misses_fluss && report.server == "fluss" {
+        problems.push(
+            "reports to a host that sees no Fluss cluster, so tables are not counted and followers are \
+             not protected. Give Weir the server's `zookeeper.address` and `zookeeper.path.root`"
+                .to_owned(),
+        );
+    }
+    problems
+}
