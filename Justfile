@@ -8,6 +8,7 @@ set positional-arguments
 
 sources := "tests/tools/sources"
 linted := "weir-bench/peers,weir-fuzz/targets"
+maven := "mvn --batch-mode --no-transfer-progress --file host/java/pom.xml"
 guest_target := justfile_directory() / "policies/target"
 
 _list:
@@ -24,7 +25,7 @@ build:
 policies *decisions: (_install "guest")
     policies/build "$@"
 
-# Build the client for JVM servers, with its Javadoc, into target/java
+# Build the agent, and the client for JVM servers with its Javadoc, into target/java
 java:
     host/java/build
 
@@ -37,10 +38,15 @@ ci: lint test
 
 # Run the tests and doctests, or those whose name contains the filter
 test *filter: (_install "guest" "test")
+    {{ if filter == "" { maven + " test" } else { "true" } }}
     cargo test --locked --workspace --no-fail-fast -- "$@"
     for manifest in $({{ sources }} guests); do \
         cargo test --locked --workspace --manifest-path "$manifest" --target-dir "{{ guest_target }}" -- "$@"; \
     done
+
+# Run the agent's end-to-end tests on another Fluss server, 1.0 or later, given as its jar
+fluss jar: (_install "guest" "test")
+    WEIR_FLUSS_SERVER_JAR=$(realpath "$1") cargo test --locked --workspace --test e2e -- --include-ignored fluss:: --skip ::fluss::
 
 # Run the end-to-end tests with their faults at full size
 soak *filter: (_install "guest" "test")
@@ -101,9 +107,9 @@ lint-js:
 
 [group("linters")]
 lint-java: java (_install "test")
-    {{ sources }} java | grep -v module-info | xargs checkstyle -c tests/tools/checkstyle.xml
-    {{ sources }} java | grep -v ^host/java/src/main/ | xargs -r javac -Xlint:all,-path,-classfile -Werror -proc:none -d target/java/lint \
-        -cp "target/java/weir-client.jar:$(printf '%s:' /usr/share/java/{zookeeper,curator,slf4j-api}*.jar)"
+    {{ maven }} --quiet --non-recursive checkstyle:check
+    {{ sources }} java | grep -v ^host/java/ | xargs -r javac -Xlint:all,-path,-classfile -Werror -proc:none -d target/java/lint \
+        -cp ".tools/fluss/client-0.9.1/*:$(printf '%s:' /usr/share/java/{zookeeper,curator,slf4j-api}*.jar)"
 
 [group("linters")]
 lint-c: (_install "test")

@@ -15,6 +15,7 @@ mod commit;
 mod demo;
 mod deploy;
 mod flink;
+mod fluss;
 #[path = "../guests/mod.rs"]
 mod guests;
 mod http;

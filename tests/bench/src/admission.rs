@@ -1,18 +1,15 @@
 //! Admission beside a large Fluss cluster, on a real ZooKeeper: how long the first view takes, and
 //! whether a decision's cost grows with the number of tables.
 
-#[path = "../../e2e/support/znodes.rs"]
-mod znodes;
-
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use weir::Host;
 use weir::admission::Kind;
 
-use self::znodes::Znodes;
 use crate::measure::{Report, median};
-use crate::zookeeper::Ensemble;
+use crate::support::znodes::{self, Znodes};
+use crate::support::zookeeper::Ensemble;
 
 const SERVERS: u32 = 1_000;
 const DATABASES: u32 = 100;

@@ -6,6 +6,8 @@
 mod admission;
 mod backoff;
 mod flink;
+#[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers and loads")]
+mod fluss;
 #[path = "../../guests/mod.rs"]
 mod guests;
 mod http;
@@ -13,10 +15,18 @@ mod java;
 mod measure;
 mod proxy;
 mod retention;
+#[path = "../../e2e/support/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
+#[expect(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a benchmark cannot go on without its servers"
+)]
+mod support;
 mod swap;
 mod write;
-#[path = "../../e2e/support/zookeeper.rs"]
-mod zookeeper;
 
 use std::process::ExitCode;
 
@@ -36,6 +46,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("retention", retention::run),
     ("flink", flink::run),
     ("java", java::run),
+    ("fluss-throughput", fluss::throughput),
+    ("fluss-outage", fluss::outage),
+    ("fluss-follower", fluss::follower),
 ];
 
 fn main() -> Result<ExitCode> {

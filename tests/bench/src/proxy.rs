@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use self::bare::{Bare, Request};
 use crate::measure::{Report, Running, median, weir_binary};
-use crate::zookeeper::{Ensemble, Port};
+use crate::support::zookeeper::{Ensemble, Port};
 
 const CONNECTIONS: usize = 4;
 /// Each connection sends this many requests at a time, and keeps two such batches under way.

@@ -6,17 +6,11 @@ mod page;
 
 use std::process::Command;
 
-use crate::support::run;
-
-#[test]
-fn its_unit_tests_pass() {
-    let Some(mut java) = jvm::java() else { return };
-    run(java.arg("weir.UnitTests")).success().says("all passed");
-}
+use crate::support::{java_build, run};
 
 #[test]
 fn the_jar_needs_only_the_jdk() {
-    let Some(built) = jvm::built() else { return };
+    let Some(built) = java_build() else { return };
     let described = run(Command::new("jar")
         .args(["--describe-module", "--file"])
         .arg(built.join("weir-client.jar")));

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::support::{Http, tool, wait_for, wait_until};
 
-pub(super) struct Browser {
+pub(crate) struct Browser {
     driver: Child,
     http: Http,
     session: String,
@@ -18,7 +18,7 @@ pub(super) struct Browser {
 
 impl Browser {
     /// Skips the test where there is no browser.
-    pub(super) fn start() -> Option<Self> {
+    pub(crate) fn start() -> Option<Self> {
         let (chromium, chromedriver) = (tool("chromium")?, tool("chromedriver")?);
         let profile = TempDir::new().unwrap();
         let log = profile.path().join("driver.log");
@@ -56,19 +56,19 @@ impl Browser {
         Some(browser)
     }
 
-    pub(super) fn open(&self, url: &str) {
+    pub(crate) fn open(&self, url: &str) {
         self.call("/url", json!({ "url": url }));
     }
 
     /// The value of a JavaScript expression, once it has settled.
     #[track_caller]
-    pub(super) fn eval(&self, expression: &str) -> Value {
+    pub(crate) fn eval(&self, expression: &str) -> Value {
         self.call("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
     }
 
     /// Waits until an element shows `text` to a reader.
     #[track_caller]
-    pub(super) fn wait_for_text(&self, selector: &str, text: &str) {
+    pub(crate) fn wait_for_text(&self, selector: &str, text: &str) {
         let shown = format!(
             "[...document.querySelectorAll('{selector}')]
                 .filter((node) => node.checkVisibility()).map((node) => node.innerText).join()"
@@ -79,11 +79,11 @@ impl Browser {
     }
 
     /// What the page has complained of, refusals by its security policy included.
-    pub(super) fn console(&self) -> Value {
+    pub(crate) fn console(&self) -> Value {
         self.call("/se/log", json!({"type": "browser"}))
     }
 
-    pub(super) fn emulate(&self, scheme: &str, width: u32) {
+    pub(crate) fn emulate(&self, scheme: &str, width: u32) {
         let scheme = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         self.devtools("Emulation.setEmulatedMedia", scheme);
         let screen =
@@ -93,7 +93,7 @@ impl Browser {
     }
 
     /// Saves the whole page in the folder that `WEIR_SCREENSHOTS` names, if it is set.
-    pub(super) fn screenshot(&self, name: &str) {
+    pub(crate) fn screenshot(&self, name: &str) {
         let Some(folder) = std::env::var_os("WEIR_SCREENSHOTS") else { return };
         let shot = self.devtools("Page.captureScreenshot", json!({"captureBeyondViewport": true}));
         let png = BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();

@@ -1,6 +1,6 @@
 //! The status page, in a real browser.
 
-mod browser;
+pub(crate) mod browser;
 
 use std::fs;
 

@@ -5,6 +5,6 @@ mod kills;
 mod swaps;
 
 /// The full size under `just soak`, and otherwise the short one.
-fn rounds(short: u64, full: u64) -> u64 {
+pub(crate) fn rounds(short: u64, full: u64) -> u64 {
     if std::env::var_os("WEIR_SOAK").is_some() { full } else { short }
 }

@@ -1,11 +1,16 @@
 //! Runs a command to its end.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-pub(super) const BINARY: &str = env!("CARGO_BIN_EXE_weir");
+/// Cargo names it for the tests. The benchmarks are built beside it.
+pub(super) fn binary() -> PathBuf {
+    let beside = || std::env::current_exe().unwrap().with_file_name("weir");
+    option_env!("CARGO_BIN_EXE_weir").map_or_else(beside, PathBuf::from)
+}
 
 /// What a finished command left behind.
 #[derive(Debug)]
@@ -53,7 +58,7 @@ pub(crate) fn weir(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
 
 /// The weir binary, kept away from any host that the developer is running.
 pub(crate) fn weir_command() -> Command {
-    isolated(Command::new(BINARY))
+    isolated(Command::new(binary()))
 }
 
 pub(super) fn isolated(mut command: Command) -> Command {

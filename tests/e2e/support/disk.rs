@@ -102,6 +102,12 @@ impl Disk {
         }
     }
 
+    /// The share that is in use.
+    pub(crate) fn usage(&self) -> f64 {
+        let disk = rustix::fs::statvfs(self.outside()).unwrap();
+        1.0 - disk.f_bavail as f64 / disk.f_blocks as f64
+    }
+
     /// Makes empty files until no inode is left.
     pub(crate) fn use_up_inodes(&self) {
         let folder = self.outside().join("inodes");

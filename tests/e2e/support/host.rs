@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::command::{BINARY, isolated};
+use super::command::{binary, isolated};
 use super::disk::Namespace;
 use super::{Disk, Http, Run, run, wait_for, wait_until};
 
@@ -203,7 +203,7 @@ impl Weir {
             Some(namespace) => namespace.command("env"),
             None => Command::new("env"),
         });
-        command.arg("--chdir").arg(self.home.path()).arg(BINARY);
+        command.arg("--chdir").arg(self.home.path()).arg(binary());
         command.env("WEIR_STATE_DIR", &self.state_dir).envs(self.env.iter().cloned());
         command
     }

@@ -1,4 +1,5 @@
 //! What the tests share: the real binary, a small real disk, HTTP calls and patient waits.
+//! The benchmarks include it too.
 //!
 //! ```text
 //! let Some(disk) = Disk::new(16 << 20) else { return };
@@ -10,7 +11,9 @@
 //! ```
 
 mod command;
+mod dialogue;
 mod disk;
+pub(crate) mod fluss;
 mod host;
 mod http;
 pub(crate) mod znodes;
@@ -21,6 +24,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -28,6 +32,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::command::{Run, run, weir, weir_command};
+pub(crate) use self::dialogue::Dialogue;
 pub(crate) use self::disk::Disk;
 pub(crate) use self::host::Weir;
 pub(crate) use self::http::Http;
@@ -84,6 +89,19 @@ pub(crate) fn tool(name: &str) -> Option<PathBuf> {
 /// The root of the checkout.
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// The folder with the jars and the client's test programs, built once for all tests.
+#[track_caller]
+pub(crate) fn java_build() -> Option<&'static Path> {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    tool("mvn")?;
+    Some(BUILT.get_or_init(|| {
+        let folder = repository().join("target/java-e2e");
+        run(Command::new(repository().join("host/java/build")).arg("--tests").arg(&folder))
+            .success();
+        folder
+    }))
 }
 
 /// A loopback port that was free a moment ago. Where port 0 will do, prefer it.

@@ -1,8 +1,4 @@
-//! Plays Fluss's part in ZooKeeper, through a client that is not Weir's. The benchmarks include
-//! this file too.
-
-#![allow(dead_code, reason = "the tests and the benchmarks each use a part")]
-#![allow(clippy::expect_used, reason = "a test or benchmark cannot go on without its znodes")]
+//! Plays Fluss's part in ZooKeeper, through a client that is not Weir's.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -51,6 +47,10 @@ impl Znodes {
     pub(crate) fn get(&self, path: &str) -> Value {
         let data = self.runtime.block_on(self.client.get_data(path)).map(|(data, _)| data);
         serde_json::from_slice(&data.unwrap_or_default()).unwrap_or_default()
+    }
+
+    pub(crate) fn exists(&self, path: &str) -> bool {
+        self.runtime.block_on(self.client.check_stat(path)).is_ok_and(|stat| stat.is_some())
     }
 
     pub(crate) fn children(&self, path: &str) -> Vec<String> {

@@ -1,16 +1,8 @@
-//! Real ZooKeeper servers on loopback. The benchmarks include this file too.
+//! Real ZooKeeper servers on loopback.
 //!
 //! ```ignore
 //! let Some(zookeeper) = Ensemble::builder().members(3).start() else { return };
 //! ```
-
-#![allow(dead_code, reason = "the tests and the benchmarks each use a part")]
-#![allow(
-    clippy::expect_used,
-    clippy::indexing_slicing,
-    clippy::panic,
-    reason = "a test or benchmark cannot go on without its servers"
-)]
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -28,7 +20,7 @@ use tempfile::TempDir;
 pub(crate) struct Ensemble {
     members: Vec<Member>,
     jvm_flags: Vec<String>,
-    folder: TempDir,
+    _folder: TempDir,
 }
 
 /// What to start.
@@ -93,7 +85,7 @@ impl Builder {
         }
         let folder = tempfile::tempdir().expect("a temporary folder");
         let members = (1..=self.members).map(|id| Member::new(folder.path(), id)).collect();
-        let mut ensemble = Ensemble { members, jvm_flags: self.jvm_flags.clone(), folder };
+        let mut ensemble = Ensemble { members, jvm_flags: self.jvm_flags.clone(), _folder: folder };
         for member in &ensemble.members {
             let config = self.zoo_cfg(member, &ensemble.members);
             fs::write(member.folder.join("zoo.cfg"), config).expect("zoo.cfg is written");
@@ -145,6 +137,7 @@ impl Ensemble {
     }
 
     /// The process of a running member.
+    #[allow(dead_code, reason = "only the benchmarks use it")]
     pub(crate) fn pid(&self, member: usize) -> u32 {
         self.members[member].process.as_ref().expect("the member is running").id()
     }

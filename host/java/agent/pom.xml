@@ -1,0 +1,95 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>weir</groupId>
+    <artifactId>weir-parent</artifactId>
+    <version>1.0.0</version>
+  </parent>
+  <artifactId>weir-agent</artifactId>
+  <description>Makes a stock server obey a Weir host.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>weir</groupId>
+      <artifactId>weir-client</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>net.bytebuddy</groupId>
+      <artifactId>byte-buddy</artifactId>
+      <version>1.18.17</version>
+    </dependency>
+    <!-- The server supplies these. Its jar also holds SLF4J. -->
+    <dependency>
+      <groupId>org.apache.fluss</groupId>
+      <artifactId>fluss-server</artifactId>
+      <version>0.9.1-incubating</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <!-- Otherwise a second build would shade the jar that the first one shaded. -->
+          <forceCreation>true</forceCreation>
+          <archive>
+            <manifestEntries>
+              <Premain-Class>weir.agent.Premain</Premain-Class>
+              <Implementation-Version>${project.version}</Implementation-Version>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.1</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
+              <!-- The server's class path comes first, and may hold other versions of both. -->
+              <relocations>
+                <relocation>
+                  <pattern>net.bytebuddy</pattern>
+                  <shadedPattern>weir.agent.shaded.bytebuddy</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>weir.internal</pattern>
+                  <shadedPattern>weir.agent.shaded.client</shadedPattern>
+                </relocation>
+              </relocations>
+              <filters>
+                <filter>
+                  <artifact>weir:weir-client</artifact>
+                  <includes>
+                    <include>weir/internal/**</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <artifact>net.bytebuddy:byte-buddy</artifact>
+                  <excludes>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                    <exclude>META-INF/versions/**</exclude>
+                  </excludes>
+                </filter>
+              </filters>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,91 @@
+package weir.agent.core;
+
+import com.sun.management.OperatingSystemMXBean;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
+
+/** Makes the body of {@code POST /v1/agents}. */
+final class Report {
+    private final String instance = Long.toHexString(ThreadLocalRandom.current().nextLong());
+    private final Server server;
+    private final List<Hook> hooks;
+    private final PageWatcher page;
+    private final WriteGuard writes;
+    private final HeldReplies held;
+
+    Report(Server server, List<Hook> hooks, PageWatcher page, WriteGuard writes, HeldReplies held) {
+        this.server = server;
+        this.hooks = hooks;
+        this.page = page;
+        this.writes = writes;
+        this.held = held;
+    }
+
+    Map<String, ?> at(long now) {
+        String version = Report.class.getPackage().getImplementationVersion();
+        Map<String, Object> report = new HashMap<>();
+        report.put("instance", instance);
+        report.put("agent_version", Objects.requireNonNullElse(version, "unknown"));
+        report.put("server", server.name);
+        report.put("role", server.role);
+        report.put("server_id", server.id());
+        report.put("server_version", server.version);
+        report.put("version_known", server.isVersionKnown);
+        report.put("stores_data", server.storesData);
+        report.put("page", page());
+        report.put("hooks", hooks(now));
+        report.put("classes", classes());
+        report.put("held_replies", held.size());
+        report.put("unheld_replies", held.overflowed());
+        report.put("process", process());
+        return report;
+    }
+
+    private Map<String, ?> page() {
+        Map<String, Object> report = new HashMap<>();
+        report.put("state", page.stateName());
+        report.put("id", page.pageId());
+        report.put("error", page.problem());
+        return report;
+    }
+
+    private Map<String, ?> hooks(long now) {
+        Map<String, Object> reports = new HashMap<>();
+        hooks.forEach(hook -> reports.put(hook.name, hook.report(now)));
+        return reports;
+    }
+
+    private Map<String, ?> classes() {
+        Map<String, Object> counts = new HashMap<>();
+        if (server.storesData) {
+            writes.classes().byName().forEach((name, it) -> counts.put(name, it.counts()));
+        }
+        return counts;
+    }
+
+    private static Map<String, ?> process() {
+        OperatingSystemMXBean system =
+                ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+        return Map.of(
+                "pid", ProcessHandle.current().pid(),
+                "pid_namespace", pidNamespace(),
+                "memory_bytes", Math.max(0, system.getTotalPhysicalMemorySize()),
+                "cpu_cores", Runtime.getRuntime().availableProcessors());
+    }
+
+    private static String pidNamespace() {
+        try {
+            return Files.readSymbolicLink(Path.of("/proc/self/ns/pid")).toString();
+        } catch (IOException e) {
+            // The host then goes by the JVM's own figures.
+            return "";
+        }
+    }
+}

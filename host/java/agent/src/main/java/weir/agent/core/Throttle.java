@@ -1,0 +1,56 @@
+package weir.agent.core;
+
+import java.util.concurrent.TimeUnit;
+import weir.internal.Pacer;
+
+/**
+ * Holds a class to a rate, though a server cannot put off an append.
+ *
+ * <p>A batch is written at once, and its acknowledgement waits until the rate has paid for it. That
+ * alone would let clients write all that they may have in flight, which can be minutes of the rate.
+ * So while a second of it is unpaid, batches are refused, and those refusals wait in turn for room.
+ */
+final class Throttle {
+    /** How long refused writers get to take up the room that they were offered. */
+    private static final long OFFER_PERIOD = TimeUnit.MILLISECONDS.toNanos(100);
+
+    private final Pacer pacer = new Pacer();
+
+    /** Only the thread that sends held replies uses these three. */
+    private boolean hasOffer;
+
+    private long offeredAt;
+    private long offeredBytes;
+
+    boolean isFull(long rate, long now) {
+        return pacer.backlog(rate, now) >= rate;
+    }
+
+    /** Returns a ticket for {@link #isPaid}. */
+    long charge(long bytes, long rate, long now) {
+        return pacer.request(bytes, rate, now);
+    }
+
+    boolean isPaid(long ticket, long rate, long now) {
+        return pacer.nanosUntil(ticket, rate, now) == 0;
+    }
+
+    /** Whether the writer of this many refused bytes should try again now. */
+    boolean offerRoom(long bytes, long rate, long now) {
+        if (!hasOffer || now - offeredAt >= OFFER_PERIOD) {
+            hasOffer = true;
+            offeredAt = now;
+            offeredBytes = rate - Math.max(0, pacer.backlog(rate, now));
+        }
+        if (offeredBytes <= 0) {
+            return false;
+        }
+        offeredBytes -= bytes;
+        return true;
+    }
+
+    /** Forgets what is unpaid, once the throttle has ended. */
+    void reset() {
+        pacer.reset();
+    }
+}

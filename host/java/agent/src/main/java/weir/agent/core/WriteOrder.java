@@ -1,0 +1,144 @@
+package weir.agent.core;
+
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * The rule of order: after a writer's batch is refused, its later batches for that bucket are
+ * refused until that one returns.
+ *
+ * <p>Otherwise an unlock between two batches in flight lets the second overtake the first. The
+ * server calls that an error, and a client may then give up on records.
+ *
+ * <p>A {@link Gap} is the run of batches that have been refused and not yet written. It grows at
+ * its end with each refusal, and shrinks at its start as they return. It expires a while after its
+ * last such change, since a writer may never return, or take its batches to another leader.
+ *
+ * <p>Until then even an empty gap knows which batch is next. That matters for pyfluss, which can
+ * swap two requests while it sends what piled up during a lock.
+ */
+final class WriteOrder {
+    enum Position {
+        IN_TURN,
+        /** An earlier batch has yet to return. */
+        EARLY,
+        /** The same, and this batch has been refused before. */
+        EARLY_AGAIN
+    }
+
+    /** How long a writer has to send a batch again, once it has been told of its refusal. */
+    static final long RETURN_TIMEOUT = TimeUnit.SECONDS.toNanos(5);
+
+    /** About 20 MB. Past it, the server's own check of sequences has to do. */
+    static final int MAX_GAPS = 100_000;
+
+    private final Map<String, Gap> gaps = new ConcurrentHashMap<>();
+
+    boolean isEmpty() {
+        return gaps.isEmpty();
+    }
+
+    Position positionOf(Batch batch, long now) {
+        Gap gap = gapOf(batch, now);
+        return gap == null ? Position.IN_TURN : gap.positionOf(batch.sequence());
+    }
+
+    /** Returns the gap that the batch is now in, or null if there is none. */
+    Gap onRefused(Batch batch, long now) {
+        Gap gap = gapOf(batch, now);
+        if (gap != null) {
+            gap.include(batch.sequence());
+        } else if (batch.writerId() != Batch.NO_WRITER && gaps.size() < MAX_GAPS) {
+            gap = new Gap(batch.sequence(), now);
+            gaps.put(keyOf(batch), gap);
+        }
+        return gap;
+    }
+
+    void onPassed(Batch batch, long now) {
+        Gap gap = gapOf(batch, now);
+        if (gap != null) {
+            gap.advancePast(batch.sequence(), now);
+        }
+    }
+
+    void removeExpired(long now) {
+        gaps.values().removeIf(gap -> gap.hasExpired(now));
+    }
+
+    private Gap gapOf(Batch batch, long now) {
+        if (gaps.isEmpty() || batch.writerId() == Batch.NO_WRITER) {
+            return null;
+        }
+        Gap gap = gaps.get(keyOf(batch));
+        return gap == null || gap.hasExpired(now) ? null : gap;
+    }
+
+    private static String keyOf(Batch batch) {
+        return batch.writerId() + "@" + batch.bucket();
+    }
+
+    /** How far one sequence is ahead of another, in the 31 bits that they wrap around in. */
+    private static int distance(int from, int to) {
+        return (to - from) << 1 >> 1;
+    }
+
+    static final class Gap {
+        /** The batch that must come next, and the latest that was refused. */
+        private int first;
+
+        private int last;
+        private long expiresAt;
+
+        /** A writer cannot return a batch before it has the refusal, so that time is free. */
+        private int pendingRefusals;
+
+        /** When the last of their requests times out, in case the server never answers it. */
+        private long pendingUntil;
+
+        private Gap(int sequence, long now) {
+            first = sequence;
+            last = sequence;
+            expiresAt = now + RETURN_TIMEOUT;
+        }
+
+        synchronized void onRefusalPending(long timesOutAt) {
+            if (pendingRefusals++ == 0 || timesOutAt - pendingUntil > 0) {
+                pendingUntil = timesOutAt;
+            }
+        }
+
+        synchronized void onRefusalSent(long now) {
+            pendingRefusals--;
+            expiresAt = now + RETURN_TIMEOUT;
+        }
+
+        private synchronized Position positionOf(int sequence) {
+            if (distance(first, sequence) <= 0) {
+                return Position.IN_TURN;
+            }
+            return distance(last, sequence) > 0 ? Position.EARLY : Position.EARLY_AGAIN;
+        }
+
+        private synchronized void include(int sequence) {
+            first = distance(first, sequence) < 0 ? sequence : first;
+            last = distance(last, sequence) > 0 ? sequence : last;
+        }
+
+        private synchronized void advancePast(int sequence, long now) {
+            if (sequence != first) {
+                return;
+            }
+            first = (sequence + 1) & Integer.MAX_VALUE;
+            if (distance(sequence, last) >= 0) {
+                expiresAt = now + RETURN_TIMEOUT;
+            }
+        }
+
+        private synchronized boolean hasExpired(long now) {
+            boolean isPending = pendingRefusals > 0 && now - pendingUntil < 0;
+            return !isPending && now - expiresAt >= 0;
+        }
+    }
+}

@@ -1,0 +1,31 @@
+package weir.agent.core;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+import weir.internal.Json;
+
+/** Asks the host before the server writes a znode that grows. */
+public final class ZnodeGuard {
+    private static final Duration TIME_LIMIT = Duration.ofSeconds(5);
+
+    private final Host host;
+
+    ZnodeGuard(Host host) {
+        this.host = host;
+    }
+
+    /** Null if the write may go ahead, as it does when the host cannot be asked. */
+    public Refusal check(String path, int bytes) {
+        try {
+            Map<String, ?> write = Map.of("path", path, "bytes", bytes);
+            Map<?, ?> reply = host.call("POST", "/v1/znode", write, TIME_LIMIT);
+            return "reject".equals(reply.get("verdict"))
+                    ? new Refusal(Json.member(reply, "message", String.class), false)
+                    : null;
+        } catch (IOException e) {
+            // The reporter logs that the host is away.
+            return null;
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A follower with the smaller disk: how far it fills, and what that costs other buckets.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{cluster, overshoot};
+use crate::measure::Report;
+use crate::support::fluss::{Client, Library};
+use crate::support::wait_until;
+
+pub(crate) fn run(report: &mut Report) -> Result<()> {
+    let mut fluss = cluster(&[Some(8 << 30), Some(2 << 30)], true)?;
+    fluss.start();
+    let [mut writer, mut bystander] = [(); 2].map(|()| fluss.client(Library::Java091));
+    fluss.create_on(&mut writer, "other", &[0]);
+    bystander.ok("write name=w tables=other rate=2000");
+    bystander.wait_until_writing("w", 1);
+    let undisturbed = rate(&mut bystander);
+
+    let disk = fluss.tablets[1].disk();
+    for (pace, start, options) in
+        [("8 MB/s", 0.83, "rate=8000"), ("full speed", 0.4, "bytes=100000")]
+    {
+        fluss.create_on(&mut writer, "followed", &[0, 1]);
+        disk.fill_to(start);
+        writer.ok(&format!("write name=w tables=followed {options}"));
+        wait_until("the follower's limit", || disk.usage() >= 0.85);
+        let beside_lock = rate(&mut bystander);
+        report.at_most(&format!("{pace}, points past the limit"), overshoot(disk.usage()), 1.0);
+        let share = beside_lock / undisturbed;
+        report.at_least(&format!("{pace}, another bucket's share of its rate"), share, 0.95);
+
+        disk.free();
+        writer.stop("w");
+        writer.ok("drop table=followed");
+        wait_until("the drop", || disk.usage() < 0.001);
+    }
+    Ok(())
+}
+
+/// The rows that are acknowledged each second, over 25 s.
+fn rate(client: &mut Client) -> f64 {
+    let (started, before) = (Instant::now(), client.progress("w").acknowledged);
+    sleep(Duration::from_secs(25));
+    (client.progress("w").acknowledged - before) as f64 / started.elapsed().as_secs_f64()
+}

@@ -1,0 +1,165 @@
+//! The agent never causes the outage.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{LOCK_MESSAGE, SHORT_BACKOFF, assert_paused, await_refusals};
+use crate::support::fluss::{Artifacts, Client, Fluss, Library, Server};
+use crate::support::{has_alert, run, wait_until};
+
+#[test]
+fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page() {
+    let Some(mut fluss) = Fluss::new(&[Some(256 << 20)], SHORT_BACKOFF) else { return };
+    fluss.tablets[0].jvm_flags.push("-Dweir.expiry-seconds=15".into());
+    // Fluss 1.0 has a lock of its own, which would hide the agent's.
+    fluss.tablets[0].configure("server.data-disk.check-interval: 1h");
+    fluss.start_servers();
+    let mut client = fluss.client(Library::Java091);
+    let server = &mut fluss.tablets[0];
+
+    // Weir is absent at the start.
+    client.ok("create table=t kind=kv");
+    client.ok("write name=w tables=t rate=200 bytes=10 client.writer.batch-timeout=1ms");
+    client.wait_until_writing("w", 1);
+    assert_eq!(server.logged("This server is not guarded").len(), 1);
+    server.weir.restart();
+    lock_and_unlock(server, &mut client);
+
+    the_page_is_damaged(server, &mut client);
+    weir_is_upgraded(server, &mut client);
+    weir_is_frozen_and_then_killed(server, &mut client);
+
+    let rows = client.stop("w");
+    assert_eq!(client.read_back("t", rows), 0);
+    assert_eq!(server.logged(" ERROR "), [""; 0]);
+    assert!(server.logged("weir.agent").len() < 40, "{:#?}", server.logged("weir.agent"));
+}
+
+fn the_page_is_damaged(server: &mut Server, client: &mut Client) {
+    let page = server.page();
+    let open = || File::options().write(true).open(&page).unwrap();
+    let noise: Vec<u8> = (0..60_000).map(|at| (at * 7 + 2) as u8).collect();
+    let damages: [&dyn Fn(); 4] = [
+        &|| open().set_len(0).unwrap(),
+        &|| open().write_all_at(&noise, 0).unwrap(),
+        &|| open().write_all_at(&[2; 4], 64).unwrap(),
+        &|| fs::remove_file(&page).unwrap(),
+    ];
+    for damage in damages {
+        // Until it goes on, it cannot repair the page.
+        server.weir.signal(Signal::STOP);
+        damage();
+        client.wait_until_writing("w", 1);
+        client.wait_until_writing("w", 1);
+        server.weir.signal(Signal::CONT);
+        wait_until("the repair", || {
+            fs::read(&page).is_ok_and(|page| page.starts_with(b"WEIRPAGE") && page[64] == 0)
+        });
+    }
+    lock_and_unlock(server, client);
+}
+
+/// The new host has other classes, and the lock holds all along.
+fn weir_is_upgraded(server: &mut Server, client: &mut Client) {
+    server.disk().fill_to(0.9);
+    assert_paused(server, client, "w");
+    let before = client.progress("w").acknowledged;
+    server.weir.stop();
+    server.configure("weir.write.classes: bulk");
+    server.weir.restart();
+    server.wait_for_agent("the new class", |agent| agent["classes"]["bulk"].is_object());
+    await_refusals(server, 1);
+    assert_eq!(client.progress("w").acknowledged, before);
+}
+
+/// The disk is still locked.
+fn weir_is_frozen_and_then_killed(server: &mut Server, client: &mut Client) {
+    let before = client.progress("w").acknowledged;
+    let silences = server.logged("Its last verdicts hold for up to 15 s").len();
+    server.weir.signal(Signal::STOP);
+    wait_until("the agent to notice", || server.logged("last verdicts hold").len() > silences);
+    let retries = client.log().matches(LOCK_MESSAGE).count();
+    wait_until("a held refusal", || client.log().matches(LOCK_MESSAGE).count() > retries);
+    assert_eq!(client.progress("w").acknowledged, before);
+
+    server.weir.kill();
+    client.wait_until_writing("w", 1);
+    assert_eq!(server.logged("This server is not guarded").len(), 2);
+    server.disk().free();
+    server.weir.restart();
+    lock_and_unlock(server, client);
+}
+
+fn lock_and_unlock(server: &Server, client: &mut Client) {
+    server.disk().fill_to(0.9);
+    assert_paused(server, client, "w");
+    server.disk().free();
+    client.wait_until_writing("w", 1);
+}
+
+#[test]
+fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_alerts() {
+    let config =
+        format!("{SHORT_BACKOFF}weir.write.classes: bulk\nserver.data-disk.check-interval: 1h");
+    let Some(mut fluss) = Fluss::new(&[Some(256 << 20)], &config) else { return };
+    let overlay = fluss.tablets[0].weir.path("other-version.jar");
+    let mut java = Command::new("java");
+    java.arg("-cp").arg(&fluss.artifacts.programs).arg("OtherVersion").arg(&fluss.artifacts.server);
+    run(java.arg(&overlay).args(["7.0", "putRecordsToKv", "getTablePath"])).success();
+    fluss.tablets[0].overlay = Some(overlay);
+    fluss.tablets[0].weir.restart();
+    fluss.start_servers();
+    let mut client = fluss.client(Library::Java091);
+    let server = &mut fluss.tablets[0];
+
+    let agent = server.wait_for_agent("a report", |agent| agent["server_id"] == "0");
+    let bound = ["log-write", "kv-write"].map(|hook| &agent["hooks"][hook]["bound"]);
+    assert_eq!(
+        json!([agent["server_version"], agent["healthy"], bound]),
+        json!(["7.0", false, [true, false]])
+    );
+    let status = server.weir.status();
+    assert!(has_alert(&status, "does not know version `7.0`"), "{status}");
+    assert!(has_alert(&status, "could not bind its hook `kv-write`"), "{status}");
+    assert_eq!(status["headroom"][0]["health"], "unknown");
+
+    for kind in ["log", "kv"] {
+        client.ok(&format!("create table={kind} kind={kind}"));
+        client.ok(&format!("write name={kind} tables={kind} rate=100 bytes=10"));
+        client.wait_until_writing(kind, 1);
+    }
+    server.disk().fill_to(0.9);
+    assert_paused(server, &mut client, "log");
+    client.wait_until_writing("kv", 1);
+
+    // The hook now needs the table's name, and this server has no method of the name that it knows.
+    server.weir.cli(["config", "set", "weir.write.class.bulk.tables=x.*"]).success();
+    client.wait_until_writing("log", 1);
+    server.weir.wait_for_status("the fault", |status| {
+        has_alert(status, "its hook `log-write` failed: java.lang.NoSuchMethodError")
+    });
+    assert_eq!(server.logged("The hook `log-write` failed").len(), 1);
+    let rows = client.stop("log");
+    assert_eq!(client.read_back("log", rows), 0);
+
+    server.kill();
+    server.weir.wait_for_status("the silence", |status| has_alert(status, "has not reported for"));
+}
+
+#[test]
+fn in_any_other_program_the_agent_says_nothing_and_starts_nothing() {
+    let Some(artifacts) = Artifacts::get() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("Threads.java");
+    let source = "class Threads { public static void main(String[] args) {
+        Thread.getAllStackTraces().keySet().forEach(it -> System.out.println(it.getName())); } }";
+    fs::write(&program, source).unwrap();
+    let mut java = Command::new("java");
+    java.arg(format!("-javaagent:{}", artifacts.agent.display())).arg("-Dweir.page=/nowhere");
+    let ran = run(java.arg("-cp").arg(&artifacts.server).arg(program)).success().says("main");
+    assert!(!ran.stdout.contains("weir") && ran.stderr.is_empty(), "{ran:?}");
+}

@@ -1,0 +1,78 @@
+//! Nothing is lost, however a lock falls between the batches in flight.
+
+use std::fs;
+use std::time::Duration;
+
+use super::count;
+use crate::support::fluss::{Fluss, Library, Server};
+use crate::support::{Disk, wait_until};
+
+const LOCKS: usize = 1000;
+
+#[test]
+fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order() {
+    let Some(mut fluss) = Fluss::new(&[None], "") else { return };
+    // The host guards a small disk that fills at once, and the data goes elsewhere.
+    let Some(disk) = Disk::new(1 << 20) else { return };
+    fluss.tablets[0].adjust_host(|host| host.on(&disk).set(INTERVAL, "5ms").set(LIMIT, "0.85"));
+    fluss.start();
+    let server = &fluss.tablets[0];
+
+    let mut admin = fluss.client(Library::Java091);
+    let mut clients =
+        [Library::Java091, Library::Java100, Library::Pyfluss].map(|it| fluss.client(it));
+    for client in &mut clients {
+        for idempotent in [true, false] {
+            let name = format!("{:?}_{idempotent}", client.library);
+            admin.ok(&format!("create table=log{name} buckets=2"));
+            admin.ok(&format!("create table=kv{name} kind=kv buckets=2"));
+            client.ok(&format!(
+                "write name={idempotent} tables=log{name},kv{name} bytes=10 rate=100 \
+                 client.writer.enable-idempotence={idempotent} client.writer.batch-timeout=1ms \
+                 client.writer.batch-size=128kb writer.enable-idempotence={idempotent} \
+                 writer.batch-timeout-ms=1"
+            ));
+            client.wait_until_writing(&idempotent.to_string(), 2);
+        }
+    }
+
+    // pyfluss can swap two requests by itself, which is not the agent's doing before any lock.
+    let errors_before = server.logged(" ERROR ");
+    let mut random = fastrand::Rng::with_seed(14);
+    for _ in 0..LOCKS {
+        disk.fill_to(0.9);
+        await_page(server, true);
+        std::thread::sleep(Duration::from_millis(random.u64(10..40)));
+        disk.free();
+        await_page(server, false);
+        std::thread::sleep(Duration::from_millis(random.u64(10..60)));
+    }
+
+    let mut written = Vec::new();
+    for client in clients.iter_mut().rev() {
+        for idempotent in [true, false] {
+            written.push((client.library, idempotent, client.stop(&idempotent.to_string())));
+        }
+    }
+    for (library, idempotent, rows) in written {
+        for table in ["log", "kv"].map(|kind| format!("{kind}{library:?}_{idempotent}")) {
+            let reordered = admin.read_back(&table, rows);
+            assert!(reordered == 0 || !idempotent, "{table} has {reordered} out of order");
+        }
+    }
+    let agent = server.next_report();
+    let locks = server.logged("`client` writes are refused").len();
+    let refused = count(&agent, "client", "refused_writes");
+    println!("the agent saw {locks} locks, and refused {refused} batches");
+    assert!((LOCKS / 2..=LOCKS).contains(&locks) && refused > LOCKS as u64);
+    assert!(clients[0].log().contains("Weir refused an earlier batch"), "no batch came early");
+    assert_eq!(server.logged(" ERROR "), errors_before);
+}
+
+/// `client` has the first slot.
+fn await_page(server: &Server, locked: bool) {
+    wait_until("the page", || (fs::read(server.page()).unwrap()[64] != 0) == locked);
+}
+
+const INTERVAL: &str = "server.data-disk.check-interval";
+const LIMIT: &str = "server.data-disk.write-limit-ratio";

@@ -1,0 +1,60 @@
+//! How an agent's report is shown.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::page::browser::Browser;
+use crate::support::{Weir, repository};
+
+/// The example of the API's description, as a tablet server would send it.
+fn report() -> Value {
+    let description = fs::read(repository().join("docs/openapi.json")).unwrap();
+    let description: Value = serde_json::from_slice(&description).unwrap();
+    let request = &description["paths"]["/v1/agents"]["post"]["requestBody"]["content"];
+    let mut report = request["application/json"]["examples"]["coordinator"]["value"].clone();
+    report["role"] = json!("<b>tablet</b>");
+    report["stores_data"] = json!(true);
+    report["hooks"]["kv-write"] = json!({"bound": false, "faults": 0, "error": "no such method"});
+    report["classes"]["bulk"] = json!({
+        "passed_writes": 1200, "passed_bytes": 3 << 20, "refused_writes": 7, "refused_bytes": 2048
+    });
+    report["of_a_later_agent"] = json!(1);
+    report
+}
+
+#[test]
+fn the_terminal_the_metrics_and_the_page_show_each_agent() {
+    let Some(browser) = Browser::start() else { return };
+    let weir = Weir::new().set("weir.page.file", "verdicts").start();
+    browser.emulate("light", 1200);
+    browser.open(&format!("http://{}/", weir.address()));
+    browser.wait_for_text("#agents", "No agent has reported");
+
+    weir.post("/v1/agents", report()).ok();
+    weir.cli(["status"])
+        .success()
+        .says("fluss <b>tablet</b>  version 0.9.1-incubating, 1 of 2 hooks bound")
+        .says("passed 1200 (3.0 MiB), refused 7 (2.0 KiB)")
+        .says("the agent may not enforce this");
+    let agent = r#"agent="fluss <b>tablet</b>""#;
+    for (series, value) in [
+        (format!("weir_agent_healthy{{{agent}}}"), 0.0),
+        (format!(r#"weir_agent_hook_bound{{{agent},hook="kv-write"}}"#), 0.0),
+        (format!(r#"weir_agent_writes_total{{{agent},class="bulk",outcome="passed"}}"#), 1200.0),
+        (
+            format!(r#"weir_agent_write_bytes_total{{{agent},class="bulk",outcome="refused"}}"#),
+            2048.0,
+        ),
+    ] {
+        assert_eq!(weir.metric(&series), Some(value), "{series}");
+    }
+
+    browser.wait_for_text("#agents", "fluss <b>tablet</b> 0.9.1-incubating");
+    browser.wait_for_text("#agents .critical", "kv-write is not bound");
+    browser.wait_for_text("#agents", "bulk passed 1,200 (3.0 MiB), refused 7 (2.0 KiB)");
+    browser.wait_for_text("#summary", "the agent may not enforce this");
+    browser.screenshot("agents");
+    browser.emulate("dark", 360);
+    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+}

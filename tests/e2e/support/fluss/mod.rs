@@ -1,0 +1,157 @@
+//! A stock Fluss cluster on loopback, set up as the manual says: a Weir host beside each server,
+//! and the agent in it.
+//!
+//! ```text
+//! let Some(mut fluss) = Fluss::new(&[Some(256 << 20)], "") else { return };
+//! fluss.start();
+//! fluss.client(Library::Java091).ok("create table=orders kind=kv buckets=2");
+//! ```
+
+mod artifacts;
+mod client;
+mod server;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) use self::artifacts::Artifacts;
+pub(crate) use self::client::{Client, Library};
+pub(crate) use self::server::Server;
+use super::znodes::{self, Znodes};
+use super::zookeeper::Ensemble;
+use super::{Disk, wait_for, wait_until};
+
+pub(crate) struct Fluss {
+    /// By their ids.
+    pub(crate) tablets: Vec<Server>,
+    pub(crate) coordinator: Server,
+    pub(crate) znodes: Znodes,
+    pub(crate) artifacts: &'static Artifacts,
+    /// For the clients' JVMs.
+    pub(crate) client_flags: Vec<String>,
+    _ensemble: Ensemble,
+    _remote: TempDir,
+}
+
+impl Fluss {
+    /// Starts only ZooKeeper. Each tablet server gets a disk of that size, or else a plain folder.
+    /// Every `server.yaml` ends with `config`.
+    pub(crate) fn new(disks: &[Option<u64>], config: &str) -> Option<Self> {
+        let artifacts = Artifacts::get()?;
+        let ensemble = Ensemble::builder().jvm_flag("-Xmx2g").start()?;
+        let remote = TempDir::new().unwrap();
+        let shared = format!(
+            "zookeeper.address: {}\nremote.data.dir: {}\n{DEFAULTS}{config}\n",
+            ensemble.address(),
+            remote.path().display()
+        );
+        let flags = || QUICK_JVM.map(str::to_owned).to_vec();
+        let mut tablets = Vec::new();
+        for (id, bytes) in disks.iter().enumerate() {
+            let disk = bytes.map(Disk::new).map_or(Some(None), |disk| disk.map(Some))?;
+            let config = format!("tablet-server.id: {id}\n{shared}");
+            tablets.push(Server::new(artifacts, Server::TABLET_SERVER, &config, disk, flags()));
+        }
+        Some(Self {
+            tablets,
+            coordinator: Server::new(artifacts, Server::COORDINATOR, &shared, None, flags()),
+            znodes: Znodes::connect(&ensemble.address()),
+            artifacts,
+            client_flags: flags(),
+            _ensemble: ensemble,
+            _remote: remote,
+        })
+    }
+
+    /// Starts every host and server, and waits until each agent follows its host.
+    pub(crate) fn start(&mut self) {
+        self.servers().for_each(|server| server.weir.restart());
+        self.start_servers();
+        for server in self.servers().filter(|server| server.with_agent) {
+            server.wait_for_agent("a healthy agent", |agent| {
+                agent["healthy"] == true && agent["stores_data"] == agent["server_id"].is_string()
+            });
+        }
+    }
+
+    /// Starts the servers alone, and waits until the coordinator has the others.
+    pub(crate) fn start_servers(&mut self) {
+        self.servers().for_each(Server::launch);
+        (0..self.tablets.len()).for_each(|id| self.wait_until_registered(id));
+        wait_until("the coordinator", || self.znodes.exists("/fluss/metadata/databases/fluss"));
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_until_registered(&mut self, id: usize) {
+        wait_until("a tablet server to register", || {
+            assert!(self.tablets[id].is_running(), "tablet server {id} has ended");
+            self.znodes.exists(&format!("/fluss/tabletservers/ids/{id}"))
+        });
+    }
+
+    pub(crate) fn servers(&mut self) -> impl Iterator<Item = &mut Server> {
+        self.tablets.iter_mut().chain([&mut self.coordinator])
+    }
+
+    /// A client. Those in Java are ready once the coordinator knows all tablet servers that run.
+    pub(crate) fn client(&self, library: Library) -> Client {
+        let bootstrap = self.coordinator.port.address().to_string();
+        let mut client = Client::start(library, self.artifacts, &bootstrap, &self.client_flags);
+        if library != Library::Pyfluss {
+            let live = self.znodes.children("/fluss/tabletservers/ids").len();
+            client.wait_for("servers", &live.to_string());
+        }
+        client
+    }
+
+    pub(crate) fn table_id(&self, table: &str) -> u64 {
+        let registration =
+            self.znodes.get(&znodes::table_path("/fluss", &format!("fluss.{table}")));
+        registration["table_id"].as_u64().unwrap()
+    }
+
+    /// The servers of each bucket, the preferred leader first.
+    pub(crate) fn assignment(&self, table: &str) -> Vec<Vec<u64>> {
+        let assigned =
+            self.znodes.get(&format!("/fluss/tabletservers/tables/{}", self.table_id(table)));
+        let buckets = assigned["buckets"].as_object().unwrap();
+        let servers = |bucket: usize| buckets[&bucket.to_string()].clone();
+        (0..buckets.len()).map(|bucket| serde_json::from_value(servers(bucket)).unwrap()).collect()
+    }
+
+    /// The leader and the in-sync replicas of each bucket, once all have had an election.
+    pub(crate) fn elections(&self, table: &str) -> Vec<Value> {
+        let table_id = self.table_id(table);
+        let election = |bucket| {
+            let path =
+                format!("/fluss/tabletservers/tables/{table_id}/buckets/{bucket}/leader_isr");
+            wait_for("an election", || self.znodes.exists(&path).then(|| self.znodes.get(&path)))
+        };
+        (0..self.assignment(table).len()).map(election).collect()
+    }
+
+    /// Makes a table of one bucket on exactly these servers. Fluss places buckets at random.
+    pub(crate) fn create_on(&self, client: &mut Client, table: &str, servers: &[u64]) {
+        wait_until("a table on these servers", || {
+            client.ok(&format!("create table={table} table.replication.factor={}", servers.len()));
+            self.elections(table);
+            let is_placed = self.assignment(table) == [servers];
+            if !is_placed {
+                client.ok(&format!("drop table={table}"));
+            }
+            is_placed
+        });
+    }
+}
+
+/// Small files for small disks, and no tiering, which would free space.
+const DEFAULTS: &str = "\
+log.segment.file-size: 16mb
+log.index.file-size: 1mb
+remote.log.task-interval-duration: 0s
+kv.snapshot.interval: 1h
+server.buffer.memory-size: 32mb
+zookeeper.client.session-timeout: 60s
+";
+
+const QUICK_JVM: [&str; 3] = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
