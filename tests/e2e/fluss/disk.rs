@@ -11,17 +11,17 @@ fn every_client_pauses_at_the_limit_and_goes_on_when_a_table_is_dropped() {
     fluss.start();
     let server = &fluss.tablets[0];
     let mut admin = fluss.client(Library::Java091);
-    admin.ok("create table=old");
+    admin.create("old");
     admin.ok("write name=old tables=old bytes=100000 rows=1200");
-    admin.ok("create table=keys kind=kv");
+    admin.create("keys kind=kv");
     admin.wait_for("lookup table=keys id=1 insert=yes", "found");
     wait_until("the old table", || admin.progress("old").acknowledged == 1200);
     admin.stop("old");
     server.disk().fill_to(0.8);
 
     let mut clients = [Library::Java091, Library::Java100, Library::Pyfluss].map(|library| {
-        admin.ok(&format!("create table=log{library:?} buckets=2"));
-        admin.ok(&format!("create table=kv{library:?} kind=kv"));
+        admin.create(&format!("log{library:?} buckets=2"));
+        admin.create(&format!("kv{library:?} kind=kv"));
         fluss.client(library)
     });
     for client in &mut clients {
@@ -75,7 +75,7 @@ fn weirs_verdict_stands_in_for_the_servers_own_lock_while_weir_is_live() {
 
     server.disk().fill_to(0.87);
     wait_until("Fluss's own lock", || !server.logged("disk usage reached").is_empty());
-    client.ok("create table=t kind=kv");
+    client.create("t kind=kv");
     client.ok("write name=w tables=t rate=100");
     client.wait_until_writing("w", 1);
 

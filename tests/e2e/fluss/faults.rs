@@ -22,7 +22,7 @@ fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page
     let server = &mut fluss.tablets[0];
 
     // Weir is absent at the start.
-    client.ok("create table=t kind=kv");
+    client.create("t kind=kv");
     client.ok("write name=w tables=t rate=200 bytes=10 client.writer.batch-timeout=1ms");
     client.wait_until_writing("w", 1);
     assert_eq!(server.logged("This server is not guarded").len(), 1);
@@ -128,7 +128,7 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
     assert_eq!(status["headroom"][0]["health"], "unknown");
 
     for kind in ["log", "kv"] {
-        client.ok(&format!("create table={kind} kind={kind}"));
+        client.create(&format!("{kind} kind={kind}"));
         client.ok(&format!("write name={kind} tables={kind} rate=100 bytes=10"));
         client.wait_until_writing(kind, 1);
     }

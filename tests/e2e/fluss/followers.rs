@@ -20,9 +20,9 @@ fn a_locked_server_is_spared_its_leaders_writes_and_new_kv_leaderships() {
 }
 
 fn leaders_hold_back_only_what_it_follows(fluss: &mut Fluss, client: &mut Client) {
-    fluss.create_on(client, "followed", &[0, 1]);
-    fluss.create_on(client, "elsewhere", &[0, 2]);
-    client.ok("create table=spread buckets=12 table.replication.factor=2");
+    client.create_on("followed", &[0, 1]);
+    client.create_on("elsewhere", &[0, 2]);
+    client.create("spread buckets=12 table.replication.factor=2");
     let (leader, follower) = (&fluss.tablets[0], &fluss.tablets[FULL]);
     follower.disk().fill_to(0.83);
     client.ok("write name=followed tables=followed rate=2000");
@@ -57,7 +57,7 @@ fn it_is_skipped_in_kv_elections(fluss: &mut Fluss, client: &mut Client) {
         tables += 1;
         let table = format!("{kind}{tables}");
         let shape = format!("kind={kind} buckets=6 table.replication.factor={replicas}");
-        client.ok(&format!("create table={table} {shape}"));
+        client.create(&format!("{table} {shape}"));
         (leaders(fluss, &table), table)
     };
     let await_locked = |fluss: &Fluss, servers: u64| {
@@ -80,7 +80,7 @@ fn it_is_skipped_in_kv_elections(fluss: &mut Fluss, client: &mut Client) {
     fluss.tablets[0].stop();
     assert_eq!([&replicated, &earlier].map(|table| leaders(fluss, table)), [vec![2; 6], expected]);
     let epochs =
-        fluss.elections(&earlier).into_iter().map(|it| it["leader_epoch"].as_u64().unwrap());
+        fluss.znodes.elections(&earlier).into_iter().map(|it| it["leader_epoch"].as_u64().unwrap());
     assert_eq!(epochs.max(), Some(1), "a bucket took two elections");
 
     fluss.tablets[FULL].disk().free();
@@ -94,6 +94,6 @@ fn it_is_skipped_in_kv_elections(fluss: &mut Fluss, client: &mut Client) {
 
 /// Of the buckets that have one.
 fn leaders(fluss: &Fluss, table: &str) -> Vec<usize> {
-    let elections = fluss.elections(table);
+    let elections = fluss.znodes.elections(table);
     elections.iter().filter_map(|it| usize::try_from(it["leader"].as_i64()?).ok()).collect()
 }

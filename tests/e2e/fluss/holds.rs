@@ -20,8 +20,8 @@ fn policies_decide_how_stock_clients_retry_how_fast_they_write_and_who_is_shed()
     fluss.start();
     let server = &fluss.tablets[0];
     let mut client = fluss.client(Library::Java091);
-    client.ok("create table=orders");
-    client.ok("create table=logs_a");
+    client.create("orders");
+    client.create("logs_a");
 
     backoff_follows_the_policy(server, &mut client);
     a_client_dies_while_its_replies_are_held(server, fluss.client(Library::Java091));
@@ -78,7 +78,7 @@ fn a_client_dies_while_its_replies_are_held(server: &Server, mut client: Client)
 fn a_throttle_bounds_what_is_written(server: &Server, client: &mut Client) {
     const RATE: u64 = 1_000_000;
     const BATCH: u64 = 262_144;
-    client.ok("create table=paced buckets=2");
+    client.create("paced buckets=2");
     serve(server, "write", &Guest::throttling(RATE));
     let passed = |agent: &serde_json::Value| count(agent, "client", "passed_bytes");
     let before = passed(&server.next_report());

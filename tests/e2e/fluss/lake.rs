@@ -16,11 +16,11 @@ fn the_commit_that_would_not_fit_is_refused_by_name_and_with_the_keeper_none_is(
     fluss.coordinator.configure(&format!("weir.retention.archive-dir: {}", archive.display()));
     fluss.start();
     let mut client = fluss.client(Library::Java091);
-    client.ok("create table=orders");
+    client.create("orders");
     client.ok("commit table=orders from=10000 to=10000");
 
     // The first entry, repeated until only five more fit, saves thousands of commits.
-    let path = format!("/fluss/tabletservers/tables/{}/laketable", fluss.table_id("orders"));
+    let path = format!("/fluss/tabletservers/tables/{}/laketable", fluss.znodes.table_id("orders"));
     let offsets = fluss.znodes.get(&path)["lake_snapshots"][0]["tiered_offsets"].take();
     let entry = |id: usize| json!({"snapshot_id": id, "tiered_offsets": offsets});
     let empty = json!({"version": 2, "lake_snapshots": []}).to_string().len();

@@ -1,7 +1,7 @@
 //! The agent, in stock Fluss servers with stock clients.
 //!
 //! A cluster takes long to start, so each test starts one and goes through several trials.
-//! `WEIR_FLUSS_SERVER_JAR` runs them on another server than 0.9.1.
+//! `WEIR_FLUSS_SERVER_JAR` runs them on a server other than 0.9.1.
 
 mod creates;
 mod disk;

@@ -21,23 +21,25 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
     let mut admin = fluss.client(Library::Java091);
     let mut clients =
         [Library::Java091, Library::Java100, Library::Pyfluss].map(|it| fluss.client(it));
-    for client in &mut clients {
+    // pyfluss can swap two requests, which even a stock server logs as an error. The agent keeps a
+    // writer in order only from its first refusal, so each one starts in a lock.
+    disk.fill_to(0.9);
+    wait_until("the first lock", || server.log().contains(LOCKED));
+    for client in clients.iter_mut().rev() {
         for idempotent in [true, false] {
             let name = format!("{:?}_{idempotent}", client.library);
-            admin.ok(&format!("create table=log{name} buckets=2"));
-            admin.ok(&format!("create table=kv{name} kind=kv buckets=2"));
+            admin.create(&format!("log{name} buckets=2"));
+            admin.create(&format!("kv{name} kind=kv buckets=2"));
             client.ok(&format!(
                 "write name={idempotent} tables=log{name},kv{name} bytes=10 rate=100 \
                  client.writer.enable-idempotence={idempotent} client.writer.batch-timeout=1ms \
                  client.writer.batch-size=128kb writer.enable-idempotence={idempotent} \
                  writer.batch-timeout-ms=1"
             ));
-            client.wait_until_writing(&idempotent.to_string(), 2);
+            server.wait_for_agent("a refusal", |it| count(it, "client", "refused_writes") > 0);
         }
     }
 
-    // pyfluss can swap two requests by itself, which is not the agent's doing before any lock.
-    let errors_before = server.logged(" ERROR ");
     let mut random = fastrand::Rng::with_seed(14);
     for _ in 0..LOCKS {
         disk.fill_to(0.9);
@@ -61,12 +63,12 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
         }
     }
     let agent = server.next_report();
-    let locks = server.logged("`client` writes are refused").len();
+    let locks = server.logged(LOCKED).len();
     let refused = count(&agent, "client", "refused_writes");
     println!("the agent saw {locks} locks, and refused {refused} batches");
     assert!((LOCKS / 2..=LOCKS).contains(&locks) && refused > LOCKS as u64);
     assert!(clients[0].log().contains("Weir refused an earlier batch"), "no batch came early");
-    assert_eq!(server.logged(" ERROR "), errors_before);
+    assert_eq!(server.logged(" ERROR "), [""; 0]);
 }
 
 /// `client` has the first slot.
@@ -74,5 +76,6 @@ fn await_page(server: &Server, locked: bool) {
     wait_until("the page", || (fs::read(server.page()).unwrap()[64] != 0) == locked);
 }
 
+const LOCKED: &str = "`client` writes are refused";
 const INTERVAL: &str = "server.data-disk.check-interval";
 const LIMIT: &str = "server.data-disk.write-limit-ratio";

@@ -14,7 +14,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let mut fluss = cluster(&[Some(8 << 30), Some(2 << 30)], true)?;
     fluss.start();
     let [mut writer, mut bystander] = [(); 2].map(|()| fluss.client(Library::Java091));
-    fluss.create_on(&mut writer, "other", &[0]);
+    writer.create_on("other", &[0]);
     bystander.ok("write name=w tables=other rate=2000");
     bystander.wait_until_writing("w", 1);
     let undisturbed = rate(&mut bystander);
@@ -23,7 +23,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     for (pace, start, options) in
         [("8 MB/s", 0.83, "rate=8000"), ("full speed", 0.4, "bytes=100000")]
     {
-        fluss.create_on(&mut writer, "followed", &[0, 1]);
+        writer.create_on("followed", &[0, 1]);
         disk.fill_to(start);
         writer.ok(&format!("write name=w tables=followed {options}"));
         wait_until("the follower's limit", || disk.usage() >= 0.85);

@@ -36,7 +36,7 @@ fn without_weir(report: &mut Report) -> Result<()> {
     let mut fluss = cluster(&[Some(DISK)], false)?;
     fluss.start_servers();
     let mut client = fluss.client(Library::Java091);
-    client.ok("create table=t");
+    client.create("t");
     client.ok("write name=w tables=t bytes=100000");
     let server = &mut fluss.tablets[0];
     let started = Instant::now();
@@ -92,7 +92,7 @@ impl Trial<'_> {
         let start = if writer.contains("1e9") { 0.25 } else { 0.845 };
         disk.fill_to(start);
         let before = self.refused_bytes()?;
-        self.admin.ok("create table=t");
+        self.admin.create("t");
         self.client.ok(&format!("write name=w tables=t {writer}"));
         let halfway = (start + 0.85) / 2.0;
         wait_closely(|| disk.usage() >= halfway);
@@ -104,10 +104,10 @@ impl Trial<'_> {
         sleep(LOCK);
         let refused_bytes = self.refused_bytes()? - before;
         let usage = disk.usage();
-        let acknowledged = self.client.progress("w").acknowledged;
+        // By the disk, since pyfluss stops all of Python while its buffer is full.
         disk.free();
-        let freed = Instant::now();
-        wait_closely(|| self.client.progress("w").acknowledged > acknowledged);
+        let (freed, usage_when_freed) = (Instant::now(), disk.usage());
+        wait_closely(|| disk.usage() > usage_when_freed);
         let recovery = freed.elapsed();
         self.finish();
         Ok(Lock { bytes_per_second, usage, refused_bytes, recovery })
@@ -120,7 +120,7 @@ impl Trial<'_> {
         host.cli(["config", "unset", "weir.agent.max-held-replies"]).success();
         host.write_policy("write.wasm", &Guest::throttling(RATE).build());
         host.wait_for_status("it", |it| it["disk"]["classes"]["client"]["verdict"] == "throttle");
-        self.admin.ok("create table=t buckets=2");
+        self.admin.create("t buckets=2");
         self.client.ok(&format!(
             "write name=w tables=t rate=1e9 bytes=10000 writer.enable-idempotence={idempotent} \
              client.writer.enable-idempotence={idempotent}"
@@ -133,10 +133,9 @@ impl Trial<'_> {
         let name = format!("{:?}, idempotence {idempotent}", self.client.library);
         report.at_most(&format!("{name}, share that it is off a throttle's rate"), error, 0.1);
 
-        // Stopping waits for the client's buffer, which the throttle lets through in 16 s.
-        self.finish();
         let _ = std::fs::remove_file(host.policy_dir().join("write.wasm"));
         host.wait_for_status("it", |status| status["policies"]["write"]["source"] == "builtin");
+        self.finish();
     }
 
     fn finish(&mut self) {

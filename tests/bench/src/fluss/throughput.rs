@@ -41,9 +41,9 @@ struct Side {
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     let mut sides = [Side::start(false)?, Side::start(true)?];
     let mut writer = sides[0].fluss.client(Library::Java100);
-    for _ in 0..STARTS {
+    for start in 0..STARTS {
         sides.iter_mut().for_each(Side::restart);
-        for load in 0..LOADS.len() {
+        for (load, (name, ..)) in LOADS.iter().enumerate() {
             for round in 0..WARM_UP_ROUNDS + ROUNDS {
                 // Each goes first in every other round.
                 for side in [round % 2, 1 - round % 2] {
@@ -53,14 +53,15 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
                     sides[side].rounds[load].extend((round >= WARM_UP_ROUNDS).then_some(measured));
                 }
             }
+            let ratio = median(ratios(&sides, load).split_off(start * ROUNDS));
+            report.figure(&format!("{name}, start {}", start + 1), format_args!("{ratio:.3}"));
         }
     }
 
-    let [stock, guarded] = sides;
     for (load, (name, _, options)) in LOADS.iter().enumerate() {
         let rows = options.split("rows=").nth(1).and_then(|rest| rest.split(' ').next());
         let rows: f64 = rows.context("a load has no rows")?.parse()?;
-        for (side, label) in [(&stock, "stock"), (&guarded, "guarded")] {
+        for (side, label) in sides.iter().zip(["stock", "guarded"]) {
             let (seconds, p99) = side.rounds[load].iter().copied().unzip();
             let (rate, p99) = (rows / median(seconds), median(p99));
             report.figure(
@@ -68,16 +69,21 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
                 format_args!("{rate:.0} rows a second, p99 {p99:.2} ms"),
             );
         }
-        let pairs = stock.rounds[load].iter().zip(&guarded.rounds[load]);
-        let mut ratios: Vec<_> = pairs.map(|(stock, guarded)| stock.0 / guarded.0).collect();
+        let mut ratios = ratios(&sides, load);
         ratios.sort_by(f64::total_cmp);
         let [low, high] = [1, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
         report.figure("half of the rounds' ratios", format_args!("{low:.3} to {high:.3}"));
         report.at_least(&format!("{name}, guarded over stock"), median(ratios), 0.98);
     }
-    let [stock, guarded] = [stock, guarded].map(|side| median(side.start_seconds));
+    let [stock, guarded] = sides.map(|side| median(side.start_seconds));
     report.figure("a tablet server's start", format_args!("{guarded:.2} s; stock {stock:.2} s"));
     Ok(())
+}
+
+/// The guarded cluster's rate over the stock one's, round by round.
+fn ratios([stock, guarded]: &[Side; 2], load: usize) -> Vec<f64> {
+    let pairs = stock.rounds[load].iter().zip(&guarded.rounds[load]);
+    pairs.map(|(stock, guarded)| stock.0 / guarded.0).collect()
 }
 
 impl Side {
@@ -104,7 +110,7 @@ impl Side {
     fn write(&mut self, writer: &mut Client, load: usize) -> Result<(f64, f64)> {
         let (_, table, options) = LOADS[load];
         let bootstrap = self.fluss.coordinator.port.address();
-        self.admin.ok(&format!("create table=t {table}"));
+        self.admin.create(&format!("t {table}"));
         self.admin.ok("write name=first tables=t rows=1 client.writer.batch-timeout=0ms");
         self.admin.ask("time name=first");
         writer.ok(&format!("write name=w tables=t bootstrap={bootstrap} {options}"));

@@ -1,9 +1,12 @@
 //! A stock client in a process of its own. `java/FlussDriver.java` has its commands.
 
 use std::process::Command;
+use std::sync::Arc;
 
-use super::artifacts::{Artifacts, client_jars, java_options, source};
-use crate::support::{Dialogue, repository, wait_for};
+use super::Fluss;
+use super::artifacts::{client_jars, java_options, source};
+use crate::support::znodes::Znodes;
+use crate::support::{Dialogue, repository, wait_for, wait_until};
 
 /// The clients that the agent must work with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +19,7 @@ pub(crate) enum Library {
 pub(crate) struct Client {
     pub(crate) library: Library,
     process: Dialogue,
+    znodes: Arc<Znodes>,
 }
 
 /// How far a writer has got.
@@ -30,16 +34,11 @@ pub(crate) struct Progress {
 }
 
 impl Client {
-    pub(super) fn start(
-        library: Library,
-        artifacts: &Artifacts,
-        bootstrap: &str,
-        jvm_flags: &[String],
-    ) -> Self {
+    pub(super) fn start(library: Library, fluss: &Fluss) -> Self {
         let java = |version| {
-            let jars = format!("{}:{}", client_jars(version), artifacts.programs.display());
+            let jars = format!("{}:{}", client_jars(version), fluss.artifacts.programs.display());
             let mut java = Command::new("java");
-            java.args(java_options(&jars)).args(jvm_flags).arg("FlussDriver");
+            java.args(java_options(&jars)).args(&fluss.client_flags).arg("FlussDriver");
             java
         };
         let mut command = match library {
@@ -51,7 +50,8 @@ impl Client {
                 python
             }
         };
-        Self { library, process: Dialogue::start(command.arg(bootstrap)) }
+        command.arg(fluss.coordinator.port.address().to_string());
+        Self { library, process: Dialogue::start(&mut command), znodes: Arc::clone(&fluss.znodes) }
     }
 
     /// Sends a command and its options, which are written with spaces between them.
@@ -63,6 +63,26 @@ impl Client {
     #[track_caller]
     pub(crate) fn ok(&mut self, line: &str) {
         assert_eq!(self.ask(line), "ok", "{line}");
+    }
+
+    /// Takes a name and options, and waits for the table's leaders. A 0.9 server that is asked for
+    /// them sooner can keep "no leader" for good, with or without the agent.
+    #[track_caller]
+    pub(crate) fn create(&mut self, table: &str) {
+        self.ok(&format!("create table={table}"));
+        self.znodes.elections(table.split(' ').next().unwrap());
+    }
+
+    /// Makes a table of one bucket on exactly these servers. Fluss places buckets at random.
+    pub(crate) fn create_on(&mut self, table: &str, servers: &[u64]) {
+        wait_until("a table on these servers", || {
+            self.create(&format!("{table} table.replication.factor={}", servers.len()));
+            let is_placed = self.znodes.assignment(table) == [servers];
+            if !is_placed {
+                self.ok(&format!("drop table={table}"));
+            }
+            is_placed
+        });
     }
 
     /// Asks until the answer is this one.

@@ -4,28 +4,30 @@
 //! ```text
 //! let Some(mut fluss) = Fluss::new(&[Some(256 << 20)], "") else { return };
 //! fluss.start();
-//! fluss.client(Library::Java091).ok("create table=orders kind=kv buckets=2");
+//! fluss.client(Library::Java091).create("orders kind=kv buckets=2");
 //! ```
 
 mod artifacts;
 mod client;
 mod server;
+mod tables;
 
-use serde_json::Value;
+use std::sync::Arc;
+
 use tempfile::TempDir;
 
 pub(crate) use self::artifacts::Artifacts;
 pub(crate) use self::client::{Client, Library};
 pub(crate) use self::server::Server;
-use super::znodes::{self, Znodes};
+use super::znodes::Znodes;
 use super::zookeeper::Ensemble;
-use super::{Disk, wait_for, wait_until};
+use super::{Disk, wait_until};
 
 pub(crate) struct Fluss {
     /// By their ids.
     pub(crate) tablets: Vec<Server>,
     pub(crate) coordinator: Server,
-    pub(crate) znodes: Znodes,
+    pub(crate) znodes: Arc<Znodes>,
     pub(crate) artifacts: &'static Artifacts,
     /// For the clients' JVMs.
     pub(crate) client_flags: Vec<String>,
@@ -55,7 +57,7 @@ impl Fluss {
         Some(Self {
             tablets,
             coordinator: Server::new(artifacts, Server::COORDINATOR, &shared, None, flags()),
-            znodes: Znodes::connect(&ensemble.address()),
+            znodes: Znodes::connect(&ensemble.address()).into(),
             artifacts,
             client_flags: flags(),
             _ensemble: ensemble,
@@ -95,52 +97,12 @@ impl Fluss {
 
     /// A client. Those in Java are ready once the coordinator knows all tablet servers that run.
     pub(crate) fn client(&self, library: Library) -> Client {
-        let bootstrap = self.coordinator.port.address().to_string();
-        let mut client = Client::start(library, self.artifacts, &bootstrap, &self.client_flags);
+        let mut client = Client::start(library, self);
         if library != Library::Pyfluss {
             let live = self.znodes.children("/fluss/tabletservers/ids").len();
             client.wait_for("servers", &live.to_string());
         }
         client
-    }
-
-    pub(crate) fn table_id(&self, table: &str) -> u64 {
-        let registration =
-            self.znodes.get(&znodes::table_path("/fluss", &format!("fluss.{table}")));
-        registration["table_id"].as_u64().unwrap()
-    }
-
-    /// The servers of each bucket, the preferred leader first.
-    pub(crate) fn assignment(&self, table: &str) -> Vec<Vec<u64>> {
-        let assigned =
-            self.znodes.get(&format!("/fluss/tabletservers/tables/{}", self.table_id(table)));
-        let buckets = assigned["buckets"].as_object().unwrap();
-        let servers = |bucket: usize| buckets[&bucket.to_string()].clone();
-        (0..buckets.len()).map(|bucket| serde_json::from_value(servers(bucket)).unwrap()).collect()
-    }
-
-    /// The leader and the in-sync replicas of each bucket, once all have had an election.
-    pub(crate) fn elections(&self, table: &str) -> Vec<Value> {
-        let table_id = self.table_id(table);
-        let election = |bucket| {
-            let path =
-                format!("/fluss/tabletservers/tables/{table_id}/buckets/{bucket}/leader_isr");
-            wait_for("an election", || self.znodes.exists(&path).then(|| self.znodes.get(&path)))
-        };
-        (0..self.assignment(table).len()).map(election).collect()
-    }
-
-    /// Makes a table of one bucket on exactly these servers. Fluss places buckets at random.
-    pub(crate) fn create_on(&self, client: &mut Client, table: &str, servers: &[u64]) {
-        wait_until("a table on these servers", || {
-            client.ok(&format!("create table={table} table.replication.factor={}", servers.len()));
-            self.elections(table);
-            let is_placed = self.assignment(table) == [servers];
-            if !is_placed {
-                client.ok(&format!("drop table={table}"));
-            }
-            is_placed
-        });
     }
 }
 

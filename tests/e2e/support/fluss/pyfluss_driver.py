@@ -42,7 +42,7 @@ class Writer:
             return [send({"id": row, "payload": payload}) for row in ids for send in sends]
 
         while not self.stopping and time.monotonic() < deadline:
-            # A send blocks while the client's buffer is full.
+            # Off the event loop, which takes the acknowledgements.
             handles = await asyncio.to_thread(send_some, self.rows)
             self.rows += ROWS_AT_ONCE
             task = asyncio.create_task(self.count(handles))

@@ -19,6 +19,7 @@ final class Reader {
     private Reader() {}
 
     /** As {@code MISSING DOUBLED REORDERED}, for a table that should have the rows 0 to N - 1. */
+    @SuppressWarnings("try") // Fluss's scanner declares that closing it can throw anything.
     static String check(Connection connection, TablePath path, long rows) throws Exception {
         Table table = connection.getTable(path);
         List<Integer> buckets = IntStream.range(0, table.getTableInfo().getNumBuckets())
