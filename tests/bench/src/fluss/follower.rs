@@ -1,4 +1,4 @@
-//! A follower with the smaller disk: how far it fills, and what that costs other buckets.
+//! A follower with the fuller disk: how far it fills, and what that costs other buckets.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use crate::support::fluss::{Client, Library};
 use crate::support::wait_until;
 
 pub(crate) fn run(report: &mut Report) -> Result<()> {
-    let mut fluss = cluster(&[Some(8 << 30), Some(2 << 30)], true)?;
+    let mut fluss = cluster(2, true)?;
     fluss.start();
     let [mut writer, mut bystander] = [(); 2].map(|()| fluss.client(Library::Java091));
     writer.create_on("other", &[0]);

@@ -6,19 +6,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::{cluster, overshoot};
+use super::{DISK, cluster, overshoot};
 use crate::guests::Guest;
 use crate::measure::Report;
 use crate::support::fluss::{Client, Library, Server};
 use crate::support::wait_until;
 
-const DISK: u64 = 2 << 30;
 const MIB: f64 = 1_048_576.0;
 const LOCK: Duration = Duration::from_secs(10);
 
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     without_weir(report)?;
-    let mut fluss = cluster(&[Some(DISK)], true)?;
+    let mut fluss = cluster(1, true)?;
     fluss.start();
     let server = &fluss.tablets[0];
     let mut admin = fluss.client(Library::Java091);
@@ -33,7 +32,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
 }
 
 fn without_weir(report: &mut Report) -> Result<()> {
-    let mut fluss = cluster(&[Some(DISK)], false)?;
+    let mut fluss = cluster(1, false)?;
     fluss.start_servers();
     let mut client = fluss.client(Library::Java091);
     client.create("t");

@@ -88,7 +88,7 @@ fn ratios([stock, guarded]: &[Side; 2], load: usize) -> Vec<f64> {
 
 impl Side {
     fn start(with_agent: bool) -> Result<Self> {
-        let mut fluss = cluster(&[Some(4 << 30)], with_agent)?;
+        let mut fluss = cluster(1, with_agent)?;
         if with_agent {
             fluss.start()
         } else {
