@@ -20,7 +20,7 @@ const LOADS: [(&str, &str, &str); 3] = [
     (
         "log, one row a request",
         "kind=log",
-        "bytes=100 rows=4000 one-by-one=yes client.writer.batch-timeout=0ms \
+        "bytes=100 rows=20000 one-by-one=yes client.writer.batch-timeout=0ms \
          client.writer.batch-size=128kb",
     ),
 ];
