@@ -39,9 +39,10 @@ fn the_commit_that_would_not_fit_is_refused_by_name_and_with_the_keeper_none_is(
 
     host.cli(["config", "set", "weir.retention.mode=enforce"]).success();
     wait_until("a trim", || fluss.znodes.get(&path).to_string().len() < LIMIT - 9999);
-    let last = refused + soak::rounds(100, 700) as usize;
-    for from in (refused..last).step_by(100) {
-        client.ok(&format!("commit table=orders from={from} to={}", from + 99));
+    // Each commit rewrites thousands of entries, so only a few fit in the wait for one answer.
+    let last = refused + soak::rounds(20, 700) as usize;
+    for from in (refused..last).step_by(10) {
+        client.ok(&format!("commit table=orders from={from} to={}", from + 9));
     }
     assert_eq!(client.ask("snapshot table=orders"), (last - 1).to_string());
     assert_eq!(fluss.coordinator.logged("SUSPENDED"), [""; 0]);
