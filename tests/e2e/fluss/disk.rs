@@ -57,7 +57,7 @@ fn every_client_pauses_at_the_limit_and_goes_on_when_a_table_is_dropped() {
     let agent = server.next_report();
     assert!(count(&agent, "client", "passed_bytes") > 120_000_000, "{agent}");
     assert!(count(&agent, "client", "refused_bytes") > 0, "{agent}");
-    assert_eq!(server.logged(" ERROR "), [""; 0]);
+    assert_eq!(server.errors(), [""; 0]);
     assert_eq!(server.logged("`client` writes are").len(), 2, "one line for each change");
     assert_eq!(agent["hooks"]["own-disk-lock"]["bound"] == true, has_own_guards(&agent));
 }

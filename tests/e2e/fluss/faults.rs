@@ -35,7 +35,7 @@ fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page
 
     let rows = client.stop("w");
     assert_eq!(client.read_back("t", rows), 0);
-    assert_eq!(server.logged(" ERROR "), [""; 0]);
+    assert_eq!(server.errors(), [""; 0]);
     assert!(server.logged("weir.agent").len() < 40, "{:#?}", server.logged("weir.agent"));
 }
 

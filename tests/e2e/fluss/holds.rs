@@ -29,7 +29,7 @@ fn policies_decide_how_stock_clients_retry_how_fast_they_write_and_who_is_shed()
     let as_etl = format!("bootstrap={} {ETL_LOGIN}", logins[1].address());
     one_class_is_shed(server, &mut client, "tables=*.logs_*", "tables=logs_a");
     one_class_is_shed(server, &mut client, "principals=et*", &format!("tables=orders {as_etl}"));
-    assert_eq!(server.logged(" ERROR "), [""; 0]);
+    assert_eq!(server.errors(), [""; 0]);
 }
 
 /// Each wait for refusals would fail under the delay that came before it.

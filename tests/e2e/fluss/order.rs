@@ -22,7 +22,7 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
     let mut clients =
         [Library::Java091, Library::Java100, Library::Pyfluss].map(|it| fluss.client(it));
     // pyfluss can swap two requests, which even a stock server logs as an error. The agent keeps a
-    // writer in order only from its first refusal, so each one starts in a lock.
+    // writer in order only for a while after a refusal, so each one starts in a lock.
     disk.fill_to(0.9);
     wait_until("the first lock", || server.log().contains(LOCKED));
     for client in clients.iter_mut().rev() {
@@ -68,7 +68,7 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
     println!("the agent saw {locks} locks, and refused {refused} batches");
     assert!((LOCKS / 2..=LOCKS).contains(&locks) && refused > LOCKS as u64);
     assert!(clients[0].log().contains("Weir refused an earlier batch"), "no batch came early");
-    assert_eq!(server.logged(" ERROR "), [""; 0]);
+    assert_eq!(server.errors(), [""; 0]);
 }
 
 /// `client` has the first slot.

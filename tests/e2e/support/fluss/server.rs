@@ -147,6 +147,13 @@ impl Server {
         self.log().lines().filter(|line| line.contains(text)).map(str::to_owned).collect()
     }
 
+    /// Each error in its log, with the next line, which names the exception.
+    pub(crate) fn errors(&self) -> Vec<String> {
+        let log = self.log();
+        let from_error = log.split(" ERROR ").skip(1);
+        from_error.map(|rest| rest.lines().take(2).collect::<Vec<_>>().join(": ")).collect()
+    }
+
     /// The agent's entry in status, from a report that it made after this call.
     #[track_caller]
     pub(crate) fn next_report(&self) -> Value {
