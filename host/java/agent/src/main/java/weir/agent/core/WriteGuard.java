@@ -118,7 +118,7 @@ public final class WriteGuard {
                 }
             }
         }
-        WriteOrder.Position position = order.positionOf(batch, now);
+        WriteOrder.Position position = order.onArrival(batch, now);
         if (position != WriteOrder.Position.IN_TURN) {
             return BatchRefusal.order(position == WriteOrder.Position.EARLY_AGAIN);
         }

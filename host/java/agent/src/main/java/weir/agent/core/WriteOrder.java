@@ -13,7 +13,8 @@ import java.util.concurrent.TimeUnit;
  *
  * <p>A {@link Gap} is the run of batches that have been refused and not yet written. It grows at
  * its end with each refusal, and shrinks at its start as they return. It expires a while after its
- * last such change, since a writer may never return, or take its batches to another leader.
+ * last such change, since a writer may never return. It expires sooner if the writer keeps sending
+ * a later batch, since another leader may have taken the earlier ones.
  *
  * <p>Until then even an empty gap knows which batch is next. That matters for pyfluss, which can
  * swap two requests while it sends what piled up during a lock.
@@ -27,8 +28,14 @@ final class WriteOrder {
         EARLY_AGAIN
     }
 
-    /** How long a writer has to send a batch again, once it has been told of its refusal. */
-    static final long RETURN_TIMEOUT = TimeUnit.SECONDS.toNanos(5);
+    /**
+     * How long a gap outlives its last change. A connection's replies go in order, so a writer may
+     * hear nothing for as long as a reply for some other bucket is held.
+     */
+    static final long IDLE_TIMEOUT = TimeUnit.SECONDS.toNanos(60);
+
+    /** How long a writer is kept out once it sends an early batch again, and so hears replies. */
+    private static final long RETURN_TIMEOUT = TimeUnit.SECONDS.toNanos(5);
 
     /** About 20 MB. Past it, the server's own check of sequences has to do. */
     static final int MAX_GAPS = 100_000;
@@ -39,9 +46,9 @@ final class WriteOrder {
         return gaps.isEmpty();
     }
 
-    Position positionOf(Batch batch, long now) {
+    Position onArrival(Batch batch, long now) {
         Gap gap = gapOf(batch, now);
-        return gap == null ? Position.IN_TURN : gap.positionOf(batch.sequence());
+        return gap == null ? Position.IN_TURN : gap.onArrival(batch.sequence(), now);
     }
 
     /** Returns the gap that the batch is now in, or null if there is none. */
@@ -100,7 +107,7 @@ final class WriteOrder {
         private Gap(int sequence, long now) {
             first = sequence;
             last = sequence;
-            expiresAt = now + RETURN_TIMEOUT;
+            expiresAt = now + IDLE_TIMEOUT;
         }
 
         synchronized void onRefusalPending(long timesOutAt) {
@@ -111,14 +118,18 @@ final class WriteOrder {
 
         synchronized void onRefusalSent(long now) {
             pendingRefusals--;
-            expiresAt = now + RETURN_TIMEOUT;
+            expiresAt = now + IDLE_TIMEOUT;
         }
 
-        private synchronized Position positionOf(int sequence) {
+        private synchronized Position onArrival(int sequence, long now) {
             if (distance(first, sequence) <= 0) {
                 return Position.IN_TURN;
             }
-            return distance(last, sequence) > 0 ? Position.EARLY : Position.EARLY_AGAIN;
+            if (distance(last, sequence) > 0) {
+                return Position.EARLY;
+            }
+            expiresAt = now + Math.min(expiresAt - now, RETURN_TIMEOUT);
+            return Position.EARLY_AGAIN;
         }
 
         private synchronized void include(int sequence) {
@@ -132,7 +143,7 @@ final class WriteOrder {
             }
             first = (sequence + 1) & Integer.MAX_VALUE;
             if (distance(sequence, last) >= 0) {
-                expiresAt = now + RETURN_TIMEOUT;
+                expiresAt = now + IDLE_TIMEOUT;
             }
         }
 

@@ -17,7 +17,7 @@ final class PipelinedWriter {
     private final Simulation server;
     private final long id;
     private final int batchBytes;
-    private final TreeSet<Integer> unacknowledged = new TreeSet<>();
+    final TreeSet<Integer> unacknowledged = new TreeSet<>();
     private final TreeSet<Integer> toRetry = new TreeSet<>();
 
     private int next;

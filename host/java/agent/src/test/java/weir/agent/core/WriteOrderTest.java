@@ -33,6 +33,8 @@ class WriteOrderTest {
                 writer.sendOne();
             }
             assertTrue(writer.refused > 0, "seed " + seed);
+            assertTrue(writer.unacknowledged.isEmpty(), "seed " + seed);
+            simulation.advance(60_000);
             assertTrue(simulation.guard.tryPass(simulation.client, 1, 1), "seed " + seed);
         }
     }
@@ -70,9 +72,22 @@ class WriteOrderTest {
         int refusals = 0;
         while (server.send(batch("7/0", 1, 90, 100)).isRefused()) {
             server.advance(100);
-            assertTrue(++refusals <= 50);
+            assertTrue(++refusals <= 51);
         }
-        assertEquals(50, refusals);
+        assertEquals(51, refusals);
+    }
+
+    @Test
+    void aWriterWhoseRepliesWaitBehindAHeldOneIsKeptInOrder() {
+        refuseAndUnlock(batch("7/0", 1, 5, 100));
+        for (int sequence = 6; sequence < 9; sequence++) {
+            server.advance(8000);
+            assertTrue(server.send(batch("7/0", 1, sequence, 100)).isRefused());
+        }
+        assertFalse(server.send(batch("7/0", 1, 5, 100)).isRefused());
+        server.advance(Simulation.TIMEOUT_MILLIS);
+        assertTrue(server.send(batch("7/0", 1, 7, 100)).isRefused());
+        assertFalse(server.send(batch("7/0", 1, 6, 100)).isRefused());
     }
 
     @Test
@@ -82,6 +97,7 @@ class WriteOrderTest {
         server.send(batch("7/0", 1, 5, 100));
         server.advance(15_000);
         server.publish(null, 0);
+        server.advance(55_000);
         assertTrue(server.send(batch("7/0", 1, 6, 100)).isRefused());
     }
 
@@ -91,6 +107,8 @@ class WriteOrderTest {
         List<Batch> mixed = List.of(batch("7/0", 1, 5, 100, "2"), batch("7/1", 1, 5, 100));
         server.guard.decide(server.client, mixed, Simulation.TIMEOUT_MILLIS);
         server.publish(null, 0);
+        assertTrue(server.send(batch("7/0", 1, 6, 100)).isRefused());
+        assertTrue(server.send(batch("7/0", 1, 6, 100)).isRefused());
         server.advance(Simulation.TIMEOUT_MILLIS - 5);
         assertTrue(server.send(batch("7/0", 1, 6, 100)).isRefused());
         server.advance(5);
@@ -104,7 +122,7 @@ class WriteOrderTest {
             order.onRefused(batch("7/0", writer, 0, 100), 0);
         }
         assertNull(order.onRefused(batch("7/1", 1, 0, 100), 0));
-        order.removeExpired(WriteOrder.RETURN_TIMEOUT);
+        order.removeExpired(WriteOrder.IDLE_TIMEOUT);
         assertTrue(order.isEmpty());
     }
 
