@@ -26,12 +26,14 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
     disk.fill_to(0.9);
     wait_until("the first lock", || server.log().contains(LOCKED));
     for client in clients.iter_mut().rev() {
+        // Python awaits each row's acknowledgement by itself, and falls behind on a busy machine.
+        let rate = if matches!(client.library, Library::Pyfluss) { 40 } else { 100 };
         for idempotent in [true, false] {
             let name = format!("{:?}_{idempotent}", client.library);
             admin.create(&format!("log{name} buckets=2"));
             admin.create(&format!("kv{name} kind=kv buckets=2"));
             client.ok(&format!(
-                "write name={idempotent} tables=log{name},kv{name} bytes=10 rate=100 \
+                "write name={idempotent} tables=log{name},kv{name} bytes=10 rate={rate} \
                  client.writer.enable-idempotence={idempotent} client.writer.batch-timeout=1ms \
                  client.writer.batch-size=128kb writer.enable-idempotence={idempotent} \
                  writer.batch-timeout-ms=1"
