@@ -48,6 +48,13 @@ test *filter: (_install "guest" "test")
 fluss jar: (_install "guest" "test")
     WEIR_FLUSS_SERVER_JAR=$(realpath "$1") cargo test --locked --workspace --test e2e -- --include-ignored fluss:: --skip ::fluss::
 
+# Run the agent's end-to-end tests on each minor version of Kafka that CI does not run, or on these
+kafka *versions: (_install "guest" "test")
+    for version in {{ if versions == "" { "4.0.2 4.1.2 4.2.2 4.3.2" } else { versions } }}; do \
+        tests/tools/install "kafka-$version"; \
+        WEIR_KAFKA_VERSION=$version cargo test --locked --workspace --test e2e -- kafka:: --skip oldest; \
+    done
+
 # Run the end-to-end tests with their faults at full size
 soak *filter: (_install "guest" "test")
     WEIR_SOAK=1 cargo test --locked --release --workspace --test e2e -- --show-output "$@"
@@ -109,7 +116,7 @@ lint-js:
 lint-java: java (_install "test")
     {{ maven }} --quiet --non-recursive checkstyle:check
     {{ sources }} java | grep -v ^host/java/ | xargs -r javac -Xlint:all,-path,-classfile -Werror -proc:none -d target/java/lint \
-        -cp ".tools/fluss/client-0.9.1/*:$(printf '%s:' /usr/share/java/{zookeeper,curator,slf4j-api}*.jar)"
+        -cp ".tools/fluss/client-0.9.1/*:.tools/kafka/3.9.2/*:$(printf '%s:' /usr/share/java/{zookeeper,curator,slf4j-api}*.jar)"
 
 [group("linters")]
 lint-c: (_install "test")

@@ -47,6 +47,23 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: weir_agent_paused_seconds{instance="a",agent="kafka broker 1"}
+        values: 0x9 30+60x5
+      - series: weir_agent_paused_seconds{instance="b",agent="fluss tablet-server 1"}
+        values: 0x9 30+60x5
+    alert_rule_test:
+      - { alertname: WeirProducersAboutToFail, eval_time: 10m }
+      - alertname: WeirProducersAboutToFail
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: "critical", instance: "a", agent: "kafka broker 1" }
+            exp_annotations:
+              summary: >-
+                Producers on a are paused, and their sends fail after delivery.timeout.ms. Free
+                space now.
+
+  - interval: 1m
+    input_series:
       - series: weir_volume_stale{instance="a",dir="/data"}
         values: 0x9 1x60
     alert_rule_test:

@@ -28,6 +28,14 @@ groups:
           summary: >-
             No server on {{ $labels.instance }} is asking Weir, so its lock stops no write.
 
+      - alert: WeirProducersAboutToFail
+        expr: weir_agent_paused_seconds{agent=~"kafka .*"} > 60
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            Producers on {{ $labels.instance }} are paused, and their sends fail after
+            delivery.timeout.ms. Free space now.
+
       - alert: WeirVolumeUnseen
         expr: weir_volume_stale == 1
         for: 5m

@@ -20,6 +20,7 @@ mod fluss;
 mod guests;
 mod http;
 mod java;
+mod kafka;
 mod page;
 mod proxy;
 mod released;

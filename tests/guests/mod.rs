@@ -51,6 +51,13 @@ impl Guest {
         ))
     }
 
+    /// A `write` guest that refuses the class `bulk`, which it knows by the length of its name.
+    pub(crate) fn rejecting_bulk() -> Self {
+        Self::rejecting("shed", 4).deciding(
+            "(if (i32.ne (local.get 3) (i32.const 4)) (then (i32.store8 (i32.const 8) (i32.const 0))))",
+        )
+    }
+
     /// A `backoff` guest with one delay for all.
     pub(crate) fn delaying(ms: u64) -> Self {
         Self::new(DecisionKind::Backoff).deciding(&format!(

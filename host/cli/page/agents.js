@@ -15,7 +15,7 @@ export function showAgents({ agents, page }) {
     writes(agent),
   ]);
   const peers = page.locked_peers.join(", ");
-  const note = peers ? [element("p", "", `Locked servers: ${peers}. Writes to the buckets that they follow are paused.`)] : [];
+  const note = peers ? [element("p", "", `Locked servers: ${peers}. Writes to what they follow are paused.`)] : [];
   show("agents", ...note, table(["Server", "State", "Hooks", "Writes"], rows));
 }
 
@@ -39,7 +39,8 @@ function writes({ classes }) {
   const lines = Object.entries(classes).map(([name, counts]) => {
     const passed = `${amount(counts.passed_writes, "count")} (${amount(counts.passed_bytes, "bytes")})`;
     const refused = `${amount(counts.refused_writes, "count")} (${amount(counts.refused_bytes, "bytes")})`;
-    return element("div", "prose", element("span", "quiet", `${name} `), `passed ${passed}, refused ${refused}`);
+    const lost = counts.dropped_writes > 0 ? `, of which ${amount(counts.dropped_writes, "count")} had acks=0 and are lost` : "";
+    return element("div", "prose", element("span", "quiet", `${name} `), `passed ${passed}, refused ${refused}${lost}`);
   });
   return lines.length > 0 ? element("div", "", ...lines) : element("span", "quiet", "none");
 }

@@ -56,7 +56,7 @@
  * @property {{ at: string, path: string, outcome: string, message: string, standing: boolean }[]} findings
  */
 
-/** @typedef {{ passed_writes: number, passed_bytes: number, refused_writes: number, refused_bytes: number }} WriteCounts */
+/** @typedef {{ passed_writes: number, passed_bytes: number, refused_writes: number, refused_bytes: number, dropped_writes: number }} WriteCounts */
 /** @typedef {{ agreed: number, disagreed: number, faults: number, last_error: string | null }} Shadow */
 /** @typedef {{ at: string, decision: string, subject: string, message: string, count: number }} Refusal */
 /** @typedef {[age: number, used: number | null]} Point */

@@ -20,7 +20,7 @@
       <artifactId>byte-buddy</artifactId>
       <version>1.18.17</version>
     </dependency>
-    <!-- The server supplies these. Its jar also holds SLF4J. -->
+    <!-- The servers supply these. Fluss's jar also holds SLF4J. -->
     <dependency>
       <groupId>org.apache.fluss</groupId>
       <artifactId>fluss-server</artifactId>
@@ -32,6 +32,13 @@
           <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
+    </dependency>
+    <!-- The oldest version. What has moved since is reached through method handles. -->
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>3.9.2</version>
+      <scope>provided</scope>
     </dependency>
   </dependencies>
 

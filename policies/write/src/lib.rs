@@ -8,6 +8,8 @@ use weir_sdk::write::{self, Cause, Input, Rejection, Ruling, Verdict, Volume};
 use weir_sdk::{Invalid, Policy, Settings};
 
 struct DiskProtection {
+    /// It changes the messages, and nothing else.
+    is_kafka: bool,
     space: Marks,
     inodes: Marks,
     /// The bytes a second that a writer is assumed to be able to reach at any moment.
@@ -67,7 +69,7 @@ impl DiskProtection {
             Verdict::Allow | Verdict::Throttle(_) => None,
         };
         let find = |matches: &dyn Fn(&Volume) -> bool| input.volumes.iter().find(|v| matches(v));
-        let server = &input.server_id;
+        let server = &message::Server { id: &input.server_id, is_kafka: self.is_kafka };
 
         let short_of_space =
             self.space.locks(usage, matches!(held, Some(Cause::Space | Cause::Other)));
@@ -78,7 +80,9 @@ impl DiskProtection {
             .or_else(|| find(&short_of_inodes).map(|volume| message::inodes(server, volume)));
         if short_of_space {
             // The message names the worse trouble, and the cause keeps the lock on space alive.
-            let worst = fault.unwrap_or_else(|| message::space(server, usage, self.space.limit));
+            let fullest = find(&|volume| space_usage(volume) >= usage);
+            let worst =
+                fault.unwrap_or_else(|| message::space(server, fullest, usage, &self.space));
             return Some(Rejection { cause: Cause::Space, ..worst });
         }
         if fault.is_some() {

@@ -1,16 +1,39 @@
-//! What refused writers are told. Each message opens as Fluss's does, since clients match on it.
+//! What refused writers are told. On Fluss each message opens as Fluss's own does, since clients
+//! match on it.
 
 use weir_sdk::write::{Cause, Rejection, Volume};
 
-pub fn space(server: &str, usage: f64, limit: f64) -> Rejection {
-    let (usage, limit) = (percent(usage), percent(limit));
-    let reason = format!(
-        "the data disk usage reached {usage}% (limit: {limit}%). Free up space or scale the cluster."
+use crate::Marks;
+
+pub struct Server<'a> {
+    pub id: &'a str,
+    pub is_kafka: bool,
+}
+
+pub fn space(
+    server: &Server<'_>,
+    fullest: Option<&Volume>,
+    usage: f64,
+    marks: &Marks,
+) -> Rejection {
+    let reached = format!(
+        "the data disk usage reached {}% (limit: {}%)",
+        percent(usage),
+        percent(marks.limit)
     );
+    let reason = match fullest.filter(|_| server.is_kafka) {
+        Some(volume) => format!(
+            "{reached} in {}. Weir lets producers in again at {}%. Delete topics, lower their \
+             retention or add space.",
+            folder(volume),
+            percent(marks.recover)
+        ),
+        None => format!("{reached}. Free up space or scale the cluster."),
+    };
     rejection(Cause::Space, server, &reason)
 }
 
-pub fn inodes(server: &str, volume: &Volume) -> Rejection {
+pub fn inodes(server: &Server<'_>, volume: &Volume) -> Rejection {
     let reason = format!(
         "the data disk of {} has run out of inodes ({} of {} are free). Delete files or scale the cluster.",
         folder(volume),
@@ -20,7 +43,7 @@ pub fn inodes(server: &str, volume: &Volume) -> Rejection {
     rejection(Cause::Inodes, server, &reason)
 }
 
-pub fn read_only(server: &str, volume: &Volume) -> Rejection {
+pub fn read_only(server: &Server<'_>, volume: &Volume) -> Rejection {
     let reason = format!(
         "the data disk of {} is read-only. Check the device, then mount it for writing.",
         folder(volume),
@@ -28,7 +51,7 @@ pub fn read_only(server: &str, volume: &Volume) -> Rejection {
     rejection(Cause::ReadOnly, server, &reason)
 }
 
-pub fn unseen(server: &str, volume: &Volume) -> Rejection {
+pub fn unseen(server: &Server<'_>, volume: &Volume) -> Rejection {
     let reason = format!(
         "writes were locked before the restart, and the data disk of {} cannot be sampled. \
          Bring the folder back, or remove it from the settings.",
@@ -37,12 +60,10 @@ pub fn unseen(server: &str, volume: &Volume) -> Rejection {
     rejection(Cause::Other, server, &reason)
 }
 
-fn rejection(cause: Cause, server: &str, reason: &str) -> Rejection {
-    let server = if server.is_empty() { "unknown" } else { shortened(server) };
-    Rejection {
-        cause,
-        message: format!("TabletServer {server} has rejected writes because {reason}"),
-    }
+fn rejection(cause: Cause, server: &Server<'_>, reason: &str) -> Rejection {
+    let id = if server.id.is_empty() { "unknown" } else { shortened(server.id) };
+    let kind = if server.is_kafka { "Broker" } else { "TabletServer" };
+    Rejection { cause, message: format!("{kind} {id} has rejected writes because {reason}") }
 }
 
 fn folder(volume: &Volume) -> &str {

@@ -4,6 +4,7 @@ use weir_sdk::{Invalid, Settings};
 
 use crate::{DiskProtection, Marks, Ramp};
 
+const SERVER: &str = "weir.server";
 const LIMIT: &str = "server.data-disk.write-limit-ratio";
 const RECOVER: &str = "server.data-disk.write-recover-ratio";
 const INODE_LIMIT: &str = "weir.policy.write.inode-limit-ratio";
@@ -23,7 +24,8 @@ pub fn read(settings: &mut Settings) -> Result<DiskProtection, Invalid> {
         settings.warn(RAMP_FROM, ["it has no effect unless it is below ", LIMIT].concat());
     }
     let ramp = ramp.filter(|ramp| ramp.from < space.limit);
-    Ok(DiskProtection { space, inodes, fastest_fill, ramp })
+    let is_kafka = settings.text(SERVER).is_some_and(|it| it.eq_ignore_ascii_case("kafka"));
+    Ok(DiskProtection { is_kafka, space, inodes, fastest_fill, ramp })
 }
 
 fn space_marks(settings: &mut Settings) -> Result<Marks, Invalid> {

@@ -6,15 +6,20 @@
 mod admission;
 mod backoff;
 mod flink;
-#[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers and loads")]
+#[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
 mod fluss;
 #[path = "../../guests/mod.rs"]
 mod guests;
 mod http;
 mod java;
+#[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
+mod kafka;
 mod measure;
+#[expect(clippy::indexing_slicing, reason = "the indices are of the two sides")]
+mod paired;
 mod proxy;
 mod retention;
+mod servers;
 #[path = "../../e2e/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
 #[expect(
@@ -49,6 +54,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("fluss-throughput", fluss::throughput),
     ("fluss-outage", fluss::outage),
     ("fluss-follower", fluss::follower),
+    ("kafka-throughput", kafka::throughput),
+    ("kafka-outage", kafka::outage),
+    ("kafka-follower", kafka::follower),
+    ("kafka-throttle", kafka::throttle),
 ];
 
 fn main() -> Result<ExitCode> {

@@ -38,6 +38,9 @@ fn a_busy_host_passes_promtool_and_has_all_that_the_rules_read() {
         .start();
     weir.write_policy("backoff.wasm", b"not a module");
     weir.post("/v1/commit", json!({"target": "kraft", "items": [{"records": 9000}]})).ok();
+    let mut report = crate::fluss::status::report();
+    report["server"] = json!("kafka");
+    weir.post("/v1/agents", report).ok();
 
     let needs = needs(&read("alerts.yaml"));
     assert!(needs.len() >= 12, "{needs:?}");
@@ -88,13 +91,17 @@ fn needs(rules: &str) -> Vec<Need> {
             let selectors = rest
                 .strip_prefix(&format!("{}{{", word(rest)))
                 .and_then(|rest| rest.split('}').next());
-            let selected =
-                selectors.iter().flat_map(|list| list.split(',')).map(|one| one.replace("!=", "="));
+            let selected = selectors.iter().flat_map(|list| list.split(',')).map(as_text);
             let labels = selected.chain(quoted.iter().cloned()).collect();
             needs.push(Need { metric: format!("weir_{}", word(rest)), labels });
         }
     }
     needs
+}
+
+/// What a series has in it, if it has the selector's value or starts with its pattern.
+fn as_text(selector: &str) -> String {
+    selector.replace("!=", "=").replace("=~", "=").replace(".*\"", "")
 }
 
 fn add_lake_table(ensemble: &Ensemble) {

@@ -1,9 +1,9 @@
 //! Writers fill the disk.
 
-use super::{LOCK_MESSAGE, SHORT_BACKOFF, assert_paused, count, has_own_guards};
+use super::{LOCK_MESSAGE, SHORT_BACKOFF, has_own_guards};
 use crate::guests::Guest;
 use crate::support::fluss::{Fluss, Library};
-use crate::support::wait_until;
+use crate::support::{count, wait_until};
 
 #[test]
 fn every_client_pauses_at_the_limit_and_goes_on_when_a_table_is_dropped() {
@@ -30,7 +30,7 @@ fn every_client_pauses_at_the_limit_and_goes_on_when_a_table_is_dropped() {
     }
     server.weir.wait_for_status("the lock", |status| status["disk"]["locked"] == true);
     for client in &mut clients {
-        assert_paused(server, client, "w");
+        client.assert_paused(server, "w");
         // pyfluss keeps no log.
         assert!(client.library == Library::Pyfluss || client.log().contains(LOCK_MESSAGE));
     }

@@ -1,15 +1,14 @@
 //! The agent never causes the outage.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{LOCK_MESSAGE, SHORT_BACKOFF, assert_paused, await_refusals};
-use crate::support::fluss::{Artifacts, Client, Fluss, Library, Server};
-use crate::support::{has_alert, run, wait_until};
+use super::{LOCK_MESSAGE, SHORT_BACKOFF};
+use crate::support::fluss::{Artifacts, Client, Fluss, Library};
+use crate::support::{Server, has_alert, other_version, run, wait_until};
 
 #[test]
 fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page() {
@@ -29,7 +28,8 @@ fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page
     server.weir.restart();
     lock_and_unlock(server, &mut client);
 
-    the_page_is_damaged(server, &mut client);
+    server.damage_the_page(|| client.wait_until_writing("w", 1));
+    lock_and_unlock(server, &mut client);
     weir_is_upgraded(server, &mut client);
     weir_is_frozen_and_then_killed(server, &mut client);
 
@@ -39,40 +39,16 @@ fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page
     assert!(server.logged("weir.agent").len() < 40, "{:#?}", server.logged("weir.agent"));
 }
 
-fn the_page_is_damaged(server: &mut Server, client: &mut Client) {
-    let page = server.page();
-    let open = || File::options().write(true).open(&page).unwrap();
-    let noise: Vec<u8> = (0..60_000).map(|at| (at * 7 + 2) as u8).collect();
-    let damages: [&dyn Fn(); 4] = [
-        &|| open().set_len(0).unwrap(),
-        &|| open().write_all_at(&noise, 0).unwrap(),
-        &|| open().write_all_at(&[2; 4], 64).unwrap(),
-        &|| fs::remove_file(&page).unwrap(),
-    ];
-    for damage in damages {
-        // Until it goes on, it cannot repair the page.
-        server.weir.signal(Signal::STOP);
-        damage();
-        client.wait_until_writing("w", 1);
-        client.wait_until_writing("w", 1);
-        server.weir.signal(Signal::CONT);
-        wait_until("the repair", || {
-            fs::read(&page).is_ok_and(|page| page.starts_with(b"WEIRPAGE") && page[64] == 0)
-        });
-    }
-    lock_and_unlock(server, client);
-}
-
 /// The new host has other classes, and the lock holds all along.
 fn weir_is_upgraded(server: &mut Server, client: &mut Client) {
     server.disk().fill_to(0.9);
-    assert_paused(server, client, "w");
+    client.assert_paused(server, "w");
     let before = client.progress("w").acknowledged;
     server.weir.stop();
     server.configure("weir.write.classes: bulk");
     server.weir.restart();
     server.wait_for_agent("the new class", |agent| agent["classes"]["bulk"].is_object());
-    await_refusals(server, 1);
+    server.await_refusals(1);
     assert_eq!(client.progress("w").acknowledged, before);
 }
 
@@ -96,7 +72,7 @@ fn weir_is_frozen_and_then_killed(server: &mut Server, client: &mut Client) {
 
 fn lock_and_unlock(server: &Server, client: &mut Client) {
     server.disk().fill_to(0.9);
-    assert_paused(server, client, "w");
+    client.assert_paused(server, "w");
     server.disk().free();
     client.wait_until_writing("w", 1);
 }
@@ -106,11 +82,9 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
     let config =
         format!("{SHORT_BACKOFF}weir.write.classes: bulk\nserver.data-disk.check-interval: 1h");
     let Some(mut fluss) = Fluss::new(&[Some(256 << 20)], &config) else { return };
-    let overlay = fluss.tablets[0].weir.path("other-version.jar");
-    let mut java = Command::new("java");
-    java.arg("-cp").arg(&fluss.artifacts.programs).arg("OtherVersion").arg(&fluss.artifacts.server);
-    run(java.arg(&overlay).args(["7.0", "putRecordsToKv", "getTablePath"])).success();
-    fluss.tablets[0].overlay = Some(overlay);
+    let renamed = ["putRecordsToKv", "getTablePath"];
+    let overlay = other_version(&fluss.artifacts.server, &fluss.tablets[0].weir.path(""), &renamed);
+    fluss.tablets[0].class_path.insert(0, overlay);
     fluss.tablets[0].weir.restart();
     fluss.start_servers();
     let mut client = fluss.client(Library::Java091);
@@ -133,7 +107,7 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
         client.wait_until_writing(kind, 1);
     }
     server.disk().fill_to(0.9);
-    assert_paused(server, &mut client, "log");
+    client.assert_paused(server, "log");
     client.wait_until_writing("kv", 1);
 
     // The hook now needs the table's name, and this server has no method of the name that it knows.

@@ -1,6 +1,6 @@
 //! What the other servers do about one whose disk is locked.
 
-use super::{SHORT_BACKOFF, assert_paused};
+use super::SHORT_BACKOFF;
 use crate::support::fluss::{Client, Fluss, Library};
 use crate::support::wait_until;
 
@@ -29,7 +29,7 @@ fn leaders_hold_back_only_what_it_follows(fluss: &mut Fluss, client: &mut Client
     client.ok("write name=elsewhere tables=elsewhere rate=100");
 
     leader.weir.wait_for_status("the lock", |status| status["page"]["locked_peers"][0] == "1");
-    assert_paused(leader, client, "followed");
+    client.assert_paused(leader, "followed");
     assert!(follower.disk().usage() < 0.87, "{}", follower.disk().usage());
     assert!(client.log().contains("because server 1 stores a replica of it"));
     client.wait_until_writing("elsewhere", 1);

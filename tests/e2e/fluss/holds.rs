@@ -2,11 +2,10 @@
 
 use std::time::Instant;
 
-use super::{await_refusals, count};
 use crate::guests::Guest;
-use crate::support::fluss::{Client, Fluss, Library, Server};
+use crate::support::fluss::{Client, Fluss, Library};
 use crate::support::zookeeper::Port;
-use crate::support::{sha256, wait_until};
+use crate::support::{Server, count, wait_until};
 
 #[test]
 fn policies_decide_how_stock_clients_retry_how_fast_they_write_and_who_is_shed() {
@@ -34,42 +33,42 @@ fn policies_decide_how_stock_clients_retry_how_fast_they_write_and_who_is_shed()
 
 /// Each wait for refusals would fail under the delay that came before it.
 fn backoff_follows_the_policy(server: &Server, client: &mut Client) {
-    serve(server, "backoff", &Guest::delaying(5));
-    serve(server, "write", &Guest::rejecting("closed", 6));
+    server.serve("backoff", &Guest::delaying(5).build());
+    server.serve("write", &Guest::rejecting("closed", 6).build());
     client.ok("write name=w tables=orders rate=20 client.request-timeout=2h");
-    await_refusals(server, 100);
+    server.await_refusals(100);
 
-    serve(server, "backoff", &Guest::delaying(3_600_000));
+    server.serve("backoff", &Guest::delaying(3_600_000).build());
     let refused = || count(&server.next_report(), "client", "refused_writes");
     wait_until("the retries to stop", || refused() == refused());
     assert!(server.next_report()["held_replies"].as_u64() > Some(0));
 
     client.ok("write name=impatient tables=orders rows=1 client.request-timeout=200ms");
-    await_refusals(server, 10);
-    serve(server, "write", &Guest::allowing());
+    server.await_refusals(10);
+    server.serve("write", &Guest::allowing().build());
     client.wait_until_writing("w", 1);
     client.stop("impatient");
 
     server.weir.cli(["config", "set", "--local", "weir.agent.max-held-replies=0"]).success();
     server.next_report();
-    serve(server, "write", &Guest::rejecting("closed", 6));
-    let agent = await_refusals(server, 100);
+    server.serve("write", &Guest::rejecting("closed", 6).build());
+    let agent = server.await_refusals(100);
     assert!(agent["held_replies"] == 0 && agent["unheld_replies"].as_u64() > Some(0), "{agent}");
     server.weir.cli(["config", "unset", "--local", "weir.agent.max-held-replies"]).success();
-    serve(server, "write", &Guest::allowing());
+    server.serve("write", &Guest::allowing().build());
     client.stop("w");
 }
 
 /// It dies with replies unread, so its connection is reset and not closed.
 fn a_client_dies_while_its_replies_are_held(server: &Server, mut client: Client) {
-    serve(server, "write", &Guest::rejecting("closed", 6));
+    server.serve("write", &Guest::rejecting("closed", 6).build());
     client.ok("write name=w tables=orders rate=20 client.request-timeout=8s \
          client.writer.enable-idempotence=false client.writer.batch-timeout=1ms");
     wait_until("the first reply", || client.log().contains("closed"));
     client.freeze();
     server.next_report();
     drop(client);
-    serve(server, "write", &Guest::allowing());
+    server.serve("write", &Guest::allowing().build());
     server.wait_for_agent("the last reply", |agent| agent["held_replies"] == 0);
     assert_eq!(server.logged("Failed to release"), [""; 0], "a buffer was freed twice");
 }
@@ -79,7 +78,7 @@ fn a_throttle_bounds_what_is_written(server: &Server, client: &mut Client) {
     const RATE: u64 = 1_000_000;
     const BATCH: u64 = 262_144;
     client.create("paced buckets=2");
-    serve(server, "write", &Guest::throttling(RATE));
+    server.serve("write", &Guest::throttling(RATE).build());
     let passed = |agent: &serde_json::Value| count(agent, "client", "passed_bytes");
     let before = passed(&server.next_report());
     let started = Instant::now();
@@ -88,16 +87,13 @@ fn a_throttle_bounds_what_is_written(server: &Server, client: &mut Client) {
     let allowed = (started.elapsed().as_secs_f64() + 1.1) * RATE as f64 + BATCH as f64;
     assert!((passed(&agent) - before) as f64 <= allowed, "{agent} from {before}: over {allowed}");
 
-    serve(server, "write", &Guest::allowing());
+    server.serve("write", &Guest::allowing().build());
     let rows = client.stop("w");
     assert_eq!(client.read_back("paced", rows), 0);
 }
 
 fn one_class_is_shed(server: &Server, client: &mut Client, pattern: &str, bulk_writer: &str) {
-    // The fourth argument is the length of the class's name.
-    let allow_others = "(if (i32.ne (local.get 3) (i32.const 4))
-        (then (i32.store8 (i32.const 8) (i32.const 0))))";
-    serve(server, "write", &Guest::rejecting("shed", 4).deciding(allow_others));
+    server.serve("write", &Guest::rejecting_bulk().build());
     let setting = format!("weir.write.class.bulk.{pattern}");
     server.weir.cli(["config", "set", &setting]).success();
     server.next_report();
@@ -111,19 +107,10 @@ fn one_class_is_shed(server: &Server, client: &mut Client, pattern: &str, bulk_w
     assert_eq!(client.progress("bulk").acknowledged, 0);
     assert_eq!(refused(&agent, "client"), refused(&before, "client"));
 
-    serve(server, "write", &Guest::allowing());
+    server.serve("write", &Guest::allowing().build());
     client.wait_until_writing("bulk", 1);
     client.stop("bulk");
     client.stop("other");
-}
-
-fn serve(server: &Server, decision: &str, guest: &Guest) {
-    let module = guest.build();
-    server.weir.write_policy(&format!("{decision}.wasm"), &module);
-    let hash = sha256(&module);
-    server
-        .weir
-        .wait_for_status("the swap", |status| status["policies"][decision]["sha256"] == hash);
 }
 
 const SASL: &str = "\

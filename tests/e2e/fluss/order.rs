@@ -1,16 +1,13 @@
 //! Nothing is lost, however a lock falls between the batches in flight.
 
-use std::fs;
 use std::time::Duration;
 
-use super::count;
-use crate::support::fluss::{Fluss, Library, Server};
-use crate::support::{Disk, wait_until};
-
-const LOCKS: usize = 1000;
+use crate::soak::rounds;
+use crate::support::fluss::{Fluss, Library};
+use crate::support::{Disk, count, wait_until};
 
 #[test]
-fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order() {
+fn after_many_locks_every_record_is_there_once_and_in_the_promised_order() {
     let Some(mut fluss) = Fluss::new(&[None], "") else { return };
     // The host guards a small disk that fills at once, and the data goes elsewhere.
     let Some(disk) = Disk::new(1 << 20) else { return };
@@ -43,12 +40,13 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
     }
 
     let mut random = fastrand::Rng::with_seed(14);
-    for _ in 0..LOCKS {
+    let rounds = rounds(250, 1000);
+    for _ in 0..rounds {
         disk.fill_to(0.9);
-        await_page(server, true);
+        server.await_page(true);
         std::thread::sleep(Duration::from_millis(random.u64(10..40)));
         disk.free();
-        await_page(server, false);
+        server.await_page(false);
         std::thread::sleep(Duration::from_millis(random.u64(10..60)));
     }
 
@@ -65,17 +63,12 @@ fn after_a_thousand_locks_every_record_is_there_once_and_in_the_promised_order()
         }
     }
     let agent = server.next_report();
-    let locks = server.logged(LOCKED).len();
+    let locks = server.logged(LOCKED).len() as u64;
     let refused = count(&agent, "client", "refused_writes");
     println!("the agent saw {locks} locks, and refused {refused} batches");
-    assert!((LOCKS / 2..=LOCKS).contains(&locks) && refused > LOCKS as u64);
+    assert!((rounds / 2..=rounds).contains(&locks) && refused > rounds);
     assert!(clients[0].log().contains("Weir refused an earlier batch"), "no batch came early");
     assert_eq!(server.errors(), [""; 0]);
-}
-
-/// `client` has the first slot.
-fn await_page(server: &Server, locked: bool) {
-    wait_until("the page", || (fs::read(server.page()).unwrap()[64] != 0) == locked);
 }
 
 const LOCKED: &str = "`client` writes are refused";

@@ -8,7 +8,7 @@ use crate::page::browser::Browser;
 use crate::support::{Weir, repository};
 
 /// The example of the API's description, as a tablet server would send it.
-fn report() -> Value {
+pub(crate) fn report() -> Value {
     let description = fs::read(repository().join("docs/openapi.json")).unwrap();
     let description: Value = serde_json::from_slice(&description).unwrap();
     let request = &description["paths"]["/v1/agents"]["post"]["requestBody"]["content"];

@@ -20,6 +20,7 @@ use super::{Disk, Http, Run, run, wait_for, wait_until};
 /// Dropping it kills the process, and shows its log if the test is failing.
 pub(crate) struct Weir {
     home: TempDir,
+    config_name: &'static str,
     state_dir: PathBuf,
     data_dirs: Vec<PathBuf>,
     args: Vec<OsString>,
@@ -38,6 +39,7 @@ impl Weir {
         let weir = Self {
             state_dir: home.path().join("state"),
             home,
+            config_name: "server.yaml",
             data_dirs: Vec::new(),
             args: Vec::new(),
             env: Vec::new(),
@@ -54,6 +56,11 @@ impl Weir {
     pub(crate) fn config(self, text: &str) -> Self {
         self.write_config(text);
         self
+    }
+
+    pub(crate) fn config_named(mut self, name: &'static str) -> Self {
+        self.config_name = name;
+        self.config("")
     }
 
     pub(crate) fn set(self, key: &str, value: impl std::fmt::Display) -> Self {
@@ -135,8 +142,8 @@ impl Weir {
 
     /// A test that is not about disks should not meet a lock because the developer's is full.
     fn would_guard_a_crowded_disk(&self) -> bool {
-        let told = format!("{:?} {}", self.args, self.read("server.yaml"));
-        let is_told = ["data.dir", "data-dir"].iter().any(|key| told.contains(key));
+        let told = format!("{:?} {}", self.args, self.read(self.config_name));
+        let is_told = ["data.dir", "data-dir", "log.dir"].iter().any(|key| told.contains(key));
         let disk = rustix::fs::statvfs(self.home.path()).unwrap();
         self.data_dirs.is_empty() && !is_told && disk.f_bavail < disk.f_blocks / 5
     }
@@ -242,7 +249,7 @@ impl Weir {
     }
 
     pub(crate) fn config_file(&self) -> PathBuf {
-        self.path("server.yaml")
+        self.path(self.config_name)
     }
 
     pub(crate) fn policy_dir(&self) -> PathBuf {

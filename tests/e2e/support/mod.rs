@@ -16,6 +16,9 @@ mod disk;
 pub(crate) mod fluss;
 mod host;
 mod http;
+pub(crate) mod kafka;
+mod server;
+mod writers;
 pub(crate) mod znodes;
 pub(crate) mod zookeeper;
 
@@ -36,6 +39,8 @@ pub(crate) use self::dialogue::Dialogue;
 pub(crate) use self::disk::Disk;
 pub(crate) use self::host::Weir;
 pub(crate) use self::http::Http;
+pub(crate) use self::server::{Server, count, other_version};
+pub(crate) use self::writers::Writers;
 
 /// How long anything may take on a machine that is busy with other work.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -102,6 +107,16 @@ pub(crate) fn java_build() -> Option<&'static Path> {
             .success();
         folder
     }))
+}
+
+/// Compiles the Java programs in a folder of `support`, and gives the folder with their classes.
+fn compile_java(sources: &str, class_path: &Path) -> PathBuf {
+    let classes = java_build().unwrap().join(sources);
+    let sources = std::fs::read_dir(repository().join("tests/e2e/support").join(sources));
+    let mut javac = Command::new("javac");
+    javac.args(["-proc:none", "-cp"]).arg(class_path).arg("-d").arg(&classes);
+    run(javac.args(sources.unwrap().map(|file| file.unwrap().path()))).success();
+    classes
 }
 
 /// A loopback port that was free a moment ago. Where port 0 will do, prefer it.

@@ -22,7 +22,7 @@ pub(crate) struct Args {
 enum Command {
     /// Check a settings file as a starting host would, and show what Weir reads from it
     Check {
-        /// The settings file, such as Fluss's server.yaml
+        /// The settings file, such as Fluss's server.yaml or Kafka's server.properties
         file: PathBuf,
         /// Override a key, as `weir run --set` would
         #[arg(long = "set", value_name = "KEY=VALUE", value_parser = settings::parse_assignment)]

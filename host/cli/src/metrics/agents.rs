@@ -50,7 +50,12 @@ fn writes(status: &AgentStatus, metrics: &mut Metrics) {
             );
             metrics.counter("weir_agent_write_bytes_total", "Their bytes.", labels, bytes);
         }
+        let help = "Refused batches that are lost, because they had acks=0.";
+        let labels = &[agent, ("class", class)];
+        metrics.counter("weir_agent_dropped_writes_total", help, labels, counts.dropped_writes);
     }
+    let help = "The time since the first refusal of a lock that still holds.";
+    metrics.gauge("weir_agent_paused_seconds", help, &[agent], report.paused_ms as f64 / 1000.0);
     let help = "Replies that are being held back.";
     metrics.gauge("weir_agent_held_replies", help, &[agent], report.held_replies);
     let help = "Replies that were sent at once, because the limit on held ones was reached.";

@@ -64,7 +64,9 @@ impl Decision for Write {
             (volume.stale, volume.read_only, volume.total_bytes, bytes, inodes)
         };
         let volumes: Vec<_> = input.volumes.iter().map(coarse).collect();
-        Some(Gist::of(&input.class, (std::mem::discriminant(&ruling.verdict), volumes)))
+        // Beside Kafka, each volume is a question of its own.
+        let subject = (&input.class, input.volumes.first().map(|volume| &volume.dirs));
+        Some(Gist::of(subject, (std::mem::discriminant(&ruling.verdict), volumes)))
     }
 }
 

@@ -8,9 +8,11 @@ use serde::Serialize;
 use super::{Context, StartError, admission};
 use crate::clock;
 use crate::guard::admission::Desk;
-use crate::guard::write::page::{ADMISSION_SLOT, FOLLOWERS_SLOT, Posting, Postings, Publisher};
+use crate::guard::write::page::{
+    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, Posting, Postings, Publisher,
+};
 use crate::guard::write::peers::{self, PeerLocks};
-use crate::guard::write::{Posted, Verdict};
+use crate::guard::write::{Posted, Verdict, folders};
 use crate::outlook::{Alert, Outlook};
 use crate::settings::keys::agent::{ADMISSION_FALLBACK, AdmissionFallback};
 use crate::settings::{Settings, keys};
@@ -29,7 +31,7 @@ pub struct Status {
     pub id: Option<String>,
     /// Why the file does not hold the present verdicts.
     pub last_error: Option<String>,
-    /// The other servers that refuse some writes. The agent pauses the buckets that they follow.
+    /// The other servers that refuse some writes. The agent pauses what they follow.
     pub locked_peers: Vec<String>,
 }
 
@@ -51,7 +53,7 @@ impl Part {
         let publisher = Publisher::start(file.clone(), bell, for_agent, move || guard.note_asked())
             .map_err(StartError::new)?;
         let post = publisher.poster();
-        context.write.listen(move |classes| post(classes.iter().map(posting).collect()));
+        context.write.listen(move |classes| post(postings(classes)));
         Ok(Self { publishing: Some((file, publisher)), peer_locks })
     }
 
@@ -64,6 +66,13 @@ impl Part {
         let id = publisher.page_id().map(|id| format!("{id:x}"));
         Status { file: Some(file.display().to_string()), id, last_error, locked_peers }
     }
+}
+
+fn postings(classes: &[Posted]) -> Postings {
+    let has_folders = classes.iter().any(|class| class.folders.len() > 1);
+    let folders = folders::page_text(classes).map_or(Posting::Allow, Posting::Reject);
+    let folders = has_folders.then(|| (FOLDERS_SLOT.to_owned(), folders));
+    classes.iter().map(posting).chain(folders).collect()
 }
 
 fn posting(posted: &Posted) -> (String, Posting) {

@@ -81,13 +81,15 @@ pub fn status(host: &Host) -> Status {
     context.state.report(outlook);
     let policies = context.policies.status(outlook);
     let disk = context.write.status(outlook, clock::now());
-    let page = parts.page.status(outlook);
+    let mut page = parts.page.status(outlook);
     let cluster = parts.admission.status(outlook);
     let backoff = parts.backoff.status(outlook);
     let commits = parts.metadata.status(outlook);
     // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
     let view = HostView { page_id: page.id.as_deref(), misses_fluss: cluster.misses_fluss() };
     let agents = context.agents.status(view, clock::now(), outlook);
+    let reporting = agents.iter().filter(|agent| !agent.quiet);
+    page.locked_peers.extend(reporting.flat_map(|agent| agent.report.locked_followers.clone()));
     Status {
         version: env!("CARGO_PKG_VERSION"),
         server_id: context.settings.current().server_id(),

@@ -100,7 +100,7 @@ impl<T> Key<T> {
 impl Spec {
     /// Whether the key is Fluss's, so that Fluss reads the same line.
     pub(super) fn is_fluss(&self) -> bool {
-        !self.name.starts_with("weir.")
+        !self.name.starts_with("weir.") && !super::keys::kafka::is_kafkas(self.name)
     }
 
     pub(super) fn around_wildcard(&self) -> Option<(&'static str, &'static str)> {

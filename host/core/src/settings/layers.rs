@@ -146,6 +146,12 @@ impl Layers {
                 return Err(SettingsError::new(excess));
             }
         }
+        if settings.entries.keys().any(|key| keys::kafka::is_kafkas(key)) {
+            for (key, text) in keys::kafka::DEFAULTS {
+                let entry = Entry { text: text.to_owned(), origin: Layer::Default.into() };
+                settings.entries.entry(key.to_owned()).or_insert(entry);
+            }
+        }
         for (key, winner) in keys::SUPERSEDED {
             if settings.entries.get(winner).is_some_and(|entry| !entry.text.is_empty()) {
                 settings.entries.retain(|name, entry| name != key || !is_placeholder(&entry.text));
@@ -206,7 +212,7 @@ fn check_value(key: &str, entry: &Entry) -> Result<(), SettingsError> {
     problem.map_or(Ok(()), |problem| Err(SettingsError::new(entry.remark(key, &problem))))
 }
 
-/// What Fluss's config providers, or a template that was never filled in, leave in a file.
+/// What a server's config providers, or a template that was never filled in, leave in a file.
 fn is_placeholder(text: &str) -> bool {
     text.split_once("${")
         .is_some_and(|(before, after)| !before.ends_with('$') && after.contains('}'))

@@ -98,7 +98,13 @@ impl Settings {
 
     /// Whether somebody set the key, even if to its default.
     pub fn is_set<T>(&self, key: &Key<T>) -> bool {
-        self.entries.get(key.name()).is_some_and(|entry| entry.origin.layer() != Layer::Default)
+        self.is_set_for(key, "")
+    }
+
+    /// The same for one member of a family.
+    pub(crate) fn is_set_for<T>(&self, family: &Key<T>, member: &str) -> bool {
+        let entry = self.entries.get(&family.name_for(member));
+        entry.is_some_and(|entry| entry.origin.layer() != Layer::Default)
     }
 
     /// What works but deserves a look, each with its place.

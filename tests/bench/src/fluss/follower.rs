@@ -1,14 +1,16 @@
 //! A follower with the fuller disk: how far it fills, and what that costs other buckets.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{cluster, overshoot};
+use super::cluster;
 use crate::measure::Report;
-use crate::support::fluss::{Client, Library};
+use crate::servers::{overshoot, rate};
+use crate::support::fluss::Library;
 use crate::support::wait_until;
+
+const WINDOW: Duration = Duration::from_secs(25);
 
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     let mut fluss = cluster(2, true)?;
@@ -17,7 +19,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     writer.create_on("other", &[0]);
     bystander.ok("write name=w tables=other rate=2000");
     bystander.wait_until_writing("w", 1);
-    let undisturbed = rate(&mut bystander);
+    let undisturbed = rate(&mut bystander, "w", WINDOW);
 
     let disk = fluss.tablets[1].disk();
     for (pace, start, options) in
@@ -27,7 +29,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         disk.fill_to(start);
         writer.ok(&format!("write name=w tables=followed {options}"));
         wait_until("the follower's limit", || disk.usage() >= 0.85);
-        let beside_lock = rate(&mut bystander);
+        let beside_lock = rate(&mut bystander, "w", WINDOW);
         report.at_most(&format!("{pace}, points past the limit"), overshoot(disk.usage()), 1.0);
         let share = beside_lock / undisturbed;
         report.at_least(&format!("{pace}, another bucket's share of its rate"), share, 0.95);
@@ -38,11 +40,4 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         wait_until("the drop", || disk.usage() < 0.001);
     }
     Ok(())
-}
-
-/// The rows that are acknowledged each second, over 25 s.
-fn rate(client: &mut Client) -> f64 {
-    let (started, before) = (Instant::now(), client.progress("w").acknowledged);
-    sleep(Duration::from_secs(25));
-    (client.progress("w").acknowledged - before) as f64 / started.elapsed().as_secs_f64()
 }

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::{DISK, cluster, overshoot};
+use super::cluster;
 use crate::guests::Guest;
 use crate::measure::Report;
-use crate::support::fluss::{Client, Library, Server};
-use crate::support::wait_until;
+use crate::servers::{DISK, overshoot, time_until};
+use crate::support::fluss::{Client, Library};
+use crate::support::{PATIENCE, Server, wait_until};
 
 const MIB: f64 = 1_048_576.0;
 const LOCK: Duration = Duration::from_secs(10);
@@ -94,9 +95,9 @@ impl Trial<'_> {
         self.admin.create("t");
         self.client.ok(&format!("write name=w tables=t {writer}"));
         let halfway = (start + 0.85) / 2.0;
-        wait_closely(|| disk.usage() >= halfway);
+        time_until(PATIENCE, || disk.usage() >= halfway).context("the writer stalled")?;
         let (passed_halfway, usage_then) = (Instant::now(), disk.usage());
-        wait_closely(|| disk.usage() >= 0.85);
+        time_until(PATIENCE, || disk.usage() >= 0.85).context("the writer stalled")?;
         let seconds = passed_halfway.elapsed().as_secs_f64();
         let bytes_per_second = (disk.usage() - usage_then) * DISK as f64 / seconds;
 
@@ -106,7 +107,7 @@ impl Trial<'_> {
         // By the disk, since pyfluss stops all of Python while its buffer is full.
         disk.free();
         let (freed, usage_when_freed) = (Instant::now(), disk.usage());
-        wait_closely(|| disk.usage() > usage_when_freed);
+        time_until(PATIENCE, || disk.usage() > usage_when_freed).context("the writer stalled")?;
         let recovery = freed.elapsed();
         self.finish();
         Ok(Lock { bytes_per_second, usage, refused_bytes, recovery })
@@ -148,14 +149,4 @@ impl Trial<'_> {
         let agent = self.server.next_report();
         agent["classes"]["client"]["refused_bytes"].as_f64().context("the agent has no counts")
     }
-}
-
-/// Unlike `wait_until`, it keeps asking often, since the moment is what is measured.
-fn wait_closely(mut condition: impl FnMut() -> bool) {
-    wait_until("the writer", || {
-        (0..1000).any(|_| {
-            sleep(Duration::from_millis(5));
-            condition()
-        })
-    });
 }

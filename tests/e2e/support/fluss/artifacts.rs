@@ -1,11 +1,9 @@
 //! The stock jars that `tests/tools/install` has fetched, and what is built against them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::OnceLock;
 
-use crate::support::{java_build, repository, run, skip};
+use crate::support::{compile_java, java_build, repository, skip};
 
 pub(crate) struct Artifacts {
     /// `WEIR_FLUSS_SERVER_JAR`, or else 0.9.1's.
@@ -25,11 +23,7 @@ impl Artifacts {
         }
         let built = java_build()?;
         Some(ARTIFACTS.get_or_init(|| {
-            let programs = built.join("fluss");
-            let sources = fs::read_dir(source("java")).unwrap().map(|file| file.unwrap().path());
-            let mut javac = Command::new("javac");
-            javac.args(["-proc:none", "-cp", &client_jars("0.9.1"), "-d"]).arg(&programs);
-            run(javac.args(sources)).success();
+            let programs = compile_java("fluss/java", &client_jars("0.9.1"));
             let stock = fetched("server/fluss-server-0.9.1-incubating.jar");
             let server = std::env::var_os("WEIR_FLUSS_SERVER_JAR").map_or(stock, PathBuf::from);
             Self { server, agent: built.join("weir-agent.jar"), programs }
@@ -37,19 +31,12 @@ impl Artifacts {
     }
 }
 
-pub(super) fn client_jars(version: &str) -> String {
-    fetched(format!("client-{version}/*")).display().to_string()
+pub(super) fn client_jars(version: &str) -> PathBuf {
+    fetched(format!("client-{version}/*"))
 }
 
-/// The options of `java` that every Fluss program here needs, with `jars` on the class path.
-pub(super) fn java_options(jars: &str) -> [String; 5] {
-    [
-        "--add-opens=java.base/java.nio=ALL-UNNAMED".to_owned(),
-        "-XX:-UsePerfData".to_owned(),
-        format!("-Dlog4j.configurationFile={}", source("log4j2.properties").display()),
-        "-cp".to_owned(),
-        format!("{}:{jars}", fetched("logging/*").display()),
-    ]
+pub(super) fn logging_jars() -> PathBuf {
+    fetched("logging/*")
 }
 
 pub(super) fn source(name: &str) -> PathBuf {

@@ -1,12 +1,14 @@
 //! A stock client in a process of its own. `java/FlussDriver.java` has its commands.
 
+use std::ops::{Deref, DerefMut};
 use std::process::Command;
 use std::sync::Arc;
 
 use super::Fluss;
-use super::artifacts::{client_jars, java_options, source};
+use super::artifacts::{client_jars, logging_jars, source};
+use crate::support::server::java_options;
 use crate::support::znodes::Znodes;
-use crate::support::{Dialogue, repository, wait_for, wait_until};
+use crate::support::{Writers, repository, wait_until};
 
 /// The clients that the agent must work with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,27 +20,17 @@ pub(crate) enum Library {
 
 pub(crate) struct Client {
     pub(crate) library: Library,
-    process: Dialogue,
+    process: Writers,
     znodes: Arc<Znodes>,
-}
-
-/// How far a writer has got.
-#[derive(Debug)]
-pub(crate) struct Progress {
-    /// Handed to the client, for each table.
-    pub(crate) rows: u64,
-    /// For all tables.
-    pub(crate) acknowledged: u64,
-    pub(crate) failed: u64,
-    pub(crate) first_failure: String,
 }
 
 impl Client {
     pub(super) fn start(library: Library, fluss: &Fluss) -> Self {
         let java = |version| {
-            let jars = format!("{}:{}", client_jars(version), fluss.artifacts.programs.display());
+            let jars = [logging_jars(), client_jars(version), fluss.artifacts.programs.clone()];
             let mut java = Command::new("java");
-            java.args(java_options(&jars)).args(&fluss.client_flags).arg("FlussDriver");
+            java.args(java_options()).args(&fluss.client_flags);
+            java.arg("-cp").arg(std::env::join_paths(jars).unwrap()).arg("FlussDriver");
             java
         };
         let mut command = match library {
@@ -51,18 +43,7 @@ impl Client {
             }
         };
         command.arg(fluss.coordinator.port.address().to_string());
-        Self { library, process: Dialogue::start(&mut command), znodes: Arc::clone(&fluss.znodes) }
-    }
-
-    /// Sends a command and its options, which are written with spaces between them.
-    #[track_caller]
-    pub(crate) fn ask(&mut self, line: &str) -> String {
-        self.process.ask(&line.split_whitespace().collect::<Vec<_>>())
-    }
-
-    #[track_caller]
-    pub(crate) fn ok(&mut self, line: &str) {
-        assert_eq!(self.ask(line), "ok", "{line}");
+        Self { library, process: Writers::start(&mut command), znodes: Arc::clone(&fluss.znodes) }
     }
 
     /// Takes a name and options, and waits for the table's leaders. A 0.9 server that is asked for
@@ -85,37 +66,6 @@ impl Client {
         });
     }
 
-    /// Asks until the answer is this one.
-    #[track_caller]
-    pub(crate) fn wait_for(&mut self, line: &str, answer: &str) {
-        let what = format!("`{line}` to give `{answer}`");
-        wait_for(&what, || (self.ask(line) == answer).then_some(()));
-    }
-
-    #[track_caller]
-    pub(crate) fn progress(&mut self, writer: &str) -> Progress {
-        Progress::parse(&self.ask(&format!("progress name={writer}")))
-    }
-
-    /// Waits until the writer has had an answer for every row that it had sent, and one more.
-    #[track_caller]
-    pub(crate) fn wait_until_writing(&mut self, writer: &str, tables: u64) {
-        let sent = self.progress(writer).rows * tables;
-        wait_for(&format!("{writer} to write"), || {
-            let progress = self.progress(writer);
-            assert_eq!(progress.failed, 0, "{writer}: {progress:?}");
-            (progress.acknowledged > sent + tables).then_some(())
-        });
-    }
-
-    /// Asserts that no row failed, and gives the number of rows.
-    #[track_caller]
-    pub(crate) fn stop(&mut self, writer: &str) -> u64 {
-        let progress = Progress::parse(&self.ask(&format!("stop name={writer}")));
-        assert_eq!(progress.failed, 0, "{writer}: {progress:?}");
-        progress.rows
-    }
-
     /// Asserts that the table has each of these rows once, and gives how many are out of order.
     #[track_caller]
     pub(crate) fn read_back(&mut self, table: &str, rows: u64) -> u64 {
@@ -123,22 +73,18 @@ impl Client {
         let reordered = answer.strip_prefix("0 0 ").and_then(|count| count.parse().ok());
         reordered.unwrap_or_else(|| panic!("{table} has missing, doubled, reordered: {answer}"))
     }
+}
 
-    pub(crate) fn freeze(&self) {
-        self.process.freeze();
-    }
+impl Deref for Client {
+    type Target = Writers;
 
-    pub(crate) fn log(&self) -> String {
-        self.process.log()
+    fn deref(&self) -> &Writers {
+        &self.process
     }
 }
 
-impl Progress {
-    #[track_caller]
-    fn parse(line: &str) -> Self {
-        let mut words = line.splitn(4, ' ');
-        let mut count = || words.next().and_then(|word| word.parse().ok()).expect(line);
-        let [rows, acknowledged, failed] = [count(), count(), count()];
-        Self { rows, acknowledged, failed, first_failure: words.collect() }
+impl DerefMut for Client {
+    fn deref_mut(&mut self) -> &mut Writers {
+        &mut self.process
     }
 }

@@ -9,7 +9,6 @@
 
 mod artifacts;
 mod client;
-mod server;
 mod tables;
 
 use std::sync::Arc;
@@ -18,10 +17,10 @@ use tempfile::TempDir;
 
 pub(crate) use self::artifacts::Artifacts;
 pub(crate) use self::client::{Client, Library};
-pub(crate) use self::server::Server;
+use super::server::quick_jvm;
 use super::znodes::Znodes;
 use super::zookeeper::Ensemble;
-use super::{Disk, wait_until};
+use super::{Disk, Server, wait_until};
 
 pub(crate) struct Fluss {
     /// By their ids.
@@ -47,19 +46,18 @@ impl Fluss {
             ensemble.address(),
             remote.path().display()
         );
-        let flags = || QUICK_JVM.map(str::to_owned).to_vec();
         let mut tablets = Vec::new();
         for (id, bytes) in disks.iter().enumerate() {
             let disk = bytes.map(Disk::new).map_or(Some(None), |disk| disk.map(Some))?;
             let config = format!("tablet-server.id: {id}\n{shared}");
-            tablets.push(Server::new(artifacts, Server::TABLET_SERVER, &config, disk, flags()));
+            tablets.push(server(artifacts, "tablet.TabletServer", &config, disk));
         }
         Some(Self {
             tablets,
-            coordinator: Server::new(artifacts, Server::COORDINATOR, &shared, None, flags()),
+            coordinator: server(artifacts, "coordinator.CoordinatorServer", &shared, None),
             znodes: Znodes::connect(&ensemble.address()).into(),
             artifacts,
-            client_flags: flags(),
+            client_flags: quick_jvm(),
             _ensemble: ensemble,
             _remote: remote,
         })
@@ -106,6 +104,25 @@ impl Fluss {
     }
 }
 
+/// It keeps its data on `disk`, or else in its host's home.
+fn server(artifacts: &Artifacts, main_class: &str, config: &str, disk: Option<Disk>) -> Server {
+    let on_disk = disk.as_ref().map(|disk| disk.path().to_owned());
+    let mut server = Server::new("server.yaml", disk);
+    let home = server.weir.path("");
+    server.configure(&format!("bind.listeners: FLUSS://{}", server.port.address()));
+    if on_disk.is_none() {
+        std::fs::create_dir(home.join("data")).unwrap();
+        server.configure("server.data-disk.write-limit-ratio: 1.0");
+    }
+    let data = on_disk.unwrap_or_else(|| home.join("data"));
+    server.configure(&format!("data.dir: {}\n{config}", data.display()));
+    server.jvm_flags = quick_jvm();
+    server.class_path = vec![artifacts::logging_jars(), artifacts.server.clone()];
+    let main_class = format!("org.apache.fluss.server.{main_class}");
+    server.program = vec![main_class, "--configDir".to_owned(), home.display().to_string()];
+    server
+}
+
 /// Small files for small disks, and no tiering, which would free space.
 const DEFAULTS: &str = "\
 log.segment.file-size: 16mb
@@ -115,5 +132,3 @@ kv.snapshot.interval: 1h
 server.buffer.memory-size: 32mb
 zookeeper.client.session-timeout: 60s
 ";
-
-const QUICK_JVM: [&str; 3] = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];

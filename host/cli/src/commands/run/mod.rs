@@ -19,13 +19,13 @@ use crate::{endpoint, log};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A settings file, such as Fluss's server.yaml; changes to it are followed
+    /// A settings file, such as Fluss's server.yaml or Kafka's server.properties; changes to it are followed
     #[arg(long, value_name = "FILE", env = "WEIR_CONFIG")]
     config: Option<PathBuf>,
     /// A setting that wins over the file; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = settings::parse_assignment)]
     set: Vec<(String, String)>,
-    /// A folder whose disk is guarded; may be repeated [default: `data.dirs`, else this folder]
+    /// A folder whose disk is guarded; may be repeated [default: `data.dirs` or `log.dirs`, else this folder]
     #[arg(long, value_name = "DIR")]
     data_dir: Vec<PathBuf>,
     /// The folder to watch for <decision>.wasm [default: none; the built-in policies decide]

@@ -19,13 +19,16 @@ pub(super) fn rows(agent: &AgentStatus) -> Vec<Vec<Cell>> {
     let about = format!("version {}, {hooks}", report.server_version);
     let mut rows = vec![vec![health, Cell::new(&agent.name), Cell::new(about)]];
     for (class, counts) in &report.classes {
-        let writes = format!(
+        let mut writes = format!(
             "passed {} ({}), refused {} ({})",
             counts.passed_writes,
             size(counts.passed_bytes),
             counts.refused_writes,
             size(counts.refused_bytes)
         );
+        if counts.dropped_writes > 0 {
+            writes += &format!(", of which {} had acks=0 and are lost", counts.dropped_writes);
+        }
         rows.push(vec![Cell::new(""), Cell::new(format!("{class} writes")), Cell::new(writes)]);
     }
     rows

@@ -1,6 +1,7 @@
 //! The `metadata` decision.
 
 use std::fmt;
+use std::num::NonZeroU64;
 
 use axum::Router;
 use axum::extract::State;
@@ -32,6 +33,8 @@ struct Request {
     atomic: bool,
     #[serde(deserialize_with = "bounded_runs")]
     items: Vec<Run>,
+    max_records: Option<NonZeroU64>,
+    max_bytes: Option<NonZeroU64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -66,12 +69,16 @@ async fn commit(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request, MAX_BODY>,
 ) -> Result<Verdict<Extra>, ApiError> {
-    let Request { target, name, atomic, items } = request;
+    let Request { target, name, atomic, items, max_records, max_bytes } = request;
+    let limits = agents::ServerLimits {
+        max_records: max_records.map(NonZeroU64::get),
+        max_bytes: max_bytes.map(NonZeroU64::get),
+    };
     let is_quick = items.len() <= QUICK_RUNS;
     let items = items.into_iter().map(|run| Item::new(run.records, run.bytes).times(run.count));
     let commit =
         if atomic { Commit::atomic(target, items) } else { Commit::splittable(target, items) };
-    let check = move || app.host.metadata().check(&commit.named(name));
+    let check = move || agents::check_commit(&app.host, &commit.named(name), limits);
     let verdict = if is_quick { check() } else { blocking(check).await? };
     verdict.map(reply).map_err(ApiError::bad_request)
 }

@@ -17,6 +17,7 @@
 mod commit;
 mod enforce;
 mod history;
+pub(crate) mod server_limits;
 pub(crate) mod sizes;
 pub(crate) mod status;
 #[cfg(test)]
@@ -32,16 +33,17 @@ use std::time::Instant;
 
 pub use self::commit::{Commit, CommitError, Item};
 use self::history::History;
+use self::server_limits::ServerLimits;
 use self::status::{CommitsStatus, Tally};
 pub use self::verdict::{Verdict, Warning};
 use super::Tether;
+use crate::clock;
 use crate::decision::DecisionKind;
 use crate::decision::metadata::{self as decision, Input, Limit, Metadata};
 use crate::outlook::{Outlook, Refusals};
 use crate::policy::Policy;
 use crate::settings::keys::metadata::{MAX_BYTES, MAX_RECORDS};
 use crate::settings::{Key, Settings, SettingsWatch};
-use crate::{clock, text};
 
 /// Checks commits. Get one from [`Host::metadata`](crate::Host::metadata). Clones are cheap, share
 /// one history, and keep the host running.
@@ -94,14 +96,7 @@ impl MetadataGuard {
     ///
     /// If the target has no limits, or the commit is past what Weir can describe.
     pub fn check(&self, commit: &Commit) -> Result<Verdict, CommitError> {
-        let mut input = commit.to_input()?;
-        let settings = self.settings();
-        input.record_limit = limit(&settings, &MAX_RECORDS, &input.target);
-        input.byte_limit = limit(&settings, &MAX_BYTES, &input.target);
-        if input.record_limit.is_none() && input.byte_limit.is_none() {
-            return Err(CommitError::UnknownTarget { target: text::printable(&input.target, 128) });
-        }
-        Ok(self.decide(input))
+        self.check_within(commit, ServerLimits::default())
     }
 
     /// Asks about what a caller is about to write, and reports the verdict.
@@ -143,8 +138,8 @@ impl MetadataGuard {
             [&MAX_RECORDS, &MAX_BYTES].iter().flat_map(|key| settings.members(key)).collect();
         let limits = targets.into_iter().map(|target| {
             let max = |key| settings.get_for(key, &target);
-            let (max_records, max_bytes) = (max(&MAX_RECORDS), max(&MAX_BYTES));
-            (target, max_records, max_bytes)
+            let limits = (max(&MAX_RECORDS), max(&MAX_BYTES));
+            (target, limits)
         });
         self.shared.tally.status(limits, now, outlook)
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::decision::metadata::{Input, Limit, Occasion, Verdict};
+use crate::decision::metadata::{Input, Limit, Verdict};
 use crate::outlook::{Alert, Headroom, Health, Outlook, Unit};
 
 /// How long the worst commit stays on show when none as bad follows.
@@ -63,8 +63,8 @@ pub(super) struct Tally(Mutex<BTreeMap<String, Account>>);
 struct Account {
     status: TargetStatus,
     worst: Option<Worst>,
-    /// The limit of the latest znode write, which no setting of the target gives.
-    znode_limit: Option<u64>,
+    /// The limits on records and bytes of the latest commit, if no setting of the target gave them.
+    own_limits: Option<(Option<u64>, Option<u64>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,12 +78,12 @@ impl Tally {
     /// Says whether the verdict is worse than any lately, so that a retry storm logs once.
     pub(super) fn record(&self, input: &Input, verdict: &Verdict, now: Instant) -> bool {
         let mut accounts = self.0.lock();
-        let Account { status, worst, znode_limit } =
+        let Account { status, worst, own_limits } =
             accounts.entry(input.target.clone()).or_default();
         let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
-        if input.occasion == Occasion::ZnodeWrite {
-            *znode_limit = value(&input.byte_limit);
-        }
+        let is_own = |limit: &Limit| !limit.setting.starts_with("weir.metadata.");
+        let has_own = input.record_limit.iter().chain(&input.byte_limit).any(is_own);
+        *own_limits = has_own.then(|| (value(&input.record_limit), value(&input.byte_limit)));
         match verdict {
             Verdict::Allow => status.allowed += 1,
             Verdict::Warn(_) => status.warned += 1,
@@ -117,16 +117,18 @@ impl Tally {
     /// `limits` gives each target with its limits on records and bytes.
     pub(super) fn status(
         &self,
-        limits: impl Iterator<Item = (String, Option<u64>, Option<u64>)>,
+        limits: impl Iterator<Item = (String, (Option<u64>, Option<u64>))>,
         now: Instant,
         outlook: &mut Outlook,
     ) -> CommitsStatus {
         let accounts = self.0.lock();
         let mut targets = BTreeMap::new();
-        let znode_limits = accounts.iter().filter_map(|(target, account)| {
-            Some((target.clone(), None, Some(account.znode_limit?)))
-        });
-        for (target, max_records, max_bytes) in limits.chain(znode_limits) {
+        let own_limits = accounts
+            .iter()
+            .filter_map(|(target, account)| Some((target.clone(), account.own_limits?)));
+        for (target, (max_records, max_bytes)) in
+            limits.chain(own_limits).collect::<BTreeMap<_, _>>()
+        {
             let account = accounts.get(&target);
             let status = account.map(|account| account.status.clone()).unwrap_or_default();
             let mut status = TargetStatus { max_records, max_bytes, ..status };

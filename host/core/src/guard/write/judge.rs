@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::mem::discriminant;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,8 @@ use tokio::sync::watch;
 use super::gate::{UnknownClassError, Verdict, WriteGate};
 use super::lane::Lane;
 use super::lock_record::{LockRecord, Locks};
-use super::standing::{self, Standing};
+use super::scope::{self, Scope};
+use super::standing;
 use crate::decision::DecisionKind;
 use crate::decision::write::{self, Input, Write};
 use crate::guard::Tether;
@@ -49,17 +51,20 @@ pub(super) struct Seen {
     pub(super) asked_at: Option<Instant>,
     /// Whether some class is refused for want of inodes.
     pub(super) lacks_inodes: bool,
+    /// By class, where each folder has verdicts of its own.
+    folders: BTreeMap<String, FolderVerdicts>,
 }
 
 /// What only a round touches.
 struct Court {
     server_id: String,
-    /// In the order of `judged`.
-    standings: Vec<Standing>,
+    /// Their standings are in the order of `judged`.
+    scopes: Vec<Scope>,
     record: Option<LockRecord>,
     listeners: Vec<Listener>,
 }
 
+type FolderVerdicts = Vec<(PathBuf, Verdict)>;
 type Listener = Box<dyn Fn(&[Posted]) + Send>;
 
 /// One class's verdict, for a listener.
@@ -69,6 +74,8 @@ pub(crate) struct Posted {
     pub(crate) verdict: Verdict,
     /// Empty unless it is a rejection.
     pub(crate) message: Arc<str>,
+    /// Empty unless each folder has a verdict of its own. `verdict` is then the strictest.
+    pub(crate) folders: FolderVerdicts,
 }
 
 /// What the rest of a cluster needs to know of this host's disks.
@@ -96,10 +103,9 @@ impl WriteGuard {
         } else {
             LockRecord::open(state, &classes).map(|(record, locks)| (Some(record), locks))?
         };
-        let standings = classes.iter().map(|class| Standing::inherited(locks.get(class).copied()));
         let court = Court {
             server_id: settings.server_id().unwrap_or_default(),
-            standings: standings.collect(),
+            scopes: Scope::all(&settings, &classes, &locks),
             record,
             listeners: Vec::new(),
         };
@@ -134,17 +140,27 @@ impl WriteGuard {
         let mut court = shared.court.lock();
         let mut input = Input {
             server_id: court.server_id.clone(),
-            volumes: views.iter().map(|view| standing::volume(view, now)).collect(),
             unix_ms: clock::unix_ms(),
             ..Input::default()
         };
-        let longest = shared.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
-        let (mut wait, mut asked) = (longest, false);
-        for (lane, standing) in shared.judged.iter().zip(&mut court.standings) {
-            input.class = lane.class.to_string();
-            wait = wait.min(standing.reconsider(&shared.policy, &mut input, now));
-            asked |= self.publish(lane, &standing.verdict, now);
+        let mut wait = shared.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
+        for scope in &mut court.scopes {
+            let own = scope.select(&views).into_iter();
+            input.volumes = own.map(|view| standing::volume(view, now)).collect();
+            for (lane, standing) in shared.judged.iter().zip(&mut scope.standings) {
+                input.class = lane.class.to_string();
+                wait = wait.min(standing.reconsider(&shared.policy, &mut input, now));
+            }
         }
+        let (mut asked, mut lacks_inodes, mut folders) = (false, false, BTreeMap::new());
+        for (class, lane) in shared.judged.iter().enumerate() {
+            let verdict = scope::strictest(&court.scopes, class);
+            asked |= self.publish(lane, verdict, now);
+            lacks_inodes |=
+                matches!(verdict, write::Verdict::Reject(no) if no.cause == write::Cause::Inodes);
+            folders.insert(lane.class.to_string(), court.folder_verdicts(class));
+        }
+        shared.seen.lock().folders = folders;
 
         let usage_ratio = views.iter().filter_map(VolumeView::usage_ratio).reduce(f64::max);
         let others = shared.judged.iter().skip(1);
@@ -156,9 +172,6 @@ impl WriteGuard {
             class_locks: class_locks.collect(),
         };
         set_if_changed(&shared.summary, summary);
-        let lacks_inodes = court.standings.iter().any(|standing| {
-            matches!(&standing.verdict, write::Verdict::Reject(no) if no.cause == write::Cause::Inodes)
-        });
         self.note_round(views, asked.then_some(now), lacks_inodes);
         court.announce(&shared.judged, || self.posted());
         wait.max(SHORTEST_WAIT)
@@ -166,12 +179,10 @@ impl WriteGuard {
 
     /// Says whether a server has asked since the last round.
     fn publish(&self, lane: &Lane, ruled: &write::Verdict, now: Instant) -> bool {
-        let (verdict, message) = match ruled {
-            write::Verdict::Allow => (Verdict::Allow, None),
-            write::Verdict::Throttle(rate) => (Verdict::Throttle { bytes_per_second: *rate }, None),
-            write::Verdict::Reject(rejection) => {
-                (Verdict::Reject, Some(text::printable(&rejection.message, 1024)))
-            }
+        let verdict = published(ruled);
+        let message = match ruled {
+            write::Verdict::Reject(rejection) => Some(text::printable(&rejection.message, 1024)),
+            _ => None,
         };
         let before = lane.peek();
         let asked = lane.publish(verdict, message.as_deref(), now);
@@ -240,10 +251,12 @@ impl WriteGuard {
     }
 
     pub(super) fn posted(&self) -> Vec<Posted> {
+        let by_class = self.0.seen.lock().folders.clone();
         let post = |lane: &Arc<Lane>| {
             let verdict = lane.peek();
             let message = if verdict == Verdict::Reject { lane.message() } else { Arc::default() };
-            Posted { class: lane.class.to_string(), verdict, message }
+            let folders = by_class.get(&*lane.class).cloned().unwrap_or_default();
+            Posted { class: lane.class.to_string(), verdict, message, folders }
         };
         self.lanes().map(post).collect()
     }
@@ -254,20 +267,29 @@ impl WriteGuard {
     }
 }
 
+fn published(ruled: &write::Verdict) -> Verdict {
+    match ruled {
+        write::Verdict::Allow => Verdict::Allow,
+        write::Verdict::Throttle(rate) => Verdict::Throttle { bytes_per_second: *rate },
+        write::Verdict::Reject(_) => Verdict::Reject,
+    }
+}
+
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 /// Only so that the time of the next sample cannot overflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
 impl Court {
+    fn folder_verdicts(&self, class: usize) -> FolderVerdicts {
+        let verdict = |scope: &Scope| {
+            Some((scope.folder.clone()?, published(&scope.standings.get(class)?.verdict)))
+        };
+        self.scopes.iter().filter(|scope| scope.is_enforced).filter_map(verdict).collect()
+    }
+
     fn announce(&self, lanes: &[Arc<Lane>], posted: impl FnOnce() -> Vec<Posted>) {
         if let Some(record) = &self.record {
-            let lock = |(lane, standing): (&Arc<Lane>, &Standing)| match &standing.verdict {
-                write::Verdict::Reject(rejection) => {
-                    Some((lane.class.to_string(), rejection.cause))
-                }
-                _ => None,
-            };
-            record.keep(lanes.iter().zip(&self.standings).filter_map(lock).collect());
+            record.keep(scope::locks(&self.scopes, lanes.iter().map(|lane| &*lane.class)));
         }
         if !self.listeners.is_empty() {
             let posted = posted();

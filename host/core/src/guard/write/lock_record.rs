@@ -15,7 +15,7 @@ const NAME: &str = "write-lock";
 const VERSION: u32 = 1;
 const RETRY: Duration = Duration::from_secs(5);
 
-/// The classes that are refused, and what for.
+/// The classes that are refused, and what for. A key that starts with a dot is a folder.
 pub(super) type Locks = BTreeMap<String, Cause>;
 
 /// Writes from a thread of its own, since the state folder may be on the very disk that hangs.

@@ -16,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub(crate) mod folders;
 mod gate;
 mod judge;
 mod lane;
@@ -23,6 +24,7 @@ mod lock_record;
 mod pace;
 pub(crate) mod page;
 pub(crate) mod peers;
+mod scope;
 mod standing;
 pub(crate) mod status;
 #[cfg(test)]

@@ -20,7 +20,7 @@ use rustix::fs::OFlags;
 use rustix::process::{FlockType, fcntl_getlk, geteuid};
 
 pub use self::layout::Posting;
-pub(crate) use self::layout::{ADMISSION_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
+pub(crate) use self::layout::{ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
 use self::layout::{BYTES, FORMAT, SLOTS};
 pub(crate) use self::publisher::Publisher;
 
@@ -91,6 +91,7 @@ impl Page {
             page.beat(unix_ms)?;
         } else {
             page.create(postings, unix_ms)?;
+            page.count_change()?;
         }
         if page.id() == 0 {
             writer(&page.file, &mut page.image)(layout::ID, &fastrand::u64(1..).to_le_bytes())?;
@@ -100,12 +101,21 @@ impl Page {
 
     /// Tells this file from other hosts' pages. It lasts across restarts.
     fn id(&self) -> u64 {
-        layout::id(&self.image)
+        layout::number(&self.image, layout::ID)
     }
 
     /// Publishes the verdicts that have changed.
     pub fn post(&mut self, postings: &Postings) -> io::Result<()> {
-        post(&mut self.slots, postings, &mut writer(&self.file, &mut self.image))
+        if post(&mut self.slots, postings, &mut writer(&self.file, &mut self.image))? {
+            self.count_change()?;
+        }
+        Ok(())
+    }
+
+    /// Lets a reader that copies the page see from the header alone that it need not.
+    fn count_change(&mut self) -> io::Result<()> {
+        let changes = layout::number(&self.image, layout::CHANGES).wrapping_add(1);
+        writer(&self.file, &mut self.image)(layout::CHANGES, &changes.to_le_bytes())
     }
 
     /// Tells readers that the verdicts are current.
@@ -171,7 +181,9 @@ fn name_slots(slots: &[Slot], write: &mut Write<'_>) -> io::Result<()> {
     })
 }
 
-fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::Result<()> {
+/// Says whether anything changed.
+fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::Result<bool> {
+    let mut has_changed = false;
     for (class, posting) in postings {
         let Some(slot) = slots.iter_mut().find(|slot| slot.class == *class) else { continue };
         if slot.posted.as_ref() == Some(posting) {
@@ -190,8 +202,9 @@ fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::R
             }
         }
         (slot.second_record, slot.posted) = (second_record, Some(posting.clone()));
+        has_changed = true;
     }
-    Ok(())
+    Ok(has_changed)
 }
 
 /// A class keeps its slot across restarts. A new class gets one that the last host did not use,

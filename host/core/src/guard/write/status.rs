@@ -1,16 +1,17 @@
 //! The `disk` section of status.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::gate::Verdict;
 use super::judge::{Posted, Seen, WriteGuard};
-use crate::clock;
 use crate::outlook::{Alert, Headroom, Health, Mark, Outlook, Unit};
 use crate::sense::survey::VolumeView;
 use crate::settings::keys::write::{LIMIT_RATIO, RECOVER_RATIO};
+use crate::{clock, text};
 
 /// The disks, and what is said to their writers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,7 +83,7 @@ const LATELY: Duration = Duration::from_secs(60);
 
 impl WriteGuard {
     pub(crate) fn status(&self, outlook: &mut Outlook, now: Instant) -> DiskStatus {
-        let Seen { volumes, samples, asked_at, lacks_inodes } = self.0.seen.lock().clone();
+        let Seen { volumes, samples, asked_at, lacks_inodes, .. } = self.0.seen.lock().clone();
         let asked = self.0.judged.iter().any(|lane| lane.was_asked())
             || asked_at.is_some_and(|at| now.saturating_duration_since(at) < LATELY);
         let (settings, posted) = (self.0.policy.settings(), self.posted());
@@ -98,16 +99,33 @@ impl WriteGuard {
         };
 
         let is_off = status.limit_ratio >= 1.0 && self.0.policy.is_builtin();
-        let action = if is_off {
-            "allowing writes: protection is off".to_owned()
-        } else {
-            describe(&posted, status.advisory)
-        };
         let scarcest = volumes.iter().map(inode_usage).fold(0.0, f64::max);
+        let (client_dirs, metadata_dir) = (settings.client_dirs(), settings.metadata_log_dir());
         for view in &volumes {
-            outlook.headroom.push(status.space(view, &action));
-            let is_cause = lacks_inodes && inode_usage(view) >= scarcest;
-            outlook.headroom.extend(inodes(view, is_cause, &action));
+            let has_clients = client_dirs.iter().any(|dir| view.dirs.contains(dir));
+            let verdicts = if has_clients { verdicts_on(view, &posted) } else { Vec::new() };
+            let action = if !has_clients {
+                "watching: no client writes to it".to_owned()
+            } else if is_off {
+                "allowing writes: protection is off".to_owned()
+            } else {
+                describe(&verdicts, status.advisory)
+            };
+            let is_locked = verdicts.first().is_some_and(|(_, it)| *it == Verdict::Reject);
+            let mut space = status.space(view, is_locked, &action);
+            let is_cause = lacks_inodes && has_clients && inode_usage(view) >= scarcest;
+            let inodes = inodes(view, is_cause, &action);
+            if let Some(dir) = metadata_dir.as_ref().filter(|dir| view.dirs.contains(dir)) {
+                let is_full = view.sample.read_only
+                    || view.usage_ratio() >= Some(status.limit_ratio)
+                    || inodes.as_ref().is_some_and(|it| it.health == Health::Critical);
+                outlook.alerts.extend(is_full.then(|| full_metadata_volume(dir, view)));
+            }
+            if !has_clients {
+                space.kind = "metadata-log".to_owned();
+            }
+            outlook.headroom.push(space);
+            outlook.headroom.extend(inodes);
             outlook.alerts.extend(view.complaint().map(|complaint| Alert::new("disk", complaint)));
         }
         if let Some(refused) = posted.iter().find(|class| class.verdict == Verdict::Reject) {
@@ -123,7 +141,7 @@ impl WriteGuard {
 }
 
 impl DiskStatus {
-    fn space(&self, view: &VolumeView, action: &str) -> Headroom {
+    fn space(&self, view: &VolumeView, is_locked: bool, action: &str) -> Headroom {
         let (total, usage) = (view.sample.total_bytes, view.usage_ratio().unwrap_or(0.0));
         let share = |ratio: f64| (total as f64 * ratio).ceil() as u64;
         let marks = [("recover", share(self.recover_ratio)), ("full", total)];
@@ -132,18 +150,16 @@ impl DiskStatus {
             .seconds_to(share(self.limit_ratio) as f64)
             .filter(|_| view.stale.is_none());
         let past_recover = usage > self.recover_ratio;
-        let health = if view.sample.read_only
-            || usage >= self.limit_ratio
-            || (self.locked && past_recover)
-        {
-            Health::Critical
-        } else if view.stale.is_some() {
-            Health::Unknown
-        } else if past_recover || seconds_to_limit.is_some_and(|seconds| seconds < 3600.0) {
-            Health::Warning
-        } else {
-            Health::Ok
-        };
+        let health =
+            if view.sample.read_only || usage >= self.limit_ratio || (is_locked && past_recover) {
+                Health::Critical
+            } else if view.stale.is_some() {
+                Health::Unknown
+            } else if past_recover || seconds_to_limit.is_some_and(|seconds| seconds < 3600.0) {
+                Health::Warning
+            } else {
+                Health::Ok
+            };
         Headroom {
             kind: "disk".into(),
             name: view.name(),
@@ -187,20 +203,37 @@ fn inodes(view: &VolumeView, is_cause: bool, action: &str) -> Option<Headroom> {
     })
 }
 
-fn describe(posted: &[Posted], advisory: bool) -> String {
-    let restraint = |class: &Posted| match class.verdict {
-        Verdict::Allow => None,
-        Verdict::Throttle { bytes_per_second } => Some(format!(
-            "pacing {} writes to {}/s",
-            class.class,
-            crate::text::size(bytes_per_second)
-        )),
-        Verdict::Reject => Some(format!("refusing {} writes", class.class)),
+fn full_metadata_volume(dir: &Path, view: &VolumeView) -> Alert {
+    let message = format!(
+        "critical: the volume of the KRaft metadata log `{}` is at its limit, with {} free. Kafka \
+         halts when it cannot write there. Free up space, or grow the volume",
+        text::path(dir),
+        text::size(view.sample.available_bytes)
+    );
+    Alert::new("disk", message)
+}
+
+/// Each class's verdict on this volume, `client` first.
+fn verdicts_on<'a>(view: &VolumeView, posted: &'a [Posted]) -> Vec<(&'a str, Verdict)> {
+    let verdict = |class: &'a Posted| {
+        let own = class.folders.iter().find(|(folder, _)| view.dirs.contains(folder));
+        (class.class.as_str(), own.map_or(class.verdict, |&(_, verdict)| verdict))
     };
-    match posted.iter().filter_map(restraint).collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => "allowing writes".into(),
+    posted.iter().map(verdict).collect()
+}
+
+fn describe(verdicts: &[(&str, Verdict)], advisory: bool) -> String {
+    let restraint = |&(class, verdict): &(&str, Verdict)| match verdict {
+        Verdict::Allow => None,
+        Verdict::Throttle { bytes_per_second } => {
+            Some(format!("pacing {class} writes to {}/s", text::size(bytes_per_second)))
+        }
+        Verdict::Reject => Some(format!("refusing {class} writes")),
+    };
+    match verdicts.iter().filter_map(restraint).collect::<Vec<_>>().join(", ").as_str() {
+        "" => "allowing writes".into(),
         some if advisory => format!("{some} (advisory)"),
-        some => some,
+        some => some.to_owned(),
     }
 }
 

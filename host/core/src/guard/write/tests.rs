@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::outlook::{Outlook, Refusals};
+use crate::outlook::{Health, Outlook, Refusals};
 use crate::policy::testing::{self, Guest};
 use crate::sense::disk::DiskSample;
 use crate::sense::survey::{HANG, Survey};
@@ -33,7 +33,7 @@ struct Rig {
 
 impl Rig {
     fn new(settings: &[(&str, &str)], state: &StateDir) -> Self {
-        Self::with(testing::builtin(&[settings, &[DIRS]].concat()), state)
+        Self::with(testing::builtin(&[&[DIRS], settings].concat()), state)
     }
 
     fn with(
@@ -240,4 +240,52 @@ async fn a_change_wakes_tasks_and_threads() {
     assert_eq!(gate.changed_blocking(Verdict::Allow, Duration::ZERO), Verdict::Allow);
     rig.locked_at(0.9);
     assert_eq!((task.await.unwrap(), thread.join().unwrap()), (Verdict::Reject, Verdict::Reject));
+}
+
+const KAFKA: (&str, &str) = ("node.id", "3");
+
+/// The page's text for the folders, with their names in place of their ids.
+fn open_folders(rig: &Rig) -> String {
+    let text = folders::page_text(&rig.guard.posted()).unwrap();
+    ["/a", "/b"].iter().fold(text, |text, dir| text.replace(&folders::id(dir.as_ref()), dir))
+}
+
+#[test]
+fn beside_kafka_each_folder_locks_and_unlocks_by_itself_also_across_a_restart() {
+    let home = tempfile::tempdir().unwrap();
+    let state = StateDir::open(home.path(), &[]).unwrap();
+    let mut rig = Rig::new(&[KAFKA], &state);
+    assert!(rig.locked_after([At(1, 0.9), At(2, 0.82)]));
+    assert_eq!(
+        rig.guard.gate("client").unwrap().rejection().unwrap().message(),
+        "Broker 3 has rejected writes because the data disk usage reached 90.00% (limit: 85.00%) in \
+         /a. Weir lets producers in again at 80.00%. Delete topics, lower their retention or add space."
+    );
+    rig.guard.stop();
+
+    let mut rig = Rig::new(&[KAFKA], &state);
+    assert!(rig.locked_after([At(1, 0.82), At(2, 0.82)]));
+    assert_eq!(open_folders(&rig), "client /b\n");
+    assert!(!rig.locked_after([At(1, 0.80), At(2, 0.82)]));
+    assert_eq!(open_folders(&rig), "client /a /b\n");
+    assert_eq!(folders::id("/data/./1/".as_ref()), "7d242b31", "the agent has the same id");
+}
+
+#[test]
+fn beside_kafka_one_folder_is_paced_while_another_is_locked() {
+    let ramp = ("weir.policy.write.throttle-from-ratio", "0.75");
+    let mut rig = rig(&[KAFKA, ramp, ("weir.write.classes", "bulk")]);
+    assert!(rig.locked_after([At(1, 0.75), At(2, 0.9)]));
+    assert_eq!(open_folders(&rig), "client /a=67108864\n");
+}
+
+#[test]
+fn a_full_metadata_volume_is_critical_and_pauses_nobody() {
+    let mut rig = rig(&[KAFKA, ("data.dirs", "/a"), ("metadata.log.dir", "/b")]);
+    assert!(!rig.locked_after([At(1, 0.1), At(2, 0.9)]));
+    let mut outlook = Outlook::default();
+    rig.guard.status(&mut outlook, rig.now);
+    let kinds: Vec<_> = outlook.headroom.iter().map(|it| (it.kind.as_str(), it.health)).collect();
+    assert_eq!(kinds, [("disk", Health::Ok), ("metadata-log", Health::Critical)]);
+    assert!(outlook.alerts[0].message.contains("KRaft metadata log `/b`"));
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::sense::resources::ServerProcess;
 use crate::settings::Settings;
-use crate::settings::keys::agent::{CLASS_PRINCIPALS, CLASS_TABLES, MAX_HELD_REPLIES};
+use crate::settings::keys::agent::{
+    CLASS_CLIENT_IDS, CLASS_PRINCIPALS, CLASS_TABLES, CLASS_TOPICS, EXEMPT_TOPICS, MAX_HELD_REPLIES,
+};
 use crate::settings::keys::host::CLASSES;
 use crate::text;
 
@@ -19,9 +21,9 @@ pub struct AgentReport {
     pub instance: String,
     /// Of the agent.
     pub agent_version: String,
-    /// Such as `fluss`.
+    /// `fluss` or `kafka`.
     pub server: String,
-    /// Such as `tablet-server` or `coordinator`.
+    /// Such as `tablet-server`, `coordinator` or `broker+controller`.
     pub role: String,
     /// None for a role that has no ids, and until the server has started.
     pub server_id: Option<String>,
@@ -41,6 +43,15 @@ pub struct AgentReport {
     pub held_replies: u64,
     /// Replies that were sent at once, because the limit on held ones was reached.
     pub unheld_replies: u64,
+    /// The folders that the server stores clients' writes in, if the agent knows them.
+    #[serde(default)]
+    pub data_dirs: Vec<String>,
+    /// The servers that have told this one in their fetches that they are locked.
+    #[serde(default)]
+    pub locked_followers: Vec<String>,
+    /// The time since the first refusal of a lock that still holds, or else 0.
+    #[serde(default)]
+    pub paused_ms: u64,
     /// What lets the host find the server's memory.
     pub process: ServerProcess,
 }
@@ -78,6 +89,9 @@ pub struct WriteCounts {
     pub refused_writes: u64,
     /// Their bytes.
     pub refused_bytes: u64,
+    /// Refused writes that are lost, because their producer asked for no answer (`acks=0`).
+    #[serde(default)]
+    pub dropped_writes: u64,
 }
 
 /// The reply to a report.
@@ -87,6 +101,8 @@ pub struct AgentSettings {
     pub classes: Vec<ClassPatterns>,
     /// The setting.
     pub max_held_replies: u64,
+    /// The setting.
+    pub exempt_topics: Vec<String>,
 }
 
 /// Which writes belong to a class.
@@ -97,7 +113,11 @@ pub struct ClassPatterns {
     /// The setting.
     pub tables: Vec<String>,
     /// The setting.
+    pub topics: Vec<String>,
+    /// The setting.
     pub principals: Vec<String>,
+    /// The setting.
+    pub client_ids: Vec<String>,
 }
 
 impl AgentReport {
@@ -125,6 +145,8 @@ impl AgentReport {
         for error in hook_errors.chain(&mut self.page.error) {
             *error = text::printable(error, 512);
         }
+        sanitize_list(&mut self.data_dirs, 1024);
+        sanitize_list(&mut self.locked_followers, MAX_WORD_CHARS);
         sanitize_keys(&mut self.hooks);
         sanitize_keys(&mut self.classes);
     }
@@ -135,6 +157,11 @@ fn sanitize_keys<T>(map: &mut BTreeMap<String, T>) {
     map.extend(entries.map(|(key, value)| (text::printable(&key, MAX_WORD_CHARS), value)));
 }
 
+fn sanitize_list(list: &mut Vec<String>, max_chars: usize) {
+    *list = list.iter().take(MAX_LISTED).map(|item| text::printable(item, max_chars)).collect();
+}
+
+const MAX_LISTED: usize = 256;
 const MAX_WORD_CHARS: usize = 128;
 /// More than an agent has hooks, or a page has slots.
 const MAX_ENTRIES: usize = 32;
@@ -144,8 +171,14 @@ impl AgentSettings {
         let classes = settings.get(&CLASSES).into_iter().map(|name| ClassPatterns {
             tables: settings.get_for(&CLASS_TABLES, &name),
             principals: settings.get_for(&CLASS_PRINCIPALS, &name),
+            topics: settings.get_for(&CLASS_TOPICS, &name),
+            client_ids: settings.get_for(&CLASS_CLIENT_IDS, &name),
             name,
         });
-        Self { classes: classes.collect(), max_held_replies: settings.get(&MAX_HELD_REPLIES) }
+        Self {
+            classes: classes.collect(),
+            max_held_replies: settings.get(&MAX_HELD_REPLIES),
+            exempt_topics: settings.get(&EXEMPT_TOPICS),
+        }
     }
 }

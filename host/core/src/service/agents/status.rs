@@ -1,5 +1,6 @@
 //! The `agents` section of status, and what makes an agent an alert.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{AgentReport, Agents, is_another_hosts};
 use crate::outlook::{Alert, Headroom, Health, Outlook};
 use crate::settings::Settings;
+use crate::settings::keys::agent::DELIVERY_TIMEOUT;
 use crate::settings::keys::page;
+use crate::settings::keys::write::{DATA_DIR, DATA_DIRS, normalize};
 use crate::{clock, text};
 
 /// One agent.
@@ -69,6 +72,7 @@ impl Agents {
             for problem in problems {
                 outlook.alerts.push(Alert::new("agent", format!("the agent in {name} {problem}")));
             }
+            outlook.alerts.extend(long_pause(&report, &settings).filter(|_| !quiet));
             let report_age_ms = clock::millis(age);
             agents.push(AgentStatus { name, healthy, quiet, report_age_ms, report });
         }
@@ -82,14 +86,40 @@ impl Agents {
 fn qualify(item: &mut Headroom, agents: &[AgentStatus]) {
     let enforces = |agent: &&AgentStatus| match item.kind.as_str() {
         "disk" | "inodes" => agent.report.stores_data,
-        "replicas" => !agent.report.stores_data,
-        "commit" if item.name == "zookeeper" => !agent.report.stores_data,
+        "replicas" => agent.report.role == "coordinator",
+        "commit" if item.name == "zookeeper" => agent.report.role == "coordinator",
+        "commit" if item.name == "kraft" => agent.report.role.contains("controller"),
         _ => false,
     };
     if agents.iter().filter(enforces).any(|agent| !agent.healthy) {
         item.health = item.health.max(Health::Unknown);
         item.action.push_str("; the agent may not enforce this");
     }
+}
+
+/// Kafka's producers give up on a record after a while, so this comes before they do.
+fn long_pause(report: &AgentReport, settings: &Settings) -> Option<Alert> {
+    let paused = Duration::from_millis(report.paused_ms);
+    let timeout = settings.get(&DELIVERY_TIMEOUT);
+    let message = format!(
+        "producers on {} have been paused for {}. Their sends fail after `delivery.timeout.ms`, \
+         taken to be {}. Free up space on each locked broker now",
+        report.name(),
+        text::duration(paused),
+        text::duration(timeout)
+    );
+    (report.server == "kafka" && paused >= timeout / 2).then(|| Alert::new("disk", message))
+}
+
+/// A server's folder that this host does not sample. An operator who names the folders may have
+/// mounted them elsewhere, and is believed.
+fn unguarded_dir<'a>(report: &'a AgentReport, settings: &Settings) -> Option<&'a String> {
+    if settings.is_set(&DATA_DIRS) || settings.is_set(&DATA_DIR) {
+        return None;
+    }
+    let absolute = settings.client_dirs().into_iter().flat_map(std::path::absolute);
+    let guarded: Vec<_> = absolute.map(|dir| text::path(&normalize(&dir))).collect();
+    report.data_dirs.iter().find(|dir| !guarded.iter().any(|it| Path::new(it) == Path::new(dir)))
 }
 
 /// Each one ends a sentence that starts with the agent's name.
@@ -129,7 +159,15 @@ fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Ve
             "reports to the host of server `{}`. Give it the `-Dweir.address` of its own host",
             settings.server_id().unwrap_or_default()
         ));
-    } else if report.server_id.is_some() && settings.server_id().is_none() {
+    } else if let Some(dir) = unguarded_dir(report, settings) {
+        problems.push(format!(
+            "writes to `{dir}`, which this host does not guard. Give Weir the broker's `log.dirs`, \
+             and restart it"
+        ));
+    } else if report.server == "fluss"
+        && report.server_id.is_some()
+        && settings.server_id().is_none()
+    {
         problems.push(
             "reports to a host that has no server id, so other servers never learn of its lock or its \
              memory. Set `weir.server-id`"

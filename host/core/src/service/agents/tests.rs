@@ -87,6 +87,18 @@ fn whatever_leaves_a_server_unguarded_is_an_alert_that_names_the_cause() {
 }
 
 #[test]
+fn a_pause_of_half_the_delivery_timeout_is_an_alert_on_a_healthy_broker() {
+    let agents = agents(&[("node.id", "3"), ("log.dirs", "/data/")]);
+    for (paused_ms, alerts) in [(59_999, 0), (60_000, 1)] {
+        let (server, data_dirs) = ("kafka".into(), vec!["/data".into()]);
+        let report = AgentReport { server, data_dirs, paused_ms, ..report("a", Some("3")) };
+        agents.on_report(report, clock::now());
+        let (status, raised) = shown(&agents, clock::now());
+        assert_eq!((status[0].healthy, raised.len()), (true, alerts), "{raised:?}");
+    }
+}
+
+#[test]
 fn only_this_hosts_own_data_server_stands_for_its_memory() {
     let agents = agents(&[("tablet-server.id", "3")]);
     let local = agents.local_server();
@@ -120,14 +132,17 @@ fn the_reply_gives_the_patterns_in_the_order_of_the_classes() {
         ("weir.write.classes", "vip,bulk"),
         ("weir.write.class.bulk.tables", "logs.*, *.tmp"),
         ("weir.write.class.vip.principals", "billing"),
+        ("weir.write.class.vip.client-ids", "pay-*"),
+        ("weir.write.class.bulk.topics", "logs"),
+        ("weir.write.exempt-topics", "*-changelog"),
     ]);
     let classes = json!([
-        {"name": "vip", "tables": [], "principals": ["billing"]},
-        {"name": "bulk", "tables": ["logs.*", "*.tmp"], "principals": []},
+        {"name": "vip", "tables": [], "topics": [], "principals": ["billing"], "client_ids": ["pay-*"]},
+        {"name": "bulk", "tables": ["logs.*", "*.tmp"], "topics": ["logs"], "principals": [], "client_ids": []},
     ]);
     assert_eq!(
         json!(agents.on_report(report("a", None), clock::now())),
-        json!({"classes": classes, "max_held_replies": 10_000})
+        json!({"classes": classes, "max_held_replies": 10_000, "exempt_topics": ["*-changelog"]})
     );
 }
 

@@ -1,6 +1,8 @@
-//! The settings file: Fluss's flat `key: value` lines, and the YAML that people type instead.
+//! The settings file: Fluss's flat `key: value` lines, the YAML that people type instead, or
+//! Kafka's properties.
 
 mod fluss;
+mod kafka;
 mod line;
 
 use std::borrow::Cow;
@@ -26,6 +28,16 @@ impl SettingsFile {
         let name: Arc<str> = text::printable(name, 512).into();
         let mut parser = Parser { name, file: Self::default(), parents: Vec::new() };
         let text = parser.decode(bytes)?;
+        let is_utf16 = matches!(bytes, [0xff | 0xfe, ..]);
+        let properties = if is_utf16 { text.as_bytes() } else { bytes };
+        let kafkas = kafka::parse(&parser.name, properties)?;
+        let server = if kafkas.is_some() { "Kafka" } else { "Fluss" };
+        let warning = format!("{}: {server} cannot read UTF-16: save it as UTF-8", parser.name);
+        parser.file.warnings.extend(is_utf16.then_some(warning));
+        if let Some(SettingsFile { entries, warnings }) = kafkas {
+            return Ok(Self { entries, warnings: [parser.file.warnings, warnings].concat() });
+        }
+
         let lines: Vec<_> = line::split(&text).collect();
         let mut rest = lines.as_slice();
         while let Some((line, after)) = rest.split_first() {
@@ -48,7 +60,7 @@ struct Parser {
 }
 
 impl Parser {
-    fn decode<'a>(&mut self, bytes: &'a [u8]) -> Result<Cow<'a, str>, SettingsError> {
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, str>, SettingsError> {
         let refuse =
             |why| SettingsError::new(format!("{}: {why}: is it the right file?", self.name));
         if bytes.len() > MAX_FILE_BYTES {
@@ -65,10 +77,6 @@ impl Parser {
         };
         if text.contains('\0') {
             return Err(refuse("it is not text in UTF-8"));
-        }
-        if matches!(bytes, [0xff | 0xfe, ..]) {
-            let warning = format!("{}: Fluss cannot read UTF-16: save it as UTF-8", self.name);
-            self.file.warnings.push(warning);
         }
         Ok(text)
     }

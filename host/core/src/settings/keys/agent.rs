@@ -3,15 +3,25 @@
 use super::host::CLASSES;
 use crate::settings::error::quoted;
 use crate::settings::key::keys;
-use crate::settings::kind::{Count, List, Text, choice};
+use crate::settings::kind::{Count, List, Positive, Text, Time, choice};
 use crate::settings::{Settings, SettingsError};
 
 keys! {
     /// The tables whose writes belong to this class, as `database.table`, where `*` stands for any
     /// text. The first class of `weir.write.classes` that matches wins, and the rest is `client`.
     CLASS_TABLES: List<Text> = "weir.write.class.<class>.tables", shared();
-    /// The same for the name of the user who writes. One match in either list is enough.
+    /// The same for Kafka's topics.
+    CLASS_TOPICS: List<Text> = "weir.write.class.<class>.topics", shared();
+    /// The same for the name of the user who writes. One match in any list is enough.
     CLASS_PRINCIPALS: List<Text> = "weir.write.class.<class>.principals", shared();
+    /// The same for a Kafka producer's `client.id`, which the client chooses.
+    CLASS_CLIENT_IDS: List<Text> = "weir.write.class.<class>.client-ids", shared();
+    /// Patterns for the Kafka topics that are never paused or paced. Nothing then keeps them from
+    /// filling a disk.
+    EXEMPT_TOPICS: List<Text> = "weir.write.exempt-topics", shared();
+    /// The shortest `delivery.timeout.ms` of your Kafka producers, after which their paused sends
+    /// fail. A pause of half as long is an alert.
+    DELIVERY_TIMEOUT: Positive<Time> = "weir.agent.delivery-timeout", default("2min"), shared();
     /// The most replies that the agent holds back at once, at about 1 KiB each. Past it a refusal
     /// is sent at once, and its client retries at once.
     MAX_HELD_REPLIES: Count = "weir.agent.max-held-replies", default("10000"), shared();
@@ -34,7 +44,7 @@ choice! {
 
 pub(super) fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsError> {
     let classes = settings.get(&CLASSES);
-    for family in [CLASS_TABLES, CLASS_PRINCIPALS] {
+    for family in [CLASS_TABLES, CLASS_TOPICS, CLASS_PRINCIPALS, CLASS_CLIENT_IDS] {
         let members = settings.members(&family);
         if let Some(unknown) = members.iter().find(|class| !classes.contains(class)) {
             let problem = format!(
@@ -55,5 +65,14 @@ pub(super) fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), Sett
             return Err(settings.error_at(&CLASS_TABLES.name_for(class), problem));
         }
     }
-    Ok(())
+    let topic_keys = classes.iter().map(|class| (CLASS_TOPICS, class.as_str()));
+    topic_keys.chain([(EXEMPT_TOPICS, "")]).try_for_each(|(key, class)| {
+        let fits = |c: char| c.is_ascii_alphanumeric() || "._-*".contains(c);
+        let patterns = settings.get_for(&key, class);
+        let unfit = patterns.iter().find(|it| !it.chars().all(fits) || it.as_str() == ".*");
+        let Some(unfit) = unfit else { return Ok(()) };
+        let fix = "write its name, with `*` for any text. It is no regular expression";
+        let problem = format!("{} can match no topic: {fix}", quoted(unfit));
+        Err(settings.error_at(&key.name_for(class), problem))
+    })
 }

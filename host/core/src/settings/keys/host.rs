@@ -6,8 +6,8 @@ use crate::settings::kind::{List, Listen, Optional, Path, Size, Text, choice};
 use crate::settings::{Settings, SettingsError};
 
 keys! {
-    /// This server's id, in place of `tablet-server.id`. In a cluster, a host with neither is no
-    /// server and adds no capacity.
+    /// This server's id, in place of `tablet-server.id` or `node.id`. In a cluster, a host with
+    /// none is no server and adds no capacity.
     SERVER_ID: Optional<Text> = "weir.server-id", restart();
     /// Fluss's id for this server.
     TABLET_SERVER_ID: Optional<Text> = "tablet-server.id", restart();
@@ -63,7 +63,8 @@ choice! {
 impl Settings {
     /// This server's id, if it is a server.
     pub fn server_id(&self) -> Option<String> {
-        self.get(&SERVER_ID).or_else(|| self.get(&TABLET_SERVER_ID))
+        let id = self.get(&SERVER_ID).or_else(|| self.get(&TABLET_SERVER_ID));
+        id.or_else(|| self.node_id().map(|id| id.to_string()))
     }
 }
 

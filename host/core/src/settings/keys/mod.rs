@@ -6,6 +6,7 @@ pub mod agent;
 pub mod backoff;
 pub mod flink;
 pub mod host;
+pub mod kafka;
 pub mod metadata;
 pub mod page;
 pub mod policy;
@@ -22,6 +23,7 @@ use super::{Key, Settings, SettingsError, Spec};
 pub const AREAS: &[(&str, &[Spec])] = &[
     ("Host", host::KEYS),
     ("Disk", write::KEYS),
+    ("Kafka", kafka::KEYS),
     ("Verdict page", page::KEYS),
     ("Agent", agent::KEYS),
     ("Admission", admission::KEYS),
@@ -38,6 +40,7 @@ pub(super) fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(
     let checks = [
         host::check,
         write::check,
+        kafka::check,
         page::check,
         agent::check,
         admission::check,
@@ -69,10 +72,15 @@ pub(super) fn is_secret(key: &str) -> bool {
     })
 }
 
-/// Fluss's keys that go unread once another is set, and so may hold a placeholder.
-pub(super) const SUPERSEDED: [(&str, &str); 3] = [
+/// A server's keys that go unread once another is set, and so may hold a placeholder.
+pub(super) const SUPERSEDED: [(&str, &str); 8] = [
     (write::DATA_DIR.name(), write::DATA_DIRS.name()),
     (host::TABLET_SERVER_ID.name(), host::SERVER_ID.name()),
+    (kafka::LOG_DIR.name(), kafka::LOG_DIRS.name()),
+    (kafka::LOG_DIRS.name(), write::DATA_DIRS.name()),
+    (kafka::BROKER_ID.name(), kafka::NODE_ID.name()),
+    (kafka::BROKER_ID.name(), host::SERVER_ID.name()),
+    (kafka::NODE_ID.name(), host::SERVER_ID.name()),
     (zookeeper::FLUSS_ADDRESS.name(), zookeeper::ADDRESS.name()),
 ];
 

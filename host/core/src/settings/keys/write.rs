@@ -21,8 +21,8 @@ keys! {
         default("30s"), shared(), policy(Write);
     /// The folders whose volumes are guarded. It wins over `data.dir`.
     DATA_DIRS: List<Path> = "data.dirs", restart();
-    /// The one folder whose volume is guarded. With neither key, `weir run` takes its working
-    /// folder, and an embedded host guards no disk.
+    /// The one folder whose volume is guarded. If no key names a folder, `weir run` takes its
+    /// working folder, and an embedded host guards no disk.
     DATA_DIR: Optional<Path> = "data.dir", restart();
 }
 
@@ -58,15 +58,28 @@ impl Kind for Usage {
 }
 
 impl Settings {
-    /// The folders whose volumes are guarded.
+    /// The folders whose volumes are sampled.
     pub fn data_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = self.client_dirs();
+        let metadata = self.metadata_log_dir().filter(|dir| !dirs.contains(dir));
+        dirs.extend(metadata);
+        dirs
+    }
+
+    /// Those of them that clients write to.
+    pub(crate) fn client_dirs(&self) -> Vec<PathBuf> {
+        let dirs = self.named_data_dirs();
+        if dirs.is_empty() { self.broker_log_dirs() } else { dirs }
+    }
+
+    fn named_data_dirs(&self) -> Vec<PathBuf> {
         let dirs = self.get(&DATA_DIRS);
         if dirs.is_empty() { self.get(&DATA_DIR).into_iter().collect() } else { dirs }
     }
 }
 
 pub(super) fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), SettingsError> {
-    for dir in settings.data_dirs().iter().map(|dir| dir.to_string_lossy()) {
+    for dir in settings.named_data_dirs().iter().map(|dir| dir.to_string_lossy()) {
         if dir.contains([';', '$']) || dir.contains("{{") {
             let key = if settings.is_set(&DATA_DIRS) { DATA_DIRS.name() } else { DATA_DIR.name() };
             let why = "is read as one folder's name: write it out, with commas between folders";
@@ -94,7 +107,7 @@ pub(super) fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(
 }
 
 /// By the text alone, as Fluss does it.
-fn normalize(dir: &path::Path) -> PathBuf {
+pub(crate) fn normalize(dir: &path::Path) -> PathBuf {
     let mut normal = PathBuf::from(if dir.is_relative() { "." } else { "" });
     for part in dir.components().filter(|part| *part != Component::CurDir) {
         if part == Component::ParentDir && normal.file_name().is_some() {

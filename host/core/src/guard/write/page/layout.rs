@@ -4,14 +4,16 @@ const MAGIC: &[u8; 8] = b"WEIRPAGE";
 pub(super) const FORMAT: u32 = 1;
 pub(super) const HEARTBEAT: usize = 16;
 pub(super) const ID: usize = 24;
+pub(super) const CHANGES: usize = 32;
 const HEADER_BYTES: usize = 64;
 
 /// Slots that are no classes. A class's name cannot have a dot, so no reader takes them for one.
 pub(crate) const FOLLOWERS_SLOT: &str = ".followers";
 pub(crate) const ADMISSION_SLOT: &str = ".admission";
+pub(crate) const FOLDERS_SLOT: &str = ".folders";
 
-/// The four that every host has, and twice the most other classes, so that a restart never has to
-/// reuse a slot of the host before it.
+/// The four that every host has, and twice the most other classes, so that a restart need not
+/// reuse a slot of the host before it. With `.folders` it may reuse one, if all 14 are renamed.
 pub(super) const SLOTS: usize = 32;
 const SLOT_BYTES: usize = 2176;
 pub(super) const BYTES: usize = slot(SLOTS);
@@ -70,9 +72,9 @@ pub(super) fn format(image: &[u8]) -> Option<u32> {
     Some(u32::from_le_bytes(*image.strip_prefix(MAGIC)?.first_chunk()?))
 }
 
-/// 0 in a page of a release that gave none.
-pub(super) fn id(image: &[u8]) -> u64 {
-    image.get(ID..).and_then(<[u8]>::first_chunk).map_or(0, |id| u64::from_le_bytes(*id))
+/// The id or the count of changes. Both are 0 in a page of a release that gave none.
+pub(super) fn number(image: &[u8], at: usize) -> u64 {
+    image.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
 pub(super) const fn slot(index: usize) -> usize {

@@ -2,6 +2,7 @@ package weir.agent;
 
 import java.lang.instrument.Instrumentation;
 import weir.agent.fluss.FlussAdapter;
+import weir.agent.kafka.KafkaAdapter;
 
 /** Finds out which server this JVM is about to run. In any other program it does nothing. */
 public final class Premain {
@@ -24,6 +25,9 @@ public final class Premain {
                     break;
                 case FlussAdapter.COORDINATOR:
                     FlussAdapter.guardCoordinator(instrumentation);
+                    break;
+                case KafkaAdapter.SERVER:
+                    KafkaAdapter.guard(instrumentation);
                     break;
                 default:
                     break;

@@ -23,6 +23,8 @@ public final class Agent {
     public final Admission admission;
     public final Leaders leaders;
     public final ZnodeGuard znodes;
+    public final CommitGuard commits;
+    public final LockMessage lockMessage;
 
     private final Log log = Log.ofServer();
     private final Options options = new Options(System.getProperties());
@@ -42,10 +44,13 @@ public final class Agent {
         Executor asker = Threads.queue("weir-backoff", MAX_WAITING_FOR_DELAYS);
         Backoff backoff = new Backoff(this::delay, asker, System::nanoTime);
         this.server = server;
-        this.writes = new WriteGuard(page::verdicts, held, backoff, System::nanoTime);
+        this.writes = new WriteGuard(
+                server.protocol, page::verdicts, held, backoff, System::nanoTime, log);
         this.admission = new Admission(host, page::verdicts, this::pauseForRestart, log);
         this.leaders = new Leaders(host, System::nanoTime);
         this.znodes = new ZnodeGuard(host);
+        this.commits = new CommitGuard(host, System::nanoTime);
+        this.lockMessage = new LockMessage(page::verdicts, System::nanoTime);
     }
 
     /** Whether the host is running, as the page shows. */

@@ -32,15 +32,17 @@ final class BatchRefusal {
         return new BatchRefusal(Cause.LOCK, message, null);
     }
 
-    static BatchRefusal follower(String id) {
-        String message = "Weir has paused writes to this bucket, because server " + id
+    static BatchRefusal follower(Protocol words, String id) {
+        String message = "Weir has paused writes to this " + words.bucket + ", because "
+                + words.server + " " + id
                 + " stores a replica of it and has locked its data disk. Free up space there.";
         return new BatchRefusal(Cause.FOLLOWER, message, id);
     }
 
-    static BatchRefusal rate(WriteClass writeClass, long rate) {
-        String message = "Weir limits `" + writeClass.name + "` writes on this server to " + rate
-                + " bytes a second, and more than that is waiting. Send this batch again.";
+    static BatchRefusal rate(Protocol words, WriteClass writeClass, long rate) {
+        String message = "Weir limits `" + writeClass.name + "` writes on this " + words.server
+                + " to " + rate + " bytes a second, and more than that is waiting. Send this batch "
+                + "again.";
         return new BatchRefusal(Cause.RATE, message, null);
     }
 
@@ -48,6 +50,10 @@ final class BatchRefusal {
         String message = "Weir refused an earlier batch of this writer, which must be written "
                 + "first. Send this batch again after it.";
         return new BatchRefusal(again ? Cause.ORDER_AGAIN : Cause.ORDER, message, null);
+    }
+
+    boolean isForLock() {
+        return cause == Cause.LOCK || cause == Cause.FOLLOWER;
     }
 
     /** Whether the lock that caused it has ended. */

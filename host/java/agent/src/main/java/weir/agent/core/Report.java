@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.TimeUnit;
 
 /** Makes the body of {@code POST /v1/agents}. */
 final class Report {
@@ -35,7 +36,7 @@ final class Report {
         report.put("agent_version", Objects.requireNonNullElse(version, "unknown"));
         report.put("server", server.name);
         report.put("role", server.role);
-        report.put("server_id", server.id());
+        report.put("server_id", server.id);
         report.put("server_version", server.version);
         report.put("version_known", server.isVersionKnown);
         report.put("stores_data", server.storesData);
@@ -44,6 +45,9 @@ final class Report {
         report.put("classes", classes());
         report.put("held_replies", held.size());
         report.put("unheld_replies", held.overflowed());
+        report.put("data_dirs", server.dataDirs);
+        report.put("locked_followers", writes.followers.ids());
+        report.put("paused_ms", pausedMillis(now));
         report.put("process", process());
         return report;
     }
@@ -66,8 +70,18 @@ final class Report {
         Map<String, Object> counts = new HashMap<>();
         if (server.storesData) {
             writes.classes().byName().forEach((name, it) -> counts.put(name, it.counts()));
+            Map<String, Long> exempt = writes.classes().exempt().counts();
+            if (exempt.get("passed_writes") > 0) {
+                counts.put(WriteClass.EXEMPT, exempt);
+            }
         }
         return counts;
+    }
+
+    private long pausedMillis(long now) {
+        long longest = writes.classes().byName().values().stream()
+                .mapToLong(writeClass -> writeClass.pausedNanos(now)).max().orElse(0);
+        return TimeUnit.NANOSECONDS.toMillis(longest);
     }
 
     private static Map<String, ?> process() {

@@ -1,32 +1,39 @@
 package weir.agent.core;
 
-/** The server that the agent is in. */
+import java.util.List;
+
+/** The server that the agent is in. It reads its settings after the agent has started. */
 public final class Server {
     final String name;
-    final String role;
     final String version;
     final boolean isVersionKnown;
+    final Protocol protocol;
+
+    volatile String role = "server";
 
     /** Whether clients write to it, so that its disk and memory count. */
-    final boolean storesData;
+    volatile boolean storesData;
 
-    private volatile String id;
+    volatile String id;
+    volatile List<String> dataDirs = List.of();
 
-    public Server(
-            String name, String role, String version, boolean isVersionKnown, boolean storesData) {
+    public Server(String name, String version, boolean isVersionKnown, Protocol protocol) {
         this.name = name;
-        this.role = role;
         this.version = version;
         this.isVersionKnown = isVersionKnown;
+        this.protocol = protocol;
+    }
+
+    public void setRole(String role, boolean storesData) {
+        this.role = role;
         this.storesData = storesData;
     }
 
-    /** A server reads its id from its settings, after the agent has started. */
     public void setId(String id) {
         this.id = id;
     }
 
-    String id() {
-        return id;
+    public void setDataDirs(List<String> dataDirs) {
+        this.dataDirs = List.copyOf(dataDirs);
     }
 }

@@ -8,7 +8,8 @@ import weir.internal.Pacer;
  *
  * <p>A batch is written at once, and its acknowledgement waits until the rate has paid for it. That
  * alone would let clients write all that they may have in flight, which can be minutes of the rate.
- * So while a second of it is unpaid, batches are refused, and those refusals wait in turn for room.
+ * So while some seconds of it are unpaid, batches are refused. Where writers do not back off, those
+ * refusals wait in turn for room.
  */
 final class Throttle {
     /** How long refused writers get to take up the room that they were offered. */
@@ -22,8 +23,8 @@ final class Throttle {
     private long offeredAt;
     private long offeredBytes;
 
-    boolean isFull(long rate, long now) {
-        return pacer.backlog(rate, now) >= rate;
+    boolean isFull(long rate, int seconds, long now) {
+        return pacer.backlog(rate, now) / seconds >= rate;
     }
 
     /** Returns a ticket for {@link #isPaid}. */

@@ -21,6 +21,7 @@ final class VerdictChanges {
             return;
         }
         last = verdicts;
+        writes.endPauses();
         writes.classes().byName().forEach((name, writeClass) -> {
             ClassVerdict verdict = verdicts.of(name);
             if (verdict.rate == 0) {

@@ -17,6 +17,7 @@ final class Verdicts {
 
     private static final String FOLLOWERS_SLOT = ".followers";
     private static final String ADMISSION_SLOT = ".admission";
+    private static final String FOLDERS_SLOT = ".folders";
 
     /** It always has `client`, and never `replication`, which no hook sees. */
     final Map<String, ClassVerdict> classes;
@@ -24,9 +25,17 @@ final class Verdicts {
     /** Whether a KV create must not go ahead without the host's answer. */
     final boolean requiresAdmission;
 
+    /** Whether every class is open. */
+    final boolean isOpen;
+
+    /** Whether this server refuses some class. */
+    final boolean refusesAny;
+
     Verdicts(Map<String, ClassVerdict> classes, boolean requiresAdmission) {
         this.classes = classes;
         this.requiresAdmission = requiresAdmission;
+        this.isOpen = classes.values().stream().allMatch(verdict -> verdict.isOpen);
+        this.refusesAny = classes.values().stream().anyMatch(verdict -> verdict.refusal != null);
     }
 
     /** Fails if the page is damaged, or was copied while the host wrote it twice. */
@@ -43,14 +52,14 @@ final class Verdicts {
         if (!slots.containsKey(CLIENT)) {
             throw damaged();
         }
-        Map<String, Set<String>> locked = lockedPeers(slots.remove(FOLLOWERS_SLOT));
+        Map<String, Set<String>> locked = lines(slots.remove(FOLLOWERS_SLOT));
+        Map<String, Set<String>> folders = lines(slots.remove(FOLDERS_SLOT));
         boolean requiresAdmission = slots.remove(ADMISSION_SLOT) != null;
         slots.keySet().removeIf(name -> name.startsWith("."));
 
-        Set<String> forClient = locked.getOrDefault(CLIENT, Set.of());
         Map<String, ClassVerdict> classes = new HashMap<>();
-        slots.forEach((name, record) ->
-                classes.put(name, verdict(record, locked.getOrDefault(name, forClient))));
+        slots.forEach((name, record) -> classes.put(
+                name, verdict(record, lineOf(name, locked), rates(lineOf(name, folders)))));
         return new Verdicts(classes, requiresAdmission);
     }
 
@@ -73,17 +82,33 @@ final class Verdicts {
         return record;
     }
 
-    private static ClassVerdict verdict(PageRecord record, Set<String> lockedPeers) {
+    private static ClassVerdict verdict(
+            PageRecord record, Set<String> lockedPeers, Map<String, Long> folders) {
         if (record == null) {
-            return new ClassVerdict(null, 0, lockedPeers);
+            return new ClassVerdict(null, 0, lockedPeers, folders);
         }
         return record.kind == PageRecord.THROTTLE
-                ? new ClassVerdict(null, Math.max(record.bytesPerSecond, 1), lockedPeers)
-                : new ClassVerdict(record.message, 0, lockedPeers);
+                ? new ClassVerdict(null, Math.max(record.bytesPerSecond, 1), lockedPeers, folders)
+                : new ClassVerdict(record.message, 0, lockedPeers, folders);
     }
 
-    /** Each line has a class, and then the servers that refuse it. */
-    private static Map<String, Set<String>> lockedPeers(PageRecord record) {
+    /** Each word is a folder's id, or {@code ID=RATE}. */
+    private static Map<String, Long> rates(Set<String> words) {
+        Map<String, Long> rates = new HashMap<>();
+        for (String word : words) {
+            String[] parts = word.split("=");
+            long rate = parts.length > 1 ? Long.parseUnsignedLong(parts[1]) : 0;
+            rates.put(parts[0], rate < 0 ? Long.MAX_VALUE : rate);
+        }
+        return rates;
+    }
+
+    private static Set<String> lineOf(String writeClass, Map<String, Set<String>> lines) {
+        return lines.getOrDefault(writeClass, lines.getOrDefault(CLIENT, Set.of()));
+    }
+
+    /** Each line has a class, and then some words. */
+    private static Map<String, Set<String>> lines(PageRecord record) {
         Map<String, Set<String>> byClass = new HashMap<>();
         if (record != null) {
             for (String line : record.message.split("\n")) {

@@ -5,6 +5,9 @@ import java.util.concurrent.atomic.LongAdder;
 
 /** One class of writes: its counts, and its share of a throttle. */
 public final class WriteClass {
+    /** For the writes that no verdict applies to. No class of the host's can have this name. */
+    static final String EXEMPT = "(exempt)";
+
     final String name;
     final Throttle throttle = new Throttle();
 
@@ -12,19 +15,42 @@ public final class WriteClass {
     private final LongAdder passedBytes = new LongAdder();
     private final LongAdder refusedWrites = new LongAdder();
     private final LongAdder refusedBytes = new LongAdder();
+    private final LongAdder droppedWrites = new LongAdder();
+
+    /** The first refusal of a lock that still holds, or null. */
+    private volatile Long pausedSince;
 
     WriteClass(String name) {
         this.name = name;
     }
 
-    void countPassed(int writes, long bytes) {
+    public void countPassed(int writes, long bytes) {
         passedWrites.add(writes);
         passedBytes.add(bytes);
     }
 
-    void countRefused(long bytes) {
+    boolean isExempt() {
+        return name.equals(EXEMPT);
+    }
+
+    void countRefused(Batch batch, boolean isForLock, long now) {
         refusedWrites.increment();
-        refusedBytes.add(bytes);
+        refusedBytes.add(batch.bytes());
+        if (!batch.isAcknowledged()) {
+            droppedWrites.increment();
+        }
+        if (isForLock && pausedSince == null) {
+            pausedSince = now;
+        }
+    }
+
+    void endPause() {
+        pausedSince = null;
+    }
+
+    long pausedNanos(long now) {
+        Long since = pausedSince;
+        return since == null ? 0 : Math.max(0, now - since);
     }
 
     Map<String, Long> counts() {
@@ -32,6 +58,7 @@ public final class WriteClass {
                 "passed_writes", passedWrites.sum(),
                 "passed_bytes", passedBytes.sum(),
                 "refused_writes", refusedWrites.sum(),
-                "refused_bytes", refusedBytes.sum());
+                "refused_bytes", refusedBytes.sum(),
+                "dropped_writes", droppedWrites.sum());
     }
 }

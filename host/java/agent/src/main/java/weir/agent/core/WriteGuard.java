@@ -2,11 +2,11 @@ package weir.agent.core;
 
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import weir.agent.core.BatchRefusal.Cause;
@@ -15,13 +15,13 @@ import weir.internal.Json;
 /**
  * Applies the host's verdicts to clients' writes, batch by batch.
  *
- * <p>For each request an adapter classifies it and calls {@link #tryPass}. Only if that fails does
- * it describe the batches to {@link #decide}. Neither waits for anything.
+ * <p>For each request an adapter asks {@link #isOpen}. Only if it is not does the adapter describe
+ * the batches to {@link #decide}. Neither waits for anything.
  */
 public final class WriteGuard {
-    /** Long enough that a writer that ignores the order cannot flood the server. */
-    private static final long ORDER_PAUSE = TimeUnit.MILLISECONDS.toNanos(100);
+    public final FollowerLocks followers;
 
+    private final Protocol protocol;
     private final Supplier<Verdicts> verdicts;
     private final HeldReplies held;
     private final Backoff backoff;
@@ -30,7 +30,10 @@ public final class WriteGuard {
 
     private volatile WriteClasses classes = new WriteClasses();
 
-    WriteGuard(Supplier<Verdicts> verdicts, HeldReplies held, Backoff backoff, LongSupplier clock) {
+    WriteGuard(Protocol protocol, Supplier<Verdicts> verdicts, HeldReplies held, Backoff backoff,
+            LongSupplier clock, Log log) {
+        this.followers = new FollowerLocks(protocol, clock, log);
+        this.protocol = protocol;
         this.verdicts = verdicts;
         this.held = held;
         this.backoff = backoff;
@@ -41,13 +44,12 @@ public final class WriteGuard {
         return classes;
     }
 
-    /** Counts a request that may pass whole and at once. It takes no lock and allocates nothing. */
-    public boolean tryPass(WriteClass writeClass, int batches, long bytes) {
-        if (!verdicts.get().of(writeClass.name).isOpen || !order.isEmpty()) {
-            return false;
-        }
-        writeClass.countPassed(batches, bytes);
-        return true;
+    /**
+     * Whether every write may pass at once. The adapter then counts it in its class. It takes no
+     * lock and allocates nothing.
+     */
+    public boolean isOpen() {
+        return verdicts.get().isOpen && order.isEmpty() && followers.isEmpty();
     }
 
     /** The reason while this server refuses `client` writes, and otherwise null. */
@@ -56,16 +58,21 @@ public final class WriteGuard {
     }
 
     /** A request has at least one batch, and at most one for each bucket. */
-    public WriteDecision decide(WriteClass writeClass, List<Batch> batches, long timeoutMillis) {
+    public <B extends Batch> WriteDecision decide(
+            List<B> batches, Function<B, WriteClass> classOf, long timeoutMillis) {
         long now = clock.getAsLong();
         long timeout = TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
-        ClassVerdict verdict = verdicts.get().of(writeClass.name);
+        Verdicts current = verdicts.get();
         BatchRefusal[] refusals = new BatchRefusal[batches.size()];
         List<WriteOrder.Gap> gaps = new ArrayList<>();
+        Map<WriteClass, Long> tickets = new HashMap<>();
         boolean hasPassed = false;
-        long ticket = 0;
         for (int index = 0; index < refusals.length; index++) {
-            Batch batch = batches.get(index);
+            B batch = batches.get(index);
+            WriteClass writeClass = classOf.apply(batch);
+            ClassVerdict verdict = writeClass.isExempt()
+                    ? ClassVerdict.ALLOW
+                    : current.of(writeClass.name).in(batch.folder());
             BatchRefusal refusal = check(writeClass, verdict, batch, now);
             refusals[index] = refusal;
             if (refusal == null) {
@@ -73,10 +80,11 @@ public final class WriteGuard {
                 writeClass.countPassed(1, batch.bytes());
                 order.onPassed(batch, now);
                 if (verdict.rate > 0) {
-                    ticket = writeClass.throttle.charge(batch.bytes(), verdict.rate, now);
+                    long ticket = writeClass.throttle.charge(batch.bytes(), verdict.rate, now);
+                    tickets.put(writeClass, ticket);
                 }
             } else {
-                writeClass.countRefused(batch.bytes());
+                writeClass.countRefused(batch, refusal.isForLock(), now);
                 WriteOrder.Gap gap = order.onRefused(batch, now);
                 // A batch that is only out of turn must not keep its own gap from expiring.
                 if (gap != null && refusal.cause.compareTo(Cause.ORDER_AGAIN) > 0) {
@@ -87,9 +95,10 @@ public final class WriteGuard {
         }
         // One reply serves all buckets, so a refusal must not hold up a batch that passed. Its
         // writer sends the refused ones again, and those are then held.
-        HeldReplies.Condition condition = hasPassed
-                ? verdict.rate > 0 ? untilPaid(writeClass, ticket) : null
-                : untilWorthRetrying(writeClass, batches, refusals, now);
+        HeldReplies.Condition condition = hasPassed || protocol.backsOff
+                ? ReplyTiming.untilPaid(tickets)
+                : ReplyTiming.untilWorthRetrying(
+                        classOf.apply(batches.get(0)), batches, refusals, backoff, now);
         // The rest of the timeout is for the network and the server's queue.
         long deadline = now + timeout / 4 * 3;
         return new WriteDecision(refusals, gaps, condition, deadline, held, clock);
@@ -97,7 +106,7 @@ public final class WriteGuard {
 
     /** Takes the host's reply to a report. */
     void configure(Map<?, ?> settings) throws IOException {
-        classes = classes.with(settings);
+        classes = classes.with(settings, protocol.tables);
         held.setCapacity(Json.member(settings, "max_held_replies", Number.class).intValue());
     }
 
@@ -105,72 +114,49 @@ public final class WriteGuard {
     void removeExpired(long now) {
         order.removeExpired(now);
         backoff.removeExpired(now);
+        followers.removeExpired(now);
+        endPauses();
+    }
+
+    /** Notes which classes no lock holds up any more. */
+    void endPauses() {
+        classes.byName().forEach((name, writeClass) -> {
+            ClassVerdict verdict = verdicts.get().of(name);
+            if (verdict.refusal == null && verdict.lockedPeers.isEmpty() && followers.isEmpty()) {
+                writeClass.endPause();
+            }
+        });
     }
 
     private BatchRefusal check(WriteClass writeClass, ClassVerdict verdict, Batch batch, long now) {
         if (verdict.refusal != null) {
             return BatchRefusal.lock(verdict.refusal);
         }
-        if (!verdict.lockedPeers.isEmpty()) {
-            for (String follower : batch.followers()) {
-                if (verdict.isLockedOn(follower)) {
-                    return BatchRefusal.follower(follower);
-                }
-            }
+        String follower = writeClass.isExempt() ? null : lockedFollower(writeClass, verdict, batch);
+        if (follower != null) {
+            return BatchRefusal.follower(protocol, follower);
         }
         WriteOrder.Position position = order.onArrival(batch, now);
         if (position != WriteOrder.Position.IN_TURN) {
             return BatchRefusal.order(position == WriteOrder.Position.EARLY_AGAIN);
         }
-        if (verdict.rate > 0 && writeClass.throttle.isFull(verdict.rate, now)) {
-            return BatchRefusal.rate(writeClass, verdict.rate);
+        // A throttle must lose nothing, so a batch that would not be sent again is only delayed.
+        if (verdict.rate > 0 && batch.isAcknowledged()
+                && writeClass.throttle.isFull(verdict.rate, protocol.backlogSeconds, now)) {
+            return BatchRefusal.rate(protocol, writeClass, verdict.rate);
         }
         return null;
     }
 
-    private static HeldReplies.Condition untilPaid(WriteClass writeClass, long ticket) {
-        return (current, now) -> {
-            long rate = current.of(writeClass.name).rate;
-            return rate == 0 || writeClass.throttle.isPaid(ticket, rate, now);
-        };
-    }
-
-    /** For a request that is refused whole: the batch with the shortest wait sets the time. */
-    private HeldReplies.Condition untilWorthRetrying(
-            WriteClass writeClass, List<Batch> batches, BatchRefusal[] refusals, long refusedAt) {
-        BatchRefusal soonest =
-                Arrays.stream(refusals).min(Comparator.comparing(it -> it.cause)).orElseThrow();
-        switch (soonest.cause) {
-            case ORDER:
-                // Were it held, the writer's next new batch would overtake it, and so on for ever.
-                return null;
-            case ORDER_AGAIN:
-                return (current, now) -> now - refusedAt >= ORDER_PAUSE;
-            case RATE:
-                return untilRoom(writeClass, batches.stream().mapToLong(Batch::bytes).sum());
-            default:
-                Backoff.Wait wait = backoff.join(batches.get(0).bucket(), refusedAt);
-                return untilUnlocked(writeClass, refusals, wait);
-        }
-    }
-
-    private static HeldReplies.Condition untilRoom(WriteClass writeClass, long bytes) {
-        return (current, now) -> {
-            long rate = current.of(writeClass.name).rate;
-            return rate == 0 || writeClass.throttle.offerRoom(bytes, rate, now);
-        };
-    }
-
-    private static HeldReplies.Condition untilUnlocked(
-            WriteClass writeClass, BatchRefusal[] refusals, Backoff.Wait wait) {
-        return (current, now) -> {
-            ClassVerdict verdict = current.of(writeClass.name);
-            for (BatchRefusal refusal : refusals) {
-                if (refusal.isUnlocked(verdict)) {
-                    wait.cancel();
+    /** Such a lock comes through the page, or from the follower itself. */
+    private String lockedFollower(WriteClass writeClass, ClassVerdict verdict, Batch batch) {
+        if (!verdict.lockedPeers.isEmpty()) {
+            for (String follower : batch.followers()) {
+                if (verdict.isLockedOn(follower)) {
+                    return follower;
                 }
             }
-            return wait.isOver(now);
-        };
+        }
+        return followers.isEmpty() ? null : followers.refusing(writeClass.name, batch);
     }
 }

@@ -66,7 +66,7 @@ final class WriteOrder {
     void onPassed(Batch batch, long now) {
         Gap gap = gapOf(batch, now);
         if (gap != null) {
-            gap.advancePast(batch.sequence(), now);
+            gap.advancePast(batch.sequence(), batch.sequenceStep(), now);
         }
     }
 
@@ -83,7 +83,7 @@ final class WriteOrder {
     }
 
     private static String keyOf(Batch batch) {
-        return batch.writerId() + "@" + batch.bucket();
+        return batch.writerId() + "/" + batch.epoch() + "@" + batch.bucket();
     }
 
     /** How far one sequence is ahead of another, in the 31 bits that they wrap around in. */
@@ -137,11 +137,13 @@ final class WriteOrder {
             last = distance(last, sequence) > 0 ? sequence : last;
         }
 
-        private synchronized void advancePast(int sequence, long now) {
-            if (sequence != first) {
+        private synchronized void advancePast(int sequence, int step, long now) {
+            // A Kafka producer may cut its batches anew, so one can start before `first`.
+            int next = (sequence + step) & Integer.MAX_VALUE;
+            if (distance(first, sequence) > 0 || distance(first, next) <= 0) {
                 return;
             }
-            first = (sequence + 1) & Integer.MAX_VALUE;
+            first = next;
             if (distance(sequence, last) >= 0) {
                 expiresAt = now + IDLE_TIMEOUT;
             }

@@ -6,7 +6,8 @@
  *   <tr><th>Thread<th>Does<th>Can wait for
  *   <tr><td>The server's, for a write<td>{@link weir.agent.core.WriteGuard}<td>nothing
  *   <tr><td>The server's, for what is rare<td>{@link weir.agent.core.Admission}, {@link
- *       weir.agent.core.Leaders}, {@link weir.agent.core.ZnodeGuard}<td>the host, within a limit
+ *       weir.agent.core.Leaders}, {@link weir.agent.core.ZnodeGuard}, {@link
+ *       weir.agent.core.CommitGuard}<td>the host, within a limit
  *   <tr><td>weir-page<td>reads the page<td>its file
  *   <tr><td>weir-replies<td>sends the replies that were held<td>nothing
  *   <tr><td>weir-backoff<td>fetches delays<td>the host

@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Objects;
 import weir.agent.core.Agent;
 import weir.agent.core.Hook;
+import weir.agent.core.Protocol;
 import weir.agent.core.Server;
 
 /**
@@ -18,6 +19,8 @@ public final class FlussAdapter {
 
     public static final String TABLET_SERVER = SERVER + "tablet.TabletServer";
     public static final String COORDINATOR = SERVER + "coordinator.CoordinatorServer";
+
+    private static final Protocol PROTOCOL = new Protocol("server", "bucket", "tables", false, 1);
 
     /** Set before any hook is bound. */
     static Agent agent;
@@ -84,6 +87,8 @@ public final class FlussAdapter {
         String version =
                 Objects.requireNonNullElse(main.getPackage().getImplementationVersion(), "unknown");
         boolean isKnown = version.matches("(0\\.9|1\\.0)([.-].*)?");
-        return new Server("fluss", role, version, isKnown, storesData);
+        Server server = new Server("fluss", version, isKnown, PROTOCOL);
+        server.setRole(role, storesData);
+        return server;
     }
 }

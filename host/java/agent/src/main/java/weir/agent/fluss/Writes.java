@@ -48,7 +48,9 @@ public final class Writes {
         Rest<B, R> rest = null;
         if (!batches.isEmpty()) {
             WriteClass writeClass = classify(replicas, request.anyBucket);
-            if (!GUARD.tryPass(writeClass, batches.size(), request.bytes)) {
+            if (GUARD.isOpen()) {
+                writeClass.countPassed(batches.size(), request.bytes);
+            } else {
                 rest = decide(kind, replicas, writeClass, timeoutMillis, batches, reply);
             }
         }
@@ -64,7 +66,7 @@ public final class Writes {
         String principal = classes.matchesPrincipals() && service != null
                 ? service.currentSession().getPrincipal().getName()
                 : null;
-        return classes.classify(table, principal);
+        return classes.classify(table, principal, null);
     }
 
     private static <B, R> Rest<B, R> decide(WriteKind<B, R> kind, ReplicaManager replicas,
@@ -75,7 +77,7 @@ public final class Writes {
         for (TableBucket bucket : buckets) {
             described.add(new FlussBatch(bucket, replicas, kind, batches.get(bucket)));
         }
-        WriteDecision decision = GUARD.decide(writeClass, described, timeoutMillis);
+        WriteDecision decision = GUARD.decide(described, batch -> writeClass, timeoutMillis);
 
         Map<TableBucket, B> passed = new HashMap<>();
         List<R> refused = new ArrayList<>();

@@ -11,6 +11,8 @@ import java.util.function.Consumer;
 final class Simulation {
     static final long MILLI = 1_000_000;
     static final long TIMEOUT_MILLIS = 30_000;
+    static final Protocol FLUSS = new Protocol("server", "bucket", "tables", false, 1);
+    static final Protocol KAFKA = new Protocol("broker", "partition", "topics", true, 3);
 
     /** Near the end of the range, since the JVM's clock may start anywhere. */
     long now = Long.MAX_VALUE - 3000 * MILLI;
@@ -25,11 +27,26 @@ final class Simulation {
 
     final RecordingLog log = new RecordingLog();
     final HeldReplies held = new HeldReplies(() -> { }, log);
-    final WriteGuard guard = new WriteGuard(
-            () -> verdicts, held, new Backoff(this::delay, Runnable::run, () -> now), () -> now);
-    final WriteClass client = guard.classes().classify(null, null);
+    final WriteGuard guard;
 
-    private final VerdictChanges changes = new VerdictChanges(guard, log);
+    /** The table that {@link #send} writes to. */
+    String table;
+
+    private final VerdictChanges changes;
+
+    Simulation() {
+        this(FLUSS);
+    }
+
+    Simulation(Protocol protocol) {
+        Backoff backoff = new Backoff(this::delay, Runnable::run, () -> now);
+        guard = new WriteGuard(protocol, () -> verdicts, held, backoff, () -> now, log);
+        changes = new VerdictChanges(guard, log);
+    }
+
+    WriteClass writeClass() {
+        return guard.classes().classify(table, null, null);
+    }
 
     static Batch batch(String bucket, long writerId, int sequence, int bytes, String... followers) {
         return new Batch() {
@@ -61,8 +78,11 @@ final class Simulation {
     }
 
     void publish(String refusal, long rate, String... lockedPeers) {
-        ClassVerdict verdict = new ClassVerdict(refusal, rate, Set.of(lockedPeers));
-        verdicts = new Verdicts(Map.of("client", verdict), false);
+        publish(Map.of("client", new ClassVerdict(refusal, rate, Set.of(lockedPeers), Map.of())));
+    }
+
+    void publish(Map<String, ClassVerdict> classes) {
+        verdicts = new Verdicts(classes, false);
         changes.onVerdicts(verdicts);
     }
 
@@ -80,12 +100,13 @@ final class Simulation {
             onReply.accept(request);
         };
         long bytes = List.of(batches).stream().mapToLong(Batch::bytes).sum();
-        if (guard.tryPass(client, batches.length, bytes)) {
+        if (guard.isOpen()) {
+            writeClass().countPassed(batches.length, bytes);
             List.of(batches).forEach(batch -> request.refusals.add(null));
             reply.run();
             return request;
         }
-        WriteDecision decision = guard.decide(client, List.of(batches), TIMEOUT_MILLIS);
+        WriteDecision decision = guard.decide(List.of(batches), it -> writeClass(), TIMEOUT_MILLIS);
         for (int index = 0; index < batches.length; index++) {
             request.refusals.add(decision.refusalOf(index));
         }

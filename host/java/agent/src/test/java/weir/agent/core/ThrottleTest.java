@@ -28,7 +28,8 @@ class ThrottleTest {
             writers.forEach(PipelinedWriter::sendOne);
             server.advance(5);
         }
-        assertEquals(1, (double) server.client.counts().get("passed_bytes") / RATE / SECONDS, 0.03);
+        double passed = server.writeClass().counts().get("passed_bytes");
+        assertEquals(1, passed / RATE / SECONDS, 0.03);
         long fairShare = RATE * SECONDS / batchBytes / count;
         writers.forEach(it -> assertTrue(it.written > fairShare / 3, it.written + " batches"));
     }
@@ -43,9 +44,9 @@ class ThrottleTest {
             }
             server.advance(5);
         }
-        double passed = server.client.counts().get("passed_bytes");
+        double passed = server.writeClass().counts().get("passed_bytes");
         assertEquals(1, passed / RATE / SECONDS, 0.03);
-        assertEquals(1, server.client.counts().get("refused_bytes") / passed, 0.2);
+        assertEquals(1, server.writeClass().counts().get("refused_bytes") / passed, 0.2);
     }
 
     @Test

@@ -10,18 +10,31 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 
 class WriteClassesTest {
-    private static final Map<?, ?> SETTINGS = Map.of("classes", List.of(
-            Map.of("name", "vip", "tables", List.of("logs.audit"), "principals", List.of("pay*")),
-            Map.of("name", "bulk", "tables", List.of("logs.*"), "principals", List.of())));
+    private static final Map<?, ?> SETTINGS = Map.of(
+            "exempt_topics", List.of("*-changelog"),
+            "classes", List.of(
+                    Map.of("name", "vip", "tables", List.of("logs.audit"),
+                            "principals", List.of("pay*")),
+                    Map.of("name", "bulk", "tables", List.of("logs.*"),
+                            "topics", List.of("logs*"), "client_ids", List.of("etl"))));
 
     @Test
-    void theFirstClassWithAMatchInEitherListWins() throws IOException {
-        WriteClasses classes = new WriteClasses().with(SETTINGS);
-        assertEquals("vip", classes.classify("logs.audit", "etl").name);
-        assertEquals("vip", classes.classify("logs.web", "payments").name);
-        assertEquals("bulk", classes.classify("logs.web", null).name);
-        assertEquals("client", classes.classify(null, "etl").name);
-        assertSame(classes.byName().get("bulk"), classes.with(SETTINGS).byName().get("bulk"));
+    void theFirstClassWithAMatchInAnyListWins() throws IOException {
+        WriteClasses classes = new WriteClasses().with(SETTINGS, "tables");
+        assertEquals("vip", classes.classify("logs.audit", "etl", null).name);
+        assertEquals("vip", classes.classify("logs.web", "payments", null).name);
+        assertEquals("bulk", classes.classify("logs.web", null, null).name);
+        assertEquals("bulk", classes.classify("orders", null, "etl").name);
+        assertEquals("client", classes.classify(null, "etl", null).name);
+        assertSame(classes.byName().get("bulk"),
+                classes.with(SETTINGS, "tables").byName().get("bulk"));
+    }
+
+    @Test
+    void anExemptTopicIsInNoClass() throws IOException {
+        WriteClasses classes = new WriteClasses().with(SETTINGS, "topics");
+        assertSame(classes.exempt(), classes.classify("logs-changelog", "payments", "etl"));
+        assertEquals("bulk", classes.classify("logs.audit", null, null).name);
     }
 
     @Test

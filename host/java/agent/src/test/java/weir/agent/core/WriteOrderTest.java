@@ -35,7 +35,7 @@ class WriteOrderTest {
             assertTrue(writer.refused > 0, "seed " + seed);
             assertTrue(writer.unacknowledged.isEmpty(), "seed " + seed);
             simulation.advance(60_000);
-            assertTrue(simulation.guard.tryPass(simulation.client, 1, 1), "seed " + seed);
+            assertTrue(simulation.guard.isOpen(), "seed " + seed);
         }
     }
 
@@ -105,7 +105,7 @@ class WriteOrderTest {
     void norWhileTheServerReplicatesTheRestOfTheRequest() {
         server.publish(null, 0, "2");
         List<Batch> mixed = List.of(batch("7/0", 1, 5, 100, "2"), batch("7/1", 1, 5, 100));
-        server.guard.decide(server.client, mixed, Simulation.TIMEOUT_MILLIS);
+        server.guard.decide(mixed, it -> server.writeClass(), Simulation.TIMEOUT_MILLIS);
         server.publish(null, 0);
         assertTrue(server.send(batch("7/0", 1, 6, 100)).isRefused());
         assertTrue(server.send(batch("7/0", 1, 6, 100)).isRefused());
