@@ -1,7 +1,5 @@
 //! Nothing is lost, however a lock falls between the batches in flight.
 
-use std::time::Duration;
-
 use crate::soak::rounds;
 use crate::support::fluss::{Fluss, Library};
 use crate::support::{Disk, count, wait_until};
@@ -39,16 +37,8 @@ fn after_many_locks_every_record_is_there_once_and_in_the_promised_order() {
         }
     }
 
-    let mut random = fastrand::Rng::with_seed(14);
     let rounds = rounds(250, 1000);
-    for _ in 0..rounds {
-        disk.fill_to(0.9);
-        server.await_page(true);
-        std::thread::sleep(Duration::from_millis(random.u64(10..40)));
-        disk.free();
-        server.await_page(false);
-        std::thread::sleep(Duration::from_millis(random.u64(10..60)));
-    }
+    server.lock_again_and_again(&disk, rounds);
 
     let mut written = Vec::new();
     for client in clients.iter_mut().rev() {

@@ -1,7 +1,5 @@
 //! Nothing is lost, however a lock falls between the batches in flight.
 
-use std::time::Duration;
-
 use super::{QUICK_RETRIES, assert_intact, assert_topic_has, start_writing};
 use crate::soak::rounds;
 use crate::support::kafka::{Kafka, Role};
@@ -36,15 +34,7 @@ fn after_many_locks_every_record_is_there_once_and_in_order(version: &str) {
     start_writing(&mut librdkafka, "librdkafka", &format!("{options} {QUICK_RETRIES}"));
 
     let locks = rounds(250, 1000);
-    let mut random = fastrand::Rng::with_seed(15);
-    for _ in 0..locks {
-        disk.fill_to(0.9);
-        server.await_page(true);
-        std::thread::sleep(Duration::from_millis(random.u64(10..40)));
-        disk.free();
-        server.await_page(false);
-        std::thread::sleep(Duration::from_millis(random.u64(10..60)));
-    }
+    server.lock_again_and_again(&disk, locks);
 
     loads.iter().for_each(|(topic, _)| assert_intact(&mut java, topic));
     assert_topic_has(&mut java, "librdkafka", librdkafka.stop("librdkafka"));

@@ -193,9 +193,19 @@ impl Server {
         wait_until("the repair", || fs::read(&page).is_ok_and(|it| it.starts_with(b"WEIRPAGE")));
     }
 
-    /// Waits until the page says that `client`, which has the first slot, is or is not open.
-    pub(crate) fn await_page(&self, locked: bool) {
-        wait_until("the page", || (fs::read(self.page()).unwrap()[64] != 0) == locked);
+    /// Fills and frees the disk that the host guards, each time for some milliseconds.
+    pub(crate) fn lock_again_and_again(&self, disk: &Disk, locks: u64) {
+        // `client` has the first slot.
+        let is_locked = || fs::read(self.page()).unwrap()[64] != 0;
+        let mut random = fastrand::Rng::with_seed(14);
+        for _ in 0..locks {
+            disk.fill_to(0.9);
+            wait_until("the lock", is_locked);
+            std::thread::sleep(Duration::from_millis(random.u64(10..40)));
+            disk.free();
+            wait_until("the unlock", || !is_locked());
+            std::thread::sleep(Duration::from_millis(random.u64(10..60)));
+        }
     }
 
     /// Waits for the agent's entry in status to be such that `condition` holds, and returns it.

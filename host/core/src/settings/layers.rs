@@ -186,9 +186,8 @@ fn is_read(key: &str, layer: Layer, warnings: &mut Vec<String>) -> Result<bool, 
             return Err(origin.error(key, &spelling::unknown(key)));
         }
         (None, Layer::Fluss) if !own => None,
-        (None, Layer::CommandLine) => {
-            spelling::near_miss(key).or_else(|| Some("Weir does not read this key".to_owned()))
-        }
+        (None, Layer::CommandLine) => spelling::near_miss(key, keys::all())
+            .or_else(|| Some("Weir does not read this key".to_owned())),
         (None, _) => Some("it is ignored, because this version of Weir has no such key".to_owned()),
     };
     warnings.extend(warning.map(|warning| origin.remark(key, &warning)));

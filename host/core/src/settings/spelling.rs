@@ -11,24 +11,28 @@ pub(crate) fn require_known(key: &str) -> Result<&'static Spec, String> {
 }
 
 pub(super) fn unknown(key: &str) -> String {
-    match closest(key, key.len() / 4) {
+    match closest(key, key.len() / 4, keys::all()) {
         Some(likely) => format!("Weir has no such key: did you mean {}?", quoted(&likely)),
         None => "Weir has no such key: `weir config show --keys` lists them".to_owned(),
     }
 }
 
-/// A warning for somebody else's key that is very like one of Weir's.
-pub(super) fn near_miss(key: &str) -> Option<String> {
-    let likely = closest(key, if key.len() < 12 { 1 } else { 2 })?;
+/// A warning for somebody else's key that is very like one of those `known`.
+pub(super) fn near_miss(key: &str, known: impl Iterator<Item = &'static Spec>) -> Option<String> {
+    let likely = closest(key, if key.len() < 12 { 1 } else { 2 }, known)?;
     Some(format!("Weir does not read this key: did you mean {}?", quoted(&likely)))
 }
 
-fn closest(key: &str, most_edits: usize) -> Option<String> {
+fn closest(
+    key: &str,
+    most_edits: usize,
+    specs: impl Iterator<Item = &'static Spec>,
+) -> Option<String> {
     if key.len() > super::layers::MAX_KEY_BYTES {
         return None;
     }
     let typed = fold(key);
-    let ranked = keys::all().filter_map(|spec| {
+    let ranked = specs.filter_map(|spec| {
         let known = with_member_of(spec, key)?;
         let folded = fold(&known);
         let edits = if lacks_or_adds_prefix(&typed, &folded) || has_the_words(&typed, &folded) {

@@ -19,6 +19,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     java.ok("create topic=other on=0");
     java.ok("write name=other topic=other rate=2000");
     java.wait_until_writing("other", 1);
+    std::thread::sleep(Duration::from_secs(4));
     let undisturbed = rate(&mut java, "other", WINDOW);
 
     let disk = kafka.servers[1].disk();

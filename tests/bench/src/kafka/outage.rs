@@ -90,7 +90,9 @@ fn trial(guard: Guard, start: f64, writer: &str) -> Result<Outcome> {
     }
     java.ok("write name=bystander topic=bystander rate=500");
     java.wait_until_writing("bystander", 1);
-    let undisturbed = rate(&mut java, "bystander", 3 * SECOND);
+    // At first it catches up on what waited for the broker to warm up.
+    sleep(4 * SECOND);
+    let undisturbed = rate(&mut java, "bystander", 6 * SECOND);
 
     let disk = server.disk();
     java.ok(&format!("write name=w topic=t {writer}"));

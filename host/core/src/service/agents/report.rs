@@ -46,6 +46,9 @@ pub struct AgentReport {
     /// The folders that the server stores clients' writes in, if the agent knows them.
     #[serde(default)]
     pub data_dirs: Vec<String>,
+    /// The folder of its KRaft metadata log.
+    #[serde(default)]
+    pub metadata_dir: Option<String>,
     /// The servers that have told this one in their fetches that they are locked.
     #[serde(default)]
     pub locked_followers: Vec<String>,
@@ -142,10 +145,10 @@ impl AgentReport {
             *word = text::printable(word, MAX_WORD_CHARS);
         }
         let hook_errors = self.hooks.values_mut().filter_map(|hook| hook.error.as_mut());
-        for error in hook_errors.chain(&mut self.page.error) {
+        for error in hook_errors.chain(&mut self.page.error).chain(&mut self.metadata_dir) {
             *error = text::printable(error, 512);
         }
-        sanitize_list(&mut self.data_dirs, 1024);
+        sanitize_list(&mut self.data_dirs, 512);
         sanitize_list(&mut self.locked_followers, MAX_WORD_CHARS);
         sanitize_keys(&mut self.hooks);
         sanitize_keys(&mut self.classes);

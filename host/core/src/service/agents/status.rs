@@ -1,6 +1,6 @@
 //! The `agents` section of status, and what makes an agent an alert.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -117,9 +117,12 @@ fn unguarded_dir<'a>(report: &'a AgentReport, settings: &Settings) -> Option<&'a
     if settings.is_set(&DATA_DIRS) || settings.is_set(&DATA_DIR) {
         return None;
     }
-    let absolute = settings.client_dirs().into_iter().flat_map(std::path::absolute);
-    let guarded: Vec<_> = absolute.map(|dir| text::path(&normalize(&dir))).collect();
-    report.data_dirs.iter().find(|dir| !guarded.iter().any(|it| Path::new(it) == Path::new(dir)))
+    let lacks = |guarded: Vec<PathBuf>, dir: &str| {
+        let mut absolute = guarded.into_iter().flat_map(std::path::absolute);
+        !absolute.any(|own| text::path(&normalize(&own)) == dir)
+    };
+    let data = report.data_dirs.iter().find(|dir| lacks(settings.client_dirs(), dir));
+    data.or(report.metadata_dir.as_ref().filter(|dir| lacks(settings.data_dirs(), dir)))
 }
 
 /// Each one ends a sentence that starts with the agent's name.
@@ -161,8 +164,8 @@ fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Ve
         ));
     } else if let Some(dir) = unguarded_dir(report, settings) {
         problems.push(format!(
-            "writes to `{dir}`, which this host does not guard. Give Weir the broker's `log.dirs`, \
-             and restart it"
+            "writes to `{dir}`, which this host does not guard. Give Weir the server's `log.dirs` \
+             and `metadata.log.dir`, and restart it"
         ));
     } else if report.server == "fluss"
         && report.server_id.is_some()

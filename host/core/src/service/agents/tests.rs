@@ -69,6 +69,7 @@ fn whatever_leaves_a_server_unguarded_is_an_alert_that_names_the_cause() {
         (AgentReport { hooks: hook(true), ..good() }, "its hook `kv-write` failed: why"),
         (AgentReport { version_known: false, ..good() }, "does not know version"),
         (AgentReport { page: absent, ..good() }, "no such file. Set `weir.page.file`"),
+        (AgentReport { metadata_dir: Some("/m".into()), ..good() }, "writes to `/m`, which this"),
         (report("a", Some("4")), "reports to the host of server `3`"),
     ] {
         let agents = agents(&[("tablet-server.id", "3")]);

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::line::{Line, Shape};
+use super::keys::kafka::is_kafkas;
 use super::{Entry, Origin, SettingsError, Spec, keys, layers, quoting, spelling};
 use crate::text;
 
@@ -98,7 +99,7 @@ impl Parser {
             }
             _ => own_key.to_owned(),
         };
-        let spec = keys::find(&key);
+        let spec = keys::find(&key).filter(|spec| !is_kafkas(spec.name));
 
         if line::is_blank(value) {
             let items =
@@ -170,7 +171,8 @@ impl Parser {
 
     /// A key that Weir does not read.
     fn foreign(&mut self, key: &str, value: &str, origin: &Origin) -> Result<(), SettingsError> {
-        let is_section = keys::all()
+        let known = || keys::all().filter(|spec| !is_kafkas(spec.name));
+        let is_section = known()
             .any(|spec| spec.name.strip_prefix(key).is_some_and(|rest| rest.starts_with('.')));
         if is_section && line::is_blank(value) {
             return Ok(());
@@ -181,7 +183,7 @@ impl Parser {
         if key.starts_with("weir.") {
             return Err(origin.error(key, &spelling::unknown(key)));
         }
-        if let Some(near_miss) = spelling::near_miss(key) {
+        if let Some(near_miss) = spelling::near_miss(key, known()) {
             self.warn(origin, key, &near_miss);
         }
         Ok(())

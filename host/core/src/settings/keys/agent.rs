@@ -16,8 +16,8 @@ keys! {
     CLASS_PRINCIPALS: List<Text> = "weir.write.class.<class>.principals", shared();
     /// The same for a Kafka producer's `client.id`, which the client chooses.
     CLASS_CLIENT_IDS: List<Text> = "weir.write.class.<class>.client-ids", shared();
-    /// Patterns for the Kafka topics that are never paused or paced. Nothing then keeps them from
-    /// filling a disk.
+    /// Patterns for the Kafka topics that are never paused and count against no throttle. Nothing
+    /// then keeps them from filling a disk.
     EXEMPT_TOPICS: List<Text> = "weir.write.exempt-topics", shared();
     /// The shortest `delivery.timeout.ms` of your Kafka producers, after which their paused sends
     /// fail. A pause of half as long is an alert.

@@ -20,9 +20,9 @@ keys! {
     /// an alert. It pauses no producer, since that would not help.
     METADATA_LOG_DIR: Optional<Path> = "metadata.log.dir", restart();
     /// Kafka's id for this server.
-    NODE_ID: Optional<Count> = "node.id", restart();
+    NODE_ID: Optional<Id> = "node.id", restart();
     /// The older name of `node.id`.
-    BROKER_ID: Optional<BrokerId> = "broker.id", restart();
+    BROKER_ID: Optional<Id> = "broker.id", restart();
     /// A server that is only a `controller` has its metadata log, and no log folders.
     PROCESS_ROLES: Roles = "process.roles", restart();
 }
@@ -89,10 +89,10 @@ impl Kind for Roles {
     }
 }
 
-/// With ZooKeeper, -1 asks Kafka to choose the id.
-pub struct BrokerId;
+/// A server's id. Kafka writes -1 for none.
+pub struct Id;
 
-impl Kind for BrokerId {
+impl Kind for Id {
     type Value = Option<u64>;
 
     fn describe() -> String {
@@ -118,7 +118,7 @@ impl Settings {
     }
 
     pub(super) fn node_id(&self) -> Option<u64> {
-        self.get(&NODE_ID).or_else(|| self.get(&BROKER_ID).flatten())
+        self.get(&NODE_ID).flatten().or_else(|| self.get(&BROKER_ID).flatten())
     }
 
     /// None for a server that is only a controller.

@@ -3,23 +3,27 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use java_properties::{LineContent, PropertiesIter};
 
 use super::{SettingsFile, line};
-use crate::settings::keys::kafka::is_kafkas;
+use crate::settings::keys::host::TABLET_SERVER_ID;
+use crate::settings::keys::kafka::{LOG_DIRS, PROCESS_ROLES, is_kafkas};
 use crate::settings::{Entry, Origin, SettingsError, keys, spelling};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// None unless the file sets one of Kafka's keys.
+/// None unless the file is Kafka's.
 pub(super) fn parse(name: &Arc<str>, bytes: &[u8]) -> Result<Option<SettingsFile>, SettingsError> {
     let unmarked = bytes.strip_prefix(BYTE_ORDER_MARK);
+    // The library would drop a last line that ends in a backslash.
+    let content = [unmarked.unwrap_or(bytes), b"\n\n"].concat();
     let origin = |number| Origin::Line { file: Arc::clone(name), number };
     let mut properties = Vec::new();
-    let mut malformed = None;
-    for line in PropertiesIter::new(unmarked.unwrap_or(bytes)) {
+    let mut malformed = BTreeSet::new();
+    for line in PropertiesIter::new(content.as_slice()) {
         match line {
             Ok(line) => {
                 let number = line.line_number();
@@ -27,15 +31,19 @@ pub(super) fn parse(name: &Arc<str>, bytes: &[u8]) -> Result<Option<SettingsFile
                     properties.push((key, value, number));
                 }
             }
-            Err(error) => malformed = malformed.or(error.line_number()),
+            Err(error) => malformed.extend(error.line_number()),
         }
     }
-    if !properties.iter().any(|(key, ..)| is_kafkas(key)) {
+    if !is_kafkas_file(name, &properties.iter().map(|(key, ..)| key.as_str()).collect()) {
         return Ok(None);
     }
-    if let Some(number) = malformed {
-        let why = "`\\u` needs four hex digits: write `\\\\` for a backslash";
-        return Err(SettingsError::new(format!("{}: {why}", origin(number))));
+    // The library is stricter than Java, and other lines are Kafka's business.
+    for (line, number) in String::from_utf8_lossy(&content).lines().zip(1..) {
+        let key = line.trim_start().split([' ', '\t', ':', '=']).next().unwrap_or_default();
+        if malformed.contains(&number) && keys::find(key).is_some() {
+            let why = "`\\u` needs four hex digits: write `\\\\` for a backslash";
+            return Err(origin(number).error(key, why));
+        }
     }
 
     let mut file = SettingsFile::default();
@@ -48,6 +56,15 @@ pub(super) fn parse(name: &Arc<str>, bytes: &[u8]) -> Result<Option<SettingsFile
         read(&mut file, key, &value, origin)?;
     }
     Ok(Some(file))
+}
+
+/// Another server's YAML may well have a `log.dir` or a `node.id`, so there it takes more.
+fn is_kafkas_file(name: &str, keys: &BTreeSet<&str>) -> bool {
+    if name.ends_with(".yaml") || name.ends_with(".yml") || keys.contains(TABLET_SERVER_ID.name()) {
+        keys.contains(PROCESS_ROLES.name()) || keys.contains(LOG_DIRS.name())
+    } else {
+        keys.iter().any(|key| is_kafkas(key))
+    }
 }
 
 /// The last line with a key wins, as in Kafka.
@@ -65,7 +82,9 @@ fn read(
             return Err(origin.error(&key, &spelling::unknown(&key)));
         }
         None => {
-            file.warnings.extend(spelling::near_miss(&key).map(|why| origin.remark(&key, &why)));
+            file.warnings.extend(
+                spelling::near_miss(&key, keys::all()).map(|why| origin.remark(&key, &why)),
+            );
             return Ok(());
         }
     };

@@ -28,6 +28,7 @@ fn the_folders_are_those_that_kafka_would_use() {
         ("log\\u002edirs=/c\\:d", "/c:d", ""),
         ("\u{feff}# a comment\nlog.dirs=/a", "/a", ""),
         ("jaas=x \\\n  log.dirs=\"/not\";\nlog.dirs=/a\nmetadata.log.dir=/m", "/a", "/m"),
+        ("# C:\\users\npassword=\\uD83D\\uDE00\nnode.id=-1\nlog.dirs=/a\\", "/a", ""),
         ("process.roles=controller\nlog.dirs=/a", "", "/a"),
         ("process.roles=controller\nmetadata.log.dir=/m", "", "/m"),
         ("process.roles=broker\nlog.dirs=/a\ndata.dirs=/mounted", "/mounted", "/mounted"),
@@ -57,7 +58,16 @@ fn kafkas_keys_work_with_no_file_and_weirs_keys_work_in_kafkas() {
     assert!(settings.is_kafka() && settings.data_dirs() == paths("/a /b"));
     let settings = resolve("node.id=1\nserver.data-disk.write-limit-ratio=90% # why", &[]).unwrap();
     assert_eq!((settings.get(&LIMIT_RATIO), settings.warnings()), (0.9, &[][..]));
-    assert!(!resolve("data.dir: /a\nenv.log.dir: C:\\users", &[]).unwrap().is_kafka());
+}
+
+#[test]
+fn another_servers_yaml_may_have_keys_like_kafkas() {
+    let file = b"env:\n  log.dir: /logs\ndata:\n  dir: /data\nnode.id: a\nlog: {}\nnodes.id: 1\n";
+    let mut layers = Layers::default();
+    layers.file = Arc::new(SettingsFile::parse("server.yaml", file).unwrap());
+    let settings = layers.resolve().unwrap();
+    assert!(!settings.is_kafka() && settings.warnings().is_empty(), "{:?}", settings.warnings());
+    assert_eq!(settings.data_dirs(), paths("/data"));
 }
 
 #[test]
@@ -81,7 +91,7 @@ fn what_cannot_work_is_refused_with_its_line() {
         ("node.id=one", "`node.id`"),
         ("process.roles=brokers", "`brokers` is no role"),
         ("log.dirs=${env:DIRS}", "does not expand"),
-        ("ssl.keystore.location=C:\\users", "needs four hex digits"),
+        ("log.dirs=C:\\users", "needs four hex digits"),
         ("weir.page.fiel=/x", "did you mean `weir.page.file`?"),
         ("weir.write.exempt-topics=^app-.+$", "can match no topic"),
     ] {

@@ -55,14 +55,17 @@ public final class FollowerLocks {
             return;
         }
         Lock known = locks.get(follower);
-        if (known == null && locks.size() >= MAX_FOLLOWERS
+        boolean isSame =
+                known != null && (message.length == 0 || Arrays.equals(known.message, message));
+        if (known == null && (message.length == 0 || locks.size() >= MAX_FOLLOWERS)
                 || message.length > LockMessage.MAX_BYTES) {
             return;
         }
         long wait = TimeUnit.MILLISECONDS.toNanos(Math.min(waitMillis, MAX_FETCH_WAIT_MILLIS));
         long expiresAt = clock.getAsLong() + Math.max(wait, 0) + TIMEOUT;
-        boolean isSame = known != null && Arrays.equals(known.message, message);
-        Lock lock = new Lock(message, isSame ? known.buckets : parse(message), expiresAt);
+        Lock lock = isSame
+                ? new Lock(known.message, known.buckets, expiresAt)
+                : new Lock(message, parse(message), expiresAt);
         if (locks.put(follower, lock) == null) {
             log.warn(name(follower) + " has locked its disk, so writes to the " + protocol.bucket
                     + "s that it stores there are refused");

@@ -10,17 +10,27 @@ import java.util.function.Supplier;
  * What a locked server tells the leaders that it follows.
  *
  * <p>It is UTF-8. Each line has a class and the buckets that are refused for it, with spaces
- * between, or {@code *} for all of them. A class with no line follows `client`. Agents of different
- * releases exchange it during a rolling restart, so the form must not change.
+ * between, or {@code *} for all of them. A class with no line follows `client`. An empty message says
+ * that the last one still holds. Agents of different releases exchange it during a rolling restart,
+ * so the form must not change.
  */
 public final class LockMessage {
     static final String ALL = "*";
 
-    /** It goes with every fetch. A longer list of buckets becomes {@link #ALL}. */
+    /** A longer list of buckets becomes {@link #ALL}. */
     static final int MAX_BYTES = 256 * 1024;
 
     /** How soon a bucket that is new to a locked folder is named. */
     private static final long LIFETIME = TimeUnit.MILLISECONDS.toNanos(500);
+
+    /** A message above this size is not sent with every fetch, since that would slow them all. */
+    private static final int SMALL_BYTES = 1024;
+
+    private static final long RESEND_PERIOD = TimeUnit.MILLISECONDS.toNanos(100);
+    private static final byte[] AS_BEFORE = {};
+
+    /** A thread fetches from one leader. */
+    private final ThreadLocal<Long> sentAt = new ThreadLocal<>();
 
     private final Supplier<Verdicts> verdicts;
     private final LongSupplier clock;
@@ -41,7 +51,17 @@ public final class LockMessage {
      */
     public byte[] current(Supplier<Map<String, String>> folders) {
         Verdicts current = verdicts.get();
-        return current.refusesAny ? cached(current, folders) : null;
+        if (!current.refusesAny) {
+            return null;
+        }
+        byte[] whole = cached(current, folders);
+        long now = clock.getAsLong();
+        Long last = sentAt.get();
+        if (whole.length > SMALL_BYTES && last != null && now - last < RESEND_PERIOD) {
+            return AS_BEFORE;
+        }
+        sentAt.set(now);
+        return whole;
     }
 
     private synchronized byte[] cached(Verdicts current, Supplier<Map<String, String>> folders) {

@@ -46,6 +46,7 @@ final class Report {
         report.put("held_replies", held.size());
         report.put("unheld_replies", held.overflowed());
         report.put("data_dirs", server.dataDirs);
+        report.put("metadata_dir", server.metadataDir);
         report.put("locked_followers", writes.followers.ids());
         report.put("paused_ms", pausedMillis(now));
         report.put("process", process());

@@ -16,6 +16,7 @@ public final class Server {
 
     volatile String id;
     volatile List<String> dataDirs = List.of();
+    volatile String metadataDir;
 
     public Server(String name, String version, boolean isVersionKnown, Protocol protocol) {
         this.name = name;
@@ -31,6 +32,10 @@ public final class Server {
 
     public void setId(String id) {
         this.id = id;
+    }
+
+    public void setMetadataDir(String metadataDir) {
+        this.metadataDir = metadataDir;
     }
 
     public void setDataDirs(List<String> dataDirs) {

@@ -1,12 +1,19 @@
 package weir.agent.core;
 
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
 
 /** One class of writes: its counts, and its share of a throttle. */
 public final class WriteClass {
     /** For the writes that no verdict applies to. No class of the host's can have this name. */
     static final String EXEMPT = "(exempt)";
+
+    /**
+     * A lock may hold elsewhere while this class's writers have gone on. So a pause also ends when
+     * nobody has been refused for longer than writers back off.
+     */
+    private static final long QUIET = TimeUnit.SECONDS.toNanos(30);
 
     final String name;
     final Throttle throttle = new Throttle();
@@ -19,6 +26,8 @@ public final class WriteClass {
 
     /** The first refusal of a lock that still holds, or null. */
     private volatile Long pausedSince;
+
+    private volatile long refusedAt;
 
     WriteClass(String name) {
         this.name = name;
@@ -39,8 +48,9 @@ public final class WriteClass {
         if (!batch.isAcknowledged()) {
             droppedWrites.increment();
         }
-        if (isForLock && pausedSince == null) {
-            pausedSince = now;
+        if (isForLock) {
+            pausedSince = now - pausedNanos(now);
+            refusedAt = now;
         }
     }
 
@@ -50,7 +60,7 @@ public final class WriteClass {
 
     long pausedNanos(long now) {
         Long since = pausedSince;
-        return since == null ? 0 : Math.max(0, now - since);
+        return since == null || now - refusedAt >= QUIET ? 0 : Math.max(0, now - since);
     }
 
     Map<String, Long> counts() {

@@ -80,8 +80,7 @@ public final class WriteGuard {
                 writeClass.countPassed(1, batch.bytes());
                 order.onPassed(batch, now);
                 if (verdict.rate > 0) {
-                    long ticket = writeClass.throttle.charge(batch.bytes(), verdict.rate, now);
-                    tickets.put(writeClass, ticket);
+                    tickets.put(writeClass, charge(writeClass, verdict.rate, batch, now));
                 }
             } else {
                 writeClass.countRefused(batch, refusal.isForLock(), now);
@@ -141,11 +140,20 @@ public final class WriteGuard {
             return BatchRefusal.order(position == WriteOrder.Position.EARLY_AGAIN);
         }
         // A throttle must lose nothing, so a batch that would not be sent again is only delayed.
-        if (verdict.rate > 0 && batch.isAcknowledged()
-                && writeClass.throttle.isFull(verdict.rate, protocol.backlogSeconds, now)) {
+        if (verdict.rate > 0 && batch.isAcknowledged() && isFull(writeClass, verdict.rate, now)) {
             return BatchRefusal.rate(protocol, writeClass, verdict.rate);
         }
         return null;
+    }
+
+    /** What passes a full throttle waits for the backlog but adds none, or others would starve. */
+    private long charge(WriteClass writeClass, long rate, Batch batch, long now) {
+        boolean isFree = !batch.isAcknowledged() && isFull(writeClass, rate, now);
+        return writeClass.throttle.charge(isFree ? 0 : batch.bytes(), rate, now);
+    }
+
+    private boolean isFull(WriteClass writeClass, long rate, long now) {
+        return writeClass.throttle.isFull(rate, protocol.backlogSeconds, now);
     }
 
     /** Such a lock comes through the page, or from the follower itself. */

@@ -51,8 +51,8 @@ final class BrokerAdvice {
     }
 
     static final class Resign {
-        @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.This Partition partition) {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.This Partition partition) {
             Terms.onResign(partition);
         }
     }

@@ -25,18 +25,18 @@ final class KafkaBatch implements Batch {
 
     final WriteClass writeClass;
 
-    private final Partition partition;
+    private final int term;
     private final ByteBuffer records;
     private final boolean isAcknowledged;
     private final String bucket;
     private final String folder;
     private final List<String> followers = new ArrayList<>();
 
-    KafkaBatch(Object key, Object records, Partition partition, WriteClass writeClass, short acks)
-            throws Throwable {
+    KafkaBatch(Object key, Object records, Partition partition, int term, WriteClass writeClass,
+            short acks) throws Throwable {
         this.key = key;
         this.writeClass = writeClass;
-        this.partition = partition;
+        this.term = term;
         this.records = Accessors.buffer(records).slice();
         this.isAcknowledged = acks != 0;
         this.bucket = partition.topicPartition().toString();
@@ -66,7 +66,7 @@ final class KafkaBatch implements Batch {
 
     @Override
     public long epoch() {
-        return (long) Terms.of(partition) << Short.SIZE | records.getChar(PRODUCER_EPOCH_AT);
+        return (long) term << Short.SIZE | records.getChar(PRODUCER_EPOCH_AT);
     }
 
     @Override

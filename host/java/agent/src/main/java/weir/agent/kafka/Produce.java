@@ -86,10 +86,15 @@ public final class Produce {
         for (Iterator<Tuple2<Object, Object>> entries = batches.iterator(); entries.hasNext();) {
             Tuple2<Object, Object> entry = entries.next();
             TopicPartition name = Producer.partitionOf(entry._1());
-            Option<Partition> partition = replicas.onlinePartition(name);
-            if (partition.isDefined() && partition.get().isLeader()) {
+            Option<Partition> online = replicas.onlinePartition(name);
+            if (online.isEmpty()) {
+                continue;
+            }
+            // First, so that a batch is never counted in a term that began after this check.
+            int term = Terms.of(online.get());
+            if (online.get().isLeader()) {
                 led.add(new KafkaBatch(
-                        entry._1(), entry._2(), partition.get(), producer.classOf(name), acks));
+                        entry._1(), entry._2(), online.get(), term, producer.classOf(name), acks));
             }
         }
         return led;

@@ -1,6 +1,6 @@
 package weir.agent.kafka;
 
-import java.io.File;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import kafka.server.ControllerApis;
@@ -20,6 +20,7 @@ public final class Roles {
         isController = true;
         SERVER.setRole("controller", false);
         SERVER.setId(String.valueOf(apis.config().nodeId()));
+        SERVER.setMetadataDir(absolute(apis.config().metadataLogDir()));
     }
 
     public static void onBroker(KafkaApis apis) throws ReflectiveOperationException {
@@ -27,6 +28,7 @@ public final class Roles {
         SERVER.setRole(isController ? "broker+controller" : "broker", true);
         SERVER.setId(String.valueOf(apis.brokerId()));
         SERVER.setDataDirs(logDirs(apis.config()));
+        SERVER.setMetadataDir(absolute(apis.config().metadataLogDir()));
     }
 
     /** The list is Scala's or Java's, by the version. */
@@ -37,8 +39,12 @@ public final class Roles {
                 : scala.jdk.javaapi.CollectionConverters.asJava((scala.collection.Seq<?>) dirs);
         List<String> paths = new ArrayList<>();
         for (Object name : names) {
-            paths.add(new File(name.toString()).toPath().toAbsolutePath().normalize().toString());
+            paths.add(absolute(name.toString()));
         }
         return paths;
+    }
+
+    private static String absolute(String folder) {
+        return Path.of(folder).toAbsolutePath().normalize().toString();
     }
 }

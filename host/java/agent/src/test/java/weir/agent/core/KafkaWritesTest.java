@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** What Kafka needs of the core: folders, followers that speak for themselves, and its clients. */
@@ -74,6 +75,30 @@ class KafkaWritesTest {
     }
 
     @Test
+    void aLongMessageIsSentTenTimesASecondAndHoldsInBetween() {
+        Map<String, String> many = new TreeMap<>(FOLDERS);
+        IntStream.range(0, 1000).forEach(partition -> many.put("topic-" + partition, "/full"));
+        follower.publish(Map.of("client", lockedButFor("/open", 0)));
+        int whole = 0;
+        for (int fetch = 0; fetch < 200; fetch++) {
+            byte[] sent = message.current(() -> many);
+            whole += sent.length > 0 ? 1 : 0;
+            leader.guard.followers.onFetch("2", sent, 500);
+            assertTrue(leader.send(new Records("a-0")).isRefused());
+            follower.advance(5);
+        }
+        assertEquals(10, whole);
+    }
+
+    @Test
+    void aPauseEndsWhenNobodyIsRefusedThoughAnIdleFolderStaysLocked() {
+        leader.publish(Map.of("client", lockedButFor("/open", 0)));
+        leader.send(new Records("a-0"));
+        leader.advance(30_000);
+        assertEquals(0, leader.writeClass().pausedNanos(leader.now));
+    }
+
+    @Test
     void orderGoesByRecordsWithinOneEpochAlsoWhenBatchesAreCutAnew() {
         leader.publish("full", 0);
         leader.send(new Records("a-0").numbered(1, 0, 10));
@@ -96,6 +121,8 @@ class KafkaWritesTest {
             assertFalse(leader.send(careless).isRefused());
         }
         assertTrue(leader.send(new Records("a-0")).isRefused());
+        leader.advance(7000);
+        assertFalse(leader.send(new Records("a-0")).isRefused(), "only the first was charged");
         leader.publish("full", 0);
         assertTrue(leader.send(careless).isRefused());
         assertEquals(1, leader.writeClass().counts().get("dropped_writes"));
