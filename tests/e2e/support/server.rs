@@ -183,7 +183,7 @@ impl Server {
             });
             self.weir.signal(Signal::STOP);
             damage();
-            // The agent reads all of the page only now and then.
+            // Long enough for the agent to have read it.
             let damaged = Instant::now();
             while damaged.elapsed() < Duration::from_millis(300) {
                 meanwhile();

@@ -31,8 +31,8 @@ const LOADS: [(&str, f64, &str); 3] = [
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// Longer than Strimzi's default poll, and shorter than a producer's delivery timeout.
-const LONGEST_RECOVERY: Duration = Duration::from_secs(70);
+/// Longer than Strimzi's default poll.
+const LONGEST_RECOVERY: Duration = Duration::from_secs(65);
 
 struct Outcome {
     bytes_per_second: f64,

@@ -39,7 +39,7 @@ struct Side {
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     let sides = [Side::start(false)?, Side::start(true)?];
     let mut writer = sides[0].kafka.java();
-    compare(report, sides, &mut writer, &LOADS, 20)
+    compare(report, sides, &mut writer, &LOADS, 12)
 }
 
 impl Side {

@@ -91,7 +91,6 @@ impl Page {
             page.beat(unix_ms)?;
         } else {
             page.create(postings, unix_ms)?;
-            page.count_change()?;
         }
         if page.id() == 0 {
             writer(&page.file, &mut page.image)(layout::ID, &fastrand::u64(1..).to_le_bytes())?;
@@ -101,21 +100,12 @@ impl Page {
 
     /// Tells this file from other hosts' pages. It lasts across restarts.
     fn id(&self) -> u64 {
-        layout::number(&self.image, layout::ID)
+        layout::id(&self.image)
     }
 
     /// Publishes the verdicts that have changed.
     pub fn post(&mut self, postings: &Postings) -> io::Result<()> {
-        if post(&mut self.slots, postings, &mut writer(&self.file, &mut self.image))? {
-            self.count_change()?;
-        }
-        Ok(())
-    }
-
-    /// Lets a reader that copies the page see from the header alone that it need not.
-    fn count_change(&mut self) -> io::Result<()> {
-        let changes = layout::number(&self.image, layout::CHANGES).wrapping_add(1);
-        writer(&self.file, &mut self.image)(layout::CHANGES, &changes.to_le_bytes())
+        post(&mut self.slots, postings, &mut writer(&self.file, &mut self.image))
     }
 
     /// Tells readers that the verdicts are current.
@@ -181,9 +171,7 @@ fn name_slots(slots: &[Slot], write: &mut Write<'_>) -> io::Result<()> {
     })
 }
 
-/// Says whether anything changed.
-fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::Result<bool> {
-    let mut has_changed = false;
+fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::Result<()> {
     for (class, posting) in postings {
         let Some(slot) = slots.iter_mut().find(|slot| slot.class == *class) else { continue };
         if slot.posted.as_ref() == Some(posting) {
@@ -202,9 +190,8 @@ fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::R
             }
         }
         (slot.second_record, slot.posted) = (second_record, Some(posting.clone()));
-        has_changed = true;
     }
-    Ok(has_changed)
+    Ok(())
 }
 
 /// A class keeps its slot across restarts. A new class gets one that the last host did not use,

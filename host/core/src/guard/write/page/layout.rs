@@ -4,7 +4,6 @@ const MAGIC: &[u8; 8] = b"WEIRPAGE";
 pub(super) const FORMAT: u32 = 1;
 pub(super) const HEARTBEAT: usize = 16;
 pub(super) const ID: usize = 24;
-pub(super) const CHANGES: usize = 32;
 const HEADER_BYTES: usize = 64;
 
 /// Slots that are no classes. A class's name cannot have a dot, so no reader takes them for one.
@@ -72,9 +71,9 @@ pub(super) fn format(image: &[u8]) -> Option<u32> {
     Some(u32::from_le_bytes(*image.strip_prefix(MAGIC)?.first_chunk()?))
 }
 
-/// The id or the count of changes. Both are 0 in a page of a release that gave none.
-pub(super) fn number(image: &[u8], at: usize) -> u64 {
-    image.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_le_bytes(*bytes))
+/// 0 in a page of a release that gave none.
+pub(super) fn id(image: &[u8]) -> u64 {
+    image.get(ID..).and_then(<[u8]>::first_chunk).map_or(0, |id| u64::from_le_bytes(*id))
 }
 
 pub(super) const fn slot(index: usize) -> usize {

@@ -9,7 +9,9 @@ import java.nio.charset.StandardCharsets;
 public final class PageLayout {
     public static final int SLOTS = 32;
     public static final int SLOT_BYTES = 2176;
-    public static final int HEADER_BYTES = 64;
+
+    private static final int HEADER_BYTES = 64;
+
     public static final int BYTES = HEADER_BYTES + SLOTS * SLOT_BYTES;
 
     private static final long MAGIC = 0x4547415052494557L;
@@ -17,7 +19,6 @@ public final class PageLayout {
     private static final int FORMAT_AT = 8;
     private static final int HEARTBEAT_AT = 16;
     private static final int ID_AT = 24;
-    private static final int CHANGES_AT = 32;
     private static final int NAME_AT = 8;
     private static final int NAME_BYTES = 32;
 
@@ -41,11 +42,6 @@ public final class PageLayout {
 
     public static long id(ByteBuffer page) {
         return page.getLong(ID_AT);
-    }
-
-    /** It rises after each change of the slots. 0 if the host does not count them. */
-    public static long changes(ByteBuffer page) {
-        return page.getLong(CHANGES_AT);
     }
 
     public static ByteBuffer slot(ByteBuffer page, int index) {

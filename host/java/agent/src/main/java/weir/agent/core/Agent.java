@@ -80,13 +80,13 @@ public final class Agent {
         PagePoller poller = new PagePoller(options, page, enforcesWrites);
         VerdictChanges changes = new VerdictChanges(writes, log);
         // A server that starts on a locked disk must not take a write before the first reading.
-        poller.poll();
+        poller.read();
         Threads.repeat("weir-page", log, () -> {
-            long pause = poller.poll();
+            poller.read();
             if (enforcesWrites) {
                 changes.onVerdicts(page.verdicts());
             }
-            return pause;
+            return poller.awaitChange();
         });
         Report report = new Report(server, hooks, page, writes, held);
         Threads.repeat("weir-report", log, () -> send(report));

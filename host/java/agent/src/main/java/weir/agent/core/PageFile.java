@@ -23,7 +23,6 @@ final class PageFile {
     private final Path path;
     private final ByteBuffer copy =
             ByteBuffer.allocateDirect(PageLayout.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-    private final ByteBuffer header = ByteBuffer.allocateDirect(PageLayout.HEADER_BYTES);
 
     private FileChannel channel;
     private Object identity;
@@ -40,13 +39,6 @@ final class PageFile {
             throw new IOException("it is too short for a verdict page");
         }
         return copy.flip();
-    }
-
-    /** Whether the header is as in the last copy, and comes from a host that counts its changes. */
-    boolean isUnchanged() throws IOException {
-        channel.read(header.clear(), 0);
-        boolean isSame = header.flip().equals(copy.duplicate().limit(PageLayout.HEADER_BYTES));
-        return isSame && PageLayout.changes(copy) != 0;
     }
 
     /** A shared lock tells the host that its verdicts are enforced, also while HTTP is away. */

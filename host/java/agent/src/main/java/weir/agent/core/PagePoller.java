@@ -4,16 +4,16 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
 
-/** One step of the thread that reads the page. */
+/** The steps of the thread that reads the page. */
 final class PagePoller {
-    /** A lock takes this much longer to take effect: 5 MB of writes at a gigabyte a second. */
-    private static final long WHILE_ENFORCING = TimeUnit.MILLISECONDS.toNanos(5);
+    /** With no events, a lock takes this much longer: 5 MB of writes at a gigabyte a second. */
+    private static final long WITHOUT_EVENTS = TimeUnit.MILLISECONDS.toNanos(5);
 
-    /** In between, only the header is read, unless it shows a change. */
-    private static final long COPY_PERIOD = TimeUnit.MILLISECONDS.toNanos(100);
+    /** The host makes several writes for one change, and this lets it finish them. */
+    private static final long AFTER_EVENT = TimeUnit.MILLISECONDS.toNanos(1);
 
-    private static final long OTHERWISE = TimeUnit.MILLISECONDS.toNanos(100);
-    private static final long PRESENCE_PERIOD = TimeUnit.MILLISECONDS.toNanos(500);
+    private static final long OTHERWISE = TimeUnit.MILLISECONDS.toNanos(200);
+    private static final long RENEWAL_PERIOD = TimeUnit.MILLISECONDS.toNanos(500);
 
     private final Options options;
     private final PageWatcher watcher;
@@ -21,8 +21,8 @@ final class PagePoller {
 
     private Path path;
     private PageFile file;
-    private long presenceDue = System.nanoTime();
-    private long copyDue = System.nanoTime();
+    private PageEvents events;
+    private long renewalDue = System.nanoTime();
 
     PagePoller(Options options, PageWatcher watcher, boolean enforcesWrites) {
         this.options = options;
@@ -30,30 +30,38 @@ final class PagePoller {
         this.enforcesWrites = enforcesWrites;
     }
 
-    /** Returns the time until the next step. */
-    long poll() {
+    void read() {
         long now = System.nanoTime();
         try {
             if (file == null) {
                 path = options.page();
                 file = new PageFile(path);
+                events = new PageEvents(path);
             }
-            if (now - copyDue >= 0 || !file.isUnchanged()) {
-                copyDue = now;
-                watcher.onPage(file.read(), now, System.currentTimeMillis());
-                copyDue = now + COPY_PERIOD;
-            }
-            if (enforcesWrites && now - presenceDue >= 0) {
-                presenceDue = now + PRESENCE_PERIOD;
+            watcher.onPage(file.read(), now, System.currentTimeMillis());
+            if (enforcesWrites && now - renewalDue >= 0) {
+                renewalDue = now + RENEWAL_PERIOD;
                 file.showPresence();
+                events.watch();
             }
         } catch (IOException e) {
-            copyDue = now;
             String subject = path == null ? "" : "cannot read `" + path + "`: ";
             watcher.onUnreadable(subject + e.getMessage(), now);
         }
-        return enforcesWrites && watcher.state() != PageWatcher.State.ABSENT
-                ? WHILE_ENFORCING
-                : OTHERWISE;
+    }
+
+    /** Waits for the host's next write, if it can. Returns the time to pause after that. */
+    long awaitChange() {
+        if (!enforcesWrites || watcher.state() == PageWatcher.State.ABSENT) {
+            return OTHERWISE;
+        }
+        boolean hasEvents = events.areComing(System.nanoTime());
+        try {
+            events.await(hasEvents ? OTHERWISE : 0);
+        } catch (InterruptedException e) {
+            // It may be meant for a whole thread group, and this thread must go on.
+            return WITHOUT_EVENTS;
+        }
+        return hasEvents ? AFTER_EVENT : WITHOUT_EVENTS;
     }
 }

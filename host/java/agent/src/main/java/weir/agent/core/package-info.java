@@ -8,7 +8,7 @@
  *   <tr><td>The server's, for what is rare<td>{@link weir.agent.core.Admission}, {@link
  *       weir.agent.core.Leaders}, {@link weir.agent.core.ZnodeGuard}, {@link
  *       weir.agent.core.CommitGuard}<td>the host, within a limit
- *   <tr><td>weir-page<td>reads the page<td>its file
+ *   <tr><td>weir-page<td>reads the page<td>its file, and its next change
  *   <tr><td>weir-replies<td>sends the replies that were held<td>nothing
  *   <tr><td>weir-backoff<td>fetches delays<td>the host
  *   <tr><td>weir-report<td>reports, and fetches settings<td>the host
