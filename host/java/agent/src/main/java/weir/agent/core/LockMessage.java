@@ -10,9 +10,9 @@ import java.util.function.Supplier;
  * What a locked server tells the leaders that it follows.
  *
  * <p>It is UTF-8. Each line has a class and the buckets that are refused for it, with spaces
- * between, or {@code *} for all of them. A class with no line follows `client`. An empty message says
- * that the last one still holds. Agents of different releases exchange it during a rolling restart,
- * so the form must not change.
+ * between, or {@code *} for all of them. A class with no line follows `client`. An empty message
+ * says that the last one still holds. Agents of different releases exchange it during a rolling
+ * restart, so the form must not change.
  */
 public final class LockMessage {
     static final String ALL = "*";
