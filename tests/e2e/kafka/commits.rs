@@ -13,7 +13,9 @@ on_each_version!(a_commit_over_the_limit_is_refused_and_the_controller_stays_lea
 
 fn a_commit_over_the_limit_is_refused_and_the_controller_stays_leader(version: &str) {
     let roles = [Role::Controller, Role::Broker];
-    let Some(mut kafka) = Kafka::new(version, &roles, 128 << 20, "") else { return };
+    // A broker that restarts may have to wait for its old session to lapse.
+    let config = "broker.session.timeout.ms=9000";
+    let Some(mut kafka) = Kafka::new(version, &roles, 128 << 20, config) else { return };
     kafka.start();
     let controller = &kafka.servers[0];
     assert_eq!(controller.next_report()["name"], "kafka controller 0");

@@ -8,7 +8,10 @@ use crate::support::{Disk, Server, Writers, count, wait_until};
 on_each_version!(after_many_locks_every_record_is_there_once_and_in_order);
 
 fn after_many_locks_every_record_is_there_once_and_in_order(version: &str) {
-    let config = "server.data-disk.check-interval=5ms";
+    // By default Kafka itself refuses a transaction's first batch when the last transaction takes
+    // over 100 ms to end, and then logs an error for each batch behind it.
+    let config = "server.data-disk.check-interval=5ms\n\
+                  add.partitions.to.txn.retry.backoff.max.ms=20000";
     let Some(mut kafka) = Kafka::new(version, &[Role::Both], 64 << 20, config) else { return };
     // The host guards a small disk that fills at once, and the data goes elsewhere.
     let disk = kafka.servers[0].disk().another(1 << 20);

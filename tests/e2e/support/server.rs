@@ -249,7 +249,10 @@ impl Drop for Server {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            let notable = |line: &&str| !line.contains(" INFO ") || line.contains("weir.agent");
+            let is_setting = |line: &str| line.starts_with('\t') && line.contains(" = ");
+            let notable = |line: &&str| {
+                line.contains("weir.agent") || !line.contains(" INFO ") && !is_setting(line)
+            };
             let lines: Vec<_> = log.lines().filter(notable).collect();
             let tail = lines[lines.len().saturating_sub(40)..].join("\n");
             eprintln!("--- the end of the log of {}:\n{tail}", self.program[0]);

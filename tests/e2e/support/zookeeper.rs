@@ -308,13 +308,14 @@ impl Port {
 
 const JARS: &str = "/usr/share/java";
 
-/// The limits are long enough for a busy machine, and a session may be as short as a second.
+/// The limits are long enough for a busy machine, and a session may be as short as a second. An
+/// election that stalls is repeated only after `initLimit`, which must be well inside a test's wait.
 const DEFAULTS: &str = "\
 clientPortAddress=127.0.0.1
 admin.enableServer=false
 4lw.commands.whitelist=*
 tickTime=500
-initLimit=120
+initLimit=30
 syncLimit=60
 minSessionTimeout=1000
 maxSessionTimeout=120000

@@ -62,7 +62,7 @@ fn kafkas_keys_work_with_no_file_and_weirs_keys_work_in_kafkas() {
 
 #[test]
 fn another_servers_yaml_may_have_keys_like_kafkas() {
-    let file = b"env:\n  log.dir: /logs\ndata:\n  dir: /data\nnode.id: a\nlog: {}\nnodes.id: 1\n";
+    let file = b"env:\n  log.dir: /logs\ndata.dir: /data\nnode.id: a\nlog: {}\nnodes.id: 1\n";
     let mut layers = Layers::default();
     layers.file = Arc::new(SettingsFile::parse("server.yaml", file).unwrap());
     let settings = layers.resolve().unwrap();
