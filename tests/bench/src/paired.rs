@@ -16,6 +16,8 @@ pub(crate) struct Load {
     pub(crate) name: &'static str,
     /// In each round.
     pub(crate) rows: u32,
+    /// After each start, so many rounds are not counted.
+    pub(crate) warm_up: usize,
     /// The options of its table or topic.
     pub(crate) table: &'static str,
     pub(crate) writer: &'static str,
@@ -34,7 +36,6 @@ pub(crate) trait Cluster {
 
 /// The JIT does not compile alike in every run, so the servers are started this often.
 const STARTS: usize = 3;
-const WARM_UP_ROUNDS: usize = 6;
 
 /// The seconds and the p99 of one round, stock first.
 type Pair = [(f64, f64); 2];
@@ -54,9 +55,8 @@ pub(crate) fn compare(
             seconds.push(cluster.restart().as_secs_f64());
         }
         for (load, pairs) in loads.iter().zip(&mut pairs) {
-            let all =
-                (0..WARM_UP_ROUNDS + rounds).map(|n| pair(&mut clusters, writer, load, n % 2));
-            let measured = all.collect::<Result<Vec<_>>>()?.split_off(WARM_UP_ROUNDS);
+            let all = (0..load.warm_up + rounds).map(|n| pair(&mut clusters, writer, load, n % 2));
+            let measured = all.collect::<Result<Vec<_>>>()?.split_off(load.warm_up);
             let ratio = median(ratios(&measured));
             report.figure(&format!("{}, start {start}", load.name), format_args!("{ratio:.3}"));
             pairs.extend(measured);

@@ -13,6 +13,9 @@ use serde_json::Value;
 use crate::support::zookeeper::Port;
 use crate::support::{Disk, Weir, java_build, repository, run, sha256, wait_for, wait_until};
 
+/// In a folder of its own, as in the manual. Beside the server's log, each line would wake the agent.
+const PAGE: &str = "run/verdicts";
+
 pub(crate) struct Server {
     pub(crate) weir: Weir,
     /// What the host guards, if the server was given a disk.
@@ -35,7 +38,7 @@ impl Server {
         let [port, http] = [(); 2].map(|()| Port::claim());
         let weir = Weir::new().config_named(config_name).listen(&http.address().to_string());
         let weir = disk.iter().fold(weir, Weir::seeing);
-        let page = weir.path("verdicts");
+        let page = weir.path(PAGE);
         Self {
             weir: weir.set("weir.page.file", page.display()),
             disk,
@@ -65,7 +68,7 @@ impl Server {
     }
 
     pub(crate) fn page(&self) -> PathBuf {
-        self.weir.path("verdicts")
+        self.weir.path(PAGE)
     }
 
     /// `java` as this server runs it, up to the main class.

@@ -11,11 +11,24 @@ use crate::support::fluss::{Client, Fluss, Library};
 use crate::support::{Server, Writers, wait_until};
 
 const LOADS: [Load; 3] = [
-    Load { name: "log, large batches", rows: 300_000, table: "kind=log", writer: "bytes=1000" },
-    Load { name: "KV, large batches", rows: 50_000, table: "kind=kv", writer: "bytes=1000" },
+    Load {
+        name: "log, large batches",
+        rows: 300_000,
+        warm_up: 6,
+        table: "kind=log",
+        writer: "bytes=1000",
+    },
+    Load {
+        name: "KV, large batches",
+        rows: 50_000,
+        warm_up: 6,
+        table: "kind=kv",
+        writer: "bytes=1000",
+    },
     Load {
         name: "log, one row a request",
         rows: 20_000,
+        warm_up: 6,
         table: "kind=log",
         writer: "bytes=100 one-by-one=yes client.writer.batch-timeout=0ms \
                  client.writer.batch-size=128kb",

@@ -14,18 +14,22 @@ const LOADS: [Load; 3] = [
     Load {
         name: "batches of 256 KB",
         rows: 300_000,
+        // A round has few requests, so the JIT works on them for long.
+        warm_up: 40,
         table: "",
         writer: "bytes=1000 batch.size=262144 rows=300000",
     },
     Load {
         name: "one row a request",
         rows: 10_000,
+        warm_up: 6,
         table: "",
         writer: "bytes=100 linger.ms=0 one-by-one=yes rows=10000",
     },
     Load {
         name: "100 producers, one row a request",
         rows: 15_000,
+        warm_up: 6,
         table: "partitions=8",
         writer: "bytes=100 linger.ms=0 one-by-one=yes producers=100 rows=150",
     },
