@@ -21,14 +21,14 @@ import scala.collection.Iterator;
  */
 final class Accessors {
     private static final Class<?> REQUEST =
-            type("org.apache.kafka.network.Request", "kafka.network.RequestChannel$Request");
+            type("kafka.network.RequestChannel$Request", "org.apache.kafka.network.Request");
     private static final Class<?> RECORDS = type(
-            "org.apache.kafka.common.record.internal.MemoryRecords",
-            "org.apache.kafka.common.record.MemoryRecords");
+            "org.apache.kafka.common.record.MemoryRecords",
+            "org.apache.kafka.common.record.internal.MemoryRecords");
     private static final Class<?> LOG =
-            type("org.apache.kafka.storage.internals.log.UnifiedLog", "kafka.log.UnifiedLog");
+            type("kafka.log.UnifiedLog", "org.apache.kafka.storage.internals.log.UnifiedLog");
     private static final Class<?> REPLICA =
-            type("org.apache.kafka.server.replica.Replica", "kafka.cluster.Replica");
+            type("kafka.cluster.Replica", "org.apache.kafka.server.replica.Replica");
 
     private static final MethodHandle CONTEXT = method(REQUEST, "context", RequestContext.class);
     private static final MethodHandle BODY = field(REQUEST, "bodyAndSize", RequestAndSize.class);
@@ -82,15 +82,16 @@ final class Accessors {
         return (Iterator<?>) PARTITIONS.invokeExact((Object) replicas);
     }
 
-    private static Class<?> type(String... names) {
-        for (String name : names) {
+    /** The old name wins: while a type is being moved, as in 4.0, the new one has only helpers. */
+    private static Class<?> type(String oldName, String newName) {
+        for (String name : new String[] {oldName, newName}) {
             try {
                 return Class.forName(name, false, Accessors.class.getClassLoader());
             } catch (ClassNotFoundException e) {
                 continue;
             }
         }
-        throw new IllegalStateException("the server has no class `" + names[0] + "`");
+        throw new IllegalStateException("the server has no class `" + newName + "`");
     }
 
     private static MethodHandle method(Class<?> owner, String name, Class<?> result) {
