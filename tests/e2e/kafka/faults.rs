@@ -49,7 +49,8 @@ fn the_host_guards_another_folder(server: &mut Server) {
     server.configure(&format!("log.dirs={}", server.disk().path().display()));
     server.weir.restart();
     await_alert(server, "/logs`, which this host does not guard");
-    assert_eq!(server.weir.status()["headroom"][0]["health"], "unknown");
+    // The first report may be from before the broker's half of the server had started.
+    server.weir.wait_for_status("an unguarded disk", |it| it["headroom"][0]["health"] == "unknown");
 }
 
 #[test]
@@ -71,7 +72,8 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
     await_alert(server, "does not know version `7.0.0`");
     await_alert(server, "could not bind its hook `leader-change`");
     await_alert(server, "could not bind its hook `produce`");
-    assert_eq!(server.weir.status()["headroom"][0]["health"], "unknown");
+    // The first report may be from before the broker's half of the server had started.
+    server.weir.wait_for_status("an unguarded disk", |it| it["headroom"][0]["health"] == "unknown");
 
     server.disk().fill_to(0.9);
     java.ok("create topic=t");
