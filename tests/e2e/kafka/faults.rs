@@ -49,7 +49,7 @@ fn the_host_guards_another_folder(server: &mut Server) {
     server.configure(&format!("log.dirs={}", server.disk().path().display()));
     server.weir.restart();
     await_alert(server, "/logs`, which this host does not guard");
-    // The first report may be from before the broker's half of the server had started.
+    // For a moment a forecast from the first samples may make it a warning.
     server.weir.wait_for_status("an unguarded disk", |it| it["headroom"][0]["health"] == "unknown");
 }
 
