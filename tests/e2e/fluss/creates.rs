@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::has_own_guards;
 use crate::support::fluss::{Client, Fluss, Library};
-use crate::support::{Weir, wait_until};
+use crate::support::{PAGE, Weir, wait_until};
 
 const RESERVED: &str = "kv.leader-replica.memory-reserved";
 const NO_ROOM: &str = "Not enough KV leader replica capacity";
@@ -104,7 +104,7 @@ fn unasked_kv_creates_are_told_to_retry(client: &mut Client, host: &mut Weir) {
     });
     await_count(host, 113);
     host.cli(["config", "set", "weir.agent.admission-fallback=allow"]).success();
-    let page = host.path("verdicts");
+    let page = host.path(PAGE);
     wait_until("the page to have the setting", || {
         let page = std::fs::read(&page).unwrap();
         page[64..].chunks(2176).any(|slot| slot[8..].starts_with(b".admission") && slot[0] == 0)

@@ -69,6 +69,9 @@ fn a_lock_outlasts_the_delivery_timeout(server: &Server, disk: &Disk, java: &mut
     disk.free();
     wait_until("the producer", || java.progress("impatient").acknowledged > before.acknowledged);
     java.ask("stop name=impatient");
-    let acknowledged = java.progress("impatient").acknowledged;
-    assert_topic_has(java, "impatient", acknowledged);
+    let end = java.progress("impatient");
+    // A send that expires on its way, just as the lock ends, fails and is written all the same.
+    let answer = java.ask(&format!("read topic=impatient rows={}", end.acknowledged + end.failed));
+    let missing = answer.strip_suffix(" 0 0").and_then(|it| it.parse::<u64>().ok());
+    assert!(missing.is_some_and(|it| it <= end.failed), "{answer} after {end:?}");
 }

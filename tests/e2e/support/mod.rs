@@ -39,7 +39,7 @@ pub(crate) use self::dialogue::Dialogue;
 pub(crate) use self::disk::Disk;
 pub(crate) use self::host::Weir;
 pub(crate) use self::http::Http;
-pub(crate) use self::server::{Server, count, other_version};
+pub(crate) use self::server::{PAGE, Server, count, other_version};
 pub(crate) use self::writers::Writers;
 
 /// How long anything may take on a machine that is busy with other work.

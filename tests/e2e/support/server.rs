@@ -14,7 +14,7 @@ use crate::support::zookeeper::Port;
 use crate::support::{Disk, Weir, java_build, repository, run, sha256, wait_for, wait_until};
 
 /// In a folder of its own, as in the manual. Beside the server's log, each line would wake the agent.
-const PAGE: &str = "run/verdicts";
+pub(crate) const PAGE: &str = "run/verdicts";
 
 pub(crate) struct Server {
     pub(crate) weir: Weir,
