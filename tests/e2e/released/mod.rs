@@ -1,4 +1,7 @@
-//! What an earlier release stored, and modules that were built for it, still work.
+//! An earlier release's API and names, what it stored, and modules built for it still work.
+
+#[rustfmt::skip]
+mod api;
 
 use std::fs;
 use std::path::PathBuf;
