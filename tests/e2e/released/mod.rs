@@ -2,6 +2,7 @@
 
 #[rustfmt::skip]
 mod api;
+mod names;
 
 use std::fs;
 use std::path::PathBuf;
