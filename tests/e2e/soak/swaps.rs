@@ -39,7 +39,10 @@ impl Footprint {
 #[test]
 fn no_decision_fails_or_goes_wrong_and_the_host_levels_off() {
     let weir = Weir::new().set("client.writer.kv-backpressure.max-throttle", "1d").start();
-    let good = |round: u64| Guest::delaying(GOOD_MS.start + 60_000 + round);
+    // The short run needs large modules: leaking 16 small ones adds only 1 MiB, and these add 14.
+    let padding = "x".repeat(rounds(256 << 10, 0) as usize);
+    let data = format!(r#"(data (i32.const 131072) "{padding}")"#);
+    let good = |round: u64| Guest::delaying(GOOD_MS.start + 60_000 + round).with(&data);
     let serve = |guest: Guest| {
         let module = guest.build();
         weir.write_policy("backoff.wasm", &module);
@@ -79,8 +82,8 @@ fn no_decision_fails_or_goes_wrong_and_the_host_levels_off() {
 
     let [middle, end] = &footprints[..] else { panic!("{footprints:?}") };
     println!("{swaps} swaps and {requests} requests; halfway {middle:?}; at the end {end:?}");
-    assert!(end.resident_kib <= middle.resident_kib + 8192, "{footprints:?}");
+    assert!(end.resident_kib <= middle.resident_kib + 2048, "{footprints:?}");
     assert!(end.threads <= middle.threads + 1, "{footprints:?}");
     assert!(end.descriptors <= middle.descriptors + 4, "{footprints:?}");
-    assert!(end.mappings <= middle.mappings + 60, "{footprints:?}");
+    assert!(end.mappings <= middle.mappings + 30, "{footprints:?}");
 }
