@@ -31,26 +31,20 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         std::thread::sleep(Duration::from_millis(10));
     }
 
-    let (read, check, ratio) = time(built, &page, "-Dweir.unsafe=true")?;
+    let (read, check, ratio) = time(built, &page)?;
     report.figure("a volatile read", format_args!("{read:.2} ns"));
     report.figure("the write check", format_args!("{check:.2} ns"));
-    report.at_most("the check over a volatile read", ratio, 3.0);
-    let (_, check, ratio) = time(built, &page, "-Dweir.unsafe=false")?;
-    report.figure(
-        "the check as on Java 24 and later",
-        format_args!("{check:.2} ns, {ratio:.1} times the read"),
-    );
+    report.figure("the check over a volatile read", format_args!("{ratio:.1} times"));
     Ok(())
 }
 
 /// The medians of the read's nanoseconds, the check's, and their ratio.
-fn time(built: &Path, page: &Path, option: &str) -> Result<(f64, f64, f64)> {
+fn time(built: &Path, page: &Path) -> Result<(f64, f64, f64)> {
     let class_path = format!("{0}/weir-client.jar:{0}/tests", built.display());
     let (mut reads, mut checks, mut ratios) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..JVMS {
         let mut java = Command::new("java");
-        let output =
-            java.args([option, "-cp", &class_path, "weir.CheckBenchmark"]).arg(page).output()?;
+        let output = java.args(["-cp", &class_path, "weir.CheckBenchmark"]).arg(page).output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let line = String::from_utf8(output.stdout)?;
         let (read, check) = line.trim().split_once(' ').context("the JVM printed no figures")?;

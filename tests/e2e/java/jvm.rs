@@ -11,15 +11,11 @@ pub(super) struct Jvm(Dialogue);
 
 impl Jvm {
     pub(super) fn start() -> Option<Self> {
-        Self::with_options(&[])
-    }
-
-    pub(super) fn with_options(options: &[&str]) -> Option<Self> {
         let built = java_build()?.display();
         let class_path = format!("{built}/weir-client.jar:{built}/tests");
         let mut java = Command::new("java");
         java.args(["-Xmx128m", "-XX:+UseSerialGC", "-cp", &class_path]);
-        Some(Self(Dialogue::start(java.args(options).arg("weir.Driver"))))
+        Some(Self(Dialogue::start(java.arg("weir.Driver"))))
     }
 
     /// Returns the page's state.

@@ -18,5 +18,5 @@ fn the_jar_needs_only_the_jdk() {
     let mut modules: Vec<_> =
         required.filter_map(|line| line.split(' ').find(|word| word.contains('.'))).collect();
     modules.sort_unstable();
-    assert_eq!(modules, ["java.base", "java.net.http", "jdk.unsupported"]);
+    assert_eq!(modules, ["java.base", "java.net.http"]);
 }

@@ -27,34 +27,29 @@ fn set_up() -> Option<(Disk, Jvm)> {
 
 #[test]
 fn a_server_is_refused_while_the_disk_is_full() {
-    for option in ["-Dweir.unsafe=true", "-Dweir.unsafe=false"] {
-        let (Some(disk), Some(mut jvm)) = (Disk::new(16 << 20), Jvm::with_options(&[option]))
-        else {
-            return;
-        };
-        let (weir, page) = host(&disk);
-        assert_eq!(jvm.open(&page, NEVER, NEVER), "ABSENT");
-        jvm.expect(&["check", "client"], "ok");
+    let Some((disk, mut jvm)) = set_up() else { return };
+    let (weir, page) = host(&disk);
+    assert_eq!(jvm.open(&page, NEVER, NEVER), "ABSENT");
+    jvm.expect(&["check", "client"], "ok");
 
-        let weir = weir.start();
-        jvm.wait_for(&["state"], "LIVE");
-        let allocated: u64 = jvm.ask(&["allocated", "client"]).parse().unwrap();
-        assert!(allocated < 10_000, "a million checks allocated {allocated} bytes");
+    let weir = weir.start();
+    jvm.wait_for(&["state"], "LIVE");
+    let allocated: u64 = jvm.ask(&["allocated", "client"]).parse().unwrap();
+    assert!(allocated < 10_000, "a million checks allocated {allocated} bytes");
 
-        disk.fill_to(0.9);
-        wait_until("the page to give the message that HTTP gives", || {
-            let verdict = weir.post("/v1/write", json!({"class": "client"})).ok();
-            jvm.ask(&["check", "client"])
-                .strip_prefix(LOCKED)
-                .is_some_and(|text| verdict["message"] == text)
-        });
-        jvm.expect(&["acquire", "client", "1"], LOCKED);
-        jvm.expect(&["reserve", "client", "1"], LOCKED);
-        jvm.expect(&["check", "replication"], "ok");
+    disk.fill_to(0.9);
+    wait_until("the page to give the message that HTTP gives", || {
+        let verdict = weir.post("/v1/write", json!({"class": "client"})).ok();
+        jvm.ask(&["check", "client"])
+            .strip_prefix(LOCKED)
+            .is_some_and(|text| verdict["message"] == text)
+    });
+    jvm.expect(&["acquire", "client", "1"], LOCKED);
+    jvm.expect(&["reserve", "client", "1"], LOCKED);
+    jvm.expect(&["check", "replication"], "ok");
 
-        disk.free();
-        jvm.wait_for(&["check", "client"], "ok");
-    }
+    disk.free();
+    jvm.wait_for(&["check", "client"], "ok");
 }
 
 #[test]

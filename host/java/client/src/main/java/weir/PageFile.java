@@ -18,7 +18,8 @@ import weir.internal.PageLayout;
 /** One mapping of the page, read-only. docs/java.md has the layout. */
 final class PageFile {
     /**
-     * A check on another thread may hold a mapping's address at any time, so none is ever unmapped.
+     * Each file is mapped once. A damaged page is opened again at every poll, and only a garbage
+     * collection unmaps, so a new mapping each time could use up the process's limit of mappings.
      * Each file that has stood at the path costs 68 KiB, and a restart of Weir reuses the file.
      */
     private static final Map<Object, ByteBuffer> MAPPINGS = new HashMap<>();

@@ -20,9 +20,6 @@ final class Slot {
     private static final Verdict UNREADABLE =
             new Verdict(Verdict.Kind.REJECT, 0, "Weir refuses writes; its reason is unreadable");
 
-    /** That of the state byte, for {@link RawMemory}. */
-    final long address;
-
     private final ByteBuffer memory;
 
     /** The last record decoded, so that a verdict is allocated once and not for each check. */
@@ -30,7 +27,6 @@ final class Slot {
 
     Slot(ByteBuffer memory) {
         this.memory = memory.asReadOnlyBuffer().order(ByteOrder.LITTLE_ENDIAN);
-        this.address = RawMemory.addressOf(this.memory);
     }
 
     boolean allows() {

@@ -25,9 +25,6 @@ public final class WriteGate {
 
     private volatile Slot slot = Slot.ALWAYS_ALLOW;
 
-    /** That of the slot, which saves the fast path a load. {@link PageFile} never unmaps one. */
-    private volatile long address = slot.address;
-
     /** Whether there was a check since the watcher last looked. The next check mends a race. */
     private boolean asked;
 
@@ -123,7 +120,7 @@ public final class WriteGate {
         if (!asked) {
             asked = true;
         }
-        return RawMemory.isAvailable() ? RawMemory.get(address) == 0 : slot.allows();
+        return slot.allows();
     }
 
     /** For the watcher. Returns whether anybody has asked since the last call. */
@@ -131,7 +128,6 @@ public final class WriteGate {
         boolean wasAsked = asked;
         asked = false;
         slot = next;
-        address = next.address;
         if (next.read().kind() != Verdict.Kind.THROTTLE) {
             pacer.reset();
         }
