@@ -17,6 +17,13 @@ _list:
 _install +groups:
     @tests/tools/install {{ groups }}
 
+# The guests have no Wasmtime, so there the one crate that may use it is an unused wrapper.
+_deny +checks: (_install "deps")
+    for manifest in Cargo.toml $({{ sources }} guests); do \
+        cargo deny --locked --workspace --manifest-path "$manifest" check \
+            --config deny.toml --allow unused-wrapper {{ checks }}; \
+    done
+
 # Build target/release/weir
 build:
     cargo build --locked --release
@@ -76,6 +83,9 @@ bench *name: (_install "guest" "test" "bench")
 package: (_install "guest")
     tests/package
 
+# Look up the Rust dependencies in the RustSec advisory database, which needs the network
+audit: (_deny "advisories")
+
 # Format the Rust and Python code
 fmt: (_install "lint")
     for manifest in Cargo.toml $({{ sources }} guests); do \
@@ -84,7 +94,7 @@ fmt: (_install "lint")
     {{ sources }} py | xargs -r ruff format --quiet
 
 # Run every linter, the quick ones first
-lint: (_install "guest" "lint") lint-modules lint-format lint-shell lint-python lint-js lint-java lint-c lint-guests lint-rust doc
+lint: (_install "guest" "lint") lint-modules lint-format lint-deps lint-shell lint-python lint-js lint-java lint-c lint-guests lint-rust doc
 
 # Fail if a built-in module is older than its source
 [group("linters")]
@@ -96,6 +106,10 @@ lint-format:
     for manifest in Cargo.toml $({{ sources }} guests); do \
         cargo fmt --all --check --manifest-path "$manifest"; \
     done
+
+# Check the Rust dependencies' licences and sources, and the bans, against deny.toml
+[group("linters")]
+lint-deps: (_deny "licenses" "bans" "sources")
 
 [group("linters")]
 lint-shell:
