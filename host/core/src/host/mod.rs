@@ -63,6 +63,8 @@ impl Host {
         let admission = admission::Part::start(&context, sidecar)?;
         let write = write::Part::start(&context)?;
         let page = page::Part::start(&context, &admission)?;
+        // The disks are guarded by now, so the other built-in policies do not delay that.
+        crate::policy::compile_builtins();
         let metadata = metadata::Part::start(&context)?;
         let parts = Parts {
             backoff: backoff::Part::start(&context)?,

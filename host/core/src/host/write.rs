@@ -11,11 +11,11 @@ pub(super) struct Part {
 
 impl Part {
     pub(super) fn start(context: &Context) -> Result<Self, StartError> {
+        context.policies.get::<Write>().warm().map_err(StartError::new)?;
         let dirs = context.settings.current().data_dirs();
         if dirs.is_empty() {
             return Ok(Self { _sampler: None });
         }
-        context.policies.get::<Write>().warm().map_err(StartError::new)?;
         Ok(Self {
             _sampler: Some(Sampler::start(&dirs, &context.write).map_err(StartError::no_thread)?),
         })

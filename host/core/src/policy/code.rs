@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+use std::thread;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::decision::DecisionKind;
-use crate::sandbox::{Compiler, Digest, LoadError, Module};
+use crate::sandbox::{Digest, LoadError, Module};
 
 /// Where a module comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,44 +26,29 @@ pub(super) struct Code {
     pub(super) source: Source,
     pub(super) digest: Digest,
     pub(super) bytes: Cow<'static, [u8]>,
-    compiler: Compiler,
     module: OnceLock<Result<Module, LoadError>>,
 }
 
 impl Code {
-    /// Compiled when first needed, once in a process, so that a start waits only for `write`.
+    /// It is compiled when first needed, once in a process.
     pub(super) fn builtin(kind: DecisionKind) -> Arc<Self> {
         static BUILTINS: Mutex<BTreeMap<DecisionKind, Arc<Code>>> = Mutex::new(BTreeMap::new());
-        // The first answer waits for `write`, and no caller ever waits for one of its calls.
-        let compiler =
-            if kind == DecisionKind::Write { Compiler::Quick } else { Compiler::Optimizing };
-        let new = || Self::new(Source::Builtin, Cow::Borrowed(kind.builtin()), compiler);
+        let new = || Self::new(Source::Builtin, Cow::Borrowed(kind.builtin()));
         Arc::clone(BUILTINS.lock().entry(kind).or_insert_with(new))
     }
 
     pub(super) fn compile(bytes: Vec<u8>) -> Result<Arc<Self>, LoadError> {
-        let code = Self::new(Source::File, Cow::Owned(bytes), Compiler::Optimizing);
+        let code = Self::new(Source::File, Cow::Owned(bytes));
         code.module()?;
         Ok(code)
     }
 
-    fn new(source: Source, bytes: Cow<'static, [u8]>, compiler: Compiler) -> Arc<Self> {
-        Arc::new(Self {
-            source,
-            digest: Digest::of(&bytes),
-            bytes,
-            compiler,
-            module: OnceLock::new(),
-        })
+    fn new(source: Source, bytes: Cow<'static, [u8]>) -> Arc<Self> {
+        Arc::new(Self { source, digest: Digest::of(&bytes), bytes, module: OnceLock::new() })
     }
 
     pub(super) fn module(&self) -> Result<&Module, LoadError> {
-        let compile = || match Module::compile(&self.bytes, self.compiler) {
-            Err(_) if self.compiler == Compiler::Quick => {
-                Module::compile(&self.bytes, Compiler::Optimizing)
-            }
-            compiled => compiled,
-        };
+        let compile = || Module::compile(&self.bytes);
         self.module.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 
@@ -77,4 +63,16 @@ impl Code {
             .and_then(|module| module.as_ref().ok())
             .map_or(0, Module::log_lines_dropped)
     }
+}
+
+/// Compiles the built-in policies that are not compiled yet, so that no caller waits for one.
+pub(crate) fn compile_builtins() {
+    let compile = |&kind: &DecisionKind| drop(Code::builtin(kind).module());
+    thread::scope(|scope| {
+        // A second thread halves the wait. If it cannot start, this one does all the work.
+        let from_the_end = || DecisionKind::ALL.iter().rev().for_each(compile);
+        let _ =
+            thread::Builder::new().name("weir-compile".into()).spawn_scoped(scope, from_the_end);
+        DecisionKind::ALL.iter().for_each(compile);
+    });
 }

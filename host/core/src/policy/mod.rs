@@ -43,6 +43,7 @@ use crate::settings::{Settings, SettingsError};
 use crate::state::StateDir;
 use crate::worker::{Bell, Worker};
 use any_slot::AnySlot;
+pub(crate) use code::compile_builtins;
 pub(crate) use slot::Policy;
 use slot::Slot;
 use status::PolicyStatus;

@@ -4,10 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::code::Code;
 use super::{Policies, file};
 use crate::clock;
-use crate::decision::DecisionKind;
 use crate::sense::watch::FolderWatch;
 use crate::worker::{Woken, Worker};
 
@@ -35,10 +33,7 @@ pub(super) fn spawn(policies: Policies) -> io::Result<Worker> {
             match woken {
                 Woken::Stopping => return,
                 Woken::Rung => own.rest(SETTLE),
-                // The built-ins that the start did not wait for, while there is nothing else to do.
-                Woken::TimedOut => {
-                    DecisionKind::ALL.iter().for_each(|&kind| drop(Code::builtin(kind).module()));
-                }
+                Woken::TimedOut => {}
             }
         }
     })

@@ -1,6 +1,5 @@
 //! Compiles a guest and calls it within limits. No Wasmtime type leaves this module.
 
-mod compiler;
 mod fault;
 mod guest_log;
 mod instance;
@@ -10,7 +9,6 @@ mod module;
 mod tests;
 mod wrap;
 
-pub(crate) use compiler::Compiler;
 pub(crate) use fault::Fault;
 pub(crate) use instance::{Instance, Usage};
 pub(crate) use limits::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};

@@ -1,16 +1,17 @@
 //! A compiled policy module.
 
 use std::fmt::{self, Write};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{Config, Engine};
 
 use super::guest_log::{self, LogBudget};
 use super::instance::Guest;
-use super::limits::MAX_MODULE_BYTES;
-use super::{Compiler, wrap};
+use super::limits::{MAX_MODULE_BYTES, MAX_STACK_BYTES};
+use super::wrap;
 use crate::decision::DecisionKind;
 use crate::text;
 
@@ -53,15 +54,15 @@ impl LoadError {
 }
 
 impl Module {
-    pub(crate) fn compile(bytes: &[u8], compiler: Compiler) -> Result<Self, LoadError> {
+    pub(crate) fn compile(bytes: &[u8]) -> Result<Self, LoadError> {
         if bytes.is_empty() {
             return Err(LoadError::Empty);
         }
         if bytes.len() > MAX_MODULE_BYTES {
             return Err(LoadError::TooLarge);
         }
-        let engine = compiler.engine()?;
-        // The compilers have bugs too, and a file must not be able to end the thread that reloads.
+        let engine = ENGINE.as_ref().map_err(Clone::clone)?;
+        // The compiler has bugs too, and a file must not be able to end the thread that reloads.
         let compile = std::panic::AssertUnwindSafe(|| {
             Component::from_binary(engine, &wrap::into_component(bytes)?)
                 .map_err(|error| LoadError::malformed(error.root_cause()))
@@ -94,6 +95,21 @@ impl Module {
         self.log_budget.dropped()
     }
 }
+
+static ENGINE: LazyLock<Result<Engine, LoadError>> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .max_wasm_stack(MAX_STACK_BYTES)
+        // A logged decision must replay to the same answer on any machine.
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        // A copy-on-write image holds a descriptor, and guarding must go on when none is left.
+        .memory_init_cow(false)
+        .native_unwind_info(false)
+        .generate_address_map(false);
+    Engine::new(&config).map_err(|error| LoadError::Engine(format!("{error:#}")))
+});
 
 /// The full name of a decision's interface.
 pub(super) fn interface(kind: DecisionKind) -> String {

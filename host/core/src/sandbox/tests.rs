@@ -5,10 +5,9 @@ use crate::decision::backoff::{self, Backoff};
 use crate::decision::write::{self, Write};
 use crate::decision::{Decision, DecisionKind};
 use crate::guests::{Guest, SPIN};
-use crate::settings::Settings;
 
 fn start<D: Decision>(bytes: &[u8]) -> Result<Instance<D>, String> {
-    let module = Module::compile(bytes, Compiler::Optimizing).map_err(|error| error.to_string())?;
+    let module = Module::compile(bytes).map_err(|error| error.to_string())?;
     let started = Instance::start(&module, &[]).map_err(|fault| fault.to_string())?;
     Ok(started.unwrap().0)
 }
@@ -43,40 +42,6 @@ fn a_well_behaved_guest_answers_or_defers_as_a_module_and_as_a_component() {
     }
     let mut deferring = start::<Backoff>(&Guest::new(DecisionKind::Backoff).build()).unwrap();
     assert_eq!(deferring.decide(&backoff::Input::default()), Ok(None));
-}
-
-#[test]
-fn both_compilers_give_the_built_in_write_policy_the_same_answers() {
-    let [mut optimized, mut quick] = [Compiler::Optimizing, Compiler::Quick].map(|compiler| {
-        let module = Module::compile(Write::BUILTIN, compiler).unwrap();
-        Instance::<Write>::start(&module, &Settings::default().for_policy(Write::KIND))
-            .unwrap()
-            .unwrap()
-            .0
-    });
-    let mut random = fastrand::Rng::with_seed(1);
-    for mut input in Write::trials().into_iter().cycle().take(1000) {
-        for volume in &mut input.volumes {
-            volume.available_bytes = random.u64(..=volume.total_bytes);
-            volume.available_inodes = random.u64(..=volume.total_inodes);
-            volume.fill_rate = (random.f64() - 0.5) * 1e10;
-        }
-        assert_eq!(quick.decide(&input).unwrap(), optimized.decide(&input).unwrap(), "{input:?}");
-    }
-}
-
-#[test]
-fn the_quick_compiler_keeps_the_limits() {
-    let recursing = guest().with("(func $again (call $again))").deciding("(call $again)");
-    let growing = guest().deciding("(loop $more (drop (memory.grow (i32.const 100))) (br $more))");
-    let spinning = guest().deciding(SPIN);
-    for (guest, cause) in [(spinning, "out of fuel"), (growing, "of memory"), (recursing, "stack")]
-    {
-        let module = Module::compile(&guest.build(), Compiler::Quick).unwrap();
-        let (mut instance, _) = Instance::<Backoff>::start(&module, &[]).unwrap().unwrap();
-        let fault = instance.decide(&backoff::Input::default()).unwrap_err().to_string();
-        assert!(fault.contains(cause), "{fault}");
-    }
 }
 
 #[test]
@@ -146,11 +111,7 @@ fn a_huge_or_out_of_bounds_answer_is_a_fault() {
 #[test]
 fn a_log_flood_is_dropped_and_an_endless_one_runs_out_of_fuel() {
     let line = "(call $log (i32.const 1) (i32.const 256) (i32.const 8))";
-    let module = Module::compile(
-        &guest().logging().deciding(&line.repeat(200)).build(),
-        Compiler::Optimizing,
-    )
-    .unwrap();
+    let module = Module::compile(&guest().logging().deciding(&line.repeat(200)).build()).unwrap();
     let (mut instance, _) = Instance::<Backoff>::start(&module, &[]).unwrap().unwrap();
     assert!(instance.decide(&backoff::Input::default()).is_ok());
     assert_eq!(module.log_lines_dropped(), 150);

@@ -82,7 +82,7 @@ impl Desk {
     pub(crate) fn status(&self, outlook: &mut Outlook) -> ClusterStatus {
         let census = self.census();
         let mut input = self.input(&census, Request::Capacity);
-        // An idle host need not compile a policy to learn that nothing is limited.
+        // An idle host need not call the policy to learn that nothing is limited.
         let capacity = if self.is_limit_on() {
             self.policy.decide(&input).ok().map(|r| r.capacity)
         } else {
