@@ -41,6 +41,7 @@
 
 mod clock;
 mod decision;
+mod format;
 mod guard;
 mod host;
 #[doc(hidden)]

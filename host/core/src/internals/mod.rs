@@ -21,6 +21,11 @@ pub use crate::guard::write::status::{ClassStatus, DiskStatus, VolumeStatus};
 pub use crate::host::status::{Status, status};
 pub use crate::outlook::{Alert, Headroom, Health, Mark, Refusal, Unit};
 
+/// Format versions.
+pub mod format {
+    pub use crate::format::*;
+}
+
 /// Text for people.
 pub mod text {
     pub use crate::text::{duration, printable, size};

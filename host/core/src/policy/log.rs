@@ -19,6 +19,7 @@ use super::Policies;
 use super::lineup::Role;
 use super::tap::{DRAIN_PAUSE, Tapped};
 use crate::decision::{Decision, DecisionKind};
+use crate::format;
 use crate::settings::keys::host::DECISION_LOG_MAX_BYTES;
 use crate::state::{StateDir, StateError};
 use crate::worker::{Woken, Worker};
@@ -216,15 +217,11 @@ fn open(path: &Path) -> Result<File, StateError> {
 
 /// Every version of the format starts its lines with `{"version":`.
 fn refuse_newer(path: &Path) -> Result<(), StateError> {
-    let version = || {
+    let version = || -> Option<u64> {
         let mut start = Vec::new();
         BufReader::new(File::open(path).ok()?.take(32)).read_until(b',', &mut start).ok()?;
         str::from_utf8(&start).ok()?.strip_prefix("{\"version\":")?.strip_suffix(',')?.parse().ok()
     };
-    match version() {
-        Some(found) if found > VERSION => {
-            Err(StateError::Newer { path: path.to_owned(), found, known: VERSION })
-        }
-        _ => Ok(()),
-    }
+    format::check(version().unwrap_or(0), VERSION)
+        .map_err(|cause| StateError::Newer { path: path.to_owned(), cause })
 }

@@ -15,6 +15,7 @@ use super::shadow::agree;
 use super::status::abridged;
 use super::workbench::{PolicyModule, WorkbenchError};
 use crate::decision::{Decision, DecisionKind, with_decision};
+use crate::format::{self, NewerFormatError};
 use crate::settings::Settings;
 
 /// What would have gone differently.
@@ -67,8 +68,8 @@ pub enum ReplayError {
         source: io::Error,
     },
     /// A later Weir wrote the log.
-    #[error("the log has format version {0}, and this Weir knows {VERSION}: upgrade Weir")]
-    Newer(u32),
+    #[error("cannot replay the log, because {0}")]
+    Newer(#[from] NewerFormatError),
     /// The module does not work with the settings.
     #[error(transparent)]
     Module(#[from] WorkbenchError),
@@ -152,8 +153,8 @@ impl<D: Decision> Run<'_, D> {
 
     fn line(&mut self, line: &[u8], path: &Path, number: u64) -> Result<(), ReplayError> {
         match serde_json::from_slice(line) {
-            Ok(Header { version, .. }) if version > VERSION => {
-                return Err(ReplayError::Newer(version));
+            Ok(Header { version, .. }) if let Err(newer) = format::check(version, VERSION) => {
+                return Err(newer.into());
             }
             Ok(Header { decision: Some(name), .. }) if name != D::KIND.name() => {
                 self.report.other_decisions += 1

@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::format::{self, DecodeError, NewerFormatError};
 use crate::outlook::{Alert, Outlook};
 pub(crate) use file::{parent_of, read_bounded, write_atomically};
 pub(crate) use record::Record;
@@ -52,13 +53,8 @@ pub(crate) enum StateError {
     Write { path: PathBuf, source: io::Error },
     #[error("`{}` is corrupt ({detail})", path.display())]
     Corrupt { path: PathBuf, detail: String },
-    #[error("`{}` has format version {found}, and this Weir knows {known}: it is left alone; upgrade Weir, or move the file away", path.display())]
-    Newer { path: PathBuf, found: u32, known: u32 },
-}
-
-#[derive(Deserialize)]
-struct Version {
-    version: u32,
+    #[error("`{}` is left alone, because {cause}, or move the file away", path.display())]
+    Newer { path: PathBuf, cause: NewerFormatError },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -236,16 +232,12 @@ fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(source) => return Err(StateError::Read { path: path.to_owned(), source }),
     };
-    let corrupt = |error: serde_json::Error| StateError::Corrupt {
-        path: path.to_owned(),
-        detail: error.to_string(),
-    };
-    // The version is read alone first, since a newer format may have any shape.
-    let Version { version: found } = serde_json::from_slice(&bytes).map_err(corrupt)?;
-    if found > known {
-        return Err(StateError::Newer { path: path.to_owned(), found, known });
+    let path = path.to_owned();
+    match format::decode(&bytes, known) {
+        Ok(Envelope { data, .. }) => Ok(Some(data)),
+        Err(DecodeError::Newer(cause)) => Err(StateError::Newer { path, cause }),
+        Err(corrupt) => Err(StateError::Corrupt { path, detail: corrupt.to_string() }),
     }
-    serde_json::from_slice(&bytes).map(|Envelope { data, .. }| Some(data)).map_err(corrupt)
 }
 
 const MAX_FILE_BYTES: usize = 256 << 20;

@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{StateDir, StateError, read_bounded, write_atomically};
+use crate::format;
 
 const MAGIC: &[u8; 8] = b"WEIRREC\n";
 const SIZE: usize = 4096;
@@ -84,9 +85,8 @@ fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>, State
     let corrupt =
         |detail: &str| StateError::Corrupt { path: path.to_owned(), detail: detail.to_owned() };
     let (found, payload) = decode(&block).ok_or_else(|| corrupt("its checksum does not match"))?;
-    if found > known {
-        return Err(StateError::Newer { path: path.to_owned(), found, known });
-    }
+    format::check(found, known)
+        .map_err(|cause| StateError::Newer { path: path.to_owned(), cause })?;
     serde_json::from_slice(payload).map(Some).map_err(|error| corrupt(&error.to_string()))
 }
 

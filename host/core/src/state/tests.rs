@@ -27,7 +27,7 @@ fn a_newer_file_is_never_overwritten() {
     let newer = r#"{"version": 2, "shape": "unknown"}"#;
     fs::write(dir.path().join("list.json"), newer).unwrap();
     let state = open(&dir);
-    assert!(matches!(state.store("list", 1, &1), Err(StateError::Newer { found: 2, .. })));
+    assert!(matches!(state.store("list", 1, &1), Err(StateError::Newer { .. })));
     assert!(matches!(state.load::<u8>("list", 1), Err(StateError::Newer { .. })));
     assert_eq!(fs::read_to_string(dir.path().join("list.json")).unwrap(), newer);
     assert!(alerts(&state)[0].contains("upgrade Weir"));
@@ -83,7 +83,7 @@ fn a_newer_record_is_never_overwritten() {
     let state = open(&dir);
     Record::new(state.clone(), "lock", 2).overwrite(&2).unwrap();
     let overwritten = Record::new(state.clone(), "lock", 1).overwrite(&1);
-    assert!(matches!(overwritten, Err(StateError::Newer { found: 2, known: 1, .. })));
+    assert!(matches!(overwritten, Err(StateError::Newer { .. })));
     assert_eq!(Record::new(state, "lock", 2).load().unwrap(), Some(2));
 }
 

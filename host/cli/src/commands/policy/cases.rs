@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use weir::internals::DecisionKind;
 use weir::internals::policy::{Evaluation, PolicyModule, WorkbenchError};
 use weir::internals::settings::{Settings, text_of};
 use weir::internals::text::printable;
+use weir::internals::{DecisionKind, format};
 
 use super::difference::{compact, differences};
 use super::module::{self, read_json};
@@ -92,16 +92,9 @@ pub(super) fn run(args: &Args, out: Output) -> anyhow::Result<Exit> {
 
 impl Cases {
     fn read(path: &Path) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-
         let (json, path) = (read_json(path)?, path.display());
-        let not_cases = || format!("`{path}` is not a file of cases");
-        let Header { version } = serde_json::from_slice(&json).with_context(not_cases)?;
-        ensure!(version <= VERSION, "`{path}` has version {version}, not {VERSION}: upgrade Weir");
-        let file: Self = serde_json::from_slice(&json).with_context(not_cases)?;
+        let file: Self = format::decode(&json, VERSION)
+            .with_context(|| format!("`{path}` is not a file of cases that Weir can run"))?;
         ensure!(!file.cases.is_empty(), "`{path}` has no cases: add one");
         for Case { name, expect, invalid, .. } in &file.cases {
             let is_clear = expect.is_some() != invalid.is_some();

@@ -23,6 +23,7 @@ pub use self::layout::Posting;
 pub(crate) use self::layout::{ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
 use self::layout::{BYTES, FORMAT, SLOTS};
 pub(crate) use self::publisher::Publisher;
+use crate::format::{self, NewerFormatError};
 
 /// Each class, with its verdict.
 pub type Postings = Vec<(String, Posting)>;
@@ -44,8 +45,8 @@ pub enum PageError {
     #[error("another user owns it or can write it; remove it, or name another file")]
     Exposed,
     /// A later release made the file.
-    #[error("it has format {0}, and this Weir writes {FORMAT}; remove it, or upgrade Weir")]
-    Newer(u32),
+    #[error("{0}, or remove the file")]
+    Newer(#[from] NewerFormatError),
 }
 
 /// The page, held for writing.
@@ -75,9 +76,10 @@ impl Page {
         let mut image = vec![0; BYTES];
         let length = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
         file.read_exact_at(image.get_mut(..length.min(BYTES)).unwrap_or_default(), 0)?;
-        let is_whole = match layout::format(&image) {
+        let version = layout::format(&image);
+        format::check(version.unwrap_or(0), FORMAT)?;
+        let is_whole = match version {
             Some(FORMAT) => length >= BYTES,
-            Some(newer) if newer > FORMAT => return Err(PageError::Newer(newer)),
             // New, or never written back before a power cut.
             _ if matches!(length, 0 | BYTES) && image.iter().all(|&byte| byte == 0) => false,
             _ => return Err(PageError::Foreign),

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::format::{self, DecodeError};
 use crate::service::settings::Edit;
 use crate::settings::Pairs;
 
@@ -125,31 +126,14 @@ impl SharedSettings {
     }
 }
 
-#[derive(Serialize)]
-struct Versioned<'a, T> {
-    version: u32,
-    #[serde(flatten)]
-    content: &'a T,
-}
-
 pub(super) fn encode(content: &impl Serialize) -> Vec<u8> {
-    // Only a map whose keys are not text could fail, and there is none.
-    serde_json::to_vec(&Versioned { version: VERSION, content }).unwrap_or_default()
+    format::encode(content, VERSION)
 }
 
 /// Reads a znode that this host may rewrite, which it must not do to one of a later version.
 pub(super) fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
-    #[derive(Deserialize)]
-    struct Version {
-        version: u32,
-    }
-
-    let corrupt = |error| format!("it is corrupt ({error}): mend it, or delete it to start anew");
-    let Version { version } = serde_json::from_slice(data).map_err(corrupt)?;
-    if version > VERSION {
-        return Err(format!(
-            "it has format version {version}, and this Weir knows {VERSION}: upgrade Weir"
-        ));
-    }
-    serde_json::from_slice(data).map_err(corrupt)
+    format::decode(data, VERSION).map_err(|error| match error {
+        DecodeError::Newer(newer) => newer.to_string(),
+        corrupt => format!("it is corrupt ({corrupt}): fix it, or delete it to start again"),
+    })
 }

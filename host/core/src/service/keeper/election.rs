@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::decision::DecisionKind;
+use crate::format;
 use crate::settings::{Pairs, Settings};
 use crate::zookeeper::client::{Mode, Node, Session, ZkError, join};
 use crate::zookeeper::scan::Limits;
@@ -13,24 +14,23 @@ use crate::zookeeper::scan::Limits;
 /// What a host that would trim says of itself: enough for `weir zk restore` to plan as it does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Candidate {
-    version: u64,
     pub(super) policy_sha256: String,
     pub(super) policy_settings: Pairs,
     pub(super) limits: Limits,
 }
 
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 
 impl Candidate {
     pub(super) fn new(policy_sha256: String, settings: &Settings, limits: Limits) -> Self {
         let given = settings.for_policy(DecisionKind::Retention).into_iter();
         let policy_settings = given.map(|setting| (setting.key, setting.text)).collect();
-        Self { version: VERSION, policy_sha256, policy_settings, limits }
+        Self { policy_sha256, policy_settings, limits }
     }
 
     /// `None` for what another release wrote and this one cannot follow.
     fn read(node: &Node) -> Option<Self> {
-        serde_json::from_slice::<Self>(&node.data).ok().filter(|read| read.version == VERSION)
+        format::decode(&node.data, VERSION).ok()
     }
 }
 
@@ -51,7 +51,7 @@ pub(super) async fn stand(
     candidate: &Candidate,
 ) -> Result<bool, ZkError> {
     let path = path(session, session_id);
-    let data = serde_json::to_vec(candidate).unwrap_or_default();
+    let data = format::encode(candidate, VERSION);
     let own = match session.get(&path).await? {
         Some(node) if node.data == data => node.stat,
         Some(node) => session.set(&path, &data, node.stat.version).await?,

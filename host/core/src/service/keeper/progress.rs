@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::survey::List;
+use crate::format::{self, DecodeError};
 use crate::zookeeper::client::{Mode, Node, Session, ZkError, join};
 use crate::zookeeper::laketable::Fingerprint;
 
@@ -47,22 +48,12 @@ fn readable(list: &List) -> Option<Fingerprint> {
     list.last_readable().map(|item| item.fingerprint)
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    version: u64,
-    #[serde(flatten)]
-    progress: Option<Progress>,
-}
-
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 
 /// The count at the table's last trim. Only a lost connection is an error.
 pub(super) async fn load(session: &Session, table_id: u64) -> Result<Option<Progress>, ZkError> {
     match session.get(&path(session, table_id)).await {
-        Ok(node) => Ok(node
-            .as_ref()
-            .and_then(read)
-            .and_then(|stored| stored.progress.filter(|_| stored.version == VERSION))),
+        Ok(node) => Ok(node.and_then(|node| format::decode(&node.data, VERSION).ok())),
         Err(error) if error.is_transient() => Err(error),
         Err(_) => Ok(None),
     }
@@ -71,8 +62,7 @@ pub(super) async fn load(session: &Session, table_id: u64) -> Result<Option<Prog
 /// A failure is only logged, because the trim matters more.
 pub(super) async fn store(session: &Session, table_id: u64, progress: Progress) {
     let path = path(session, table_id);
-    let stored = Stored { version: VERSION, progress: Some(progress) };
-    let data = serde_json::to_vec(&stored).unwrap_or_default();
+    let data = format::encode(&progress, VERSION);
     let storing = async {
         match session.get(&path).await? {
             Some(node) if is_newer(&node) => Ok(()),
@@ -99,12 +89,8 @@ pub(super) async fn forget(session: &Session, table_id: u64) {
     }
 }
 
-fn read(node: &Node) -> Option<Stored> {
-    serde_json::from_slice(&node.data).ok()
-}
-
 fn is_newer(node: &Node) -> bool {
-    read(node).is_some_and(|stored| stored.version > VERSION)
+    matches!(format::decode::<Progress>(&node.data, VERSION), Err(DecodeError::Newer(_)))
 }
 
 fn folder(session: &Session) -> String {

@@ -142,9 +142,10 @@ fn what_is_not_our_page_is_left_alone() {
     drop(first);
 
     let other = folder.path().join("other");
-    for (content, cause) in
-        [(&b"data.dir: /data"[..], "not a verdict page"), (b"WEIRPAGE\x02\0\0\0", "format 2")]
-    {
+    for (content, cause) in [
+        (&b"data.dir: /data"[..], "not a verdict page"),
+        (b"WEIRPAGE\x02\0\0\0", "format version 2"),
+    ] {
         fs::write(&other, content).unwrap();
         assert!(Page::open(&other, &classes, 0).unwrap_err().to_string().contains(cause));
         assert_eq!(fs::read(&other).unwrap(), content);

@@ -16,14 +16,15 @@ use serde_json::value::RawValue;
 
 pub(crate) use self::folder::{Cut, prepare, store};
 pub use self::selection::Selection;
-use super::{Entry, Fingerprint, object, split_path};
+use super::{Entry, Fingerprint, split_path};
+use crate::format::{self, DecodeError, NewerFormatError};
 use crate::zookeeper::client::Stat;
 use crate::{state, text};
 
 /// The entries that one trim dropped, and where they were.
 #[derive(Debug, Serialize, Deserialize)]
 struct Archive {
-    version: u64,
+    version: u32,
     znode: String,
     created: Creation,
     /// When the list was written, by ZooKeeper's clock. With the zxid it orders a table's archives.
@@ -59,7 +60,7 @@ struct Archived {
     entry: Box<RawValue>,
 }
 
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 /// Several times what the longest list that can be planned would give.
 const MAX_FILE_BYTES: usize = 512 << 20;
 
@@ -89,8 +90,8 @@ pub enum ArchiveError {
     #[error("`{}` is not an archive as Weir wrote it: {}", text::path(.0), text::printable(.1, 200))]
     Invalid(PathBuf, String),
     /// A later release wrote it.
-    #[error("`{}` has format version {}, and this release reads 1: upgrade Weir", text::path(.0), .1)]
-    Newer(PathBuf, u64),
+    #[error("cannot use `{}`, because {}", text::path(.0), .1)]
+    Newer(PathBuf, NewerFormatError),
     /// A folder must hold the archives of one table.
     #[error("`{}` does not hold the archives of one table: name a file or a table's folder", text::path(.0))]
     NotOneTable(PathBuf),
@@ -98,10 +99,6 @@ pub enum ArchiveError {
 
 impl Archive {
     fn load(path: &Path) -> Result<Self, ArchiveError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
         let unreadable = |cause| ArchiveError::Read { path: path.to_owned(), cause };
         let invalid = |cause: String| ArchiveError::Invalid(path.to_owned(), cause);
 
@@ -112,18 +109,22 @@ impl Archive {
             String::from_utf8(state::read_bounded(path, MAX_FILE_BYTES).map_err(unreadable)?);
         let text = text.map_err(|_| invalid("it is not in UTF-8".into()))?;
         let text = text.trim_start_matches('\u{feff}');
-        match object::<Versioned>(text).map_err(|error| invalid(error.to_string()))?.version {
-            VERSION => {}
-            0 => return Err(invalid("there is no version 0".into())),
-            newer => return Err(ArchiveError::Newer(path.to_owned(), newer)),
-        }
-        let archive: Self = object(text).map_err(|error| invalid(error.to_string()))?;
+        let archive: Self = match format::decode(text.as_bytes(), VERSION) {
+            Ok(archive) => archive,
+            Err(DecodeError::Newer(newer)) => {
+                return Err(ArchiveError::Newer(path.to_owned(), newer));
+            }
+            Err(corrupt) => return Err(invalid(corrupt.to_string())),
+        };
         archive.verify().map_err(invalid)?;
         Ok(archive)
     }
 
     /// The fingerprints serve as checksums too, which catches a tool that has rounded large ids.
     fn verify(&self) -> Result<(), String> {
+        if self.version == 0 {
+            return Err("there is no version 0".into());
+        }
         if split_path(&self.znode).is_none() {
             return Err(format!("`{}` is not the path of a laketable znode", self.znode));
         }
