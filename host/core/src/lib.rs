@@ -46,6 +46,7 @@ mod guard;
 mod host;
 #[doc(hidden)]
 pub mod internals;
+mod log_rate;
 mod outlook;
 mod policy;
 mod rejection;

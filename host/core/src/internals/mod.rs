@@ -19,6 +19,7 @@ pub use crate::decision::{DecisionKind, UnknownDecisionError};
 pub use crate::guard::metadata::status::{CommitStatus, CommitsStatus, TargetStatus};
 pub use crate::guard::write::status::{ClassStatus, DiskStatus, VolumeStatus};
 pub use crate::host::status::{Status, status};
+pub use crate::log_rate::{LogLine, LogRateLimiter};
 pub use crate::outlook::{Alert, Headroom, Health, Mark, Refusal, Unit};
 
 /// Format versions.

@@ -1,7 +1,7 @@
 //! One decision's place in the host: the serving path.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -15,6 +15,7 @@ use super::tap::Tap;
 use super::upkeep::Control;
 use crate::clock;
 use crate::decision::Decision;
+use crate::log_rate::LogRateLimiter;
 use crate::sandbox::Fault;
 use crate::settings::Settings;
 
@@ -39,10 +40,9 @@ pub(super) struct Slot<D: Decision> {
     listeners: Mutex<Vec<Box<dyn Fn() + Send>>>,
 }
 
-#[derive(Default)]
 pub(super) struct Faults {
     pub(super) status: FaultStatus,
-    logged_at: Option<Instant>,
+    log_rate: LogRateLimiter,
 }
 
 impl<D: Decision> Policy<D> {
@@ -118,7 +118,7 @@ impl<D: Decision> Slot<D> {
             turn: Mutex::default(),
             log: Tap::new(&shared.log_bell),
             shadow: Shadow::new(&shared.shadow_bell),
-            faults: Mutex::default(),
+            faults: Mutex::new(Faults { status: FaultStatus::default(), log_rate: FAULT_LOG_RATE }),
             repeats: Mutex::default(),
             listeners: Mutex::default(),
         }
@@ -135,10 +135,7 @@ impl<D: Decision> Slot<D> {
         faults.status.count += 1;
         faults.status.last =
             Some(RecentFault { at: clock::wall(), generation, message: fault.to_string() });
-        let due =
-            faults.logged_at.is_none_or(|at| now.saturating_duration_since(at) >= FAULT_LOG_PAUSE);
-        if due {
-            faults.logged_at = Some(now);
+        if faults.log_rate.allows(now) {
             drop(faults);
             tracing::warn!(decision = D::KIND.name(), generation, "the policy faulted: {fault}");
         }
@@ -156,4 +153,4 @@ impl<D: Decision> Slot<D> {
 }
 
 /// A policy that faults on every call must not flood the log. Status counts them all.
-const FAULT_LOG_PAUSE: Duration = Duration::from_secs(10);
+const FAULT_LOG_RATE: LogRateLimiter = LogRateLimiter::new(1, Duration::from_secs(10));

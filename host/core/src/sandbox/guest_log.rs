@@ -1,12 +1,14 @@
 //! The `log` import: a guest's lines reach the host's log, cut short and at a bounded rate.
 
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{ComponentType, Lift, WasmStr};
 
 use super::instance::Guest;
+use crate::log_rate::{LogLine, LogRateLimiter};
 use crate::{clock, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, ComponentType, Lift)]
@@ -37,17 +39,21 @@ pub(super) fn log(
 
     let guest = store.data_mut();
     let decision = guest.decision.name();
-    match (guest.log_budget.admit(clock::now()), level) {
-        (Admit::Yes, Level::Debug) => tracing::debug!(decision, "policy says: {line}"),
-        (Admit::Yes, Level::Info) => tracing::info!(decision, "policy says: {line}"),
-        (Admit::Yes, Level::Warn) => tracing::warn!(decision, "policy says: {line}"),
-        (Admit::Yes, Level::Error) => tracing::error!(decision, "policy says: {line}"),
-        (Admit::FirstDrop, _) => tracing::warn!(
+    let action = guest.log_budget.limiter.lock().on_line(clock::now());
+    if let LogLine::Drop(_) = action {
+        guest.log_budget.dropped.fetch_add(1, Ordering::Relaxed);
+    }
+    match (action, level) {
+        (LogLine::Write(_), Level::Debug) => tracing::debug!(decision, "policy says: {line}"),
+        (LogLine::Write(_), Level::Info) => tracing::info!(decision, "policy says: {line}"),
+        (LogLine::Write(_), Level::Warn) => tracing::warn!(decision, "policy says: {line}"),
+        (LogLine::Write(_), Level::Error) => tracing::error!(decision, "policy says: {line}"),
+        (LogLine::Drop(1), _) => tracing::warn!(
             decision,
             "the policy floods the log: lines past {LINES_PER_WINDOW} in {} are dropped",
             text::duration(WINDOW)
         ),
-        (Admit::No, _) => {}
+        (LogLine::Drop(_), _) => {}
     }
     if level == Level::Error {
         guest.last_words = Some(line);
@@ -58,56 +64,18 @@ pub(super) fn log(
 const FUEL_PER_LINE: u64 = 500;
 const MAX_LINE_CHARS: usize = 512;
 
-/// How many lines a module may still log. All its instances share one.
-#[derive(Debug, Default)]
-pub(super) struct LogBudget(Mutex<Window>);
-
-#[derive(Debug, Default)]
-struct Window {
-    opened: Option<Instant>,
-    lines: u64,
-    dropped_ever: u64,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Admit {
-    Yes,
-    FirstDrop,
-    No,
-}
-
 const WINDOW: Duration = Duration::from_secs(10);
 const LINES_PER_WINDOW: u64 = 50;
 
-impl LogBudget {
-    fn admit(&self, now: Instant) -> Admit {
-        let mut window = self.0.lock();
-        if window.opened.is_none_or(|opened| now.saturating_duration_since(opened) >= WINDOW) {
-            (window.opened, window.lines) = (Some(now), 0);
-        }
-        window.lines += 1;
-        if window.lines <= LINES_PER_WINDOW {
-            return Admit::Yes;
-        }
-        window.dropped_ever += 1;
-        if window.lines == LINES_PER_WINDOW + 1 { Admit::FirstDrop } else { Admit::No }
-    }
-
-    pub(super) fn dropped(&self) -> u64 {
-        self.0.lock().dropped_ever
-    }
+/// How many lines a module may still log. All its instances share one.
+pub(super) struct LogBudget {
+    limiter: Mutex<LogRateLimiter>,
+    pub(super) dropped: AtomicU64,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_flood_is_reported_once_a_window_and_the_next_window_opens_again() {
-        let (budget, start) = (LogBudget::default(), clock::now());
-        let fates: Vec<_> = (0..53).map(|_| budget.admit(start)).collect();
-        assert_eq!(fates[49..], [Admit::Yes, Admit::FirstDrop, Admit::No, Admit::No]);
-        assert_eq!(budget.admit(start + WINDOW), Admit::Yes);
-        assert_eq!(budget.dropped(), 3);
+impl Default for LogBudget {
+    fn default() -> Self {
+        let limiter = Mutex::new(LogRateLimiter::new(LINES_PER_WINDOW, WINDOW));
+        Self { limiter, dropped: AtomicU64::new(0) }
     }
 }

@@ -1,6 +1,7 @@
 //! A compiled policy module.
 
 use std::fmt::{self, Write};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
@@ -92,7 +93,7 @@ impl Module {
     }
 
     pub(crate) fn log_lines_dropped(&self) -> u64 {
-        self.log_budget.dropped()
+        self.log_budget.dropped.load(Ordering::Relaxed)
     }
 }
 

@@ -16,6 +16,7 @@ use rustix::io::Errno;
 use tokio::sync::watch;
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::{Instant, MissedTickBehavior};
+use weir::internals::LogRateLimiter;
 
 use self::activity::{Activity, Phase};
 use self::connection::Service;
@@ -32,7 +33,7 @@ pub(crate) struct Server<L> {
     connections: HashMap<task::Id, Connection>,
     /// Given up when descriptors run out, so that a caller gets an answer instead of a wait.
     spare_descriptor: Option<File>,
-    last_complaint: Option<Instant>,
+    log_rate: LogRateLimiter,
 }
 
 struct Connection {
@@ -49,7 +50,7 @@ impl<L: Listener> Server<L> {
             tasks: JoinSet::new(),
             connections: HashMap::new(),
             spare_descriptor: spare_descriptor(),
-            last_complaint: None,
+            log_rate: LogRateLimiter::new(1, Duration::from_secs(60)),
         }
     }
 
@@ -146,8 +147,7 @@ impl<L: Listener> Server<L> {
     }
 
     fn complain(&mut self, message: std::fmt::Arguments<'_>) {
-        if self.last_complaint.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
-            self.last_complaint = Some(Instant::now());
+        if self.log_rate.allows(Instant::now().into_std()) {
             tracing::warn!(connections = self.connections.len(), "{message}");
         }
     }
@@ -160,5 +160,4 @@ fn spare_descriptor() -> Option<File> {
 /// One timer for all connections is far cheaper than one for each request.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(60);
 const LAST_REQUESTS: Duration = Duration::from_secs(5);

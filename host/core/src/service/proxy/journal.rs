@@ -1,4 +1,4 @@
-//! Keeps the latest findings for status, and rations the log.
+//! Keeps the latest findings for status.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::finding::{Finding, Outcome, Reason};
 use super::status::{FindingCount, RecentFinding};
+use crate::log_rate::LogRateLimiter;
 
 /// How many findings are kept. It also bounds the paths that label metrics.
 const KEPT: usize = 64;
@@ -15,7 +16,7 @@ const KEPT: usize = 64;
 const STANDS_FOR: Duration = Duration::from_secs(3600);
 
 /// How often a warning or a reminder is repeated in the log.
-pub(super) const REPEAT_AFTER: Duration = Duration::from_secs(60);
+pub(super) const REPEAT_RATE: LogRateLimiter = LogRateLimiter::new(1, Duration::from_secs(60));
 
 #[derive(Debug, Default)]
 pub(super) struct Journal {
@@ -28,7 +29,7 @@ pub(super) struct Journal {
 struct Entry {
     recent: RecentFinding,
     seen: Instant,
-    logged: Instant,
+    log_rate: LogRateLimiter,
 }
 
 impl Journal {
@@ -47,13 +48,12 @@ impl Journal {
         };
         let repeat = self.entries.iter().position(is_repeat).and_then(|at| self.entries.remove(at));
         let count = repeat.as_ref().map_or(1, |entry| entry.recent.count + 1);
-        let hushed_since = repeat.map(|entry| entry.logged).filter(|&logged| {
-            outcome == Outcome::Warned && now.duration_since(logged) < REPEAT_AFTER
-        });
+        let mut log_rate = repeat.map_or(REPEAT_RATE, |entry| entry.log_rate);
+        let is_logged = outcome != Outcome::Warned || log_rate.allows(now);
         let recent = RecentFinding { finding: finding.clone(), at, count, standing: true };
         self.make_room();
-        self.entries.push_front(Entry { recent, seen: now, logged: hushed_since.unwrap_or(now) });
-        hushed_since.is_none()
+        self.entries.push_front(Entry { recent, seen: now, log_rate });
+        is_logged
     }
 
     /// Notes that the findings on `path` for these reasons are no longer its state.
@@ -88,32 +88,6 @@ impl Journal {
         if let Some(oldest) = self.entries.iter().rposition(|e| is_warning(e) == mostly_warnings) {
             self.entries.remove(oldest);
         }
-    }
-}
-
-/// Lets only so many lines into the log, however many clients misbehave.
-#[derive(Debug, Default)]
-pub(super) struct Ration {
-    since: Option<Instant>,
-    lines: u32,
-    withheld: u64,
-}
-
-impl Ration {
-    const LINES: u32 = 50;
-    const PERIOD: Duration = Duration::from_secs(10);
-
-    /// If a line may be logged, gives how many were withheld before it.
-    pub(super) fn take(&mut self, now: Instant) -> Option<u64> {
-        if self.since.is_none_or(|since| now.duration_since(since) >= Self::PERIOD) {
-            (self.since, self.lines) = (Some(now), 0);
-        }
-        if self.lines == Self::LINES {
-            self.withheld += 1;
-            return None;
-        }
-        self.lines += 1;
-        Some(std::mem::take(&mut self.withheld))
     }
 }
 
@@ -158,12 +132,5 @@ mod tests {
         assert_eq!(standing, [true, false]);
         journal.recent(now + STANDS_FOR);
         assert!(!journal.any_standing());
-    }
-
-    #[test]
-    fn withheld_lines_are_counted_into_the_next_period() {
-        let (mut ration, now) = (Ration::default(), clock::now());
-        assert_eq!((0..80).filter_map(|_| ration.take(now)).count(), 50);
-        assert_eq!(ration.take(now + Ration::PERIOD), Some(30));
     }
 }

@@ -3,18 +3,19 @@
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::children::ChildLists;
 use super::finding::{self, Finding, Outcome, Subject};
-use super::journal::{Journal, REPEAT_AFTER, Ration};
+use super::journal::{Journal, REPEAT_RATE};
 use super::relay::{Event, Overseer};
 use super::rules::{MAX_REPLY, Rules, TARGET};
 use crate::decision::DecisionKind;
 use crate::decision::metadata::{Input, Limit, Occasion, Verdict};
 use crate::guard::metadata::MetadataGuard;
+use crate::log_rate::{LogLine, LogRateLimiter};
 use crate::outlook::Refusals;
 use crate::zookeeper::wire::size;
 use crate::{clock, text};
@@ -41,7 +42,7 @@ pub(super) struct Monitor {
     /// Spares every ordinary write the journal's lock while nothing is amiss.
     any_standing: AtomicBool,
     child_lists: Mutex<ChildLists>,
-    ration: Mutex<Ration>,
+    log_rate: Mutex<LogRateLimiter>,
     pub(super) allowed: AtomicU64,
     pub(super) spared: AtomicU64,
     pub(super) config_reads: Reminder,
@@ -53,11 +54,17 @@ pub(super) struct Monitor {
 #[derive(Debug, Default)]
 pub(super) struct Reminder(Mutex<Occurrences>);
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Occurrences {
     pub(super) count: u64,
     pub(super) last: Option<Instant>,
-    logged: Option<Instant>,
+    log_rate: LogRateLimiter,
+}
+
+impl Default for Occurrences {
+    fn default() -> Self {
+        Self { count: 0, last: None, log_rate: REPEAT_RATE }
+    }
 }
 
 /// The monitor, as it deals with one client.
@@ -74,7 +81,7 @@ impl Monitor {
             journal: Mutex::default(),
             any_standing: AtomicBool::default(),
             child_lists: Mutex::default(),
-            ration: Mutex::default(),
+            log_rate: Mutex::new(LogRateLimiter::new(50, Duration::from_secs(10))),
             allowed: AtomicU64::default(),
             spared: AtomicU64::default(),
             config_reads: Reminder::default(),
@@ -85,11 +92,11 @@ impl Monitor {
 
     /// Whether the log has room for another line.
     pub(super) fn may_log(&self) -> bool {
-        let withheld = self.ration.lock().take(clock::now());
-        if let Some(lines @ 1..) = withheld {
+        let action = self.log_rate.lock().on_line(clock::now());
+        if let LogLine::Write(lines @ 1..) = action {
             tracing::warn!("the proxy left {lines} lines out of the log; its metrics count them");
         }
-        withheld.is_some()
+        matches!(action, LogLine::Write(_))
     }
 
     pub(super) fn with_journal<T>(&self, act: impl FnOnce(&mut Journal) -> T) -> T {
@@ -112,8 +119,7 @@ impl Reminder {
         let now = clock::now();
         let mut seen = self.0.lock();
         (seen.count, seen.last) = (seen.count + 1, Some(now));
-        if seen.logged.is_none_or(|logged| now.duration_since(logged) >= REPEAT_AFTER) {
-            seen.logged = Some(now);
+        if seen.log_rate.allows(now) {
             drop(seen);
             tracing::warn!(%client, "{advice}");
         }
