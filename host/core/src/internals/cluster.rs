@@ -10,7 +10,7 @@ pub use clustered::*;
 mod clustered {
     use crate::Host;
     pub use crate::service::cluster::{HostOutcome, Outcome, ShareError};
-    pub use crate::service::settings::Edit as SharedChange;
+    pub use crate::settings::Edit as SharedChange;
     pub use crate::zookeeper::client::ZkError;
 
     /// Whether the host has an ensemble, reachable or not.

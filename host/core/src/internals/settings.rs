@@ -12,10 +12,10 @@ use crate::decision::DecisionKind;
 use crate::outlook::Outlook;
 use crate::policy::Policies;
 use crate::service::settings::LiveSettings;
-pub use crate::service::settings::{Change, Edit, Edited, SettingsStatus, Sources};
+pub use crate::service::settings::{Change, Edited, SettingsStatus, Sources};
 pub use crate::settings::{
-    Key, Layer, Pairs, Scope, Settings, SettingsError, SettingsWatch, Shown, Spec, join_list, keys,
-    parse_duration,
+    Edit, Key, Layer, Pairs, Scope, Settings, SettingsError, SettingsWatch, Shown, Spec, join_list,
+    keys, parse_duration,
 };
 use crate::settings::{Layers, SettingsFile};
 use crate::state::StateDir;

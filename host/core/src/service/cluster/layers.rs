@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::znodes::SharedSettings;
 use crate::clock;
 use crate::service::settings::LiveSettings;
+use crate::settings::Overrides;
 use crate::settings::keys::admission::MEMORY_RESERVED;
 use crate::settings::{Layer, Pairs, Settings, keys};
 use crate::state::StateDir;
@@ -27,7 +27,7 @@ struct Kept {
     root: String,
     /// The layers as they were last accepted.
     fluss: Pairs,
-    shared: SharedSettings,
+    shared: Overrides,
     /// The name of this host's latest registration.
     registration: Option<String>,
 }
@@ -44,7 +44,7 @@ impl Kept {
 pub(crate) fn remembered_layers(state: &StateDir, settings: &Settings) -> Vec<(Layer, Pairs)> {
     let Some(options) = Options::from_settings(settings) else { return Vec::new() };
     let Kept { fluss, shared, .. } = Kept::load(state, &options);
-    vec![(Layer::Fluss, fluss), (Layer::Shared, shared.pairs(clock::wall()))]
+    vec![(Layer::Fluss, fluss), (Layer::Shared, shared.at(clock::wall()).pairs())]
 }
 
 pub(super) struct Layers {
@@ -53,7 +53,7 @@ pub(super) struct Layers {
     kept: Kept,
     /// What the state folder is to hold, and the right to write it.
     outbox: Arc<(Mutex<Kept>, Mutex<()>)>,
-    shared: SharedSettings,
+    shared: Overrides,
     /// What was last offered as each layer, whether or not it was taken.
     offered_fluss: Pairs,
     offered_shared: Pairs,
@@ -67,7 +67,7 @@ impl Layers {
     pub(super) fn restore(live: LiveSettings, state: StateDir, options: &Options) -> Self {
         let kept = Kept::load(&state, options);
         let (offered_fluss, offered_shared) =
-            (kept.fluss.clone(), kept.shared.pairs(clock::wall()));
+            (kept.fluss.clone(), kept.shared.at(clock::wall()).pairs());
         // Status says so if either is refused.
         let _ = live.replace_layer(Layer::Fluss, offered_fluss.clone());
         let shared_error = live.replace_layer(Layer::Shared, offered_shared.clone()).err();
@@ -86,7 +86,7 @@ impl Layers {
 
     /// Offers each layer that has changed or lapsed. `None` leaves a layer as it was. A shared layer
     /// that was refused is offered again each time that it is given.
-    pub(super) async fn follow(&mut self, fluss: Option<&Pairs>, shared: Option<&SharedSettings>) {
+    pub(super) async fn follow(&mut self, fluss: Option<&Pairs>, shared: Option<&Overrides>) {
         let mut kept = self.kept.clone();
         // The rest of Fluss's config can hold its secrets, which have no place in the state folder.
         let is_read =
@@ -102,7 +102,7 @@ impl Layers {
         if let Some(shared) = shared {
             self.shared.clone_from(shared);
         }
-        let pairs = self.shared.pairs(clock::wall());
+        let pairs = self.shared.at(clock::wall()).pairs();
         if pairs != self.offered_shared || (shared.is_some() && self.shared_error.is_some()) {
             self.offered_shared = pairs.clone();
             self.shared_error = self.offer(Layer::Shared, pairs.clone()).await;
@@ -161,13 +161,14 @@ impl Layers {
 
     /// When each shared override ends.
     pub(super) fn lapses(&self) -> BTreeMap<String, Timestamp> {
-        self.shared.lapses(clock::wall())
+        self.shared.at(clock::wall()).expiries()
     }
 
     /// When [`follow`](Self::follow) should next be called, if nothing changes.
     pub(super) fn next_lapse(&self) -> Duration {
+        let Some(next) = self.lapses().into_values().min() else { return Duration::MAX };
         // The wall clock can step while a timer runs.
-        self.shared.next_lapse(clock::wall()).map_or(Duration::MAX, |wait| wait.min(LONGEST_WAIT))
+        Duration::try_from(next.duration_since(clock::wall())).unwrap_or_default().min(LONGEST_WAIT)
     }
 
     /// The name under which this host, or the process before it, last registered.

@@ -25,13 +25,14 @@ pub(crate) use self::layers::remembered_layers;
 use self::member::Member;
 pub use self::share::{HostOutcome, Outcome, ShareError};
 use self::view::Report;
-use self::znodes::{SETTINGS, SharedSettings};
+use self::znodes::SETTINGS;
 use crate::guard::admission::clerk::Clerk;
 use crate::guard::admission::presence::Presence;
 use crate::guard::admission::status::ZooKeeperStatus;
 use crate::guard::write::peers::PeerLocks;
 use crate::outlook::{Alert, Outlook};
 use crate::service::settings::LiveSettings;
+use crate::settings::Overrides;
 use crate::settings::Pairs;
 use crate::state::StateDir;
 use crate::zookeeper::client::{Session, ZkError, join};
@@ -108,5 +109,5 @@ pub(crate) async fn shared_pairs(session: &Session) -> Result<Pairs, ZkError> {
     let Some(node) = session.get(&path).await? else { return Ok(Pairs::new()) };
     let unusable =
         |why| ZkError::BadOptions(format!("cannot use the shared settings at `{path}`: {why}"));
-    Ok(znodes::decode::<SharedSettings>(&node.data).map_err(unusable)?.pairs(clock::wall()))
+    Ok(znodes::decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())
 }

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Cluster;
 use super::view::Report;
-use super::znodes::{self, Registration, SETTINGS, SharedSettings};
-use crate::service::settings::Edit;
+use super::znodes::{self, Registration, SETTINGS};
+use crate::settings::Edit;
+use crate::settings::Overrides;
 use crate::settings::{Layer, Origin, SettingsError, require_known};
 use crate::zookeeper::client::{Mode, State, ZkError, join};
 use crate::zookeeper::wire::size;
@@ -105,29 +106,26 @@ impl Cluster {
     }
 
     /// The znode's new content, if this host would apply it.
-    async fn edited(
-        &self,
-        mut settings: SharedSettings,
-        edit: &Edit,
-    ) -> Result<Vec<u8>, ShareError> {
+    async fn edited(&self, mut settings: Overrides, edit: &Edit) -> Result<Vec<u8>, ShareError> {
         for key in edit.unset.iter().filter(|key| !settings.holds(key)) {
             require_known(key).map_err(|why| Origin::from(Layer::Default).error(key, &why))?;
         }
         let wall = clock::wall();
         let (live, earlier, only_unsets) =
             (self.live.clone(), settings.clone(), edit.set.is_empty());
-        settings.edit(edit, wall);
+        settings = settings.at(wall);
+        settings.apply(edit, wall);
         let edited = settings.clone();
         let vetted = tokio::task::spawn_blocking(move || {
             let vet =
-                |settings: &SharedSettings, at| live.vet_layer(Layer::Shared, settings.pairs(at));
+                |settings: &Overrides, at| live.vet_layer(Layer::Shared, settings.at(at).pairs());
             match vet(&edited, wall) {
                 // Settings that this host refuses already can be unset one at a time.
                 Err(_) if only_unsets && vet(&earlier, wall).is_err() => return Ok(()),
                 vetted => vetted?,
             }
             // What is left after each lapse must stand too, or a host that restarts refuses it all.
-            let lapses: BTreeSet<_> = edited.lapses(wall).into_values().collect();
+            let lapses: BTreeSet<_> = edited.at(wall).expiries().into_values().collect();
             lapses.into_iter().try_for_each(|at| match vet(&edited, at) {
                 Err(error) if vet(&earlier, at).is_ok() => Err(SettingsError::new(format!(
                     "this is valid only until an override lapses, so set both with one `--for`: {error}"

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::servers::Claims;
 use super::tree::WeirTree;
-use super::znodes::{self, Registration, SharedSettings};
-use crate::service::settings::Edit;
+use super::znodes::{self, Registration};
+use crate::settings::Edit;
+use crate::settings::Overrides;
 use crate::zookeeper::client::{Node, Reading, Stat, Tree};
 use crate::zookeeper::fluss::Fluss;
 
@@ -119,20 +120,20 @@ fn a_lapsing_value_hides_a_lasting_one_until_its_time() {
         lapse_after,
         ..<_>::default()
     };
-    let mut shared = SharedSettings::default();
-    shared.edit(&set("lasting", None), at(0));
-    shared.edit(&set("brief", Some(Duration::from_secs(60))), at(0));
+    let mut shared = Overrides::default();
+    shared.apply(&set("lasting", None), at(0));
+    shared.apply(&set("brief", Some(Duration::from_secs(60))), at(0));
     let stored = znodes::encode(&shared);
     assert_eq!(
         String::from_utf8_lossy(&stored),
         r#"{"version":1,"lasting":{"k":"lasting"},"lapsing":{"k":{"value":"brief","until":"1970-01-01T00:01:00Z"}}}"#
     );
-    let mut shared: SharedSettings = znodes::decode(&stored).unwrap();
-    assert_eq!([&shared.pairs(at(59))["k"], &shared.pairs(at(60))["k"]], ["brief", "lasting"]);
+    let mut shared: Overrides = znodes::decode(&stored).unwrap();
     assert_eq!(
-        [shared.next_lapse(at(59)), shared.next_lapse(at(60))],
-        [Some(Duration::from_secs(1)), None]
+        [&shared.at(at(59)).pairs()["k"], &shared.at(at(60)).pairs()["k"]],
+        ["brief", "lasting"]
     );
-    shared.edit(&Edit { unset: vec!["k".into()], ..<_>::default() }, at(1));
-    assert_eq!(shared, SharedSettings::default());
+    assert_eq!(shared.at(at(59)).expiries()["k"], at(60));
+    shared.apply(&Edit { unset: vec!["k".into()], ..<_>::default() }, at(1));
+    assert_eq!(shared, Overrides::default());
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use super::znodes::{self, HOSTS, LEDGER, LedgerPage, Registration, SETTINGS, SharedSettings};
+use super::znodes::{self, HOSTS, LEDGER, LedgerPage, Registration, SETTINGS};
 use crate::clock;
 use crate::guard::admission::ledger::Ledger;
+use crate::settings::Overrides;
 use crate::zookeeper::client::{Interest, Reading, Tree, below};
 
 pub(super) struct WeirTree {
@@ -17,7 +18,7 @@ pub(super) struct WeirTree {
     /// The znode's version, for each page that has a znode.
     pub(super) page_versions: BTreeMap<usize, i32>,
     /// `None` while the znode cannot be read.
-    pub(super) settings: Option<SharedSettings>,
+    pub(super) settings: Option<Overrides>,
     pub(super) settings_zxid: i64,
     /// Paths below the root, each with the reason.
     pub(super) unreadable: BTreeMap<String, String>,
@@ -36,7 +37,7 @@ impl Default for WeirTree {
             hosts_changed: true,
             ledger: Ledger::new(znodes::PAGES),
             page_versions: BTreeMap::new(),
-            settings: Some(SharedSettings::default()),
+            settings: Some(Overrides::default()),
             settings_zxid: 0,
             unreadable: BTreeMap::new(),
         }
@@ -100,7 +101,7 @@ impl Tree for WeirTree {
             );
             self.hosts_changed = true;
         } else if path == SETTINGS {
-            let none_set = (reading == Reading::Absent).then(SharedSettings::default);
+            let none_set = (reading == Reading::Absent).then(Overrides::default);
             self.settings = self.parse(path, &reading, znodes::decode).or(none_set);
             self.settings_zxid = stat.unwrap_or_default().modified_zxid;
         }

@@ -1,18 +1,15 @@
 //! Weir's own znodes: their paths and their JSON. `docs/cluster.md` describes them.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::format::{self, DecodeError};
-use crate::service::settings::Edit;
-use crate::settings::Pairs;
 
 pub(super) const HOSTS: &str = "hosts";
 pub(super) const LEDGER: &str = "ledger";
+/// What `weir config set` has given to all hosts.
 pub(super) const SETTINGS: &str = "settings";
 
 /// The children of `ledger`. With this many, 100,000 reservations make pages of some 40 KB.
@@ -70,60 +67,6 @@ pub(super) fn page_path(number: usize) -> String {
 pub(super) fn page_number(path: &str) -> Option<usize> {
     let number = u8::from_str_radix(path.strip_prefix(LEDGER)?.strip_prefix('/')?, 16).ok()?.into();
     (path == page_path(number)).then_some(number)
-}
-
-/// `settings`: what `weir config set` has given to all hosts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct SharedSettings {
-    lasting: Pairs,
-    /// These hide the lasting ones, which return when they lapse.
-    lapsing: BTreeMap<String, Lapsing>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Lapsing {
-    value: String,
-    until: Timestamp,
-}
-
-impl SharedSettings {
-    /// The values in force at `wall`.
-    pub(super) fn pairs(&self, wall: Timestamp) -> Pairs {
-        let lapsing = self.lapsing.iter().filter(|(_, lapsing)| lapsing.until > wall);
-        let lapsing = lapsing.map(|(key, lapsing)| (key.clone(), lapsing.value.clone()));
-        self.lasting.clone().into_iter().chain(lapsing).collect()
-    }
-
-    /// When each that has yet to lapse will.
-    pub(super) fn lapses(&self, wall: Timestamp) -> BTreeMap<String, Timestamp> {
-        let lapses = self.lapsing.iter().map(|(key, lapsing)| (key.clone(), lapsing.until));
-        lapses.filter(|&(_, until)| until > wall).collect()
-    }
-
-    /// The time until the next one lapses.
-    pub(super) fn next_lapse(&self, wall: Timestamp) -> Option<Duration> {
-        self.lapses(wall).into_values().min()?.duration_since(wall).try_into().ok()
-    }
-
-    pub(super) fn holds(&self, key: &str) -> bool {
-        self.lasting.contains_key(key) || self.lapsing.contains_key(key)
-    }
-
-    /// Also forgets what has lapsed.
-    pub(super) fn edit(&mut self, edit: &Edit, wall: Timestamp) {
-        self.lasting.retain(|key, _| !edit.unset.contains(key));
-        self.lapsing.retain(|key, lapsing| lapsing.until > wall && !edit.unset.contains(key));
-        for (key, value) in edit.set.clone() {
-            if let Some(after) = edit.lapse_after {
-                let until = wall.saturating_add(after).unwrap_or(Timestamp::MAX);
-                self.lapsing.insert(key, Lapsing { value, until });
-            } else {
-                self.lapsing.remove(&key);
-                self.lasting.insert(key, value);
-            }
-        }
-    }
 }
 
 pub(super) fn encode(content: &impl Serialize) -> Vec<u8> {

@@ -18,14 +18,14 @@ use tokio::sync::watch;
 
 pub use self::ledger::{Change, SettingsStatus};
 use self::ledger::{Content, Ledger};
+pub use self::overrides::Edited;
 use self::overrides::Stored;
-pub use self::overrides::{Edit, Edited};
 use self::reload::FileFollower;
 use self::scribe::Scribe;
 use crate::clock;
 use crate::outlook::Outlook;
 use crate::policy::Policies;
-use crate::settings::{Layer, Layers, Pairs, Settings, SettingsError, SettingsWatch};
+use crate::settings::{Edit, Layer, Layers, Pairs, Settings, SettingsError, SettingsWatch};
 use crate::state::StateDir;
 use crate::worker::{Bell, Woken, Worker};
 
