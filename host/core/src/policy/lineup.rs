@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::code::Source;
 use super::generation::Generation;
 use crate::clock;
+use crate::decision::configure::Notice;
 use crate::decision::{Decision, OnFault};
 use crate::sandbox::{Digest, Fault};
 use crate::settings::Settings;
@@ -115,25 +116,24 @@ impl<D: Decision> Lineup<D> {
         Outcome { answer: None, by: Role::Nobody, fault: fault.or(Some(Box::new(failure))) }
     }
 
-    /// A key is unknown only if neither the serving module nor the built-in reads it.
+    /// Each of [`Self::notices`], with the place where its key is set.
     pub(super) fn warnings(&self, settings: &Settings) -> Vec<String> {
+        self.notices().iter().map(|it| settings.warning_at(&it.key, &it.message)).collect()
+    }
+
+    /// A key is unknown only if neither the serving module nor the built-in reads it.
+    pub(super) fn notices(&self) -> Vec<Notice> {
         let (serving, builtin) = (&self.serving.accepted, &self.builtin.accepted);
         let prefix = format!("weir.policy.{}.", D::KIND);
         let unknown = serving
             .unread
             .iter()
             .filter(|key| key.starts_with(&prefix) && builtin.unread.contains(key));
-        let unknown = unknown.map(|key| {
-            settings.warning_at(
-                key,
-                format!("the `{}` policy does not read this key: check its spelling", D::KIND),
-            )
-        });
+        let message =
+            format!("the `{}` policy does not read this key: check its spelling", D::KIND);
+        let unknown = unknown.map(|key| Notice { key: key.clone(), message: message.clone() });
         let builtins_own =
             builtin.warnings.iter().filter(|notice| !serving.warnings.contains(notice));
-        let notices = serving.warnings.iter().chain(builtins_own);
-        unknown
-            .chain(notices.map(|notice| settings.warning_at(&notice.key, notice.message.clone())))
-            .collect()
+        unknown.chain(serving.warnings.iter().chain(builtins_own).cloned()).collect()
     }
 }

@@ -10,11 +10,12 @@ use super::Shared;
 use super::lineup::{Lineup, Outcome};
 use super::repeats::Repeats;
 use super::shadow::Shadow;
-use super::status::{FaultStatus, RecentFault, Source};
+use super::status::{FaultStatus, OverrideKind, RecentFault, Source};
 use super::tap::Tap;
 use super::upkeep::Control;
 use crate::clock;
 use crate::decision::Decision;
+use crate::decision::configure::Notice;
 use crate::log_rate::LogRateLimiter;
 use crate::sandbox::Fault;
 use crate::settings::Settings;
@@ -80,6 +81,21 @@ impl<D: Decision> Policy<D> {
     #[cfg(any(test, feature = "zookeeper"))]
     pub(crate) fn status(&self) -> super::PolicyStatus {
         super::PolicyStatus::of(&self.0)
+    }
+
+    /// Whether the built-in policy serves only because a file did not load, or kept faulting.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn has_failed_file(&self) -> bool {
+        let control = self.0.control.lock();
+        let in_force = control.book.override_.as_ref().map(|it| it.kind);
+        self.is_builtin()
+            && (control.file_error.is_some() || in_force == Some(OverrideKind::Faulting))
+    }
+
+    /// The warnings about its settings, each with the key that it concerns.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn notices(&self) -> Vec<Notice> {
+        self.0.lineup.load().notices()
     }
 
     pub(crate) fn is_builtin(&self) -> bool {

@@ -34,7 +34,7 @@ use std::time::Instant;
 pub use self::commit::{Commit, CommitError, Item};
 use self::history::History;
 use self::server_limits::ServerLimits;
-use self::status::{CommitsStatus, Tally};
+use self::status::{CommitsStatus, LimitSource, Tally};
 pub use self::verdict::{Verdict, Warning};
 use super::Tether;
 use crate::clock;
@@ -100,13 +100,13 @@ impl MetadataGuard {
     }
 
     /// Asks about what a caller is about to write, and reports the verdict.
-    fn decide(&self, mut input: Input) -> Verdict {
+    fn decide(&self, mut input: Input, source: LimitSource) -> Verdict {
         let now = clock::now();
         let verdict = self.review(&mut input, now);
         if let decision::Verdict::Reject(message) = &verdict {
             self.shared.refusals.record(DecisionKind::Metadata, &input.target, message);
         }
-        let is_news = self.shared.tally.record(&input, &verdict, now);
+        let is_news = self.shared.tally.record(&input, source, &verdict, now);
         if let Some(message) = verdict.message().filter(|_| is_news) {
             tracing::warn!(verdict = verdict.name(), "{message}");
         }

@@ -55,6 +55,15 @@ pub struct CommitStatus {
     pub seconds_to_limit: Option<f64>,
 }
 
+/// Where the limits of a question come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LimitSource {
+    /// All are from the target's settings.
+    Settings,
+    /// At least one came with the question.
+    Caller,
+}
+
 /// Only a target with a limit gets a verdict, so the settings bound this table.
 #[derive(Default)]
 pub(super) struct Tally(Mutex<BTreeMap<String, Account>>);
@@ -76,13 +85,18 @@ struct Worst {
 
 impl Tally {
     /// Says whether the verdict is worse than any lately, so that a retry storm logs once.
-    pub(super) fn record(&self, input: &Input, verdict: &Verdict, now: Instant) -> bool {
+    pub(super) fn record(
+        &self,
+        input: &Input,
+        source: LimitSource,
+        verdict: &Verdict,
+        now: Instant,
+    ) -> bool {
         let mut accounts = self.0.lock();
         let Account { status, worst, own_limits } =
             accounts.entry(input.target.clone()).or_default();
         let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
-        let is_own = |limit: &Limit| !limit.setting.starts_with("weir.metadata.");
-        let has_own = input.record_limit.iter().chain(&input.byte_limit).any(is_own);
+        let has_own = source == LimitSource::Caller;
         *own_limits = has_own.then(|| (value(&input.record_limit), value(&input.byte_limit)));
         match verdict {
             Verdict::Allow => status.allowed += 1,

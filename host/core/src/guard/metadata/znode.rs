@@ -1,5 +1,6 @@
 //! A write to a znode that a server asks about itself, with no proxy in between.
 
+use super::status::LimitSource;
 use super::{CommitError, MetadataGuard, Verdict};
 use crate::decision::metadata::{Input, Limit, Occasion};
 use crate::settings::Settings;
@@ -14,7 +15,7 @@ impl MetadataGuard {
     /// Says whether the znode at `path`, below Fluss's root, may be set to `data_bytes`.
     pub(crate) fn check_znode(&self, path: &str, data_bytes: u64) -> Result<Verdict, CommitError> {
         super::commit::check_name(path)?;
-        Ok(self.decide(question(&self.settings(), path, data_bytes)))
+        Ok(self.decide(question(&self.settings(), path, data_bytes), LimitSource::Caller))
     }
 }
 

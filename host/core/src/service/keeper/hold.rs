@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::shared;
 use super::trimmer::Trimmer;
-use crate::policy::status::{PolicyStatus, Source};
 use crate::settings::Settings;
 use crate::zookeeper::client::ZkError;
 
@@ -16,7 +15,7 @@ pub(super) async fn find(
     trimmer: &Trimmer,
     settings: &Settings,
 ) -> Result<Option<String>, ZkError> {
-    let until = if has_failed_file(&trimmer.guard.policy.status()) {
+    let until = if trimmer.guard.policy.has_failed_file() {
         "`retention.wasm` is mended or removed: the built-in policy could drop what it would keep"
             .to_owned()
     } else {
@@ -28,12 +27,4 @@ pub(super) async fn find(
         }
     };
     Ok(Some(format!("this host does not trim until {until}")))
-}
-
-/// Whether the built-in policy stands in for a file that did not load, or that kept faulting.
-fn has_failed_file(policy: &PolicyStatus) -> bool {
-    // The built-in's own fault on one table is no reason to leave the others.
-    let own_fault = policy.faults.last.as_ref().filter(|last| last.generation == policy.generation);
-    let is_own = |error: &str| own_fault.is_some_and(|fault| error.ends_with(&fault.message));
-    policy.source == Source::Builtin && policy.last_error.as_deref().is_some_and(|e| !is_own(e))
 }

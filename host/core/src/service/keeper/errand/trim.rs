@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{Errand, ErrandError, SETTLE};
 use crate::decision::DecisionKind;
+use crate::decision::configure::Notice;
 use crate::service::keeper::election;
 use crate::service::keeper::progress::{self, Progress};
 use crate::service::keeper::survey::{List, Survey};
@@ -139,11 +140,15 @@ impl Errand {
             warn("a keeper has another module: to plan as it does, give its `--policy-dir`".into());
         }
         let theirs = || keepers.iter().flat_map(|keeper| &keeper.policy_settings);
-        let only_typed = || self.typed.iter().filter(|&key| theirs().all(|(its, _)| its != key));
-        let is_doubt = |text: &String| only_typed().any(|key| text.contains(&format!("`{key}`")));
-        let (mut doubts, lesser): (BTreeSet<_>, _) =
-            policy.warnings.into_iter().partition(is_doubt);
-        lesser.into_iter().for_each(warn);
+        let mut doubts = BTreeSet::new();
+        for Notice { key, message } in trimmer.guard.policy.notices() {
+            let warning = self.settings.warning_at(&key, message);
+            if self.typed.contains(&key) && theirs().all(|(its, _)| *its != key) {
+                doubts.insert(warning);
+            } else {
+                warn(warning);
+            }
+        }
 
         let own = self.settings.for_policy(DecisionKind::Retention);
         let is_overlooked = |&(key, value): &(&String, &String)| {
