@@ -2,7 +2,6 @@
 
 /** @import { Agent, Status } from "./api.js" */
 import { element, part, show, table } from "./dom.js";
-import { amount } from "./words.js";
 
 /** @param {Status} status */
 export function showAgents({ agents, page }) {
@@ -10,19 +9,13 @@ export function showAgents({ agents, page }) {
   if (agents.length === 0) return show("agents", element("p", "quiet", "No agent has reported to this host."));
   const rows = agents.map((agent) => [
     element("span", "prose", element("strong", "", agent.name), ` ${agent.server_version}`),
-    health(agent),
+    element("span", `toned ${agent.healthy ? "ok" : "critical"}`, agent.words.state),
     hooks(agent),
     writes(agent),
   ]);
   const peers = page.locked_peers.join(", ");
   const note = peers ? [element("p", "", `Locked servers: ${peers}. Writes to what they follow are paused.`)] : [];
   show("agents", ...note, table(["Server", "State", "Hooks", "Writes"], rows));
-}
-
-/** @param {Agent} agent */
-function health({ healthy, quiet }) {
-  if (healthy) return element("span", "toned ok", "guarding");
-  return element("span", "toned critical", quiet ? "quiet" : "impaired");
 }
 
 /** @param {Agent} agent */
@@ -35,12 +28,7 @@ function hooks(agent) {
 }
 
 /** @param {Agent} agent */
-function writes({ classes }) {
-  const lines = Object.entries(classes).map(([name, counts]) => {
-    const passed = `${amount(counts.passed_writes, "count")} (${amount(counts.passed_bytes, "bytes")})`;
-    const refused = `${amount(counts.refused_writes, "count")} (${amount(counts.refused_bytes, "bytes")})`;
-    const lost = counts.dropped_writes > 0 ? `, of which ${amount(counts.dropped_writes, "count")} had acks=0 and are lost` : "";
-    return element("div", "prose", element("span", "quiet", `${name} `), `passed ${passed}, refused ${refused}${lost}`);
-  });
+function writes({ words }) {
+  const lines = Object.entries(words.writes).map(([name, text]) => element("div", "prose", element("span", "quiet", `${name} `), text));
   return lines.length > 0 ? element("div", "", ...lines) : element("span", "quiet", "none");
 }

@@ -20,7 +20,7 @@
  * @property {boolean} healthy
  * @property {boolean} quiet
  * @property {Record<string, { bound: boolean, error: string | null }>} hooks
- * @property {Record<string, WriteCounts>} classes
+ * @property {{ state: string, writes: Record<string, string> }} words
  */
 
 /**
@@ -34,6 +34,7 @@
  * @property {number | null} seconds_to_limit
  * @property {"ok" | "unknown" | "warning" | "critical"} health
  * @property {string} action
+ * @property {{ share: string | null, usage: string, forecast: string }} words
  */
 
 /**
@@ -42,22 +43,17 @@
  * @property {string} sha256
  * @property {number} generation
  * @property {string | null} last_error
- * @property {{ kind: string, reason: string } | null} override
- * @property {{ count: number }} faults
- * @property {Shadow | null} shadow
+ * @property {{ disagreed: number, last_error: string | null } | null} shadow
+ * @property {{ override: string | null, faults: string | null, shadow: string | null }} words
  * @property {{ since: string, came_because: string }[]} history
  */
 
 /**
  * @typedef {object} ZooKeeperProxy
- * @property {"observe" | "enforce"} mode
- * @property {{ connections: number }[]} routes
- * @property {{ warned: number, would_refuse: number, refused: number }} writes
+ * @property {string} words
  * @property {{ at: string, path: string, outcome: string, message: string, standing: boolean }[]} findings
  */
 
-/** @typedef {{ passed_writes: number, passed_bytes: number, refused_writes: number, refused_bytes: number, dropped_writes: number }} WriteCounts */
-/** @typedef {{ agreed: number, disagreed: number, faults: number, last_error: string | null }} Shadow */
 /** @typedef {{ at: string, decision: string, subject: string, message: string, count: number }} Refusal */
 /** @typedef {[age: number, used: number | null]} Point */
 /** @typedef {{ kind: string, name: string, points: Point[] }} Series */

@@ -4,37 +4,21 @@
 /** @import { History } from "./history.js" */
 import { element, quoted, show, table } from "./dom.js";
 import { plot } from "./plot.js";
-import { forecast, percent, share, usage } from "./words.js";
 
-const HEALTHS = ["ok", "unknown", "warning", "critical"];
 const CARDS = 9;
 const ROWS = 50;
-
-/**
- * The most urgent first: by health, then by how much of the limit is used. A lock goes on refusing,
- * so it comes before a single refusal however large that was.
- * @param {Headroom[]} headroom
- */
-export function ranked(headroom) {
-  /** @param {Headroom} item */
-  const locks = (item) => item.health === "critical" && ["disk", "inodes"].includes(item.kind);
-  /** @param {Headroom} item */
-  const trouble = (item) => HEALTHS.indexOf(item.health) + Number(locks(item));
-  return [...headroom].sort((a, b) => trouble(b) - trouble(a) || (share(b) ?? -1) - (share(a) ?? -1));
-}
 
 /** @param {Headroom | undefined} worst */
 export function showSummary(worst) {
   if (!worst) return show("summary", element("p", "summary unknown", "Nothing is being watched."));
-  const ratio = share(worst);
-  const fullness = ratio === null ? usage(worst) : `${percent(ratio)} of its limit`;
+  const fullness = worst.words.share === null ? worst.words.usage : `${worst.words.share} of its limit`;
   /** @type {(question: string, ...answer: Node[]) => Node} */
   const answer = (question, ...parts) => element("div", "", element("dt", "", question), ...parts);
   const summary = element(
     "dl",
     `summary ${worst.health}`,
     answer("Nearest its limit", element("dd", "lead toned", `${worst.kind}: ${fullness}`), element("dd", "", worst.name)),
-    answer("When it gets there", element("dd", "lead", forecast(worst)), element("dd", "", usage(worst))),
+    answer("When it gets there", element("dd", "lead", worst.words.forecast), element("dd", "", worst.words.usage)),
     answer("What Weir is doing", element("dd", "lead", ...quoted(worst.action))),
   );
   show("summary", summary);
@@ -42,7 +26,7 @@ export function showSummary(worst) {
 }
 
 /**
- * @param {Headroom[]} headroom Ranked.
+ * @param {Headroom[]} headroom The most urgent first.
  * @param {History} history
  */
 export function showHeadroom(headroom, history) {
@@ -61,15 +45,14 @@ export function showHeadroom(headroom, history) {
  * @param {History} history
  */
 function card(item, history) {
-  const ratio = share(item);
-  const figure = element("span", "share", ratio === null ? "–" : percent(ratio));
+  const figure = element("span", "share", item.words.share ?? "–");
   figure.title = "of its limit";
   return element(
     "article",
     `card ${item.health}`,
     element("div", "row", element("h3", "", ...title(item)), badge(item)),
-    element("div", "row", figure, element("span", "quiet", usage(item))),
-    element("p", "", element("span", "quiet", "Limit: "), forecast(item)),
+    element("div", "row", figure, element("span", "quiet", item.words.usage)),
+    element("p", "", element("span", "quiet", "Limit: "), item.words.forecast),
     element("p", "", element("span", "quiet", "Weir: "), ...quoted(item.action)),
     plot(item, history.points(item)),
   );
@@ -78,7 +61,7 @@ function card(item, history) {
 /** @param {Headroom} item */
 function row(item) {
   const action = element("span", "prose", ...quoted(item.action));
-  return [element("span", "prose", ...title(item)), badge(item), usage(item), forecast(item), action];
+  return [element("span", "prose", ...title(item)), badge(item), item.words.usage, item.words.forecast, action];
 }
 
 /** @param {Headroom} item */

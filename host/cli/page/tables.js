@@ -1,8 +1,7 @@
 // The serving policies, the proxy, and what they have refused.
 
-/** @import { Policy, Refusal, Shadow, ZooKeeperProxy } from "./api.js" */
+/** @import { Policy, Refusal,  ZooKeeperProxy } from "./api.js" */
 import { element, part, quoted, show, table } from "./dom.js";
-import { amount, percent } from "./words.js";
 
 /** @param {Record<string, Policy>} policies */
 export function showPolicies(policies) {
@@ -10,7 +9,7 @@ export function showPolicies(policies) {
     element("strong", "", decision),
     serving(policy),
     generation(policy),
-    policy.shadow ? agreement(policy.shadow) : element("span", "quiet", "none"),
+    agreement(policy),
     errors(policy),
   ]);
   show("policies", table(["Decision", "Serving", "Generation", "Shadow", "Errors"], rows));
@@ -23,11 +22,6 @@ export function showPolicies(policies) {
 export function showProxy(proxy) {
   part("proxy-section").hidden = proxy === null;
   if (proxy === null) return;
-  const { warned, would_refuse, refused } = proxy.writes;
-  const connections = proxy.routes.reduce((sum, route) => sum + route.connections, 0);
-  const mode = element("strong", "", proxy.mode === "enforce" ? "Enforcing." : "Observing.");
-  const traffic = ` Routes: ${proxy.routes.length}. Connections: ${connections}.`;
-  const writes = ` Writes: ${refused} refused, ${would_refuse} would be, ${warned} warned of.`;
   const rows = proxy.findings
     .filter((finding) => finding.standing)
     .map(({ at, path, outcome, message }) => [
@@ -37,7 +31,7 @@ export function showProxy(proxy) {
       element("span", "prose", ...quoted(message)),
     ]);
   const findings = rows.length > 0 ? [table(["Latest", "Path", "Outcome", "Why"], rows)] : [];
-  show("proxy", element("p", "", mode, traffic, writes), ...findings);
+  show("proxy", element("p", "", proxy.words), ...findings);
 }
 
 /** @param {Refusal[]} refusals */
@@ -46,17 +40,17 @@ export function showRefusals(refusals) {
   const rows = refusals.map(({ at, decision, subject, count, message }) => [
     moment(at),
     element("span", "prose", element("span", "quiet", `${decision} `), subject),
-    amount(count, "count"),
+    String(count),
     element("span", "prose", ...quoted(message)),
   ]);
   show("refusals", table(["Latest", "What", "Times", "Why"], rows));
 }
 
 /** @param {Policy} policy */
-function serving({ source, sha256, override }) {
+function serving({ source, sha256, words }) {
   const hash = element("code", "quiet", sha256.slice(0, 12));
   const cell = element("span", "", source === "builtin" ? "built-in " : "file ", hash);
-  if (override) cell.append(" ", element("span", "badge warning", override.kind.replace("_", " ")));
+  if (words.override) cell.append(" ", element("span", "badge warning", words.override));
   return cell;
 }
 
@@ -67,19 +61,16 @@ function generation({ generation, history: [term] }) {
   return element("span", "", String(generation), since);
 }
 
-/** @param {Shadow} shadow */
-function agreement({ agreed, disagreed, faults, last_error }) {
-  const asked = agreed + disagreed + faults;
-  if (asked === 0) return last_error === null ? "not asked yet" : element("span", "toned critical", "not running");
-  const tone = agreed === asked ? "ok" : "warning";
-  const detail = ` of ${amount(asked, "count")}${faults > 0 ? `, ${amount(faults, "count")} failed` : ""}`;
-  return element("span", "", element("span", `toned ${tone}`, `${percent(agreed / asked)} agreed`), detail);
+/** @param {Policy} policy */
+function agreement({ shadow, words }) {
+  if (shadow === null) return element("span", "quiet", "none");
+  const tone = shadow.last_error !== null ? "critical" : shadow.disagreed > 0 ? "warning" : "ok";
+  return element("span", `toned ${tone}`, words.shadow ?? "");
 }
 
 /** @param {Policy} policy */
-function errors({ last_error, faults }) {
-  const calls = faults.count > 0 ? `failed calls: ${amount(faults.count, "count")}` : null;
-  const text = [last_error, calls].filter(Boolean).join("; ");
+function errors({ last_error, words }) {
+  const text = [last_error, words.faults].filter(Boolean).join("; ");
   return text ? element("span", "prose toned critical", ...quoted(text)) : element("span", "quiet", "none");
 }
 

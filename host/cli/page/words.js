@@ -1,4 +1,4 @@
-// Figures in words, as `weir status` prints them.
+// Labels for the plots' axes. The host sends all other wording in its status.
 
 /** @import { Headroom } from "./api.js" */
 
@@ -33,41 +33,4 @@ export function duration(seconds) {
   if (first < 0) return "0s";
   const shown = counts.slice(first, first + 2).filter(([count]) => count > 0);
   return shown.map(([count, unit]) => `${count}${unit}`).join(" ");
-}
-
-/**
- * How much of the limit is used, where both are known.
- * @param {Headroom} item
- */
-export function share({ used, limit }) {
-  if (used === null || limit === null) return null;
-  return limit === 0 ? 1 : used / limit;
-}
-
-/**
- * Rounded down, so that 100% is never shown early.
- * @param {number} ratio
- */
-export function percent(ratio) {
-  return `${Math.floor(ratio * 100 + 1e-9)}%`;
-}
-
-/** @param {Headroom} item */
-export function usage({ used, limit, unit }) {
-  if (used === null) return "usage unknown";
-  const ceiling = limit === null ? ", with no limit" : ` of ${amount(limit, unit)}`;
-  return amount(used, unit) + ceiling;
-}
-
-/**
- * When it reaches its limit.
- * @param {Headroom} item
- */
-export function forecast(item) {
-  const seconds = item.seconds_to_limit;
-  if (item.used === null) return "unknown";
-  if (item.limit === null) return item.health === "unknown" ? "unknown" : "never";
-  if (item.health === "critical" || item.used >= item.limit) return "reached";
-  if (seconds === null) return "not in sight";
-  return seconds > 365 * 86400 ? "in over a year" : `in ${duration(Math.max(seconds, 1))}`;
 }

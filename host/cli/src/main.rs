@@ -8,7 +8,6 @@ mod log;
 mod metrics;
 mod output;
 mod serving;
-mod urgency;
 
 use std::process::ExitCode;
 

@@ -43,6 +43,7 @@ mod clock;
 mod decision;
 mod format;
 mod guard;
+mod headroom;
 mod host;
 #[doc(hidden)]
 pub mod internals;

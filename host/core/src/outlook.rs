@@ -1,5 +1,4 @@
-//! How every part tells an operator where it stands, in one shape, so that the status page and
-//! `weir status` can rank a disk against a znode.
+//! What every feature adds to status besides its own section: headroom, alerts and refusals.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -9,63 +8,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::decision::DecisionKind;
+pub(crate) use crate::headroom::{Headroom, Health, Mark, Unit};
 use crate::{clock, text};
-
-/// Something that can fill up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Headroom {
-    /// `disk`, `replicas`, `znode`, `checkpoint` and the like.
-    pub kind: String,
-    /// Which one. Stable, since history is kept by kind and name.
-    pub name: String,
-    /// What `used` and the marks count.
-    pub unit: Unit,
-    /// How much is in use, if that is known.
-    pub used: Option<u64>,
-    /// Where Weir refuses or the outage begins. None when nothing limits it.
-    pub limit: Option<u64>,
-    /// Other thresholds worth drawing, such as `recover`, `warn` or `full`.
-    pub marks: Vec<Mark>,
-    /// When `limit` will be met at the present growth.
-    pub seconds_to_limit: Option<f64>,
-    /// How it is doing.
-    pub health: Health,
-    /// What Weir is doing about it, in a few words.
-    pub action: String,
-}
-
-/// A named threshold of a [`Headroom`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    /// What happens there.
-    pub name: String,
-    /// Where it is.
-    pub value: u64,
-}
-
-/// What a [`Headroom`] counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Unit {
-    /// A size.
-    Bytes,
-    /// A number of things.
-    Count,
-}
-
-/// How something is doing, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Health {
-    /// Far from its limit.
-    Ok,
-    /// It cannot be seen, or what is known of it is stale.
-    Unknown,
-    /// Near its limit, or nearing it fast.
-    Warning,
-    /// At or past its limit.
-    Critical,
-}
 
 /// A present condition that an operator should mend.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +34,12 @@ pub(crate) struct Outlook {
 }
 
 impl Outlook {
+    /// The most urgent first.
+    pub(crate) fn take_headroom(&mut self) -> Vec<Headroom> {
+        crate::headroom::rank_and_describe(&mut self.headroom);
+        std::mem::take(&mut self.headroom)
+    }
+
     /// Each once, and those of the agents and the disks first, since a long list is cut.
     pub(crate) fn take_alerts(&mut self) -> Vec<Alert> {
         let (mut alerts, mut seen) = (std::mem::take(&mut self.alerts), HashSet::new());

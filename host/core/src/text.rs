@@ -59,6 +59,11 @@ pub fn duration(duration: Duration) -> String {
     text.trim_start().to_owned()
 }
 
+/// A share as a whole percentage. It is rounded down, so that 100% is never shown early.
+pub(crate) fn percent(share: f64) -> String {
+    format!("{}%", (share * 100.0 + 1e-9).floor())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -52,7 +52,7 @@ fn the_terminal_the_metrics_and_the_page_show_each_agent() {
 
     browser.wait_for_text("#agents", "fluss <b>tablet</b> 0.9.1-incubating");
     browser.wait_for_text("#agents .critical", "kv-write is not bound");
-    browser.wait_for_text("#agents", "bulk passed 1,200 (3.0 MiB), refused 7 (2.0 KiB)");
+    browser.wait_for_text("#agents", "bulk passed 1200 (3.0 MiB), refused 7 (2.0 KiB)");
     browser.wait_for_text("#summary", "the agent may not enforce this");
     browser.screenshot("agents");
     browser.emulate("dark", 360);

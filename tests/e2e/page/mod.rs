@@ -30,7 +30,7 @@ fn the_page_follows_a_host_through_a_lock_and_an_outage() {
     browser.wait_for_text("#summary", "disk: 58% of its limit");
     browser.wait_for_text(".card.ok", "8.0 MiB of 13.6 MiB");
     browser.wait_for_text(".card h3", markup);
-    browser.wait_for_text("#policies", "100% agreed");
+    browser.wait_for_text("#policies", "agreed on");
     assert_eq!(browser.eval("document.querySelectorAll('main img').length"), 0);
 
     disk.fill_to(0.875);

@@ -7,8 +7,6 @@ use serde::Serialize;
 use tokio::time::Instant;
 use weir::internals::Headroom;
 
-use crate::urgency;
-
 /// Kept in memory only: Prometheus is the place for a longer record.
 #[derive(Debug, Default)]
 pub(crate) struct History(BTreeMap<(String, String), Points>);
@@ -29,9 +27,10 @@ impl History {
     const POINTS: usize = 360;
     const SERIES: usize = 32;
 
+    /// `headroom` has the most urgent first.
     pub(super) fn record(&mut self, headroom: &[Headroom], now: Instant) {
         let mut earlier = std::mem::take(&mut self.0);
-        for item in urgency::ranked(headroom).into_iter().take(Self::SERIES) {
+        for item in headroom.iter().take(Self::SERIES) {
             let key = (item.kind.clone(), item.name.clone());
             let mut points = earlier.remove(&key).unwrap_or_default();
             if points.len() == Self::POINTS {
@@ -55,7 +54,11 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::urgency::tests::headroom;
+    use weir::internals::{Health, Unit};
+
+    fn headroom(name: &str, used: u64) -> Headroom {
+        Headroom::new("disk", name, Unit::Bytes, Health::Ok, "").measured(Some(used), None, None)
+    }
 
     #[test]
     fn an_hour_of_the_fullest_is_kept_and_no_more() {
@@ -63,7 +66,7 @@ mod tests {
         for step in 0..400 {
             now += History::INTERVAL;
             let mut all: Vec<_> = (0..50).map(|n| headroom(&format!("{step}/{n}"), n)).collect();
-            all.push(headroom("lasting", 100 + step));
+            all.insert(0, headroom("lasting", 100 + step));
             history.record(&all, now);
         }
         let series = history.series(now);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use weir::internals::Health;
 
 use super::{Metrics, Status};
-use crate::{log, urgency};
+use crate::log;
 
 pub(super) fn collect(status: &Status, metrics: &mut Metrics) {
     let version = [("version", env!("CARGO_PKG_VERSION"))];
@@ -13,10 +13,10 @@ pub(super) fn collect(status: &Status, metrics: &mut Metrics) {
     let help = "Log lines that standard error could not take.";
     metrics.counter("weir_log_lines_dropped_total", help, &[], log::lines_dropped());
 
-    for item in urgency::ranked(&status.headroom).into_iter().take(MAX_ITEMS) {
+    for item in status.headroom.iter().take(MAX_ITEMS) {
         let labels = &[("kind", item.kind.as_str()), ("name", &item.name)];
         let help = "How much of the limit is used.";
-        metrics.gauge("weir_headroom_used_ratio", help, labels, urgency::share(item));
+        metrics.gauge("weir_headroom_used_ratio", help, labels, item.share());
         let help = "When the limit will be met at the present growth.";
         metrics.gauge("weir_headroom_time_to_limit_seconds", help, labels, item.seconds_to_limit);
         let health: u32 = match item.health {

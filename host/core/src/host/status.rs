@@ -52,7 +52,7 @@ pub struct Status {
     pub flink: flink::Status,
     /// The settings, and the latest changes to them.
     pub settings: SettingsStatus,
-    /// All that can fill up.
+    /// Everything that can fill up, the most urgent first.
     pub headroom: Vec<Headroom>,
     /// All that an operator should mend.
     pub alerts: Vec<Alert>,
@@ -108,7 +108,7 @@ pub fn status(host: &Host) -> Status {
         retention: parts.retention.status(outlook),
         flink: parts.flink.status(outlook),
         settings: context.settings.status(outlook),
-        headroom: std::mem::take(&mut outlook.headroom),
+        headroom: outlook.take_headroom(),
         alerts: outlook.take_alerts(),
         refusals: context.refusals.recent(),
     }

@@ -18,9 +18,10 @@ pub use crate::decision::metadata::MAX_RUNS;
 pub use crate::decision::{DecisionKind, UnknownDecisionError};
 pub use crate::guard::metadata::status::{CommitStatus, CommitsStatus, TargetStatus};
 pub use crate::guard::write::status::{ClassStatus, DiskStatus, VolumeStatus};
+pub use crate::headroom::{Headroom, Health, Mark, Unit, rank_and_describe};
 pub use crate::host::status::{Status, status};
 pub use crate::log_rate::{LogLine, LogRateLimiter};
-pub use crate::outlook::{Alert, Headroom, Health, Mark, Refusal, Unit};
+pub use crate::outlook::{Alert, Refusal};
 
 /// Format versions.
 pub mod format {

@@ -42,6 +42,21 @@ pub struct PolicyStatus {
     pub shadow: Option<ShadowStatus>,
     /// The recent generations, the latest first.
     pub history: Vec<Term>,
+    /// What is unusual about it, as people read it.
+    #[serde(default)]
+    pub words: PolicyWords,
+}
+
+/// The wording that `weir status` and the status page show.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PolicyWords {
+    /// The promotion or rollback that is in force.
+    #[serde(rename = "override")]
+    pub override_: Option<String>,
+    /// How many calls have failed, if any have.
+    pub faults: Option<String>,
+    /// How well the shadow agrees.
+    pub shadow: Option<String>,
 }
 
 /// Something other than the policy file decides what serves, until that file's content changes.
@@ -159,7 +174,9 @@ impl PolicyStatus {
             fault.generation == book.generation
                 && clock::wall().duration_since(fault.at).as_mins() < 60
         });
+        let shadow = slot.shadow.status();
         Self {
+            words: PolicyWords::new(book.override_.as_ref(), &faults, shadow.as_ref()),
             source: lineup.serving.code.source,
             sha256: lineup.identity.digest.to_string(),
             generation: book.generation,
@@ -173,7 +190,7 @@ impl PolicyStatus {
             faults,
             log_lines_dropped: lineup.serving.code.log_lines_dropped(),
             warnings: lineup.warnings(&slot.shared.settings.load()),
-            shadow: slot.shadow.status(),
+            shadow,
             history: book.history.into(),
         }
     }
@@ -189,7 +206,37 @@ impl PolicyStatus {
     }
 }
 
+impl PolicyWords {
+    pub(super) fn new(
+        in_force: Option<&Override>,
+        faults: &FaultStatus,
+        shadow: Option<&ShadowStatus>,
+    ) -> Self {
+        let override_ = in_force.map(|in_force| match in_force.kind {
+            OverrideKind::Promoted => "promoted",
+            OverrideKind::RolledBack => "rolled back",
+            OverrideKind::Faulting => "rolled back after faults",
+        });
+        Self {
+            override_: override_.map(str::to_owned),
+            faults: (faults.count > 0).then(|| format!("failed calls: {}", faults.count)),
+            shadow: shadow.map(ShadowStatus::agreement),
+        }
+    }
+}
+
 impl ShadowStatus {
+    fn agreement(&self) -> String {
+        match (self.agreed + self.disagreed + self.faults, self.faults) {
+            (0, _) if self.last_error.is_some() => "not running".to_owned(),
+            (0, _) => "not asked yet".to_owned(),
+            (asked, 0) => format!("agreed on {} of {asked}", self.agreed),
+            (asked, faults) => {
+                format!("agreed on {} of {asked}, and failed on {faults}", self.agreed)
+            }
+        }
+    }
+
     pub(super) fn new(sha256: Option<String>, last_error: Option<String>) -> Self {
         Self { sha256, last_error, ..Self::default() }
     }

@@ -1,6 +1,5 @@
 //! `weir status`: the story of the status page, in a terminal.
 
-mod agents;
 mod table;
 
 use std::collections::BTreeMap;
@@ -12,16 +11,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use weir::internals::agents::AgentStatus;
-use weir::internals::policy::{OverrideKind, PolicyStatus, ShadowStatus, Source};
+use weir::internals::policy::{PolicyStatus, Source};
 use weir::internals::proxy::ProxyStatus;
-use weir::internals::settings::keys::proxy::Mode;
-use weir::internals::text::{duration, size};
-use weir::internals::{Alert, Headroom, Health, Refusal, Unit};
+use weir::internals::text::duration;
+use weir::internals::{Alert, Headroom, Health, Refusal, rank_and_describe};
 
 use self::table::{Cell, Table};
 use crate::client::HostArgs;
 use crate::output::{Exit, Output, Style, bar};
-use crate::urgency;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -38,8 +35,10 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         out.show(&report, |_| Ok(()))?;
         return Ok(Exit::Success);
     }
-    let status: Status = serde_json::from_str(report.get())
+    let mut status: Status = serde_json::from_str(report.get())
         .context("the host runs another version of Weir: use that version, or `--json`")?;
+    // An older host sends neither the order nor the words.
+    rank_and_describe(&mut status.headroom);
     let rows = if args.all { usize::MAX } else { 10 };
     let story = Story { status: &status, rows, out };
     out.show(&(), |text| story.tell(text))?;
@@ -68,14 +67,14 @@ struct Story<'a> {
 
 impl Story<'_> {
     fn tell(&self, text: &mut String) -> fmt::Result {
-        let headroom = urgency::ranked(&self.status.headroom);
+        let headroom = &self.status.headroom;
         if let Some(worst) = headroom.first() {
             summary(worst).write(text, self.out, "", usize::MAX)?;
         }
         let sections = [
             ("Alerts", self.alerts()),
-            ("Headroom", headroom.into_iter().map(headroom_row).collect()),
-            ("Agents", self.status.agents.iter().flat_map(agents::rows).collect()),
+            ("Headroom", headroom.iter().map(headroom_row).collect()),
+            ("Agents", self.status.agents.iter().flat_map(agent_rows).collect()),
             ("ZooKeeper proxy", self.status.proxy.iter().flat_map(proxy_rows).collect()),
             ("Policies", self.policies()),
             ("Recent refusals", self.refusals()),
@@ -127,12 +126,12 @@ impl Story<'_> {
 }
 
 fn summary(worst: &Headroom) -> Table {
-    let fullness = urgency::share(worst).map(|share| format!("{} of its limit", percent(share)));
-    let fullness = fullness.unwrap_or_else(|| usage(worst));
+    let fullness = worst.words.share.as_ref().map(|share| format!("{share} of its limit"));
+    let fullness = fullness.as_ref().unwrap_or(&worst.words.usage);
     let nearest = format!("{} {}: {fullness}", worst.kind, worst.name);
     [
         ("Nearest its limit", Cell::styled(health(worst).0, nearest)),
-        ("When it gets there", Cell::new(forecast(worst))),
+        ("When it gets there", Cell::new(&worst.words.forecast)),
         ("What Weir is doing", Cell::new(&worst.action)),
     ]
     .into_iter()
@@ -142,35 +141,39 @@ fn summary(worst: &Headroom) -> Table {
 
 fn headroom_row(item: &Headroom) -> Vec<Cell> {
     let (style, health) = health(item);
-    let share = urgency::share(item);
-    let gauge = share.map(|share| format!("{} {:>4}", bar(share, 10), percent(share)));
+    let share = item.share().zip(item.words.share.as_ref());
+    let gauge = share.map(|(share, percent)| format!("{} {percent:>4}", bar(share, 10)));
     vec![
         Cell::styled(style, health),
         Cell::styled(style, gauge.unwrap_or_default()),
         Cell::new(format!("{} {}", item.kind, item.name)),
-        Cell::new(usage(item)),
-        Cell::new(format!("limit {}", forecast(item))),
+        Cell::new(&item.words.usage),
+        Cell::new(format!("limit {}", item.words.forecast)),
         Cell::new(&item.action),
     ]
 }
 
+/// One for the agent, and one for each class of its writes. Its problems are among the alerts.
+fn agent_rows(agent: &AgentStatus) -> impl Iterator<Item = Vec<Cell>> {
+    let report = &agent.report;
+    let state =
+        Cell::styled(if agent.healthy { Style::Green } else { Style::Red }, &agent.words.state);
+    let bound = report.hooks.values().filter(|hook| hook.bound).count();
+    let about =
+        format!("version {}, {bound} of {} hooks bound", report.server_version, report.hooks.len());
+    let classes = agent.words.writes.iter().map(|(class, writes)| {
+        vec![Cell::new(""), Cell::new(format!("{class} writes")), Cell::new(writes)]
+    });
+    std::iter::once(vec![state, Cell::new(&agent.name), Cell::new(about)]).chain(classes)
+}
+
 /// Its warnings, and all that it finds while it only observes, are not among the refusals.
 fn proxy_rows(proxy: &ProxyStatus) -> impl Iterator<Item = Vec<Cell>> {
-    let (routes, writes) = (&proxy.routes, &proxy.writes);
-    let connections: u64 = routes.iter().map(|route| route.connections).sum();
-    let tally = format!(
-        "routes: {}; connections: {connections}; writes: {} refused, {} would be, {} warned of",
-        routes.len(),
-        writes.refused,
-        writes.would_refuse,
-        writes.warned
-    );
-    let mode = if proxy.mode == Mode::Enforce { "enforcing" } else { "observing" };
     let standing = proxy.findings.iter().filter(|recent| recent.standing).map(|recent| {
         let outcome = recent.finding.outcome.name().replace('_', " ");
-        vec![Cell::styled(Style::Yellow, outcome), Cell::new(&recent.finding.message)]
+        vec![Cell::styled(Style::Yellow, format!("{outcome}: {}", recent.finding.message))]
     });
-    std::iter::once(vec![Cell::new(mode), Cell::new(tally)]).chain(standing)
+    std::iter::once(vec![Cell::new(&proxy.words)]).chain(standing)
 }
 
 fn health(item: &Headroom) -> (Style, &'static str) {
@@ -182,85 +185,14 @@ fn health(item: &Headroom) -> (Style, &'static str) {
     }
 }
 
-fn usage(item: &Headroom) -> String {
-    let amount =
-        |value: u64| if item.unit == Unit::Bytes { size(value) } else { value.to_string() };
-    match (item.used, item.limit) {
-        (None, _) => "usage unknown".to_owned(),
-        (Some(used), None) => format!("{}, with no limit", amount(used)),
-        (Some(used), Some(limit)) => format!("{} of {}", amount(used), amount(limit)),
-    }
-}
-
-/// When it reaches its limit.
-fn forecast(item: &Headroom) -> String {
-    const YEAR: f64 = 365.0 * 86_400.0;
-    match (item.used, item.limit, item.seconds_to_limit) {
-        (None, ..) => "unknown".to_owned(),
-        (_, None, _) if item.health == Health::Unknown => "unknown".to_owned(),
-        (_, None, _) => "never".to_owned(),
-        _ if item.health == Health::Critical => "reached".to_owned(),
-        (Some(used), Some(limit), _) if used >= limit => "reached".to_owned(),
-        (.., None) => "not in sight".to_owned(),
-        (.., Some(YEAR..)) => "in over a year".to_owned(),
-        (.., Some(seconds)) => {
-            format!("in {}", duration(Duration::from_secs(seconds.max(1.0) as u64)))
-        }
-    }
-}
-
-/// Rounded down, so that 100% is never shown early.
-fn percent(share: f64) -> String {
-    format!("{}%", (share * 100.0 + 1e-9).floor())
-}
-
 /// What is unusual about a policy. The text of an error is among the alerts.
 fn remarks(policy: &PolicyStatus) -> Cell {
-    let overridden = policy.override_.as_ref().map(|in_force| match in_force.kind {
-        OverrideKind::Promoted => "promoted",
-        OverrideKind::RolledBack => "rolled back",
-        OverrideKind::Faulting => "rolled back for faults",
-    });
     let remarks = [
-        overridden.map(str::to_owned),
+        policy.words.override_.clone(),
         policy.last_error.as_ref().map(|_| "has an error".to_owned()),
-        (policy.faults.count > 0).then(|| format!("failed calls: {}", policy.faults.count)),
-        policy.shadow.as_ref().map(agreement),
+        policy.words.faults.clone(),
+        policy.words.shadow.as_ref().map(|agreement| format!("shadow {agreement}")),
     ];
     let text = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
     if policy.last_error.is_some() { Cell::styled(Style::Red, text) } else { Cell::new(text) }
-}
-
-fn agreement(shadow: &ShadowStatus) -> String {
-    match shadow.agreed + shadow.disagreed + shadow.faults {
-        0 if shadow.last_error.is_some() => "shadow not running".to_owned(),
-        0 => "shadow not asked yet".to_owned(),
-        asked => format!("shadow agreed on {} of {asked}", shadow.agreed),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::urgency::tests::headroom;
-
-    #[test]
-    fn a_forecast_never_passes_the_unknown_off_as_safe() {
-        let growing = |seconds| Headroom { seconds_to_limit: Some(seconds), ..headroom("d", 5) };
-        let forecasts = [
-            (Headroom { used: None, ..growing(60.0) }, "unknown"),
-            (Headroom { limit: None, ..growing(60.0) }, "never"),
-            (headroom("d", 1000), "reached"),
-            (headroom("d", 999), "not in sight"),
-            (Headroom { health: Health::Critical, ..headroom("d", 0) }, "reached"),
-            (Headroom { health: Health::Unknown, limit: None, ..headroom("d", 0) }, "unknown"),
-            (growing(0.2), "in 1s"),
-            (growing(12_000.0), "in 3h 20m"),
-            (growing(f64::MAX), "in over a year"),
-        ];
-        for (item, expected) in forecasts {
-            assert_eq!(forecast(&item), expected);
-        }
-        assert_eq!([0.9999, 0.29, 1.0].map(percent), ["99%", "29%", "100%"]);
-    }
 }

@@ -169,17 +169,9 @@ impl ClusterStatus {
             Some(_) => (Health::Ok, "admitting"),
             None => (Health::Ok, "counting, with no limit"),
         };
-        Headroom {
-            kind: "replicas".to_owned(),
-            name: "KV leaders".to_owned(),
-            unit: Unit::Count,
-            used: (!self.stale || self.live_servers > 0).then_some(used),
-            limit,
-            marks: Vec::new(),
-            seconds_to_limit: None,
-            health,
-            action: action.to_owned(),
-        }
+        let used = (!self.stale || self.live_servers > 0).then_some(used);
+        Headroom::new("replicas", "KV leaders", Unit::Count, health, action)
+            .measured(used, limit, None)
     }
 }
 

@@ -168,17 +168,8 @@ impl TargetStatus {
         };
         let action =
             if health == Health::Critical { "refused a commit" } else { "checking commits" };
-        outlook.headroom.push(Headroom {
-            kind: "commit".to_owned(),
-            name: target.to_owned(),
-            unit,
-            used: Some(used),
-            limit,
-            marks: Vec::new(),
-            seconds_to_limit: worst.seconds_to_limit,
-            health,
-            action: action.to_owned(),
-        });
+        let item = Headroom::new("commit", target, unit, health, action);
+        outlook.headroom.push(item.measured(Some(used), limit, worst.seconds_to_limit));
         outlook.alerts.extend(worst.message.iter().map(|message| Alert::new("commit", message)));
     }
 }

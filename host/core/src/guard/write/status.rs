@@ -160,21 +160,12 @@ impl DiskStatus {
             } else {
                 Health::Ok
             };
-        Headroom {
-            kind: "disk".into(),
-            name: view.name(),
-            unit: Unit::Bytes,
-            used: (total > 0).then(|| view.used_bytes()),
-            limit: (total > 0).then(|| share(self.limit_ratio)),
-            marks: marks
-                .iter()
-                .filter(|_| total > 0)
-                .map(|&(name, value)| Mark { name: name.into(), value })
-                .collect(),
-            seconds_to_limit,
-            health,
-            action: action.to_owned(),
+        let mut item = Headroom::new("disk", &view.name(), Unit::Bytes, health, action);
+        if total == 0 {
+            return item;
         }
+        item.marks.extend(marks.map(|(name, value)| Mark { name: name.into(), value }));
+        item.measured(Some(view.used_bytes()), Some(share(self.limit_ratio)), seconds_to_limit)
     }
 }
 
@@ -186,21 +177,17 @@ fn inode_usage(view: &VolumeView) -> f64 {
 /// Inodes are worth a line only once half are gone, or they have caused a lock.
 fn inodes(view: &VolumeView, is_cause: bool, action: &str) -> Option<Headroom> {
     let (total, available) = (view.sample.total_inodes, view.sample.available_inodes);
-    (is_cause || available < total / 2).then(|| Headroom {
-        kind: "inodes".into(),
-        name: view.name(),
-        unit: Unit::Count,
-        used: Some(total.saturating_sub(available)),
-        limit: Some(total),
-        marks: Vec::new(),
-        seconds_to_limit: view.inode_forecast.seconds_to(total as f64),
-        health: match available {
-            few if is_cause || few <= total / 100 => Health::Critical,
-            few if few <= total / 5 => Health::Warning,
-            _ => Health::Ok,
-        },
-        action: action.to_owned(),
-    })
+    if !is_cause && available >= total / 2 {
+        return None;
+    }
+    let health = match available {
+        few if is_cause || few <= total / 100 => Health::Critical,
+        few if few <= total / 5 => Health::Warning,
+        _ => Health::Ok,
+    };
+    let item = Headroom::new("inodes", &view.name(), Unit::Count, health, action);
+    let seconds_to_limit = view.inode_forecast.seconds_to(total as f64);
+    Some(item.measured(Some(total.saturating_sub(available)), Some(total), seconds_to_limit))
 }
 
 fn full_metadata_volume(dir: &Path, view: &VolumeView) -> Alert {

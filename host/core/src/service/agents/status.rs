@@ -1,11 +1,12 @@
 //! The `agents` section of status, and what makes an agent an alert.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentReport, Agents, is_another_hosts};
+use super::{AgentReport, Agents, WriteCounts, is_another_hosts};
 use crate::outlook::{Alert, Headroom, Health, Outlook};
 use crate::settings::Settings;
 use crate::settings::keys::agent::DELIVERY_TIMEOUT;
@@ -24,9 +25,21 @@ pub struct AgentStatus {
     pub quiet: bool,
     /// The age of its last report.
     pub report_age_ms: u64,
+    /// Its state and its writes as people read them.
+    #[serde(default)]
+    pub words: AgentWords,
     /// That report.
     #[serde(flatten)]
     pub report: AgentReport,
+}
+
+/// The wording that `weir status` and the status page show.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentWords {
+    /// `guarding`, `quiet` or `impaired`.
+    pub state: String,
+    /// What has happened to the writes of each class.
+    pub writes: BTreeMap<String, String>,
 }
 
 /// What an agent's report is held against.
@@ -74,11 +87,29 @@ impl Agents {
             }
             outlook.alerts.extend(long_pause(&report, &settings).filter(|_| !quiet));
             let report_age_ms = clock::millis(age);
-            agents.push(AgentStatus { name, healthy, quiet, report_age_ms, report });
+            let state = match (healthy, quiet) {
+                (true, _) => "guarding",
+                (false, true) => "quiet",
+                (false, false) => "impaired",
+            };
+            let writes = report.classes.iter().map(|(class, it)| (class.clone(), describe(it)));
+            let words = AgentWords { state: state.to_owned(), writes: writes.collect() };
+            agents.push(AgentStatus { name, healthy, quiet, report_age_ms, words, report });
         }
         outlook.headroom.iter_mut().for_each(|item| qualify(item, &agents));
         agents.sort_by(|a, b| a.name.cmp(&b.name));
         agents
+    }
+}
+
+fn describe(counts: &WriteCounts) -> String {
+    let passed = format!("{} ({})", counts.passed_writes, text::size(counts.passed_bytes));
+    let refused = format!("{} ({})", counts.refused_writes, text::size(counts.refused_bytes));
+    match counts.dropped_writes {
+        0 => format!("passed {passed}, refused {refused}"),
+        lost => {
+            format!("passed {passed}, refused {refused}, of which {lost} had acks=0 and are lost")
+        }
     }
 }
 

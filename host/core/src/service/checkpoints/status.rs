@@ -152,12 +152,11 @@ impl FlinkStatus {
             let latest = job.latest.as_ref();
             let (used, limit) = latest.map(|latest| self.nearest_limit(latest)).unzip();
             let seconds_to_limit = latest.and_then(|latest| latest.seconds_to_limit);
-            outlook.headroom.push(Headroom {
+            outlook.headroom.push(headroom(&job.name(), job.health).measured(
                 used,
                 limit,
                 seconds_to_limit,
-                ..headroom(&job.name(), job.health)
-            });
+            ));
             let messages =
                 job.problem.iter().chain(latest.and_then(|latest| latest.message.as_ref()));
             outlook.alerts.extend(messages.map(|message| Alert::new("flink", message)));
@@ -190,15 +189,5 @@ fn headroom(name: &str, health: Health) -> Headroom {
         Health::Warning => "warning",
         Health::Critical => "a restore may fail",
     };
-    Headroom {
-        kind: "checkpoint".to_owned(),
-        name: name.to_owned(),
-        unit: Unit::Bytes,
-        used: None,
-        limit: None,
-        marks: Vec::new(),
-        seconds_to_limit: None,
-        health,
-        action: action.to_owned(),
-    }
+    Headroom::new("checkpoint", name, Unit::Bytes, health, action)
 }

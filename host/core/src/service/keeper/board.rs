@@ -121,16 +121,11 @@ impl Board {
             (entries, Role::Standby) => format!("another host is to drop {entries} entries"),
             (entries, Role::Leader) => format!("dropping {entries} entries"),
         };
-        Headroom {
-            kind: "laketable".to_owned(),
-            name: laketable::path(fluss_root, table.id),
-            unit: Unit::Bytes,
-            used: table.bytes,
-            limit: table.bytes.map(|_| table.budget_bytes),
-            marks: vec![Mark { name: "warn".to_owned(), value: warning_mark(table.budget_bytes) }],
-            seconds_to_limit: table.seconds_to_limit,
-            health: if self.watching { table.health } else { table.health.max(Health::Unknown) },
-            action: if table.stalled { format!("{action}; stalled") } else { action },
-        }
+        let action = if table.stalled { format!("{action}; stalled") } else { action };
+        let health = if self.watching { table.health } else { table.health.max(Health::Unknown) };
+        let path = laketable::path(fluss_root, table.id);
+        let mut item = Headroom::new("laketable", &path, Unit::Bytes, health, &action);
+        item.marks.push(Mark { name: "warn".to_owned(), value: warning_mark(table.budget_bytes) });
+        item.measured(table.bytes, table.bytes.map(|_| table.budget_bytes), table.seconds_to_limit)
     }
 }

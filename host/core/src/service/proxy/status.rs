@@ -38,6 +38,9 @@ pub struct ProxyStatus {
     pub config_reads: u64,
     /// How many clients spoke TLS to the proxy, and so went unguarded.
     pub tls_clients: u64,
+    /// Its mode and its counts in one line, as `weir status` and the status page show them.
+    #[serde(default)]
+    pub words: String,
 }
 
 /// One local port and its member.
@@ -142,18 +145,28 @@ impl Proxy {
             let of_writes = totals.iter().filter(|total| total.reason.subject() == Subject::Write);
             of_writes.filter(|total| total.outcome == outcome).map(|total| total.count).sum()
         };
+        let writes = WriteCounts {
+            allowed: monitor.allowed.load(Relaxed),
+            warned: writes_with(Outcome::Warned),
+            exempt: monitor.spared.load(Relaxed),
+            would_refuse: writes_with(Outcome::WouldRefuse),
+            refused: writes_with(Outcome::Refused),
+        };
+        let WriteCounts { refused, would_refuse, warned, .. } = writes;
+        let words = format!(
+            "{}. Routes: {}. Connections: {}. Writes: {refused} refused, {would_refuse} would be \
+             refused, {warned} passed with a warning.",
+            if rules.enforce { "Enforcing" } else { "Observing" },
+            routes.len(),
+            routes.iter().map(|route| route.connections).sum::<u64>(),
+        );
         ProxyStatus {
+            words,
             mode: if rules.enforce { Mode::Enforce } else { Mode::Observe },
             max_request: rules.max_request,
             max_reply: rules.max_reply,
             routes,
-            writes: WriteCounts {
-                allowed: monitor.allowed.load(Relaxed),
-                warned: writes_with(Outcome::Warned),
-                exempt: monitor.spared.load(Relaxed),
-                would_refuse: writes_with(Outcome::WouldRefuse),
-                refused: writes_with(Outcome::Refused),
-            },
+            writes,
             totals,
             findings,
             config_reads: monitor.config_reads.seen().count,
@@ -174,15 +187,7 @@ fn headroom(finding: &Finding) -> Headroom {
         (Subject::Write, Outcome::Warned) => ("znode-write", "warning"),
     };
     let is_over = finding.bytes > finding.limit || finding.outcome != Outcome::Warned;
-    Headroom {
-        kind: kind.to_owned(),
-        name: finding.path.clone(),
-        unit: Unit::Bytes,
-        used: Some(finding.bytes),
-        limit: Some(finding.limit),
-        marks: Vec::new(),
-        seconds_to_limit: finding.seconds_to_limit,
-        health: if is_over { Health::Critical } else { Health::Warning },
-        action: action.to_owned(),
-    }
+    let health = if is_over { Health::Critical } else { Health::Warning };
+    let item = Headroom::new(kind, &finding.path, Unit::Bytes, health, action);
+    item.measured(Some(finding.bytes), Some(finding.limit), finding.seconds_to_limit)
 }
