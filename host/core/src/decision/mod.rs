@@ -18,6 +18,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::{Lift, Lower};
 
+/// The version of `weir:policy` that this host speaks.
+pub(crate) const WIT_VERSION: &str = "1.0.0";
+
 /// One kind of question that a policy answers.
 pub(crate) trait Decision: Send + Sync + 'static {
     type Input: Value + Lower;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::log::Line;
+use super::log_entry::Line;
 use super::slot::Slot;
 use super::status::{OverrideKind, PolicyStatus};
 use super::succession::{Pending, RolloutError};
@@ -47,7 +47,7 @@ impl<D: Decision> AnySlot for Slot<D> {
     }
 
     fn status(&self) -> PolicyStatus {
-        PolicyStatus::of(self)
+        Slot::status(self)
     }
 
     fn misses_folder(&self) -> bool {

@@ -1,9 +1,5 @@
 //! The decision log: `decisions.jsonl` in the state folder, and before it `decisions.1.jsonl`.
-//!
-//! Each line stands alone, with its format version and its settings, so any part of a log that
-//! `grep` or `tail` gives can be replayed.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -12,62 +8,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::Policies;
-use super::lineup::Role;
-use super::tap::{DRAIN_PAUSE, Tapped};
-use crate::decision::{Decision, DecisionKind};
+use super::log_entry::{Line, VERSION};
+use super::policies::Policies;
+use super::tap::DRAIN_PAUSE;
 use crate::format;
 use crate::settings::keys::host::DECISION_LOG_MAX_BYTES;
 use crate::state::{StateDir, StateError};
 use crate::worker::{Woken, Worker};
 
-pub(super) const VERSION: u32 = 1;
 pub(super) const NEWER_FILE: &str = "decisions.jsonl";
 pub(super) const OLDER_FILE: &str = "decisions.1.jsonl";
-
-/// One line, as it is written and read.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Entry<Input, Answer, Settings = BTreeMap<String, String>> {
-    pub(super) version: u32,
-    pub(super) at: Timestamp,
-    pub(super) decision: DecisionKind,
-    pub(super) generation: u64,
-    pub(super) sha256: String,
-    pub(super) settings: Settings,
-    pub(super) input: Input,
-    pub(super) answer: Option<Answer>,
-    pub(super) by: Role,
-    pub(super) fault: Option<String>,
-}
-
-/// An encoded line.
-pub(super) struct Line {
-    at: Timestamp,
-    json: Vec<u8>,
-}
-
-impl Line {
-    pub(super) fn of<D: Decision>(decision: &Tapped<D>) -> Self {
-        let entry = Entry {
-            version: VERSION,
-            at: decision.at,
-            decision: D::KIND,
-            generation: decision.identity.generation,
-            sha256: decision.identity.digest.to_string(),
-            settings: &decision.identity.settings,
-            input: &decision.input,
-            answer: decision.answer.as_ref(),
-            by: decision.by,
-            fault: decision.fault.clone(),
-        };
-        let mut json = serde_json::to_vec(&entry).unwrap_or_default();
-        json.push(b'\n');
-        Self { at: decision.at, json }
-    }
-}
 
 /// The `decision_log` section of status.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -1,10 +1,12 @@
-//! The thread that watches the policy folder and does each slot's slow work.
+//! The threads that watch the policy folder, do each slot's slow work and run the shadows.
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Policies, file};
+use super::file;
+use super::policies::Policies;
+use super::tap::DRAIN_PAUSE;
 use crate::clock;
 use crate::sense::watch::FolderWatch;
 use crate::worker::{Woken, Worker};
@@ -15,7 +17,31 @@ const POLL: Duration = Duration::from_secs(2);
 /// Lets `cp` finish, so that its empty moment is seldom seen, and bounds the work in a busy folder.
 const SETTLE: Duration = Duration::from_millis(25);
 
-pub(super) fn spawn(policies: Policies) -> io::Result<Worker> {
+impl Policies {
+    /// Starts reloading, and shadowing if there is a folder to find shadows in.
+    pub(crate) fn watch(&self) -> io::Result<Vec<Worker>> {
+        let mut workers = vec![spawn_reload(self.clone())?];
+        if self.shared.dir.is_some() {
+            workers.push(spawn_shadows(self.clone())?);
+        }
+        Ok(workers)
+    }
+}
+
+fn spawn_shadows(policies: Policies) -> io::Result<Worker> {
+    let bell = Arc::clone(&policies.shared.shadow_bell);
+    let worker = Worker::spawn("weir-shadow", bell, move |bell| {
+        while bell.wait(Duration::MAX) != Woken::Stopping {
+            let started = clock::now();
+            policies.slots.iter().for_each(|slot| slot.run_shadow());
+            // However slow the shadow, it gets a quarter of one core at most.
+            bell.rest(DRAIN_PAUSE.max(3 * clock::now().saturating_duration_since(started)));
+        }
+    })?;
+    Ok(worker.never_awaited())
+}
+
+fn spawn_reload(policies: Policies) -> io::Result<Worker> {
     let bell = Arc::clone(&policies.shared.reload_bell);
     Worker::spawn("weir-reload", Arc::clone(&bell), move |own| {
         let mut watch =

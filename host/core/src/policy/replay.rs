@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lineup::Lineup;
-use super::log::{Entry, NEWER_FILE, OLDER_FILE, VERSION};
+use super::log::{NEWER_FILE, OLDER_FILE};
+use super::log_entry::{Entry, VERSION};
 use super::shadow::agree;
 use super::status::abridged;
 use super::workbench::{PolicyModule, WorkbenchError};

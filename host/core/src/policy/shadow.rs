@@ -1,12 +1,10 @@
 //! A candidate that gets the live inputs on a thread of its own, and is only compared.
 
-use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::Policies;
 use super::code::Code;
 use super::file::{Look, Step, Tracker};
 use super::generation::{Generation, VetError};
@@ -15,7 +13,7 @@ use super::tap::{DRAIN_PAUSE, Tap, Tapped};
 use crate::decision::Decision;
 use crate::decision::configure::Setting;
 use crate::sandbox::Fault;
-use crate::worker::{Bell, Woken, Worker};
+use crate::worker::Bell;
 use crate::{clock, text};
 
 pub(super) struct Shadow<D: Decision> {
@@ -35,19 +33,6 @@ struct State<D: Decision> {
 struct Understudy<D: Decision> {
     candidate: Arc<Generation<D>>,
     builtin: Generation<D>,
-}
-
-pub(super) fn spawn(policies: Policies) -> io::Result<Worker> {
-    let bell = Arc::clone(&policies.shared.shadow_bell);
-    let worker = Worker::spawn("weir-shadow", bell, move |bell| {
-        while bell.wait(Duration::MAX) != Woken::Stopping {
-            let started = clock::now();
-            policies.slots.iter().for_each(|slot| slot.run_shadow());
-            // However slow the shadow, it gets a quarter of one core at most.
-            bell.rest(DRAIN_PAUSE.max(3 * clock::now().saturating_duration_since(started)));
-        }
-    })?;
-    Ok(worker.never_awaited())
 }
 
 impl<D: Decision> Shadow<D> {

@@ -1,18 +1,20 @@
 //! One decision's place in the host: the serving path.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::Shared;
+use super::book::Book;
+use super::context::Shared;
+use super::file::{Look, POLICY_FILE, Tracker};
 use super::lineup::{Lineup, Outcome};
 use super::repeats::Repeats;
 use super::shadow::Shadow;
-use super::status::{FaultStatus, OverrideKind, RecentFault, Source};
+use super::status::{FaultStatus, OverrideKind, PolicyStatus, PolicyWords, RecentFault, Source};
 use super::tap::Tap;
-use super::upkeep::Control;
 use crate::clock;
 use crate::decision::Decision;
 use crate::decision::configure::Notice;
@@ -39,6 +41,19 @@ pub(super) struct Slot<D: Decision> {
     pub(super) faults: Mutex<Faults>,
     repeats: Mutex<Repeats>,
     listeners: Mutex<Vec<Box<dyn Fn() + Send>>>,
+}
+
+/// What a slot keeps beside its lineup. It is locked only briefly, so status never waits.
+pub(super) struct Control<D: Decision> {
+    pub(super) book: Book,
+    /// Whether the state folder lags behind the book.
+    pub(super) unsaved: bool,
+    pub(super) file: Tracker,
+    /// Why the policy file is not in service.
+    pub(super) file_error: Option<String>,
+    pub(super) folder_missing: bool,
+    /// Held until no caller has them, so that no decision pays for freeing a module.
+    pub(super) retired: Vec<Arc<Lineup<D>>>,
 }
 
 pub(super) struct Faults {
@@ -79,8 +94,8 @@ impl<D: Decision> Policy<D> {
 
     /// What serves, and why the policy file does not, if it does not.
     #[cfg(any(test, feature = "zookeeper"))]
-    pub(crate) fn status(&self) -> super::PolicyStatus {
-        super::PolicyStatus::of(&self.0)
+    pub(crate) fn status(&self) -> PolicyStatus {
+        self.0.status()
     }
 
     /// Whether the built-in policy serves only because a file did not load, or kept faulting.
@@ -138,6 +153,55 @@ impl<D: Decision> Slot<D> {
             repeats: Mutex::default(),
             listeners: Mutex::default(),
         }
+    }
+
+    pub(super) fn status(&self) -> PolicyStatus {
+        let faults = self.faults.lock().status.clone();
+        let (lineup, book, file_error, unsaved) = {
+            let control = self.control.lock();
+            (
+                self.lineup.load_full(),
+                control.book.clone(),
+                control.file_error.clone(),
+                control.unsaved,
+            )
+        };
+        let benched = book
+            .override_
+            .as_ref()
+            .filter(|o| o.kind == OverrideKind::Faulting)
+            .map(|o| o.reason.clone());
+        let fault = faults.last.as_ref().filter(|fault| {
+            fault.generation == book.generation
+                && clock::wall().duration_since(fault.at).as_mins() < 60
+        });
+        let shadow = self.shadow.status();
+        PolicyStatus {
+            words: PolicyWords::new(book.override_.as_ref(), &faults, shadow.as_ref()),
+            source: lineup.serving.code.source,
+            sha256: lineup.identity.digest.to_string(),
+            generation: book.generation,
+            last_error: file_error
+                .or(benched)
+                .or_else(|| Some(format!("a call failed: {}", fault?.message))),
+            path: self.path(POLICY_FILE).map(|path| path.display().to_string()),
+            previous_sha256: book.previous.map(|digest| digest.to_string()),
+            override_: book.override_,
+            unsaved,
+            faults,
+            log_lines_dropped: lineup.serving.code.log_lines_dropped(),
+            warnings: lineup.warnings(&self.shared.settings.load()),
+            shadow,
+            history: book.history.into(),
+        }
+    }
+
+    pub(super) fn path(&self, suffix: &str) -> Option<PathBuf> {
+        Some(self.shared.dir.as_ref()?.join(format!("{}{suffix}", D::KIND)))
+    }
+
+    pub(super) fn look(&self, suffix: &str) -> Look {
+        self.path(suffix).map_or(Look::Absent, |path| Look::at(&path))
     }
 
     pub(super) fn tell_listeners(&self) {

@@ -5,10 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use super::code::Source;
-use super::file::POLICY_FILE;
-use super::slot::Slot;
-use crate::clock;
-use crate::decision::{Decision, DecisionKind};
+use crate::decision::DecisionKind;
 use crate::outlook::{Alert, Outlook};
 use crate::sandbox::Fault;
 
@@ -154,47 +151,6 @@ pub struct Disagreement {
 }
 
 impl PolicyStatus {
-    pub(super) fn of<D: Decision>(slot: &Slot<D>) -> Self {
-        let faults = slot.faults.lock().status.clone();
-        let (lineup, book, file_error, unsaved) = {
-            let control = slot.control.lock();
-            (
-                slot.lineup.load_full(),
-                control.book.clone(),
-                control.file_error.clone(),
-                control.unsaved,
-            )
-        };
-        let benched = book
-            .override_
-            .as_ref()
-            .filter(|o| o.kind == OverrideKind::Faulting)
-            .map(|o| o.reason.clone());
-        let fault = faults.last.as_ref().filter(|fault| {
-            fault.generation == book.generation
-                && clock::wall().duration_since(fault.at).as_mins() < 60
-        });
-        let shadow = slot.shadow.status();
-        Self {
-            words: PolicyWords::new(book.override_.as_ref(), &faults, shadow.as_ref()),
-            source: lineup.serving.code.source,
-            sha256: lineup.identity.digest.to_string(),
-            generation: book.generation,
-            last_error: file_error
-                .or(benched)
-                .or_else(|| Some(format!("a call failed: {}", fault?.message))),
-            path: slot.path(POLICY_FILE).map(|path| path.display().to_string()),
-            previous_sha256: book.previous.map(|digest| digest.to_string()),
-            override_: book.override_,
-            unsaved,
-            faults,
-            log_lines_dropped: lineup.serving.code.log_lines_dropped(),
-            warnings: lineup.warnings(&slot.shared.settings.load()),
-            shadow,
-            history: book.history.into(),
-        }
-    }
-
     pub(super) fn report(&self, kind: DecisionKind, outlook: &mut Outlook) {
         let shadow = self.shadow.as_ref().and_then(|shadow| shadow.last_error.as_ref());
         let messages = self.last_error.iter().map(|error| format!("`{kind}`: {error}"));

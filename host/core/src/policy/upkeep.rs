@@ -1,34 +1,20 @@
 //! Keeps a slot in step with the policy folder and the state folder.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Shared;
 use super::book::{self, Book};
+use super::context::Shared;
 use super::file::{Look, POLICY_FILE, REMOVAL_GRACE, SHADOW_FILE, Step, Tracker};
 use super::generation::Generation;
 use super::lineup::Lineup;
-use super::slot::Slot;
+use super::slot::{Control, Slot};
 use super::status::{Override, OverrideKind};
 use crate::decision::Decision;
 use crate::decision::configure::Setting;
 use crate::sandbox::Digest;
 use crate::settings::SettingsError;
 use crate::{clock, text};
-
-/// What a slot keeps beside its lineup. It is locked only briefly, so status never waits.
-pub(super) struct Control<D: Decision> {
-    pub(super) book: Book,
-    /// Whether the state folder lags behind the book.
-    pub(super) unsaved: bool,
-    pub(super) file: Tracker,
-    /// Why the policy file is not in service.
-    pub(super) file_error: Option<String>,
-    pub(super) folder_missing: bool,
-    /// Held until no caller has them, so that no decision pays for freeing a module.
-    pub(super) retired: Vec<Arc<Lineup<D>>>,
-}
 
 impl<D: Decision> Slot<D> {
     /// Takes up where the last run left off, then looks at the policy folder.
@@ -91,14 +77,6 @@ impl<D: Decision> Slot<D> {
         let is_unused = |lineup: &mut Arc<_>| Arc::strong_count(lineup) == 1;
         let unused: Vec<_> = self.control.lock().retired.extract_if(.., is_unused).collect();
         drop(unused);
-    }
-
-    pub(super) fn path(&self, suffix: &str) -> Option<PathBuf> {
-        Some(self.shared.dir.as_ref()?.join(format!("{}{suffix}", D::KIND)))
-    }
-
-    pub(super) fn look(&self, suffix: &str) -> Look {
-        self.path(suffix).map_or(Look::Absent, |path| Look::at(&path))
     }
 
     fn catch_up(&self) {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Lift, Lower, TypedFunc};
 
-use super::Fault;
-use super::guest_log::LogBudget;
+use super::fault::Fault;
+use super::guest::Guest;
 use super::limits::{MAX_TRANSFER_BYTES, MemoryBudget, fuel_for};
-use super::module::{Module, WIT_VERSION, interface};
+use super::module::{Module, interface};
 use crate::decision::configure::{Accepted, Notice, Setting};
-use crate::decision::{Decision, DecisionKind};
+use crate::decision::{Decision, WIT_VERSION};
 
 /// Answers one decision. After a fault it cannot be called again.
 pub(crate) struct Instance<D: Decision> {
@@ -22,15 +22,6 @@ pub(crate) struct Instance<D: Decision> {
 
 /// The lifetime is a stand-in: see [`Instance::decide`].
 type Decide<D> = TypedFunc<(&'static <D as Decision>::Input,), (Option<<D as Decision>::Answer>,)>;
-
-/// The host's data in a guest's store.
-pub(super) struct Guest {
-    pub(super) decision: DecisionKind,
-    pub(super) log_budget: Arc<LogBudget>,
-    /// The latest error line of the present call.
-    pub(super) last_words: Option<String>,
-    memory: MemoryBudget,
-}
 
 /// What the latest call cost.
 #[derive(Clone, Copy, Debug, Default)]

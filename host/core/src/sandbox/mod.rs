@@ -1,7 +1,8 @@
 //! Compiles a guest and calls it within limits. No Wasmtime type leaves this module.
 
+mod error;
 mod fault;
-mod guest_log;
+mod guest;
 mod instance;
 mod limits;
 mod module;
@@ -9,7 +10,8 @@ mod module;
 mod tests;
 mod wrap;
 
+pub(crate) use error::LoadError;
 pub(crate) use fault::Fault;
 pub(crate) use instance::{Instance, Usage};
 pub(crate) use limits::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
-pub(crate) use module::{Digest, LoadError, Module, WIT_VERSION};
+pub(crate) use module::{Digest, Module};

@@ -9,49 +9,17 @@ use sha2::Sha256;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
-use super::guest_log::{self, LogBudget};
-use super::instance::Guest;
+use super::error::LoadError;
+use super::guest::{self, Guest, LogBudget};
 use super::limits::{MAX_MODULE_BYTES, MAX_STACK_BYTES};
 use super::wrap;
-use crate::decision::DecisionKind;
+use crate::decision::{DecisionKind, WIT_VERSION};
 use crate::text;
-
-/// The version of `weir:policy` that this host speaks.
-pub(crate) const WIT_VERSION: &str = "1.0.0";
 
 /// Compiled and linked, ready to be instantiated.
 pub(crate) struct Module {
     pub(super) linked: InstancePre<Guest>,
     pub(super) log_budget: Arc<LogBudget>,
-}
-
-/// Why some bytes are not a policy module.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum LoadError {
-    #[error("it is empty: finish writing it, or remove it to use the built-in policy")]
-    Empty,
-    #[error("it is larger than the limit of {}: build it in release mode, without debug information", text::size(MAX_MODULE_BYTES as u64))]
-    TooLarge,
-    #[error("it is not WebAssembly: use the file that `weir policy build` writes")]
-    NotWasm,
-    #[error("it is cut short or malformed ({0}): copy it again, or rebuild it")]
-    Malformed(String),
-    #[error(
-        "it describes no WIT interface, or is cut short: build it with the SDK's `export!`, and do not strip its `component-type` sections"
-    )]
-    NoInterface,
-    #[error(
-        "its imports do not fit weir:policy@{WIT_VERSION} ({0}): rebuild it against this version's WIT"
-    )]
-    Imports(String),
-    #[error("the WebAssembly engine cannot start on this machine: {0}")]
-    Engine(String),
-}
-
-impl LoadError {
-    pub(super) fn malformed(detail: impl fmt::Display) -> Self {
-        Self::Malformed(text::printable(&detail.to_string(), 300))
-    }
 }
 
 impl Module {
@@ -121,7 +89,7 @@ fn link(component: &Component) -> wasmtime::Result<InstancePre<Guest>> {
     let mut linker = Linker::new(component.engine());
     linker.allow_shadowing(true);
     linker.define_unknown_imports_as_traps(component)?;
-    linker.instance(&format!("weir:policy/log@{WIT_VERSION}"))?.func_wrap("log", guest_log::log)?;
+    linker.instance(&format!("weir:policy/log@{WIT_VERSION}"))?.func_wrap("log", guest::log)?;
     linker.instantiate_pre(component)
 }
 

@@ -9,7 +9,7 @@ use wasm_encoder::{
 };
 use wasmparser::{FuncType, Parser, Payload, TypeRef};
 
-use super::LoadError;
+use super::error::LoadError;
 
 /// Starts the name of each stub, which is how a fault finds out that one was called.
 pub(super) const STUB_PREFIX: &str = "weir-stub:";

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::page::MESSAGE_BYTES;
-use super::{Posted, Verdict};
+use super::verdict::{Posted, Verdict};
 use crate::settings::keys::write::normalize;
 
 /// A line for `client`, and for each class that differs from it, with the folders that are not

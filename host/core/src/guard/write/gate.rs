@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::lane::Lane;
-use super::pace::Limiter;
+use super::limiter::Limiter;
+use super::verdict::Verdict;
 use crate::guard::Tether;
 use crate::{ErrorCode, Rejection};
 
@@ -26,32 +27,6 @@ use crate::{ErrorCode, Rejection};
 pub struct WriteGate {
     pub(super) lane: Arc<Lane>,
     pub(super) _host: Tether,
-}
-
-/// What happens to a class's writes at the moment.
-///
-/// ```
-/// use weir::write::Verdict;
-///
-/// fn rate(verdict: Verdict) -> Option<u64> {
-///     match verdict {
-///         Verdict::Allow => None,
-///         Verdict::Throttle { bytes_per_second } => Some(bytes_per_second),
-///         Verdict::Reject => Some(0),
-///     }
-/// }
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Verdict {
-    /// They pass.
-    Allow,
-    /// They pass, but all writers of the class together should keep to this rate.
-    Throttle {
-        /// At least 1.
-        bytes_per_second: u64,
-    },
-    /// They are refused. [`WriteGate::rejection`] says why.
-    Reject,
 }
 
 /// A write class that the settings do not name.

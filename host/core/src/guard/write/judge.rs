@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::mem::discriminant;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::gate::{UnknownClassError, Verdict, WriteGate};
+use super::gate::{UnknownClassError, WriteGate};
 use super::lane::Lane;
 use super::lock_record::{LockRecord, Locks};
 use super::scope::{self, Scope};
 use super::standing;
+use super::verdict::{FolderVerdicts, Posted, Verdict};
 use crate::decision::DecisionKind;
 use crate::decision::write::{self, Input, Write};
 use crate::guard::Tether;
@@ -64,19 +64,7 @@ struct Court {
     listeners: Vec<Listener>,
 }
 
-type FolderVerdicts = Vec<(PathBuf, Verdict)>;
 type Listener = Box<dyn Fn(&[Posted]) + Send>;
-
-/// One class's verdict, for a listener.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Posted {
-    pub(crate) class: String,
-    pub(crate) verdict: Verdict,
-    /// Empty unless it is a rejection.
-    pub(crate) message: Arc<str>,
-    /// Empty unless each folder has a verdict of its own. `verdict` is then the strictest.
-    pub(crate) folders: FolderVerdicts,
-}
 
 /// What the rest of a cluster needs to know of this host's disks.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,8 +8,8 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
-use super::gate::Verdict;
-use super::pace::Limiter;
+use super::limiter::Limiter;
+use super::verdict::Verdict;
 
 pub(super) struct Lane {
     /// [`ALLOW`], [`REJECT`] or a rate between them, perhaps with [`UNASKED`]. It has a cache line

@@ -20,6 +20,7 @@ pub(crate) mod folders;
 mod gate;
 mod judge;
 mod lane;
+mod limiter;
 mod lock_record;
 mod pace;
 pub(crate) mod page;
@@ -29,7 +30,10 @@ mod standing;
 pub(crate) mod status;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
-pub use self::gate::{UnknownClassError, Verdict, WriteGate};
-pub(crate) use self::judge::{DiskSummary, Posted, WriteGuard};
+pub use self::gate::{UnknownClassError, WriteGate};
+pub(crate) use self::judge::{DiskSummary, WriteGuard};
 pub use self::pace::Paced;
+pub(crate) use self::verdict::Posted;
+pub use self::verdict::Verdict;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::gate::Verdict;
-use super::judge::{Posted, Seen, WriteGuard};
+use super::judge::{Seen, WriteGuard};
+use super::verdict::{Posted, Verdict};
 use crate::outlook::{Alert, Headroom, Health, Mark, Outlook, Unit};
 use crate::sense::survey::VolumeView;
 use crate::settings::keys::write::{LIMIT_RATIO, RECOVER_RATIO};

@@ -4,18 +4,22 @@ mod logging;
 mod rollout;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::status::{OverrideKind, Source};
+use super::status::{OverrideKind, PolicyStatus, Source};
 use super::testing::{Guest, SPIN, parse};
 use super::workbench::PolicyModule;
 use super::*;
 use crate::clock;
+use crate::decision::DecisionKind;
 use crate::decision::backoff::{self, Backoff};
 use crate::decision::retention::{self, Retention};
+use crate::settings::{Settings, SettingsError};
+use crate::state::StateDir;
 
 /// Folders, and a host's policies that can be restarted on them.
 struct Scene {

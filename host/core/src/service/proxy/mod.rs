@@ -6,30 +6,30 @@
 
 mod children;
 mod connection;
+mod error;
 mod finding;
 mod journal;
 mod monitor;
 mod patterns;
 mod relay;
+mod report;
 mod route;
 mod rules;
 mod status;
 mod tls;
 mod vitals;
 
-use std::io;
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
+use self::error::ProxyError;
 pub use self::finding::{Finding, Outcome, Reason};
 use self::monitor::Monitor;
 pub use self::relay::fuzz::fuzz_frames;
-use self::route::Route;
+use self::route::{Route, Shared};
 use self::rules::LiveRules;
 pub use self::status::{
     DropCounts, FindingCount, ProxyStatus, RecentFinding, RouteStatus, WriteCounts,
@@ -46,26 +46,6 @@ pub(crate) struct Proxy {
     shared: Arc<Shared>,
     settings: SettingsWatch,
     _accepting: JoinSet<()>,
-}
-
-/// What all routes share.
-struct Shared {
-    monitor: Monitor,
-    tls: Option<Tls>,
-    /// The connections that are open.
-    open: AtomicU64,
-}
-
-/// Why the proxy cannot start.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ProxyError {
-    #[error(
-        "the proxy cannot listen on `{address}`: {cause}; choose another address in `{}`",
-        ROUTES.name()
-    )]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("the proxy cannot use `{}` for TLS: {why}", file.display())]
-    Tls { file: PathBuf, why: String },
 }
 
 impl Proxy {

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -13,12 +14,12 @@ use tokio::time::timeout;
 use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::pki_types::ServerName;
 
-use super::Shared;
 use super::connection::{Connection, Cut};
-use super::monitor::{Attendant, TLS_ADVICE};
+use super::monitor::{Attendant, Monitor, TLS_ADVICE};
 use super::relay::Opening;
 use super::rules::{LiveRules, Rules};
 use super::status::RouteStatus;
+use super::tls::Tls;
 use super::vitals::Vitals;
 use crate::clock;
 use crate::settings::keys::proxy::{self, MAX_CONNECTIONS};
@@ -34,6 +35,14 @@ pub(super) struct Route {
     ends: proxy::Route,
     shared: Arc<Shared>,
     vitals: Vitals,
+}
+
+/// What all routes share.
+pub(super) struct Shared {
+    pub(super) monitor: Monitor,
+    pub(super) tls: Option<Tls>,
+    /// The connections that are open.
+    pub(super) open: AtomicU64,
 }
 
 enum Member {

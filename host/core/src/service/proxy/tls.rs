@@ -10,7 +10,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
-use super::ProxyError;
+use super::error::ProxyError;
 use crate::settings::Settings;
 use crate::settings::keys::zookeeper::{TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FILE};
 

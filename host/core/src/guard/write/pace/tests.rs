@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
-use super::limiter::{Progress, Turn};
-use super::{Limiter, Paced};
+use super::Paced;
 use crate::Rejection;
 use crate::clock;
 use crate::guard::write::lane::Lane;
+use crate::guard::write::limiter::{Limiter, Progress, Turn};
 use crate::guard::write::{Verdict, WriteGate};
 
 fn ms(millis: u64) -> Duration {

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use super::limiter::{Progress, Turn};
 use crate::Rejection;
+use crate::guard::write::limiter::{Progress, Turn};
 use crate::guard::write::{Verdict, WriteGate};
 use crate::{clock, wait};
 

@@ -7,9 +7,9 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::AsyncWrite;
 
-use super::limiter;
 use super::turn::Grant;
 use crate::Rejection;
+use crate::guard::write::limiter;
 use crate::guard::write::{Verdict, WriteGate};
 
 /// Wraps a [`Write`] or an [`AsyncWrite`], and paces, refuses and resumes it as its gate says.

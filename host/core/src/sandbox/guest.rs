@@ -1,5 +1,7 @@
-//! The `log` import: a guest's lines reach the host's log, cut short and at a bounded rate.
+//! What the host keeps for one guest, and the `log` import. A guest's lines reach the host's log
+//! cut short and at a bounded rate.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -7,9 +9,19 @@ use parking_lot::Mutex;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{ComponentType, Lift, WasmStr};
 
-use super::instance::Guest;
+use super::limits::MemoryBudget;
+use crate::decision::DecisionKind;
 use crate::log_rate::{LogLine, LogRateLimiter};
 use crate::{clock, text};
+
+/// The host's data in a guest's store.
+pub(super) struct Guest {
+    pub(super) decision: DecisionKind,
+    pub(super) log_budget: Arc<LogBudget>,
+    /// The latest error line of the present call.
+    pub(super) last_words: Option<String>,
+    pub(super) memory: MemoryBudget,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, ComponentType, Lift)]
 #[component(enum)]

@@ -1,0 +1,43 @@
+//! What happens to the writes of one class.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// What happens to a class's writes at the moment.
+///
+/// ```
+/// use weir::write::Verdict;
+///
+/// fn rate(verdict: Verdict) -> Option<u64> {
+///     match verdict {
+///         Verdict::Allow => None,
+///         Verdict::Throttle { bytes_per_second } => Some(bytes_per_second),
+///         Verdict::Reject => Some(0),
+///     }
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Verdict {
+    /// They pass.
+    Allow,
+    /// They pass, but all writers of the class together should keep to this rate.
+    Throttle {
+        /// At least 1.
+        bytes_per_second: u64,
+    },
+    /// They are refused. [`WriteGate::rejection`] says why.
+    Reject,
+}
+
+pub(super) type FolderVerdicts = Vec<(PathBuf, Verdict)>;
+
+/// One class's verdict, for a listener.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Posted {
+    pub(crate) class: String,
+    pub(crate) verdict: Verdict,
+    /// Empty unless it is a rejection.
+    pub(crate) message: Arc<str>,
+    /// Empty unless each folder has a verdict of its own. `verdict` is then the strictest.
+    pub(crate) folders: FolderVerdicts,
+}
