@@ -7,7 +7,7 @@ set shell := ["tests/tools/with-tools", "bash", "-euo", "pipefail", "-c"]
 set positional-arguments
 
 sources := "tests/tools/sources"
-linted := "weir-bench/peers,weir-fuzz/targets"
+linted := "weir-bench/peers,weir-fuzz/targets,weir-fuzz/wasmtime"
 maven := "mvn --batch-mode --no-transfer-progress --file host/java/pom.xml"
 guest_target := justfile_directory() / "policies/target"
 
@@ -28,7 +28,7 @@ _deny +checks: (_install "deps")
 build:
     cargo build --locked --release
 
-# Build the built-in policies, or the named ones, into host/core/builtin
+# Build the built-in policies, or the named ones, into host/engine/builtin
 policies *decisions: (_install "guest")
     policies/build "$@"
 
@@ -70,7 +70,8 @@ soak *filter: (_install "guest" "test")
 fuzz seconds="60" *targets: (_install "fuzz")
     for target in {{ if targets == "" { "$(cargo fuzz list --fuzz-dir tests/fuzz)" } else { targets } }}; do \
         mkdir -p "tests/fuzz/corpus/$target"; \
-        cargo fuzz run --fuzz-dir tests/fuzz --features engine --sanitizer none "$target" \
+        case $target in flink_metadata | zookeeper_frames) features=engine ;; *) features=engine,wasmtime ;; esac; \
+        cargo fuzz run --fuzz-dir tests/fuzz --features "$features" --sanitizer none "$target" \
             "tests/fuzz/corpus/$target" "tests/fuzz/seeds/$target" -- -max_total_time="$1" -timeout=10; \
     done
 

@@ -16,8 +16,6 @@ mod demo;
 mod deploy;
 mod flink;
 mod fluss;
-#[path = "../guests/mod.rs"]
-mod guests;
 mod http;
 mod java;
 mod kafka;
@@ -29,6 +27,8 @@ mod retention;
 mod run;
 mod settings;
 mod soak;
-mod support;
 mod swap;
 mod write;
+
+use weir_test_guests as guests;
+use weir_test_support as support;

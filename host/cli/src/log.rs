@@ -7,7 +7,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-use weir::internals::settings::keys::host::{LogFormat, LogLevel};
+use weir::settings::keys::{LogFormat, LogLevel};
 
 pub(crate) fn start(format: LogFormat, level: LogLevel) -> anyhow::Result<()> {
     let level = match level {

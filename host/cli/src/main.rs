@@ -1,5 +1,6 @@
 //! The weir command.
 
+mod arguments;
 mod client;
 mod commands;
 mod endpoint;

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde::Serialize;
 use serde_json::json;
-use weir::internals::text::printable;
+use weir_base::text::printable;
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

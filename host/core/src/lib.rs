@@ -25,6 +25,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! The host also gives its [status](Host::status) and [metrics](status::Status::metrics), and lets
+//! you [override settings](Host::override_settings), and [promote](Host::promote) or
+//! [roll back](Host::roll_back) a policy.
+//!
 //! # In your process
 //!
 //! - The host runs on threads of its own. Its async methods work under any executor. Each but
@@ -39,35 +43,40 @@
 //!
 //! `zookeeper` adds clusters, the ZooKeeper proxy and the retention keeper. It is off by default.
 
-mod clock;
-mod decision;
-mod format;
-mod guard;
-mod headroom;
-mod host;
-#[doc(hidden)]
-pub mod internals;
-mod log_rate;
-mod outlook;
-mod policy;
-mod rejection;
-mod sandbox;
-mod sense;
-mod service;
-mod settings;
-mod state;
-mod text;
-mod wait;
-mod worker;
+mod builder;
+mod context;
 #[cfg(feature = "zookeeper")]
-mod zookeeper;
+mod ensemble;
+mod host;
+pub mod settings;
+pub mod status;
 
-pub use guard::{admission, backoff, metadata, retention, write};
-pub use host::{Host, HostBuilder, StartError};
-pub use rejection::{ErrorCode, Rejection};
+pub use weir_guards::admission::api as admission;
+pub use weir_guards::backoff::api as backoff;
+pub use weir_guards::metadata::api as metadata;
+pub use weir_guards::retention::api as retention;
+pub use weir_guards::write::api as write;
+pub use weir_guards::{ErrorCode, Rejection};
 
-#[cfg(test)]
-extern crate self as weir;
-#[cfg(test)]
-#[path = "../../../tests/guests/mod.rs"]
-mod guests;
+pub use self::builder::HostBuilder;
+pub use self::context::StartError;
+pub use self::host::Host;
+
+/// What the agents in servers report, and what they are told.
+pub mod agents {
+    pub use weir_guards::admission::resources::ServerProcess;
+    pub use weir_guards::agents::{
+        AgentReport, AgentSettings, ClassPatterns, HookReport, PageReport, WriteCounts,
+    };
+}
+
+/// Metrics as plain samples, for any exporter.
+pub mod metrics {
+    pub use weir_base::metrics::{Family, Metrics, Sample};
+}
+
+/// The names of the decisions, and why a promotion or a rollback can fail.
+pub mod policy {
+    pub use weir_engine::decision::{DecisionKind, UnknownDecisionError};
+    pub use weir_engine::policy::RolloutError;
+}

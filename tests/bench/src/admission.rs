@@ -59,7 +59,7 @@ fn load(ensemble: &Ensemble, fluss: &Znodes, tables: u32) -> Result<(Host, Durat
     host.admission().release_blocking("db0.none")?;
     let first_view = start.elapsed();
 
-    let seen = weir::internals::status(&host).cluster;
+    let seen = host.status().cluster;
     let counts = (seen.live_servers, seen.kv_leader_replica_count);
     ensure!(counts == (SERVERS as usize, u64::from(tables * BUCKETS)), "the view has {counts:?}");
     Ok((host, first_view))

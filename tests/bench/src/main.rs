@@ -8,8 +8,6 @@ mod backoff;
 mod flink;
 #[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
 mod fluss;
-#[path = "../../guests/mod.rs"]
-mod guests;
 mod http;
 mod java;
 #[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
@@ -20,24 +18,15 @@ mod paired;
 mod proxy;
 mod retention;
 mod servers;
-#[path = "../../e2e/support/mod.rs"]
-#[expect(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
-#[expect(
-    clippy::expect_used,
-    clippy::indexing_slicing,
-    clippy::panic,
-    clippy::unwrap_used,
-    reason = "a benchmark cannot go on without its servers"
-)]
-mod support;
 mod swap;
 mod write;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-
 use measure::Report;
+use weir_test_guests as guests;
+use weir_test_support as support;
 
 type Benchmark = fn(&mut Report) -> Result<()>;
 

@@ -1,9 +1,6 @@
 //! The proxy beside HAProxy in TCP mode, in front of one ZooKeeper server; and its memory while it
 //! refuses 100 MB.
 
-#[path = "../../e2e/proxy/clients/bare.rs"]
-mod bare;
-
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
@@ -14,6 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use self::bare::{Bare, Request};
 use crate::measure::{Report, Running, median, weir_binary};
+use crate::support::bare;
 use crate::support::zookeeper::{Ensemble, Port};
 
 const CONNECTIONS: usize = 4;

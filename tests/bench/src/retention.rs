@@ -1,26 +1,28 @@
 //! How long it takes to plan a trim: to parse a node, ask the built-in policy, and build the result.
 
-#[path = "../../e2e/retention/incident.rs"]
-mod incident;
-
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use weir::Host;
-use weir::internals::retention::trimmed;
+use weir::settings::SCHEMA;
+use weir_engine::policy::Policy;
+use weir_fluss::laketable::LakeTable;
+use weir_fluss::trim::survey::Survey;
+use weir_zookeeper::client::Node;
 
 use crate::measure::{Report, median};
+use crate::support::incident;
 
 pub(crate) fn run(report: &mut Report) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let host = Host::builder().data_dir(folder.path()).build()?;
+    let policy = Policy::load(&SCHEMA.defaults().into(), None)?;
     let [small, large] = [1, 10].map(|n| incident::node(&incident::entries(n * incident::ENTRIES)));
     ensure!(small.len() == incident::BYTES, "the node is not the incident's");
 
     // The budget grows with the node, so that both lose half of their entries.
     let plan_ms = |node: &str, budget: usize| -> Result<f64> {
         let start = Instant::now();
-        let after = trimmed(&host.retention(), node.as_bytes(), budget as u64)?;
+        let read = Node { data: node.into(), ..Node::default() };
+        let list = Survey::new(&policy, 0, read, budget as u64).list?;
+        let after = LakeTable::parse(node.as_bytes())?.without(list.plan.dropped());
         let elapsed = start.elapsed();
         ensure!(
             (budget / 2 - 256..=budget / 2).contains(&after.len()),

@@ -4,11 +4,11 @@ use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use weir::Host;
-use weir::internals::backoff::BarePolicy;
-use weir::internals::policy::PolicyModule;
-use weir::internals::{self, DecisionKind};
+use weir::backoff::{Bucket, Failure};
+use weir::policy::DecisionKind;
+use weir_engine::policy::workbench::PolicyModule;
 
 use crate::measure::{Report, median};
 
@@ -19,9 +19,8 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let (dir, staged) = (root.path().join("policies"), root.path().join("staged"));
     fs::create_dir(&dir)?;
     let host = Host::builder().policy_dir(&dir).state_dir(root.path().join("state")).build()?;
-    let policy = BarePolicy::of(&host);
-    let decide = || policy.disk_delay_ms(0, 0.5).context("a decision failed");
-    decide()?;
+    let backoff = host.backoff();
+    let decide = || backoff.on_failure(&Bucket::new(7, 0), Failure::RETRIABLE, 0);
 
     let swap = |round: u8| -> Result<(f64, f64)> {
         // The built-in with a custom section of its own, so that each file is new.
@@ -30,7 +29,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         let sha256 = PolicyModule::read(&staged)?.sha256();
         let (compiling, start) = (start.elapsed(), Instant::now());
         fs::rename(&staged, dir.join("backoff.wasm"))?;
-        while internals::status(&host).policies.values().all(|policy| policy.sha256 != sha256) {
+        while host.status().policies.values().all(|policy| policy.sha256 != sha256) {
             ensure!(start.elapsed() < Duration::from_secs(30), "the module never served");
             std::thread::sleep(Duration::from_millis(2));
         }
@@ -43,7 +42,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
             let mut longest = Duration::ZERO;
             while !done.load(Ordering::Relaxed) {
                 let start = Instant::now();
-                decide()?;
+                decide();
                 longest = longest.max(start.elapsed());
                 std::thread::sleep(Duration::from_micros(50));
             }

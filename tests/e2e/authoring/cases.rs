@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 
 use crate::guests::{Guest, SPIN};
 use crate::support::{Weir, repository};

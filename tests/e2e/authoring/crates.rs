@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 
 use super::{building, weir_policy};
 use crate::support::{repository, run, skip, tool};

@@ -7,6 +7,8 @@ mod openapi;
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -114,14 +116,16 @@ fn plain_curl_gets_a_verdict() {
 
 #[test]
 fn the_manual_lists_exactly_the_metrics_that_exist() {
-    let read = |file| std::fs::read_to_string(file).unwrap();
+    let read = |file: PathBuf| std::fs::read_to_string(file).unwrap();
     let names = |text: &str, quote| -> BTreeSet<String> {
         let is_name = |word: &&str| word.starts_with("weir_") && !word.contains(' ');
         text.split(quote).filter(is_name).map(str::to_owned).collect()
     };
-    let files = repository().join("host/cli/src/metrics").read_dir().unwrap();
-    let areas = files.map(|file| file.unwrap().path()).filter(|file| !file.ends_with("scrape.rs"));
-    let code: String = areas.map(read).collect();
+    let mut grep = Command::new("grep");
+    grep.args(["-rl", "--include=*.rs", r#""weir_"#]).arg(repository().join("host"));
+    let without_tests = |code: String| code.split("\nmod tests {").next().unwrap().to_owned();
+    let files = run(&mut grep).success().stdout;
+    let code: String = files.lines().map(|file| without_tests(read(file.into()))).collect();
     let documented = names(&read(repository().join("docs/metrics.md")), '`');
     let strays: Vec<_> = documented.symmetric_difference(&names(&code, '"')).cloned().collect();
     assert!(strays.is_empty(), "docs/metrics.md and the code differ on {strays:?}");

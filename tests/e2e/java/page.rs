@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
-use weir::internals::page::{Page, Posting};
+use weir_guards::write::page::{Page, Posting};
 
 use super::jvm::Jvm;
 use crate::support::{Disk, PATIENCE, Weir, wait_until};

@@ -5,7 +5,7 @@ pub(crate) mod browser;
 use std::fs;
 
 use serde_json::json;
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 use zookeeper_client as zk;
 
 use self::browser::Browser;

@@ -1,7 +1,7 @@
 //! Policies and settings change under clients that never notice.
 
 use serde_json::json;
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 
 use super::clients::Kazoo;
 use super::{BAD_ARGUMENTS, assert_says, finding, proxy_to, through};

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 
 use crate::support::znodes::Znodes;
 use crate::support::zookeeper::Ensemble;

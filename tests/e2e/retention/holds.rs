@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 use zookeeper_client::{Acl, AuthId, Permission};
 
 use super::fluss::{Fluss, path};

@@ -3,7 +3,7 @@
 mod fluss;
 mod holds;
 mod http;
-mod incident;
+use crate::support::incident;
 mod keeper;
 mod races;
 mod relay;

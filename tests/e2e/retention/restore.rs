@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 
 use super::fluss::{Fluss, path};
 use super::{TABLE, incident, keeper};

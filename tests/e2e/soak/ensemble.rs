@@ -1,6 +1,7 @@
 //! ZooKeeper paused, its leader killed and a session expired, while two hosts admit and proxy.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use rustix::process::Signal;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
-use weir::internals::settings::parse_duration;
+use weir_base::settings::quantity::duration as parse_duration;
 
 use super::rounds;
 use crate::guests::Guest;

@@ -125,7 +125,7 @@ fn the_lock_survives_a_swap_and_a_kill_with_the_state_on_the_full_disk() {
         String::from_utf8_lossy(&fs::read(&record).unwrap()).contains("client")
     });
 
-    weir.write_policy("write.wasm", &Guest::new(weir::internals::DecisionKind::Write).build());
+    weir.write_policy("write.wasm", &Guest::new(weir::policy::DecisionKind::Write).build());
     let status =
         weir.wait_for_status("the swap", |status| status["policies"]["write"]["source"] == "file");
     assert!(has_alert(&status, "No space left"), "{status}");

@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| weir::internals::resources::fuzz_cgroup_tables(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| weir_guards::admission::resources::fuzz_cgroup_tables(
+    data
+));

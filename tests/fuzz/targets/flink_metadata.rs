@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| weir::internals::flink::fuzz_metadata(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| weir_flink::format::fuzz(data));

@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| weir::internals::retention::fuzz_laketable(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| weir_fluss::laketable::fuzz(data));

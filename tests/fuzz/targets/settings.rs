@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| weir::internals::settings::fuzz_settings(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| weir_base::settings::fuzz(&weir::settings::SCHEMA, data));

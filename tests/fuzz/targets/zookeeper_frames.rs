@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| weir::internals::proxy::fuzz_frames(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| weir_proxy::fuzz_frames(data));

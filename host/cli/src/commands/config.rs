@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use weir::internals::cluster::{HostOutcome, Outcome};
-use weir::internals::settings::{self, Layer, Pairs, Scope, Sources, Spec, View, keys};
-use weir::internals::text::printable;
+use weir::settings::{self, HostOutcome, Layer, Outcome, Pairs, SCHEMA, View};
+use weir_base::settings::{Scope, Spec, quantity};
+use weir_base::text::printable;
 
+use crate::arguments::parse_assignment;
 use crate::client::HostArgs;
 use crate::output::{Exit, Output, Style};
 
@@ -25,7 +26,7 @@ enum Command {
         /// The settings file, such as Fluss's server.yaml or Kafka's server.properties
         file: PathBuf,
         /// Override a key, as `weir run --set` would
-        #[arg(long = "set", value_name = "KEY=VALUE", value_parser = settings::parse_assignment)]
+        #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
         sets: Vec<(String, String)>,
         /// Ask this folder's modules too [default: weir.policy-dir]
         #[arg(long, value_name = "DIR")]
@@ -50,7 +51,7 @@ enum Command {
     /// Override keys without a restart: in a cluster, on every host
     Set {
         /// All are applied, or none
-        #[arg(required = true, value_name = "KEY=VALUE", value_parser = settings::parse_assignment)]
+        #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_assignment)]
         sets: Vec<(String, String)>,
         /// On this host alone, which needs neither ZooKeeper nor a writable disk
         #[arg(long)]
@@ -75,17 +76,19 @@ enum Command {
 }
 
 fn checked_duration(text: &str) -> Result<String, String> {
-    settings::parse_duration(text).map(|_| text.to_owned())
+    quantity::duration(text).map(|_| text.to_owned())
 }
 
 pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     match args.command {
         Command::Check { file, sets, policy_dir, strict } => {
-            let view = settings::check(Sources { file: Some(file.clone()), sets }, policy_dir)?;
+            let view = settings::check(file.clone(), sets, policy_dir)?;
             let passed = !strict || view.warnings.is_empty();
             view.warnings.iter().for_each(|warning| out.warn(warning));
             out.show(&view, |text| {
-                write_values(text, &view, out, |source| !is_default(source))?;
+                write_values(text, &view, out, |key| {
+                    view.layers.get(key) != Some(&Layer::Default)
+                })?;
                 let verdict = if passed { "is valid" } else { "has warnings" };
                 writeln!(text, "{} {verdict}", printable(&file.to_string_lossy(), 512))
             })?;
@@ -94,9 +97,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         Command::Show { filter, keys: true, .. } => list_keys(&filter.unwrap_or_default(), out),
         Command::Show { filter, config, host, .. } => {
             let mut view = match config {
-                Some(file) => {
-                    settings::check(Sources { file: Some(file), sets: Vec::new() }, None)?
-                }
+                Some(file) => settings::check(file, Vec::new(), None)?,
                 None => host.client()?.get("/v1/config")?,
             };
             let filter = filter.unwrap_or_default();
@@ -155,10 +156,10 @@ fn write_values(
     text: &mut String,
     view: &View,
     out: Output,
-    wanted_source: impl Fn(&str) -> bool,
+    wanted_key: impl Fn(&str) -> bool,
 ) -> fmt::Result {
     let rows = view.settings.iter().filter_map(|(key, value)| {
-        let source = view.sources.get(key).filter(|source| wanted_source(source))?;
+        let source = view.sources.get(key).filter(|_| wanted_key(key))?;
         let lapse = view.lapses.get(key).map(|until| format!(", until {until:.0}"));
         let source = printable(&format!("# {source}{}", lapse.unwrap_or_default()), 1024);
         Some((printable(&format!("{key}: {value}"), 4096), source))
@@ -171,12 +172,8 @@ fn write_values(
     })
 }
 
-fn is_default(source: &str) -> bool {
-    source == Layer::Default.to_string()
-}
-
 fn list_keys(filter: &str, out: Output) -> anyhow::Result<Exit> {
-    let specs = keys::AREAS.iter().flat_map(|(area, specs)| specs.iter().map(move |s| (*area, s)));
+    let specs = SCHEMA.areas.iter().flat_map(|(area, specs)| specs.iter().map(move |s| (*area, s)));
     let specs: Vec<_> = specs.filter(|(_, spec)| spec.name.contains(filter)).collect();
     let listed = specs.iter().map(|(area, spec)| {
         json!({

@@ -4,9 +4,12 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use weir::internals::settings::{self, Sources, parse_assignment};
-use weir::internals::{resources, text};
+use weir::settings::SCHEMA;
+use weir_base::settings::Sources;
+use weir_base::text;
+use weir_guards::admission::resources;
 
+use crate::arguments::parse_assignment;
 use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
@@ -28,7 +31,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let Args { pid, root, config, set } = args;
     ensure!(root.is_dir(), "`{}` is not a folder: name one that holds `proc/`", root.display());
-    let settings = settings::read(Sources { file: config, sets: set })?;
+    let settings = Sources::new(config, set).read(&SCHEMA)?;
     let found = resources::resolve(&settings, &root, pid)?;
     for warning in settings.warnings().iter().chain(&found.warnings) {
         out.warn(warning);

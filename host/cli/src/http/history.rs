@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tokio::time::Instant;
-use weir::internals::Headroom;
+use weir::status::Headroom;
 
 /// Kept in memory only: Prometheus is the place for a longer record.
 #[derive(Debug, Default)]
@@ -53,15 +53,16 @@ impl History {
 
 #[cfg(test)]
 mod tests {
+    use weir::status::{Health, Unit};
+
     use super::*;
-    use weir::internals::{Health, Unit};
 
     fn headroom(name: &str, used: u64) -> Headroom {
         Headroom::new("disk", name, Unit::Bytes, Health::Ok, "").measured(Some(used), None, None)
     }
 
     #[test]
-    fn an_hour_of_the_fullest_is_kept_and_no_more() {
+    fn an_hour_of_the_most_urgent_is_kept_and_no_more() {
         let (mut history, mut now) = (History::default(), Instant::now());
         for step in 0..400 {
             now += History::INTERVAL;

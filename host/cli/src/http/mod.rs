@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior};
 use weir::Host;
-use weir::internals::{self, Status};
+use weir::status::Status;
 
 pub(crate) use self::access::Access;
 pub(crate) use self::body::JsonBody;
@@ -53,7 +53,7 @@ impl Shared {
     async fn report<T: Send + 'static>(self: &App, render: fn(Status) -> T) -> Result<T, ApiError> {
         let _turn = self.reporter.acquire().await.map_err(ApiError::internal)?;
         let app = self.clone();
-        blocking(move || render(internals::status(&app.host))).await
+        blocking(move || render(app.host.status())).await
     }
 }
 

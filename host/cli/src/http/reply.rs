@@ -8,7 +8,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use weir::ErrorCode;
-use weir::internals::text::printable;
+use weir_base::text::printable;
 
 /// A `200` with a JSON body. For another status, return `(StatusCode, Json(..))`.
 #[derive(Debug)]

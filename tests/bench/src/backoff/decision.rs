@@ -3,8 +3,9 @@
 use std::hint::black_box;
 
 use anyhow::{Context, Result};
-use weir::Host;
-use weir::internals::backoff::BarePolicy;
+use weir::settings::SCHEMA;
+use weir_engine::decision::backoff::{Backoff, Cause, Input};
+use weir_engine::policy::Policy;
 
 use crate::measure::{Report, nanos_per_call};
 
@@ -12,18 +13,21 @@ use crate::measure::{Report, nanos_per_call};
 type Question = (u32, f64);
 
 pub(super) fn run(report: &mut Report) -> Result<()> {
-    let host = Host::builder().build()?;
-    let policy = BarePolicy::of(&host);
+    let policy = Policy::<Backoff>::load(&SCHEMA.defaults().into(), None)?;
+    let delay_ms = |&(attempt, random): &Question| {
+        let input = Input { cause: Cause::DiskLocked, attempt, random, ..Input::default() };
+        policy.decide(&input).ok().map(|ruling| ruling.delay_ms)
+    };
     let mut random = fastrand::Rng::with_seed(4);
     let questions: Vec<Question> = (0..64).map(|_| (random.u32(..8), random.f64())).collect();
-    let answers = questions.iter().map(|&(attempt, random)| policy.disk_delay_ms(attempt, random));
+    let answers = questions.iter().map(delay_ms);
     let answers: Vec<u64> = answers.collect::<Option<_>>().context("the policy did not answer")?;
     let peer = peer::Rule::compile(&questions, &answers)?;
 
     let weir = |threads| {
         nanos_per_call(threads, 100_000, || {
-            let (policy, mut questions) = (&policy, questions.iter().cycle());
-            move || _ = black_box(questions.next().map(|&(a, r)| policy.disk_delay_ms(a, r)))
+            let mut questions = questions.iter().cycle();
+            move || _ = black_box(questions.next().map(delay_ms))
         })
     };
     // In turns, and each has its best: a neighbour that takes a core only ever adds time.

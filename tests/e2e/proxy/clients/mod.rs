@@ -1,7 +1,5 @@
 //! Clients that others wrote, each worked through a small driver, and a bare one of our own.
 
-mod bare;
-
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -9,7 +7,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 
 pub(super) use self::bare::{Bare, Request};
-use crate::support::{repository, skip, tool};
+use crate::support::{bare, repository, skip, tool};
 
 /// Curator, on the Java client. `CuratorDriver.java` lists the commands.
 pub(super) struct Curator(Driver);

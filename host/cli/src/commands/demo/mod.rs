@@ -60,7 +60,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let (chapters, written) = told.context("the demo stopped, and has cleaned up")?;
     let report = json!({ "chapters": chapters, "bytes_written": written, "removed": folder });
     out.show(&report, |text| {
-        let written = weir::internals::text::size(written);
+        let written = weir_base::text::size(written);
         *text = format!(
             "\nThe demo wrote {written} in all, and has removed {}.\n\
              Next: `weir run` guards this folder's disk, and `weir policy new` starts a policy.",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
 use tempfile::TempDir;
-use weir::internals::text::size;
+use weir_base::text::size;
 
 pub(super) struct Stage {
     /// First, so that it is dropped before the folder that it is mounted in.

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use serde::Serialize;
-use weir::internals::policy::{PolicyStatus, Source};
-use weir::internals::text::{printable, size};
-use weir::internals::{self, DecisionKind};
+use weir::policy::DecisionKind;
+use weir::status::{PolicyStatus, Source};
+use weir_base::text::{printable, size};
 
 use super::stage::Stage;
 use super::writer::{Verdict, Writer};
@@ -163,8 +163,7 @@ impl<'a> Story<'a> {
     }
 
     fn policy(&self) -> anyhow::Result<PolicyStatus> {
-        let policy =
-            internals::status(&self.serving.app.host).policies.remove(&DecisionKind::Write);
+        let policy = self.serving.app.host.status().policies.remove(&DecisionKind::Write);
         policy.ok_or_else(|| anyhow::anyhow!("status has no `write` policy"))
     }
 

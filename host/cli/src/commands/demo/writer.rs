@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde_json::json;
-use weir::internals::text::size;
+use weir_base::text::size;
 
 use crate::client::Client;
 

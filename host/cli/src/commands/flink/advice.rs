@@ -1,8 +1,8 @@
 //! The three known ways in which `_metadata` goes wrong, and what to do about each.
 
 use serde::Serialize;
-use weir::internals::flink::{Mode, Operator, Part, Report};
-use weir::internals::text::{printable, size};
+use weir_base::text::{printable, size};
+use weir_flink::format::{Mode, Operator, Part, Report};
 
 use super::growth::Growth;
 

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use weir::internals::flink::Operator;
-use weir::internals::text::{printable, size};
+use weir_base::text::{printable, size};
+use weir_flink::format::Operator;
 
 use super::Inspection;
 use super::advice::Case;

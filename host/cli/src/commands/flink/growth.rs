@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use weir::internals::flink::{Part, Report};
+use weir_flink::format::{Part, Report};
 
 #[derive(Debug, Serialize)]
 pub(super) struct Growth<'a> {

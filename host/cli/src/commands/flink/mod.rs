@@ -8,9 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde::Serialize;
-use weir::internals::flink::{self, Report};
-use weir::internals::settings::{self, Sources, keys};
-use weir::internals::text::printable;
+use weir::settings::SCHEMA;
+use weir_base::settings::Sources;
+use weir_base::settings::kind::{Kind, Positive, Size};
+use weir_base::text::printable;
+use weir_flink::format;
+use weir_flink::format::{Report, locate};
+use weir_flink::keys::FRAME_SIZE;
 
 use self::advice::Advice;
 use self::describe::Description;
@@ -36,7 +40,7 @@ struct Inspect {
     /// A later checkpoint: show that one, and what grew since PATH
     later: Option<PathBuf>,
     /// Flink's RPC frame size, `pekko.framesize` [default: 10mb]
-    #[arg(long, value_name = "SIZE", value_parser = flink::parse_frame_size)]
+    #[arg(long, value_name = "SIZE", value_parser = <Positive<Size>>::read)]
     frame_size: Option<u64>,
     /// A settings file to take `weir.flink.frame-size` from
     #[arg(long, value_name = "FILE")]
@@ -73,15 +77,15 @@ struct Restore<'a> {
 
 pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let Command::Inspect(args) = args.command;
-    let settings = settings::read(Sources { file: args.config, sets: Vec::new() })?;
-    let frame_size_bytes = args.frame_size.unwrap_or(settings.get(&keys::flink::FRAME_SIZE));
+    let settings = Sources::new(args.config, Vec::new()).read(&SCHEMA)?;
+    let frame_size_bytes = args.frame_size.unwrap_or(settings.get(&FRAME_SIZE));
     let mut first = read(&args.path)?;
     let mut later = args.later.as_deref().map(read).transpose()?;
     if let Some(later) = &mut later
         && later.1.checkpoint_id < first.1.checkpoint_id
     {
         // A shell puts `chk-10` before `chk-9`, and the wrong order would clear the larger one.
-        if flink::are_of_one_job(&first.0, &later.0) {
+        if locate::are_of_one_job(&first.0, &later.0) {
             std::mem::swap(&mut first, later);
         } else {
             out.warn("the second has the lower checkpoint id: if it is the earlier, give it first");
@@ -110,8 +114,8 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
 }
 
 fn read(path: &Path) -> anyhow::Result<(PathBuf, Report)> {
-    let file = flink::latest(path)?;
-    let report = flink::read(&file)
+    let file = locate::latest(path)?;
+    let report = format::read(&file)
         .with_context(|| format!("`{}`", printable(&file.to_string_lossy(), 512)))?;
     Ok((file, report))
 }

@@ -11,8 +11,9 @@ use std::{env, iter};
 use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::json;
-use weir::internals::policy::PolicyModule;
-use weir::internals::{DecisionKind, text};
+use weir::policy::DecisionKind;
+use weir_base::text;
+use weir_engine::policy::workbench::PolicyModule;
 
 use super::module::{self, decision_parser};
 use crate::output::{Exit, Output};

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use weir::internals::policy::{Evaluation, PolicyModule, WorkbenchError};
-use weir::internals::settings::{Settings, text_of};
-use weir::internals::text::printable;
-use weir::internals::{DecisionKind, format};
+use weir::policy::DecisionKind;
+use weir::settings::SCHEMA;
+use weir_base::format;
+use weir_base::text::printable;
+use weir_engine::policy::workbench::{Evaluation, PolicyModule, WorkbenchError};
 
 use super::difference::{compact, differences};
 use super::module::{self, read_json};
+use crate::arguments::text_of;
 use crate::output::{Exit, Output, Style};
 
 const VERSION: u32 = 1;
@@ -110,7 +112,7 @@ impl Cases {
         warnings: &mut BTreeSet<String>,
     ) -> Result<Evaluation, WorkbenchError> {
         let pairs = self.settings.iter().chain(&case.settings);
-        let settings = Settings::from_pairs(pairs.map(|(k, v)| (k, text_of(v.clone()))))?;
+        let settings = SCHEMA.settings(pairs.map(|(k, v)| (k, text_of(v.clone()))))?;
         let workbench = module.vet(self.decision, &settings)?;
         warnings.extend(settings.warnings().iter().chain(&workbench.report.warnings).cloned());
         workbench.eval(Value::Object(case.input.clone()))

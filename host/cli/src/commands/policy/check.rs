@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use anyhow::Context;
 use serde_json::json;
-use weir::internals::policy::{PolicyModule, VetReport};
-use weir::internals::text::size;
+use weir_base::text::size;
+use weir_engine::policy::workbench::{PolicyModule, VetReport};
 
 use super::module::{ModuleArgs, SettingsArgs};
 use crate::output::{Exit, Output, Style};

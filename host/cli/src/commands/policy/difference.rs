@@ -1,7 +1,7 @@
 //! Where an answer departs from the one that was expected.
 
 use serde_json::Value;
-use weir::internals::text::printable;
+use weir_base::text::printable;
 
 /// One line for each place that differs. An object matches on the fields that `expected` gives.
 pub(super) fn differences(expected: &Value, actual: &Value) -> Vec<String> {

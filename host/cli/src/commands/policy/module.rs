@@ -3,14 +3,16 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use weir::internals::policy::PolicyModule;
-use weir::internals::settings::{self, Settings, Sources};
-use weir::internals::{DecisionKind, text};
+use weir::policy::DecisionKind;
+use weir::settings::{SCHEMA, Settings};
+use weir_base::settings::Sources;
+use weir_base::text;
+use weir_engine::policy::workbench::PolicyModule;
 
+use crate::arguments::parse_assignment;
 use crate::output::{Output, UsageError};
 
 /// Takes a decision's name, and lists them all in help and completions.
@@ -67,14 +69,13 @@ pub(super) struct SettingsArgs {
     #[arg(long, value_name = "FILE")]
     pub(super) config: Option<PathBuf>,
     /// Give a key this value
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = settings::parse_assignment)]
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
     pub(super) sets: Vec<(String, String)>,
 }
 
 impl SettingsArgs {
-    pub(super) fn read(&self, out: Output) -> anyhow::Result<Arc<Settings>> {
-        let settings =
-            settings::read(Sources { file: self.config.clone(), sets: self.sets.clone() })?;
+    pub(super) fn read(&self, out: Output) -> anyhow::Result<Settings> {
+        let settings = Sources::new(self.config.clone(), self.sets.clone()).read(&SCHEMA)?;
         settings.warnings().iter().for_each(|warning| out.warn(warning));
         Ok(settings)
     }

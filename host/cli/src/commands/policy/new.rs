@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
-use weir::internals::DecisionKind;
+use weir::policy::DecisionKind;
 
 use super::module::decision_parser;
 use crate::output::{Exit, Output};

@@ -4,9 +4,8 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use weir::internals::policy::{Difference, Replay, ReplayReport};
-use weir::internals::settings::policy_pairs;
-use weir::internals::text::printable;
+use weir_base::text::printable;
+use weir_engine::policy::replay::{Difference, Replay, ReplayReport};
 
 use super::difference::compact;
 use super::module::{ModuleArgs, SettingsArgs};
@@ -34,7 +33,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let (module, decision) = args.module.load_one()?;
     let given = args.settings.read(out)?;
-    let for_policy = policy_pairs(&given, decision);
+    let for_policy = Vec::from_iter(given.policy_pairs(decision.name()));
     let is_given = |key: &String| for_policy.iter().any(|(given, _)| given == key);
     let sets = args.settings.sets;
     if let Some((key, _)) = sets.iter().find(|(key, value)| !value.is_empty() && !is_given(key)) {
@@ -46,6 +45,7 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let replaces_settings = args.settings.config.is_some();
     let log = args.log.unwrap_or_else(endpoint::likely_state_dir);
     let replay = Replay {
+        schema: given.schema(),
         module: &module,
         decision,
         settings: if replaces_settings { &for_policy } else { &sets },

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use serde_json::json;
-use weir::internals::DecisionKind;
-use weir::internals::policy::{PolicyStatus, Source};
-use weir::internals::text::printable;
+use weir::policy::DecisionKind;
+use weir::status::{PolicyStatus, Source};
+use weir_base::text::printable;
 
 use super::module::decision_parser;
 use crate::client::HostArgs;

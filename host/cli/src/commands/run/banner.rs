@@ -5,11 +5,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use weir::internals::policy::Source;
-use weir::internals::settings::Settings;
-use weir::internals::settings::keys::host::{POLICY_DIR, STATE_DIR};
-use weir::internals::text::{printable, size};
-use weir::internals::{self, Status, VolumeStatus};
+use weir::settings::Settings;
+use weir::status::disk::VolumeStatus;
+use weir::status::{Source, Status};
+use weir_base::text::{printable, size};
+use weir_engine::keys::{POLICY_DIR, STATE_DIR};
+use weir_guards::server::folders::data_dirs;
 
 use crate::endpoint;
 use crate::output::{Output, Style};
@@ -32,10 +33,10 @@ impl<'a> Banner<'a> {
         Self {
             addresses: &serving.addresses,
             pid: std::process::id(),
-            data_dirs: settings.data_dirs(),
+            data_dirs: data_dirs(settings),
             policy_dir: settings.get(&POLICY_DIR),
             state_dir: settings.get(&STATE_DIR).unwrap_or_default(),
-            status: internals::status(&serving.app.host),
+            status: serving.app.host.status(),
         }
     }
 

@@ -9,10 +9,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use weir::Host;
-use weir::internals::settings::keys::host as key;
-use weir::internals::settings::{self, Settings, Sources, keys};
+use weir::settings::{Settings, keys};
+use weir_base::settings::join_list;
+use weir_engine::keys::{POLICY_DIR, STATE_DIR};
+use weir_guards::server::folders;
 
 use self::banner::Banner;
+use crate::arguments::parse_assignment;
 use crate::output::{Exit, Output};
 use crate::serving::{Listeners, Process};
 use crate::{endpoint, log};
@@ -23,7 +26,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", env = "WEIR_CONFIG")]
     config: Option<PathBuf>,
     /// A setting that wins over the file; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = settings::parse_assignment)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_assignment)]
     set: Vec<(String, String)>,
     /// A folder whose disk is guarded; may be repeated [default: `data.dirs` or `log.dirs`, else this folder]
     #[arg(long, value_name = "DIR")]
@@ -55,30 +58,30 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
-    let sets = args.sets()?;
-    let read = |sets| settings::read_for_start(Sources { file: args.config.clone(), sets });
-    let given = read(sets.clone())?;
-    let defaults = defaults(&given, out)?;
-    let settings = read([&*sets, &*defaults].concat())?;
+    let mut host = Host::builder().sidecar();
+    host = args.config.iter().fold(host, |host, file| host.config_file(file));
+    host = args.sets()?.into_iter().fold(host, |host, (key, value)| host.set(key, value));
+    let given = host.settings()?;
+    host = defaults(&given, out)?
+        .into_iter()
+        .fold(host, |host, (key, value)| host.set_default(key, value));
+    let settings = host.settings()?;
     let listeners = Listeners {
-        listen: settings.get(&key::LISTEN).unwrap_or(endpoint::DEFAULT_LISTEN),
-        token: endpoint::token(settings.get(&key::TOKEN_FILE).as_deref())?,
+        listen: settings.get(&keys::LISTEN).unwrap_or(endpoint::DEFAULT_LISTEN),
+        token: endpoint::token(settings.get(&keys::TOKEN_FILE).as_deref())?,
         max_connections: args.max_connections,
-        monitor: settings.get(&key::MONITOR_LISTEN),
-        state_dir: settings.get(&key::STATE_DIR).unwrap_or_default(),
+        monitor: settings.get(&keys::MONITOR_LISTEN),
+        state_dir: settings.get(&STATE_DIR).unwrap_or_default(),
     };
     listeners.check()?;
-    log::start(settings.get(&key::LOG_FORMAT), settings.get(&key::LOG_LEVEL))?;
+    log::start(settings.get(&keys::LOG_FORMAT), settings.get(&keys::LOG_LEVEL))?;
 
-    if args.config.is_some() && given.data_dirs().is_empty() {
+    if args.config.is_some() && folders::data_dirs(&given).is_empty() {
         tracing::warn!("the settings file names no data folder, so the working folder is guarded");
     }
 
     let process = Process::new(std::io::stderr().is_terminal())?;
-    let host = settings::with_defaults(Host::builder().sidecar(), defaults);
-    let host = args.config.into_iter().fold(host, |host, file| host.config_file(file));
-    let host = sets.into_iter().fold(host, |host, (key, value)| host.set(key, value)).build()?;
-    let mut serving = process.serve(host, listeners)?;
+    let mut serving = process.serve(host.build()?, listeners)?;
 
     // Output that cannot be written is no reason to stop guarding.
     let banner = Banner::new(&serving, &settings);
@@ -97,17 +100,14 @@ impl Args {
             self.data_dir.iter().map(|dir| text(dir)).collect::<Result<_, _>>()?;
         let path = |flag: &Option<PathBuf>| flag.as_deref().map(text).transpose();
         let flags = [
-            (
-                keys::write::DATA_DIRS.name(),
-                (!data_dirs.is_empty()).then(|| settings::join_list(&data_dirs)),
-            ),
-            (key::POLICY_DIR.name(), path(&self.policy_dir)?),
-            (key::STATE_DIR.name(), path(&self.state_dir)?),
-            (key::TOKEN_FILE.name(), path(&self.token_file)?),
-            (key::LISTEN.name(), self.listen.clone()),
-            (keys::zookeeper::ADDRESS.name(), self.zookeeper.clone()),
-            (key::LOG_FORMAT.name(), self.log_format.clone()),
-            (key::LOG_LEVEL.name(), self.log_level.clone()),
+            (folders::DATA_DIRS.name(), (!data_dirs.is_empty()).then(|| join_list(&data_dirs))),
+            (POLICY_DIR.name(), path(&self.policy_dir)?),
+            (STATE_DIR.name(), path(&self.state_dir)?),
+            (keys::TOKEN_FILE.name(), path(&self.token_file)?),
+            (keys::LISTEN.name(), self.listen.clone()),
+            (weir_zookeeper::keys::ADDRESS.name(), self.zookeeper.clone()),
+            (keys::LOG_FORMAT.name(), self.log_format.clone()),
+            (keys::LOG_LEVEL.name(), self.log_level.clone()),
         ];
         let flags = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         Ok(self.set.iter().cloned().chain(flags).collect())
@@ -117,14 +117,14 @@ impl Args {
 /// What the command assumes where nothing is set, and the library does not.
 fn defaults(given: &Settings, out: Output) -> anyhow::Result<Vec<(String, String)>> {
     let mut defaults = Vec::new();
-    if given.data_dirs().is_empty() {
-        defaults.push((keys::write::DATA_DIR.name().to_owned(), text(Path::new("."))?));
+    if folders::data_dirs(given).is_empty() {
+        defaults.push((folders::DATA_DIR.name().to_owned(), text(Path::new("."))?));
     }
-    if given.get(&key::STATE_DIR).is_none() {
-        defaults.push((key::STATE_DIR.name().to_owned(), text(&endpoint::default_state_dir())?));
+    if given.get(&STATE_DIR).is_none() {
+        defaults.push((STATE_DIR.name().to_owned(), text(&endpoint::default_state_dir())?));
     }
-    if out.is_json() && !given.is_set(&key::LOG_FORMAT) {
-        defaults.push((key::LOG_FORMAT.name().to_owned(), "json".to_owned()));
+    if out.is_json() && !given.is_set(&keys::LOG_FORMAT) {
+        defaults.push((keys::LOG_FORMAT.name().to_owned(), "json".to_owned()));
     }
     Ok(defaults)
 }

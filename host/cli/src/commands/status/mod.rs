@@ -10,11 +10,10 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use weir::internals::agents::AgentStatus;
-use weir::internals::policy::{PolicyStatus, Source};
-use weir::internals::proxy::ProxyStatus;
-use weir::internals::text::duration;
-use weir::internals::{Alert, Headroom, Health, Refusal, rank_and_describe};
+use weir::status::proxy::ProxyStatus;
+use weir::status::{AgentStatus, Alert, Headroom, Health, PolicyStatus, Refusal, Source};
+use weir_base::headroom::rank_and_describe;
+use weir_base::text::duration;
 
 use self::table::{Cell, Table};
 use crate::client::HostArgs;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use weir::internals::text::printable;
+use weir_base::text::printable;
 
 use crate::output::{Output, Style};
 

@@ -1,5 +1,6 @@
 //! `weir zk`: one visit to an ensemble. None of these commands needs a running host.
 
+mod connection;
 mod restore;
 mod scan;
 mod trim;
@@ -7,10 +8,13 @@ mod trim;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use weir::internals::retention::{Errand, ErrandError};
-use weir::internals::settings::{Sources, keys, parse_assignment};
-use weir::internals::text::printable;
+use weir_base::settings::Sources;
+use weir_base::text::printable;
+use weir_engine::keys::POLICY_DIR;
+use weir_zookeeper::keys::ADDRESS;
 
+use self::connection::{Errand, ErrandError};
+use crate::arguments::parse_assignment;
 use crate::output::{Exit, Output, UsageError};
 
 #[derive(Debug, clap::Args)]
@@ -67,9 +71,9 @@ impl Source {
     fn sources(mut self) -> Sources {
         let (address, policy_dir) = (self.zookeeper.take(), self.policy_dir.take());
         let Self { config, set, .. } = self
-            .flag(keys::zookeeper::ADDRESS.name(), address.as_deref())
-            .flag(keys::host::POLICY_DIR.name(), policy_dir.as_deref());
-        Sources { file: config, sets: set }
+            .flag(ADDRESS.name(), address.as_deref())
+            .flag(POLICY_DIR.name(), policy_dir.as_deref());
+        Sources::new(config, set)
     }
 }
 

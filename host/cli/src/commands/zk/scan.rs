@@ -3,8 +3,8 @@
 use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
 
-use weir::internals::retention::{Finding, Limit, Scan, ScanOptions, WARN_RATIO};
-use weir::internals::text::size;
+use weir_base::text::size;
+use weir_zookeeper::scan::{Finding, Limit, Scan, ScanOptions, WARN_RATIO};
 
 use super::{Source, percent, shown, visit};
 use crate::output::{Exit, Output, Style};

@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::extract::State;
 use axum::routing::post;
-use weir::internals::agents::{self, AgentReport, AgentSettings};
+use weir::agents::{AgentReport, AgentSettings};
 
 use crate::http::{App, Json, JsonBody};
 
@@ -15,5 +15,5 @@ async fn report(
     State(app): State<App>,
     JsonBody(report): JsonBody<AgentReport>,
 ) -> Json<AgentSettings> {
-    Json(agents::report(&app.host, report))
+    Json(app.host.on_agent_report(report))
 }

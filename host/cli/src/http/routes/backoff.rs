@@ -8,7 +8,6 @@ use axum::routing::post;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use weir::backoff::{Bucket, Failure};
-use weir::internals::backoff::misspelt_error;
 
 use crate::http::{ApiError, App, Json, JsonBody};
 
@@ -107,7 +106,7 @@ impl Field for Error {
         if let Some(failure) = Failure::from_name(name) {
             return Some(Ok(Self::Known(failure)));
         }
-        if let Some(meant) = misspelt_error(name) {
+        if let Some(meant) = Failure::likely_name(name) {
             return Some(Err(format!("no error is called `{name}`: did you mean `{meant}`?")));
         }
         match name.parse::<i32>() {

@@ -8,7 +8,6 @@ use axum::extract::State;
 use axum::routing::post;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use weir::internals::{MAX_RUNS, agents};
 use weir::metadata::{self, Commit, Item};
 
 use crate::http::{ApiError, App, JsonBody, Verdict, blocking};
@@ -17,6 +16,7 @@ use crate::http::{ApiError, App, JsonBody, Verdict, blocking};
 const MAX_BODY: usize = 8 << 20;
 /// With more runs than this, a decision would hold up the other callers of its thread.
 const QUICK_RUNS: usize = 1000;
+const MAX_RUNS: usize = Commit::MAX_RUNS;
 
 pub(super) fn routes() -> Router<App> {
     Router::new().route("/v1/commit", post(commit)).route("/v1/znode", post(znode))
@@ -70,15 +70,12 @@ async fn commit(
     JsonBody(request): JsonBody<Request, MAX_BODY>,
 ) -> Result<Verdict<Extra>, ApiError> {
     let Request { target, name, atomic, items, max_records, max_bytes } = request;
-    let limits = agents::ServerLimits {
-        max_records: max_records.map(NonZeroU64::get),
-        max_bytes: max_bytes.map(NonZeroU64::get),
-    };
     let is_quick = items.len() <= QUICK_RUNS;
     let items = items.into_iter().map(|run| Item::new(run.records, run.bytes).times(run.count));
     let commit =
         if atomic { Commit::atomic(target, items) } else { Commit::splittable(target, items) };
-    let check = move || agents::check_commit(&app.host, &commit.named(name), limits);
+    let commit = commit.named(name).within(max_records.map(u64::from), max_bytes.map(u64::from));
+    let check = move || app.host.metadata().check(&commit);
     let verdict = if is_quick { check() } else { blocking(check).await? };
     verdict.map(reply).map_err(ApiError::bad_request)
 }
@@ -87,7 +84,7 @@ async fn znode(
     State(app): State<App>,
     JsonBody(ZnodeWrite { path, bytes }): JsonBody<ZnodeWrite>,
 ) -> Result<Verdict<Extra>, ApiError> {
-    agents::check_znode(&app.host, &path, bytes).map(reply).map_err(ApiError::bad_request)
+    app.host.metadata().check_znode(&path, bytes).map(reply).map_err(ApiError::bad_request)
 }
 
 fn reply(verdict: metadata::Verdict) -> Verdict<Extra> {

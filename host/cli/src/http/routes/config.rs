@@ -5,9 +5,10 @@ use axum::extract::State;
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use weir::internals::cluster::{self, HostOutcome, ShareError};
-use weir::internals::settings::{self, Edit, Layer, Pairs, Scope, View, keys};
+use weir::settings::{Edit, HostOutcome, Layer, Pairs, SCHEMA, ShareError, View};
+use weir_base::settings::{Scope, quantity};
 
+use crate::arguments::text_of;
 use crate::http::{ApiError, App, Json, JsonBody, blocking};
 
 pub(super) fn routes() -> Router<App> {
@@ -34,7 +35,7 @@ struct Changed {
 }
 
 async fn show(State(app): State<App>) -> Json<View> {
-    Json(settings::view(&app.host))
+    Json(app.host.settings())
 }
 
 async fn change(
@@ -44,19 +45,19 @@ async fn change(
     let wants_local = request.local;
     let edit = request.into_edit()?;
     let touched: Vec<_> = edit.set.keys().chain(&edit.unset).cloned().collect();
-    let is_local = |key: &String| keys::find(key).is_some_and(|spec| spec.scope == Scope::Local);
-    let earlier_warnings = settings::view(&app.host).warnings;
+    let is_local = |key: &String| SCHEMA.find(key).is_some_and(|spec| spec.scope == Scope::Local);
+    let earlier_warnings = app.host.settings().warnings;
 
-    let (hosts, notes) =
-        if wants_local || !cluster::is_clustered(&app.host) || touched.iter().all(is_local) {
-            let app = App::clone(&app);
-            let edited = blocking(move || settings::edit_local(&app.host, &edit)).await?;
-            (None, Vec::from_iter(edited.map_err(ApiError::bad_request)?.not_stored))
-        } else {
-            (Some(share(&app, edit).await?), hidden_here(&app, &touched))
-        };
+    let (hosts, notes) = if wants_local || !app.host.is_clustered() || touched.iter().all(is_local)
+    {
+        let app = App::clone(&app);
+        let edited = blocking(move || app.host.override_settings(&edit)).await?;
+        (None, Vec::from_iter(edited.map_err(ApiError::bad_request)?.not_stored))
+    } else {
+        (Some(share(&app, edit).await?), hidden_here(&app, &touched))
+    };
 
-    let mut view = settings::view(&app.host);
+    let mut view = app.host.settings();
     view.settings.retain(|key, _| touched.contains(key));
     view.sources.retain(|key, _| touched.contains(key));
     view.lapses.retain(|key, _| touched.contains(key));
@@ -66,15 +67,15 @@ async fn change(
 }
 
 async fn share(app: &App, edit: Edit) -> Result<Vec<HostOutcome>, ApiError> {
-    cluster::share(&app.host, edit).await.map_err(|error| match error {
+    app.host.share_settings(edit).await.map_err(|error| match error {
         ShareError::Invalid(_) => ApiError::bad_request(error),
         ShareError::Unavailable(_) => ApiError::unavailable(error),
     })
 }
 
 fn hidden_here(app: &App, keys: &[String]) -> Vec<String> {
-    let shown = settings::current(&app.host).shown();
-    let hidden = keys.iter().filter(|key| shown.get(*key).is_some_and(|s| s.layer == Layer::Local));
+    let layers = app.host.settings().layers;
+    let hidden = keys.iter().filter(|key| layers.get(*key) == Some(&Layer::Local));
     let note = |key| format!("this host's own `{key}` still wins: `weir config unset --local` it");
     hidden.map(note).collect()
 }
@@ -84,8 +85,8 @@ impl Request {
         if self.set.is_empty() && self.unset.is_empty() {
             return Err(ApiError::bad_request("nothing to change: give `set` or `unset`"));
         }
-        let lapse_after = self.lapse_after.as_deref().map(settings::parse_duration).transpose();
-        let set: Pairs = self.set.into_iter().map(|(k, v)| (k, settings::text_of(v))).collect();
+        let lapse_after = self.lapse_after.as_deref().map(quantity::duration).transpose();
+        let set: Pairs = self.set.into_iter().map(|(k, v)| (k, text_of(v))).collect();
         Ok(Edit {
             set,
             unset: self.unset,

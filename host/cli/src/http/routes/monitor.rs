@@ -18,7 +18,10 @@ pub(super) fn routes() -> Router<App> {
 }
 
 async fn scrape(State(app): State<App>) -> Result<impl IntoResponse, ApiError> {
-    let text = app.report(|status| metrics::render(&status)).await?.map_err(ApiError::internal)?;
+    let text = app
+        .report(|status| metrics::render(status.metrics()))
+        .await?
+        .map_err(ApiError::internal)?;
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text))
 }
 

@@ -4,8 +4,8 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::post;
 use weir::Host;
-use weir::internals::DecisionKind;
-use weir::internals::policy::{self, PolicyStatus, RolloutError};
+use weir::policy::{DecisionKind, RolloutError};
+use weir::status::PolicyStatus;
 
 use crate::http::{ApiError, App, Json, blocking};
 
@@ -13,11 +13,11 @@ pub(super) fn routes() -> Router<App> {
     Router::new()
         .route(
             "/v1/policies/{decision}/promote",
-            post(|app, decision| roll(app, decision, policy::promote)),
+            post(|app, decision| roll(app, decision, Host::promote)),
         )
         .route(
             "/v1/policies/{decision}/rollback",
-            post(|app, decision| roll(app, decision, policy::rollback)),
+            post(|app, decision| roll(app, decision, Host::roll_back)),
         )
 }
 

@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use tokio::sync::watch;
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::{Instant, MissedTickBehavior};
-use weir::internals::LogRateLimiter;
+use weir_base::log_rate::LogRateLimiter;
 
 use self::activity::{Activity, Phase};
 use self::connection::Service;

@@ -1,0 +1,34 @@
+//! The only place that reads a clock. Logic takes the time as an argument.
+
+#![expect(clippy::disallowed_methods, reason = "this is the one place")]
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+/// The monotonic clock, for every wait and age.
+pub fn now() -> Instant {
+    Instant::now()
+}
+
+/// Nanoseconds on the monotonic clock as of the kernel's last tick, a few milliseconds ago. Unlike
+/// [`now`], it does not stall the processor until earlier loads have arrived.
+pub fn coarse_nanos() -> u64 {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::MonotonicCoarse);
+    time.tv_sec.unsigned_abs() * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The wall clock, for what people read and what outlives the process. It can step.
+pub fn wall() -> Timestamp {
+    Timestamp::now()
+}
+
+/// The wall clock as the WIT gives it.
+pub fn unix_ms() -> u64 {
+    u64::try_from(wall().as_millisecond()).unwrap_or(0)
+}
+
+/// Whole milliseconds, saturating.
+pub fn millis(duration: std::time::Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}

@@ -1,0 +1,205 @@
+//! One shape for everything that can fill up, so that a disk can be ranked against a znode.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+use crate::text::{duration, size};
+
+/// Something that can fill up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Headroom {
+    /// `disk`, `replicas`, `znode`, `checkpoint` and the like.
+    pub kind: String,
+    /// Which one. Stable, since history is kept by kind and name.
+    pub name: String,
+    /// What `used` and the marks count.
+    pub unit: Unit,
+    /// How much is in use, if that is known.
+    pub used: Option<u64>,
+    /// Where Weir refuses or the outage begins. None when nothing limits it.
+    pub limit: Option<u64>,
+    /// Other thresholds worth drawing, such as `recover`, `warn` or `full`.
+    pub marks: Vec<Mark>,
+    /// When `limit` will be met at the present growth.
+    pub seconds_to_limit: Option<f64>,
+    /// How it is doing.
+    pub health: Health,
+    /// What Weir is doing about it, in a few words.
+    pub action: String,
+    /// Its figures as people read them.
+    #[serde(default)]
+    pub words: HeadroomWords,
+}
+
+/// The wording that `weir status` and the status page show.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeadroomWords {
+    /// Such as `85%`, if both the usage and the limit are known.
+    pub share: Option<String>,
+    /// Such as `1.7 GiB of 2.0 GiB`.
+    pub usage: String,
+    /// When it reaches its limit, such as `in 3h 20m`.
+    pub forecast: String,
+}
+
+/// A named threshold of a [`Headroom`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// What happens there.
+    pub name: String,
+    /// Where it is.
+    pub value: u64,
+}
+
+/// What a [`Headroom`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    /// A size.
+    Bytes,
+    /// A number of things.
+    Count,
+}
+
+/// How something is doing, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    /// Far from its limit.
+    Ok,
+    /// It cannot be seen, or what is known of it is stale.
+    Unknown,
+    /// Near its limit, or nearing it fast.
+    Warning,
+    /// At or past its limit.
+    Critical,
+}
+
+impl Headroom {
+    /// One whose figures are not known.
+    pub fn new(kind: &str, name: &str, unit: Unit, health: Health, action: &str) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            unit,
+            used: None,
+            limit: None,
+            marks: Vec::new(),
+            seconds_to_limit: None,
+            health,
+            action: action.to_owned(),
+            words: HeadroomWords::default(),
+        }
+    }
+
+    /// The same with its figures.
+    #[must_use]
+    pub fn measured(
+        self,
+        used: Option<u64>,
+        limit: Option<u64>,
+        seconds_to_limit: Option<f64>,
+    ) -> Self {
+        Self { used, limit, seconds_to_limit, ..self }
+    }
+
+    /// How much of the limit is used, if both are known. A limit of 0 is always used up.
+    pub fn share(&self) -> Option<f64> {
+        let (used, limit) = (self.used?, self.limit?);
+        Some(if limit == 0 { 1.0 } else { used as f64 / limit as f64 })
+    }
+
+    /// A lock goes on refusing, so it is more urgent than one refusal, however large that was.
+    fn urgency(&self) -> (Health, bool) {
+        (self.health, self.health == Health::Critical && matches!(&*self.kind, "disk" | "inodes"))
+    }
+}
+
+/// Sorts the most urgent first, by health and then by share of the limit, and fills in the words.
+pub fn rank_and_describe(items: &mut [Headroom]) {
+    let share = |item: &Headroom| item.share().unwrap_or(-1.0);
+    items.sort_by(|a, b| b.urgency().cmp(&a.urgency()).then(share(b).total_cmp(&share(a))));
+    for item in items {
+        let share = item.share().map(text::percent);
+        item.words = HeadroomWords { share, usage: usage(item), forecast: forecast(item) };
+    }
+}
+
+fn usage(item: &Headroom) -> String {
+    let amount =
+        |value: u64| if item.unit == Unit::Bytes { size(value) } else { value.to_string() };
+    match (item.used, item.limit) {
+        (None, _) => "usage unknown".to_owned(),
+        (Some(used), None) => format!("{}, with no limit", amount(used)),
+        (Some(used), Some(limit)) => format!("{} of {}", amount(used), amount(limit)),
+    }
+}
+
+/// When it reaches its limit.
+fn forecast(item: &Headroom) -> String {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    match (item.used, item.limit, item.seconds_to_limit) {
+        (None, ..) => "unknown".to_owned(),
+        (_, None, _) if item.health == Health::Unknown => "unknown".to_owned(),
+        (_, None, _) => "never".to_owned(),
+        _ if item.health == Health::Critical => "reached".to_owned(),
+        (Some(used), Some(limit), _) if used >= limit => "reached".to_owned(),
+        (.., None) => "not in sight".to_owned(),
+        (.., Some(YEAR..)) => "in over a year".to_owned(),
+        (.., Some(seconds)) => {
+            format!("in {}", duration(Duration::from_secs(seconds.max(1.0) as u64)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn headroom(name: &str, used: u64) -> Headroom {
+        Headroom::new("disk", name, Unit::Bytes, Health::Ok, "").measured(
+            Some(used),
+            Some(1000),
+            None,
+        )
+    }
+
+    #[test]
+    fn trouble_comes_before_fullness() {
+        let mut all = [
+            Headroom { limit: None, ..headroom("unlimited", 5000) },
+            headroom("empty", 0),
+            headroom("fuller", 700),
+            Headroom { health: Health::Unknown, used: None, ..headroom("unseen", 0) },
+            Headroom { health: Health::Critical, kind: "commit".into(), ..headroom("big", 4000) },
+            Headroom { health: Health::Critical, ..headroom("read-only", 1) },
+        ];
+        rank_and_describe(&mut all);
+        let names: Vec<_> = all.iter().map(|item| item.name.as_str()).collect();
+        assert_eq!(names, ["read-only", "big", "unseen", "fuller", "empty", "unlimited"]);
+    }
+
+    #[test]
+    fn a_forecast_never_passes_the_unknown_off_as_safe() {
+        let growing = |seconds| Headroom { seconds_to_limit: Some(seconds), ..headroom("d", 5) };
+        let forecasts = [
+            (Headroom { used: None, ..growing(60.0) }, "unknown"),
+            (Headroom { limit: None, ..growing(60.0) }, "never"),
+            (headroom("d", 1000), "reached"),
+            (headroom("d", 999), "not in sight"),
+            (Headroom { health: Health::Critical, ..headroom("d", 0) }, "reached"),
+            (Headroom { health: Health::Unknown, limit: None, ..headroom("d", 0) }, "unknown"),
+            (growing(0.2), "in 1s"),
+            (growing(12_000.0), "in 3h 20m"),
+            (growing(f64::MAX), "in over a year"),
+        ];
+        for (item, expected) in forecasts {
+            assert_eq!(forecast(&item), expected);
+        }
+        assert_eq!([0.9999, 0.29, 1.0].map(text::percent), ["99%", "29%", "100%"]);
+    }
+}

@@ -1,0 +1,16 @@
+//! What every feature of Weir builds on: the clock, threads, the state folder, the settings parser,
+//! and the shapes of alerts, headroom and metrics. It knows no feature.
+
+pub mod clock;
+pub mod folder_watch;
+pub mod format;
+pub mod headroom;
+pub mod log_rate;
+pub mod metrics;
+pub mod outlook;
+pub mod settings;
+pub mod state;
+pub mod text;
+pub mod trend;
+pub mod wait;
+pub mod worker;

@@ -1,0 +1,16 @@
+//! Why settings were refused.
+
+use crate::text;
+
+/// Settings that Weir cannot work with. The message names the place, the key and the mend.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SettingsError {
+    message: String,
+}
+
+impl SettingsError {
+    pub fn new(message: impl AsRef<str>) -> Self {
+        Self { message: text::printable(message.as_ref(), 2048) }
+    }
+}

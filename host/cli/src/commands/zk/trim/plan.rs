@@ -1,0 +1,255 @@
+//! Plans the trims of `weir zk trim`, and writes them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use weir_base::text::printable;
+use weir_engine::decision::DecisionKind;
+use weir_engine::decision::configure::Notice;
+use weir_fluss::laketable;
+use weir_fluss::trim::progress::Progress;
+use weir_fluss::trim::survey::{List, Survey};
+use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, TrimError, Trimmer, Witness};
+use weir_fluss::trim::{election, progress};
+use weir_zookeeper::client::ZkError;
+use weir_zookeeper::path::join;
+
+use crate::commands::zk::connection::{Errand, ErrandError, SETTLE};
+
+/// The plan for one table, and what came of it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct TrimReport {
+    /// The table's id.
+    pub(crate) table: u64,
+    /// Its znode.
+    pub(crate) path: String,
+    /// What was done.
+    pub(crate) outcome: TrimOutcome,
+    /// The policy's reason, or what went wrong.
+    pub(crate) message: String,
+    /// The largest size that can be both written and read back.
+    pub(crate) budget_bytes: u64,
+    /// The node's size as it was read.
+    pub(crate) bytes: u64,
+    /// Its size under the plan.
+    pub(crate) bytes_after: u64,
+    /// Whether one more commit fits after that.
+    pub(crate) has_room: bool,
+    /// How many entries it had.
+    pub(crate) entries: usize,
+    /// How many of them the plan drops.
+    pub(crate) dropped: usize,
+    /// Those entries, as runs of neighbours.
+    pub(crate) dropped_runs: Vec<Run>,
+    /// The entries that no policy may drop.
+    pub(crate) protected: Vec<Run>,
+    /// The commits since the last readable snapshot, trimmed ones included.
+    pub(crate) commits_since_readable: u64,
+    /// The files that were added to the archive.
+    pub(crate) archives: Vec<PathBuf>,
+}
+
+/// What was done to a table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TrimOutcome {
+    /// The policy drops nothing.
+    #[default]
+    NothingToDrop,
+    /// It is a version 1 node.
+    LeftAlone,
+    /// A dry run found entries to drop.
+    WouldTrim,
+    /// The trim was written, and was still there a moment later.
+    Trimmed,
+    /// The node is not understood, or the trim could not be made.
+    Failed,
+}
+
+/// Entries that stand side by side. Ids are text, since JSON readers round large numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Run {
+    /// The position of the first, counted from 0.
+    pub(crate) position: usize,
+    /// How many.
+    pub(crate) count: usize,
+    /// The snapshot id of the first.
+    pub(crate) first_id: String,
+    /// The snapshot id of the last.
+    pub(crate) last_id: String,
+}
+
+impl Errand {
+    /// Plans for one table or for all, the largest first. It writes only if given an archive.
+    /// `warn` is told of what may be amiss in the policy's settings.
+    pub(crate) async fn trim(
+        &self,
+        table: Option<u64>,
+        archive_dir: Option<&Path>,
+        mut warn: impl FnMut(String),
+    ) -> Result<Vec<TrimReport>, ErrandError> {
+        if archive_dir.is_some() {
+            self.require_shared_settings()?;
+        }
+        let trimmer = self.trimmer()?;
+        for doubt in self.doubts(&trimmer, &mut warn).await? {
+            match archive_dir {
+                Some(_) => return Err(ErrandError::Doubt(doubt)),
+                None => warn(doubt),
+            }
+        }
+        if self.session.exists(&laketable::tables_path(&trimmer.fluss_root)).await?.is_none() {
+            return Err(self.no_fluss().await);
+        }
+        let tables = match table {
+            Some(table) => vec![table],
+            None => trimmer.lake_tables().await?.unwrap_or_default(),
+        };
+        let mut reports = Vec::new();
+        for id in tables {
+            let mut report = TrimReport { table: id, path: trimmer.path(id), ..Default::default() };
+            match report.carry_out(&trimmer, archive_dir).await {
+                Ok(()) => {}
+                Err(TrimError::ZooKeeper(ZkError::NoNode)) if table.is_none() => continue,
+                Err(TrimError::ZooKeeper(ZkError::NoNode)) => {
+                    return Err(ErrandError::NoZnode(report.path));
+                }
+                Err(TrimError::ZooKeeper(error)) if error.is_outcome_unknown() => {
+                    report.fail(format!("{error}: run this again to see how the node stands"));
+                }
+                Err(error) => report.fail(error.to_string()),
+            }
+            reports.push(report);
+        }
+        Ok(reports)
+    }
+
+    /// The signs that this plan drops what somebody meant to keep: a typed key that the policy
+    /// warns of, and a setting in which a keeper differs. `warn` gets the lesser ones.
+    async fn doubts(
+        &self,
+        trimmer: &Trimmer,
+        warn: &mut impl FnMut(String),
+    ) -> Result<BTreeSet<String>, ZkError> {
+        let keepers = match election::candidates(&self.session).await {
+            Err(ZkError::NoAuth) => Vec::new(),
+            keepers => keepers?.into_iter().flatten().collect(),
+        };
+        let sha256 = trimmer.policy.status().sha256;
+        if keepers.iter().any(|keeper| keeper.policy_sha256 != sha256) {
+            warn("a keeper has another module: to plan as it does, give its `--policy-dir`".into());
+        }
+        let theirs = || keepers.iter().flat_map(|keeper| &keeper.policy_settings);
+        let mut doubts = BTreeSet::new();
+        for Notice { key, message } in trimmer.policy.notices() {
+            let warning = self.settings.warning_at(&key, message);
+            if self.typed.contains(&key) && theirs().all(|(its, _)| *its != key) {
+                doubts.insert(warning);
+            } else {
+                warn(warning);
+            }
+        }
+
+        let own = self.settings.policy_pairs(DecisionKind::Retention.name());
+        let is_overlooked = |&(key, value): &(&String, &String)| {
+            !self.typed.contains(key) && own.get(key) != Some(value)
+        };
+        doubts.extend(theirs().filter(is_overlooked).map(|(key, value)| {
+            let setting = printable(&format!("{key}={value}"), 512);
+            format!(
+                "a keeper has `{setting}`: give that key, or another value for it, with `--set`"
+            )
+        }));
+        Ok(doubts)
+    }
+
+    /// A wrong root is the likeliest slip, so look for the right one.
+    async fn no_fluss(&self) -> ErrandError {
+        let root = self.session.options().fluss_root.clone();
+        let names = self.session.children("/").await.ok().flatten().unwrap_or_default();
+        for other in names.iter().take(100).map(|name| join("/", name)) {
+            if let Ok(Some(_)) = self.session.exists(&laketable::tables_path(&other)).await {
+                let hint = format!("try `--root {}`", printable(&other, 256));
+                return ErrandError::NoFluss { root, hint };
+            }
+        }
+        ErrandError::NoFluss { root, hint: "give `zookeeper.path.root` as `--root`".to_owned() }
+    }
+}
+
+impl TrimReport {
+    async fn carry_out(&mut self, trimmer: &Trimmer, dir: Option<&Path>) -> Result<(), TrimError> {
+        let mut progress = progress::load(&trimmer.session, self.table).await?;
+        let mut written: Option<Witness> = None;
+        for lost in 0..=MAX_LOST_TRIMS {
+            let survey = trimmer.survey(self.table).await?.ok_or(ZkError::NoNode)?;
+            if let (Some(witness), Ok(list)) = (written.take(), &survey.list)
+                && !witness.is_back_in(list)
+            {
+                self.outcome = TrimOutcome::Trimmed;
+                return Ok(());
+            }
+            progress = survey.list.as_ref().ok().map(|list| Progress::of(list, progress));
+            self.describe(&survey, progress);
+            let Some(list) = survey.to_trim() else { return Ok(()) };
+            trimmer.check_writable(self.table, list)?;
+            let Some(dir) = dir else { return Ok(()) };
+            if lost == MAX_LOST_TRIMS {
+                break;
+            }
+
+            let archived = trimmer.archive(&survey, dir).await?;
+            self.archives.extend(archived.file.clone());
+            match trimmer.write(&archived, progress).await {
+                Err(TrimError::ZooKeeper(ZkError::BadVersion)) => continue,
+                outcome => outcome?,
+            }
+            written = Witness::of(list);
+            tokio::time::sleep(SETTLE).await;
+        }
+        self.fail(ErrandError::Outrun.to_string());
+        Ok(())
+    }
+
+    fn describe(&mut self, survey: &Survey, progress: Option<Progress>) {
+        self.budget_bytes = survey.budget_bytes;
+        (self.bytes, self.bytes_after) = (survey.bytes(), survey.bytes());
+        self.commits_since_readable = progress.map_or(0, |progress| progress.commits_behind);
+        match &survey.list {
+            Ok(list @ List { items, plan }) => {
+                (self.entries, self.dropped) = (items.len(), plan.dropped().len());
+                self.bytes_after = plan.bytes_after();
+                self.has_room = list.has_room(self.bytes_after, self.budget_bytes);
+                self.dropped_runs = runs(list, plan.dropped());
+                self.protected = runs(list, plan.protected());
+                self.message = plan.reason().to_owned();
+                self.outcome = match self.dropped {
+                    0 => TrimOutcome::NothingToDrop,
+                    _ => TrimOutcome::WouldTrim,
+                };
+            }
+            Err(error) => {
+                self.has_room = self.bytes < self.budget_bytes;
+                self.message = format!("left alone: {error}");
+                self.outcome = TrimOutcome::LeftAlone;
+            }
+        }
+        if survey.fault().is_some() {
+            self.outcome = TrimOutcome::Failed;
+        }
+    }
+
+    fn fail(&mut self, message: String) {
+        (self.outcome, self.message) = (TrimOutcome::Failed, message);
+    }
+}
+
+fn runs(list: &List, positions: &[usize]) -> Vec<Run> {
+    let id = |position: &usize| Some(list.items.get(*position)?.snapshot_id.to_string());
+    let run = |run: &[usize]| {
+        let (first, last) = (run.first()?, run.last()?);
+        Some(Run { position: *first, count: run.len(), first_id: id(first)?, last_id: id(last)? })
+    };
+    positions.chunk_by(|a, b| a + 1 == *b).filter_map(run).collect()
+}

@@ -1,0 +1,215 @@
+//! Applies the two layers of settings that ZooKeeper holds, and remembers them.
+//!
+//! A host that restarts while ZooKeeper is down must not come up with a lower disk limit, or with
+//! the replica limit off.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use weir_base::clock;
+use weir_base::settings::{Layer, Overrides, Pairs, Settings};
+use weir_base::state::StateDir;
+use weir_engine::live_settings::LiveSettings;
+use weir_guards::admission::keys::MEMORY_RESERVED;
+use weir_zookeeper::client::Options;
+
+/// What the state folder keeps of the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Kept {
+    /// Weir's root with its chroot. What was kept under another root is not used.
+    root: String,
+    /// The layers as they were last accepted.
+    fluss: Pairs,
+    shared: Overrides,
+    /// The name of this host's latest registration.
+    registration: Option<String>,
+}
+
+impl Kept {
+    fn load(state: &StateDir, options: &Options) -> Self {
+        let root = options.full_path(&options.weir_root);
+        let kept: Option<Self> = state.load(FILE, VERSION).ok().flatten();
+        kept.filter(|kept| kept.root == root).unwrap_or(Self { root, ..Self::default() })
+    }
+}
+
+/// The layers that a host starts with, so that its file and modules are judged as they were before.
+pub fn remembered_layers(
+    state: &StateDir,
+    settings: &Settings,
+    address: Option<String>,
+) -> Vec<(Layer, Pairs)> {
+    let Some(address) = address else { return Vec::new() };
+    let Kept { fluss, shared, .. } = Kept::load(state, &Options::new(address, settings));
+    vec![(Layer::Fluss, fluss), (Layer::Shared, shared.at(clock::wall()).pairs())]
+}
+
+pub(super) struct Layers {
+    live: LiveSettings,
+    state: StateDir,
+    kept: Kept,
+    /// What the state folder is to hold, and the right to write it.
+    outbox: Arc<(Mutex<Kept>, Mutex<()>)>,
+    shared: Overrides,
+    /// What was last offered as each layer, whether or not it was taken.
+    offered_fluss: Pairs,
+    offered_shared: Pairs,
+    /// The shared layer that is in force.
+    accepted_shared: Pairs,
+    shared_error: Option<String>,
+}
+
+impl Layers {
+    /// Puts the remembered layers in force. It blocks.
+    pub(super) fn restore(live: LiveSettings, state: StateDir, options: &Options) -> Self {
+        let kept = Kept::load(&state, options);
+        let (offered_fluss, offered_shared) =
+            (kept.fluss.clone(), kept.shared.at(clock::wall()).pairs());
+        // Status says so if either is refused.
+        let _ = live.replace_layer(Layer::Fluss, offered_fluss.clone());
+        let shared_error = live.replace_layer(Layer::Shared, offered_shared.clone()).err();
+        Self {
+            live,
+            state,
+            outbox: Arc::default(),
+            shared: kept.shared.clone(),
+            kept,
+            offered_fluss,
+            accepted_shared: offered_shared.clone(),
+            offered_shared,
+            shared_error: shared_error.map(|error| error.to_string()),
+        }
+    }
+
+    /// Offers each layer that has changed or lapsed. `None` leaves a layer as it was. A shared layer
+    /// that was refused is offered again each time that it is given.
+    pub(super) async fn follow(&mut self, fluss: Option<&Pairs>, shared: Option<&Overrides>) {
+        let mut kept = self.kept.clone();
+        // The rest of Fluss's config can hold its secrets, which have no place in the state folder.
+        let schema = self.live.current().schema();
+        let is_read =
+            |(key, _): &(&String, _)| key.starts_with("weir.") || schema.find(key).is_some();
+        let fluss =
+            fluss.map(|all| all.iter().filter(is_read).map(|(k, v)| (k.clone(), v.clone())));
+        if let Some(pairs) =
+            fluss.map(Pairs::from_iter).filter(|pairs| *pairs != self.offered_fluss)
+        {
+            self.offered_fluss = pairs.clone();
+            self.offer(Layer::Fluss, pairs).await;
+        }
+        if let Some(shared) = shared {
+            self.shared.clone_from(shared);
+        }
+        let pairs = self.shared.at(clock::wall()).pairs();
+        if pairs != self.offered_shared || (shared.is_some() && self.shared_error.is_some()) {
+            self.offered_shared = pairs.clone();
+            self.shared_error = self.offer(Layer::Shared, pairs.clone()).await;
+            if self.shared_error.is_none() {
+                self.accepted_shared = pairs;
+            } else if self.shared == self.kept.shared {
+                self.lapse_what_can(pairs).await;
+            }
+        }
+        // A change in any layer may have put a refused one in force.
+        if self.live.refusal(Layer::Fluss).is_none() {
+            kept.fluss.clone_from(&self.offered_fluss);
+        }
+        if self.live.refusal(Layer::Shared).is_none() {
+            (self.shared_error, kept.shared) = (None, self.shared.clone());
+            self.accepted_shared.clone_from(&self.offered_shared);
+        }
+        self.keep(kept).await;
+    }
+
+    /// Only lapses part `wanted` from what is in force, and one that cannot end must hold up no other.
+    async fn lapse_what_can(&mut self, wanted: Pairs) {
+        let accepted = self.accepted_shared.iter();
+        let lapsed = accepted.filter(|(key, value)| wanted.get(*key) != Some(*value));
+        let lapsed: Vec<_> = lapsed.map(|(key, _)| key.clone()).collect();
+        // Twice, since of a limit and its recover mark only one can go first.
+        for key in lapsed.iter().chain(&lapsed) {
+            let mut pairs = self.accepted_shared.clone();
+            pairs.remove(key);
+            pairs.extend(wanted.get(key).map(|value| (key.clone(), value.clone())));
+            if self.offer(Layer::Shared, pairs.clone()).await.is_none() {
+                self.accepted_shared = pairs;
+            }
+        }
+        self.shared_error = self.offer(Layer::Shared, wanted).await;
+    }
+
+    /// Why the shared layer is not in force.
+    pub(super) fn shared_error(&self) -> Option<&str> {
+        self.shared_error.as_deref()
+    }
+
+    /// Why this host's replica limit is laxer than the cluster's, if a refused layer would tighten
+    /// it. Admitting by it would overshoot the ledger that all hosts share.
+    pub(super) fn withheld_limit(&self) -> Option<String> {
+        let key = MEMORY_RESERVED.name();
+        let offered = [(Layer::Shared, &self.offered_shared), (Layer::Fluss, &self.offered_fluss)];
+        let (layer, text) =
+            offered.iter().find_map(|(layer, pairs)| Some((*layer, pairs.get(key)?)))?;
+        let (refusal, own) = (self.live.refusal(layer)?, self.live.current());
+        let wanted = own.schema().settings([(key, text)]).ok()?.get(&MEMORY_RESERVED);
+        let is_overridden = own.shown().get(key).is_some_and(|own| own.layer > layer);
+        (wanted > own.get(&MEMORY_RESERVED) && !is_overridden)
+            .then(|| format!("this host has refused {layer}, which sets `{key}`: {refusal}"))
+    }
+
+    /// When each shared override ends.
+    pub(super) fn lapses(&self) -> BTreeMap<String, Timestamp> {
+        self.shared.at(clock::wall()).expiries()
+    }
+
+    /// When [`follow`](Self::follow) should next be called, if nothing changes.
+    pub(super) fn next_lapse(&self) -> Duration {
+        let Some(next) = self.lapses().into_values().min() else { return Duration::MAX };
+        // The wall clock can step while a timer runs.
+        Duration::try_from(next.duration_since(clock::wall())).unwrap_or_default().min(LONGEST_WAIT)
+    }
+
+    /// The name under which this host, or the process before it, last registered.
+    pub(super) fn registration(&self) -> Option<&str> {
+        self.kept.registration.as_deref()
+    }
+
+    pub(super) async fn keep_registration(&mut self, name: &str) {
+        self.keep(Kept { registration: Some(name.to_owned()), ..self.kept.clone() }).await;
+    }
+
+    /// Says why it was refused, if it was.
+    async fn offer(&self, layer: Layer, pairs: Pairs) -> Option<String> {
+        let live = self.live.clone();
+        match tokio::task::spawn_blocking(move || live.replace_layer(layer, pairs)).await {
+            Ok(offered) => offered.err().map(|error| error.to_string()),
+            Err(_) => Some("the host is stopping".to_owned()),
+        }
+    }
+
+    async fn keep(&mut self, kept: Kept) {
+        if kept == self.kept {
+            return;
+        }
+        *self.outbox.0.lock() = kept.clone();
+        self.kept = kept;
+        let (outbox, state) = (Arc::clone(&self.outbox), self.state.clone());
+        let stored = tokio::task::spawn_blocking(move || {
+            let _writing = outbox.1.lock();
+            let latest = outbox.0.lock().clone();
+            state.store(FILE, VERSION, &latest)
+        });
+        // The state folder reports a failure, and a disk that hangs must not hold up admission.
+        let _ = tokio::time::timeout(STORE_WAIT, stored).await;
+    }
+}
+
+const FILE: &str = "cluster";
+const VERSION: u32 = 1;
+const STORE_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);

@@ -1,0 +1,278 @@
+//! The one task through which a host takes part in the cluster.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+use tokio::time::sleep;
+use weir_base::{clock, text};
+use weir_guards::admission::clerk::Clerk;
+use weir_guards::admission::keys::{MEMORY_RESERVED, RESOURCES_INTERVAL};
+use weir_guards::admission::presence::Presence;
+use weir_guards::admission::round;
+use weir_guards::admission::round::{Room, Usage};
+use weir_guards::write::peers::PeerLocks;
+use weir_zookeeper::client::{Session, State, ZkError};
+use weir_zookeeper::keys::max_request;
+use weir_zookeeper::path::join;
+
+use crate::layers::Layers;
+use crate::registrar::Registrar;
+use crate::transaction;
+use crate::transaction::Setback;
+use crate::view::{Report, View, catalog};
+use crate::znodes::{Registration, SETTINGS};
+
+pub(super) struct Member {
+    pub(super) session: Session,
+    pub(super) clerk: Clerk,
+    pub(super) presence: Arc<Presence>,
+    pub(super) peer_locks: Arc<PeerLocks>,
+    pub(super) layers: Layers,
+    pub(super) report: watch::Sender<Report>,
+    /// Whether ZooKeeper has ever been out of reach.
+    pub(super) was_cut_off: bool,
+}
+
+/// What lasts as long as one connection does.
+struct Visit {
+    view: View,
+    registrar: Registrar,
+    /// The change of the shared settings that was last offered.
+    offered_zxid: Option<i64>,
+    sweep_at: Option<Instant>,
+    /// How many writes in a row another host has got in ahead of.
+    overtaken: u32,
+    ledger_fault: Option<String>,
+}
+
+impl Member {
+    /// Runs until the session is closed or the host has gone.
+    pub(super) async fn run(mut self) {
+        let mut pause = FIRST_PAUSE;
+        while self.await_connection().await {
+            let began = clock::now();
+            let Err(error) = self.serve().await else { return };
+            self.go_stale(&error.to_string());
+            let was_brief = clock::now().saturating_duration_since(began) < LONGEST_PAUSE;
+            pause = if was_brief { LONGEST_PAUSE.min(pause * 2) } else { FIRST_PAUSE };
+            sleep(pause.mul_f64(fastrand::f64())).await;
+        }
+    }
+
+    pub(super) fn go_stale(&self, cause: &str) {
+        self.peer_locks.expire_at(clock::now() + self.session.options().session_timeout);
+        self.clerk.publish(|census| {
+            census.set_outage(Some(cause.to_owned()));
+            census.servers.get_or_insert_default();
+        });
+    }
+
+    async fn await_connection(&mut self) -> bool {
+        let mut states = self.session.states();
+        loop {
+            let state = states.borrow_and_update().clone();
+            match state {
+                State::Connected { .. } => return true,
+                State::Closed => return false,
+                State::Disconnected { cause } => {
+                    self.was_cut_off = true;
+                    self.go_stale(&cause.to_string());
+                }
+                State::Connecting => {}
+            }
+            tokio::select! {
+                changed = states.changed() => if changed.is_err() { return false },
+                () = sleep(self.layers.next_lapse()) => self.layers.follow(None, None).await,
+            }
+        }
+    }
+
+    /// Ends well only when the host has gone.
+    async fn serve(&mut self) -> Result<(), ZkError> {
+        self.go_stale("the cluster's znodes are being read");
+        let view = View::load(&self.session).await?;
+        self.clerk.regroup(self.session.options().session_timeout, self.was_cut_off);
+        if self.presence.awaits_agent() {
+            // Its report brings the server's memory, without which there may be no limit.
+            self.clerk.doubts.regrouping_until.get_or_insert(clock::now() + FIRST_REPORT);
+        }
+        // Should the session change after this, the view's watches end.
+        let session_id = self.session.state().session_id().ok_or(ZkError::Disconnected)?;
+        let registrar = Registrar::new(session_id);
+        let mut visit = Visit {
+            view,
+            registrar,
+            offered_zxid: None,
+            sweep_at: None,
+            overtaken: 0,
+            ledger_fault: None,
+        };
+        let (mut settings, mut disk) = (self.presence.settings.clone(), self.presence.disk.clone());
+        let mut local_server = self.presence.local_server.clone();
+        loop {
+            self.take_turn(&mut visit).await?;
+            let now = clock::now();
+            let waits = [
+                visit.sweep_at.map(|at| at.saturating_duration_since(now)),
+                visit.registrar.next_try(now),
+                Some(self.layers.next_lapse()),
+                Some(settings.borrow().get(&RESOURCES_INTERVAL).max(FIRST_PAUSE)),
+            ];
+            tokio::select! {
+                called = self.clerk.called() => if !called { return Ok(()) },
+                changed = visit.view.changed() => changed?,
+                Ok(()) = settings.changed() => {}
+                Ok(()) = disk.changed() => {}
+                Ok(()) = local_server.changed() => {}
+                () = sleep(waits.into_iter().flatten().min().unwrap_or_default()) => {}
+            }
+        }
+    }
+
+    async fn take_turn(&mut self, visit: &mut Visit) -> Result<(), ZkError> {
+        // Only requests that came before the sync may be decided by what it shows.
+        let is_due = self.clerk.gather() || visit.sweep_at.is_some_and(|at| at <= clock::now());
+        let version = if is_due { Some(transaction::begin(&self.session).await) } else { None };
+        self.catch_up(visit).await?;
+        let decided = match version {
+            Some(Ok(version)) => self.decide(visit, version).await,
+            Some(Err(setback)) => Err(setback),
+            None => Ok(Vec::new()),
+        };
+        let is_unreadable = self.unreadable_ledger(&visit.view).is_some();
+        let refusal = match &decided {
+            Err(Setback::Connection(error)) => return Err(error.clone()),
+            Err(Setback::Refused(why)) if !is_unreadable => Some(why.clone()),
+            _ => None,
+        };
+        if is_due {
+            (visit.sweep_at, visit.ledger_fault) = (None, refusal);
+        }
+        // A caller who has its answer must find it in status.
+        self.publish(visit);
+        match decided {
+            Ok(outcomes) => {
+                visit.overtaken = 0;
+                self.clerk.answer(outcomes);
+            }
+            Err(Setback::Refused(why)) => self.clerk.turn_away(&why),
+            Err(_) => {
+                visit.overtaken += 1;
+                sleep(Duration::from_millis(fastrand::u64(..1 << visit.overtaken.min(6)))).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the view, then the settings, and then this host's registration up to date.
+    async fn catch_up(&mut self, visit: &mut Visit) -> Result<(), ZkError> {
+        let Visit { view, registrar, offered_zxid, .. } = visit;
+        view.refresh().await?;
+        self.publish_peer_locks(view);
+        let weir = &view.weir.tree;
+        let is_new = offered_zxid.replace(weir.settings_zxid) != Some(weir.settings_zxid);
+        let shared = weir.settings.as_ref().filter(|_| is_new);
+        self.layers.follow(view.fluss.tree.config(), shared).await;
+        let settings = Arc::clone(&self.presence.settings.borrow());
+        self.session.set_max_request(max_request(&settings));
+        self.clerk.doubts.withheld_limit = self.layers.withheld_limit();
+        // A limit that an operator has turned off is not one to wait for.
+        self.clerk.doubts.regrouping_until.take_if(|_| settings.get(&MEMORY_RESERVED) == 0);
+
+        let unreadable = weir
+            .unreadable
+            .get(SETTINGS)
+            .map(|why| format!("cannot use the shared settings: {why}"));
+        let error = unreadable.as_deref().or(self.layers.shared_error());
+        let now = clock::now();
+        let wanted = Registration {
+            settings_zxid: weir.settings_zxid,
+            settings_error: error.map(|error| text::printable(error, 512)),
+            ..registrar.describe(&self.presence, now)
+        };
+        if registrar.update(&self.session, &mut self.layers, weir, wanted, now).await? {
+            view.refresh().await?;
+            self.publish_peer_locks(view);
+        }
+        Ok(())
+    }
+
+    fn publish_peer_locks(&self, view: &View) {
+        let own_id = self.presence.server_id();
+        let others = view.locks.iter().filter(|lock| Some(&lock.server_id) != own_id.as_ref());
+        self.peer_locks.set(others.cloned().collect());
+    }
+
+    async fn decide(
+        &self,
+        visit: &mut Visit,
+        version: i32,
+    ) -> Result<Vec<round::Outcome>, Setback> {
+        if let Some(why) = self.unreadable_ledger(&visit.view) {
+            return Err(Setback::Refused(why));
+        }
+        let View { weir, fluss, servers, .. } = &mut visit.view;
+        let facts = self.clerk.facts(servers, catalog(&fluss.tree), self.room());
+        let outcomes = round::decide(&mut weir.tree.ledger, &facts, self.clerk.asks());
+        transaction::commit(&self.session, &mut weir.tree, version).await?;
+        Ok(outcomes)
+    }
+
+    fn publish(&self, visit: &mut Visit) {
+        let Visit { view, registrar, sweep_at, ledger_fault, .. } = visit;
+        let (ledger, catalog) = (&view.weir.tree.ledger, catalog(&view.fluss.tree));
+        let unregistered =
+            registrar.fault().map(|error| format!("cannot register this host: {error}"));
+        let stranger = self.presence.certain_server_id().filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
+            format!(
+                "no live server has this host's id, `{id}`, so its disk and memory count for none: \
+                 start that server, or correct the id"
+            )
+        });
+        let withheld = self.clerk.doubts.withheld_limit.as_ref();
+        let withheld = withheld.map(|why| format!("KV creates are told to retry, since {why}"));
+        let faults = [unregistered, ledger_fault.clone(), withheld, stranger];
+        let report = Report {
+            faults: faults.into_iter().flatten().collect(),
+            lapses: self.layers.lapses(),
+            ..view.report(&self.session)
+        };
+        let unreadable = self.unreadable_ledger(view);
+
+        // Every host sees a reservation fall due, and one write is enough, so they spread out.
+        let mut delay = SWEEP_SPACING.mul_f64(report.hosts.len() as f64 * fastrand::f64());
+        if ledger_fault.is_some() || unreadable.is_some() {
+            delay += LONGEST_PAUSE;
+        }
+        let facts = self.clerk.facts(&[], catalog, self.room());
+        let due =
+            round::next_due(ledger, &facts).and_then(|due| due.max(facts.now).checked_add(delay));
+        *sweep_at = due.map(|due| sweep_at.map_or(due, |planned| planned.min(due)));
+
+        self.report.send_replace(report);
+        let usage = Arc::new(Usage::of(ledger, catalog));
+        self.clerk.publish(|census| {
+            (census.servers, census.usage) = (Some(Arc::clone(&view.servers)), usage);
+            census.reservations = ledger.len();
+            census.set_outage(unreadable);
+        });
+    }
+
+    /// With a page of it unknown, the count is too.
+    fn unreadable_ledger(&self, view: &View) -> Option<String> {
+        let (path, why) = view.weir.tree.ledger_fault()?;
+        let path = join(&self.session.options().weir_root, path);
+        Some(format!("cannot use the ledger at `{path}`: {why}"))
+    }
+
+    fn room(&self) -> Room {
+        transaction::room(self.session.options(), &self.presence.settings.borrow())
+    }
+}
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// An agent tries five times a second to reach a host that is away.
+const FIRST_REPORT: Duration = Duration::from_secs(2);
+const SWEEP_SPACING: Duration = Duration::from_millis(20);

@@ -1,0 +1,113 @@
+//! Keeps this host's registration in place and up to date.
+
+use std::time::{Duration, Instant};
+
+use weir_base::text;
+use weir_guards::admission::presence::{LocalServer, Presence};
+use weir_zookeeper::client::{Mode, Session, ZkError};
+use weir_zookeeper::path::join;
+
+use crate::layers::Layers;
+use crate::tree::WeirTree;
+use crate::znodes;
+use crate::znodes::{HOSTS, Registration};
+
+/// It lasts for one connection.
+pub(super) struct Registrar {
+    name: String,
+    hostname: String,
+    written: Option<Registration>,
+    /// Why ZooKeeper refused the last write, and when.
+    refused: Option<(ZkError, Instant)>,
+}
+
+impl Registrar {
+    pub(super) fn new(session_id: i64) -> Self {
+        let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let hostname = text::printable(hostname.trim(), 256);
+        Self { name: format!("{session_id:016x}"), hostname, written: None, refused: None }
+    }
+
+    /// What this host should be saying of itself.
+    pub(super) fn describe(&self, presence: &Presence, now: Instant) -> Registration {
+        let own = presence.server(now);
+        let stores_data = match *presence.local_server.borrow() {
+            LocalServer::Unknown => None,
+            LocalServer::Coordinator => Some(false),
+            LocalServer::Data(_) => Some(true),
+        };
+        Registration {
+            hostname: self.hostname.clone(),
+            server_id: presence.server_id(),
+            stores_data,
+            memory_bytes: own.memory_bytes,
+            cpu_cores: own.cpu_cores,
+            disk_usage_ratio: own.disk_usage_ratio,
+            disk_locked: own.disk_locked,
+            class_locks: presence.disk.borrow().class_locks.clone(),
+            ..Registration::default()
+        }
+    }
+
+    /// Writes the registration if it has changed, or someone has deleted it, and says whether it
+    /// did. `tree` must have been refreshed since the last write.
+    pub(super) async fn update(
+        &mut self,
+        session: &Session,
+        layers: &mut Layers,
+        tree: &WeirTree,
+        wanted: Registration,
+        now: Instant,
+    ) -> Result<bool, ZkError> {
+        let is_there = tree.hosts.contains_key(&self.name)
+            || tree.unreadable.contains_key(&join(HOSTS, &self.name));
+        let is_current = is_there && self.written.as_ref().is_some_and(|w| w.is_like(&wanted));
+        if is_current || self.next_try(now).is_some() {
+            return Ok(false);
+        }
+        self.refused = match self.write(session, layers, &wanted).await {
+            Err(error) if error.is_transient() => return Err(error),
+            written => written.err().map(|error| (error, now)),
+        };
+        self.written = self.refused.is_none().then_some(wanted);
+        Ok(self.written.is_some())
+    }
+
+    pub(super) fn fault(&self) -> Option<&ZkError> {
+        self.refused.as_ref().map(|(error, _)| error)
+    }
+
+    /// The wait before a refused write is tried again.
+    pub(super) fn next_try(&self, now: Instant) -> Option<Duration> {
+        let waited = now.saturating_duration_since(self.refused.as_ref()?.1);
+        Some(RETRY.saturating_sub(waited)).filter(|wait| !wait.is_zero())
+    }
+
+    async fn write(
+        &self,
+        session: &Session,
+        layers: &mut Layers,
+        registration: &Registration,
+    ) -> Result<(), ZkError> {
+        let hosts = join(&session.options().weir_root, HOSTS);
+        let (path, data) = (join(&hosts, &self.name), znodes::encode(registration));
+        if let Some(stat) = session.exists(&path).await? {
+            session.set(&path, &data, stat.version).await?;
+        } else {
+            session.create_all(&hosts).await?;
+            session.create(&path, &data, Mode::Ephemeral).await?;
+        }
+        // After a crash or an outage it would linger, as a duplicate, until its session timed out.
+        // It goes last, so that the server is never missing from the capacity.
+        if let Some(previous) = layers.registration().filter(|&name| name != self.name) {
+            match session.delete(&join(&hosts, previous), None).await {
+                Err(error) if error.is_transient() => return Err(error),
+                _ => {}
+            }
+        }
+        layers.keep_registration(&self.name).await;
+        Ok(())
+    }
+}
+
+const RETRY: Duration = Duration::from_secs(2);

@@ -1,0 +1,170 @@
+//! `weir config set` for every host.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use weir_base::settings::{Edit, Layer, Origin, Overrides, SettingsError};
+use weir_base::{clock, text};
+use weir_zookeeper::client::{Mode, State, ZkError};
+use weir_zookeeper::keys::max_reply;
+use weir_zookeeper::path::join;
+use weir_zookeeper::size;
+
+use crate::view::Report;
+use crate::znodes::{Registration, SETTINGS};
+use crate::{Cluster, znodes};
+
+/// How one host took a change of the shared settings.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostOutcome {
+    /// Its hostname and any server id, for people.
+    pub host: String,
+    /// Its server id.
+    pub server_id: Option<String>,
+    /// What it said.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+/// What a host said of a change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    /// It is in force there.
+    Applied,
+    /// The host keeps its earlier settings.
+    Refused {
+        /// Why.
+        error: String,
+    },
+    /// It has said nothing yet. It will try the change when it sees it.
+    NoAnswer,
+}
+
+/// A change that was not shared.
+#[derive(Debug, thiserror::Error)]
+pub enum ShareError {
+    /// This host would not take it, so no other was given it.
+    #[error(transparent)]
+    Invalid(#[from] SettingsError),
+    /// ZooKeeper would not take it.
+    #[error("{0}; `--local` changes this host alone")]
+    Unavailable(String),
+}
+
+impl From<ZkError> for ShareError {
+    fn from(error: ZkError) -> Self {
+        Self::Unavailable(if error.is_outcome_unknown() {
+            format!("{error}, so the change may or may not have been shared: make it again")
+        } else {
+            format!("cannot share the change: {error}")
+        })
+    }
+}
+
+impl Cluster {
+    /// Stores the change for all hosts, and waits for each to say how it went.
+    pub async fn share(&self, edit: &Edit) -> Result<Vec<HostOutcome>, ShareError> {
+        edit.check(self.live.current().schema(), Layer::Shared)?;
+        let stored = tokio::time::timeout(PATIENCE, self.store(edit)).await;
+        let zxid = stored.map_err(|_| ZkError::TimedOut)??;
+        let all_have_answered = |report: &Report| {
+            report.settings_zxid >= zxid
+                && report.hosts.iter().all(|host| host.settings_zxid >= zxid)
+        };
+        let mut reports = self.report.clone();
+        let _ = tokio::time::timeout(PATIENCE, reports.wait_for(all_have_answered)).await;
+        let mut outcomes: Vec<_> =
+            reports.borrow().hosts.iter().map(|h| outcome(h, zxid)).collect();
+        outcomes.sort_by(|a, b| a.host.cmp(&b.host));
+        Ok(outcomes)
+    }
+
+    /// Gives the transaction that wrote it.
+    async fn store(&self, edit: &Edit) -> Result<i64, ShareError> {
+        let (session, root) = (&self.session, &self.session.options().weir_root);
+        let path = join(root, SETTINGS);
+        // A host that has only just started is given its first try to connect.
+        let _ = session.states().wait_for(|state| *state != State::Connecting).await;
+        session.create_all(root).await?;
+        loop {
+            session.sync().await?;
+            let stored = session.get(&path).await?;
+            let unusable = |why| ShareError::Unavailable(format!("cannot change `{path}`: {why}"));
+            let settings = stored.as_ref().map(|node| znodes::decode(&node.data)).transpose();
+            let data = self.edited(settings.map_err(unusable)?.unwrap_or_default(), edit).await?;
+            let written = match stored {
+                Some(node) => session.set(&path, &data, node.stat.version).await,
+                None => session.create(&path, &data, Mode::Persistent).await,
+            };
+            match written {
+                Err(ZkError::BadVersion | ZkError::NodeExists) => {}
+                written => return Ok(written?.modified_zxid),
+            }
+        }
+    }
+
+    /// The znode's new content, if this host would apply it.
+    async fn edited(&self, mut settings: Overrides, edit: &Edit) -> Result<Vec<u8>, ShareError> {
+        for key in edit.unset.iter().filter(|key| !settings.holds(key)) {
+            self.live
+                .current()
+                .schema()
+                .require(key)
+                .map_err(|why| Origin::from(Layer::Default).error(key, &why))?;
+        }
+        let wall = clock::wall();
+        let (live, earlier, only_unsets) =
+            (self.live.clone(), settings.clone(), edit.set.is_empty());
+        settings = settings.at(wall);
+        settings.apply(edit, wall);
+        let edited = settings.clone();
+        let vetted = tokio::task::spawn_blocking(move || {
+            let vet =
+                |settings: &Overrides, at| live.vet_layer(Layer::Shared, settings.at(at).pairs());
+            match vet(&edited, wall) {
+                // Settings that this host refuses already can be unset one at a time.
+                Err(_) if only_unsets && vet(&earlier, wall).is_err() => return Ok(()),
+                vetted => vetted?,
+            }
+            // What is left after each lapse must stand too, or a host that restarts refuses it all.
+            let lapses: BTreeSet<_> = edited.at(wall).expiries().into_values().collect();
+            lapses.into_iter().try_for_each(|at| match vet(&edited, at) {
+                Err(error) if vet(&earlier, at).is_ok() => Err(SettingsError::new(format!(
+                    "this is valid only until an override lapses, so set both with one `--for`: {error}"
+                ))),
+                _ => Ok(()),
+            })
+        });
+        vetted.await.map_err(|_| ShareError::Unavailable("the host is stopping".to_owned()))??;
+
+        let data = znodes::encode(&settings);
+        let limit =
+            MAX_BYTES.min(max_reply(&self.live.current()).saturating_sub(size::get_data_reply(0)));
+        if data.len() as u64 > limit && !only_unsets {
+            let excess =
+                format!("the shared settings would take over {}: unset some", text::size(limit));
+            return Err(SettingsError::new(excess).into());
+        }
+        Ok(data)
+    }
+}
+
+fn outcome(host: &Registration, zxid: i64) -> HostOutcome {
+    let server_id = host.server_id.as_ref().map(|id| text::printable(id, 128));
+    let name = text::printable(&host.hostname, 256);
+    HostOutcome {
+        host: server_id.as_ref().map_or_else(|| name.clone(), |id| format!("{name} (server {id})")),
+        server_id,
+        outcome: match &host.settings_error {
+            _ if host.settings_zxid < zxid => Outcome::NoAnswer,
+            Some(error) => Outcome::Refused { error: text::printable(error, 1024) },
+            None => Outcome::Applied,
+        },
+    }
+}
+
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Every host reads all of it at each change.
+const MAX_BYTES: u64 = 256 << 10;

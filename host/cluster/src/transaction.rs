@@ -1,0 +1,92 @@
+//! Makes a round of admission one atomic step across hosts.
+//!
+//! A host reads the ledger's version, then brings its view up to date, decides, and writes its pages
+//! together with that version. If the write succeeds, no reservation was made, released or expired
+//! in between. A reservation is removed only by a host that has seen its table, so a host that
+//! finds the reservation gone has been told of the table: ZooKeeper delivers changes in order.
+
+use weir_base::settings::Settings;
+use weir_guards::admission::round::Room;
+use weir_zookeeper::client::{Mode, Op, Options, Session, ZkError};
+use weir_zookeeper::keys::{max_reply, max_request};
+use weir_zookeeper::path::join;
+
+use crate::tree::WeirTree;
+use crate::znodes;
+use crate::znodes::{LEDGER, LedgerHead, LedgerPage};
+
+/// Why a round was not stored.
+pub(super) enum Setback {
+    /// Another host wrote first.
+    Overtaken,
+    /// The outcome is unknown. Deciding again settles it, since a name is reserved only once.
+    Connection(ZkError),
+    /// Trying again would not help.
+    Refused(String),
+}
+
+impl From<ZkError> for Setback {
+    fn from(error: ZkError) -> Self {
+        match error {
+            ZkError::BadVersion | ZkError::NodeExists | ZkError::NoNode => Self::Overtaken,
+            error if error.is_transient() => Self::Connection(error),
+            error => Self::Refused(format!("cannot write the ledger: {error}")),
+        }
+    }
+}
+
+/// Catches up with the leader, and gives the ledger's version.
+pub(super) async fn begin(session: &Session) -> Result<i32, Setback> {
+    let root = &session.options().weir_root;
+    let path = join(root, LEDGER);
+    // They are sent in this order, and a server answers a session's requests in order.
+    let (synced, head) = tokio::join!(biased; session.sync(), session.get(&path));
+    synced?;
+    let Some(head) = head? else {
+        session.create_all(root).await?;
+        let made = session.create(&path, &znodes::encode(&LedgerHead {}), Mode::Persistent).await?;
+        return Ok(made.version);
+    };
+    let unreadable = |why| Setback::Refused(format!("cannot use the ledger at `{path}`: {why}"));
+    znodes::decode::<LedgerHead>(&head.data).map_err(unreadable)?;
+    Ok(head.stat.version)
+}
+
+/// Stores the ledger's changes if it is still at `version`, and otherwise takes them back.
+pub(super) async fn commit(
+    session: &Session,
+    tree: &mut WeirTree,
+    version: i32,
+) -> Result<(), Setback> {
+    let root = &session.options().weir_root;
+    let encode = |number| {
+        let data = znodes::encode(&LedgerPage { reservations: tree.ledger.page(number) });
+        (join(root, &znodes::page_path(number)), data, tree.page_versions.get(&number).copied())
+    };
+    let pages: Vec<_> = tree.ledger.changed().map(encode).collect();
+    if pages.is_empty() {
+        return Ok(());
+    }
+    let (head_path, head) = (join(root, LEDGER), znodes::encode(&LedgerHead {}));
+    let mut ops = vec![Op::Set { path: &head_path, data: &head, version }];
+    ops.extend(pages.iter().map(|(path, data, version)| match *version {
+        Some(version) => Op::Set { path, data, version },
+        None => Op::Create { path, data, mode: Mode::Persistent },
+    }));
+    let written = session.multi(&ops).await;
+    match written {
+        Ok(()) => tree.ledger.commit(),
+        Err(_) => tree.ledger.roll_back(),
+    }
+    Ok(written?)
+}
+
+/// What the servers take in one request, and other clients can read back.
+pub(super) fn room(options: &Options, settings: &Settings) -> Room {
+    // A step's header, lengths, ACL and version, the page's own JSON, or else a reply's stat.
+    const FRAMING: u64 = 128;
+    let page_overhead = options.full_path(&options.weir_root).len() as u64 + FRAMING;
+    let limit = max_request(&settings).min(max_reply(&settings));
+    // The ledger's head is written too.
+    Room { bytes: limit.saturating_sub(page_overhead), page_overhead }
+}

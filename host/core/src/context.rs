@@ -1,0 +1,126 @@
+//! What the features of a host share, and why a host may not start.
+
+use std::fmt::Display;
+use std::io;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use weir_base::settings::Sources;
+use weir_base::state::StateDir;
+use weir_base::worker::Worker;
+use weir_base::{clock, text};
+use weir_engine::keys::{POLICY_DIR, STATE_DIR};
+use weir_engine::live_settings::LiveSettings;
+use weir_engine::policy::Policies;
+use weir_engine::policy::log::DecisionLog;
+use weir_engine::refusals::Refusals;
+use weir_guards::admission::Desk;
+use weir_guards::admission::presence::Presence;
+use weir_guards::agents::Agents;
+use weir_guards::server::folders::data_dirs;
+use weir_guards::write::WriteGuard;
+use weir_guards::write::peers::PeerLocks;
+
+use crate::settings::SCHEMA;
+
+pub(crate) struct Context {
+    pub(crate) started: Timestamp,
+    pub(crate) settings: LiveSettings,
+    pub(crate) state: StateDir,
+    pub(crate) policies: Policies,
+    pub(crate) refusals: Refusals,
+    pub(crate) write: WriteGuard,
+    pub(crate) peer_locks: Arc<PeerLocks>,
+    pub(crate) agents: Agents,
+    pub(crate) decision_log: Option<DecisionLog>,
+    workers: Vec<Worker>,
+}
+
+impl Context {
+    pub(crate) fn start(sources: Sources) -> Result<Self, StartError> {
+        let loaded = LiveSettings::load(&SCHEMA, sources).map_err(StartError::new)?;
+        let given = loaded.settings();
+        let state = match given.get(&STATE_DIR) {
+            Some(path) => StateDir::open(&path, &data_dirs(given)).map_err(StartError::new)?,
+            None => StateDir::default(),
+        };
+        let policy_dir = given.get(&POLICY_DIR);
+        #[cfg(feature = "zookeeper")]
+        let remembered = weir_cluster::remembered_layers(
+            &state,
+            given,
+            weir_proxy::keys::zookeeper_address(given),
+        );
+        #[cfg(not(feature = "zookeeper"))]
+        let remembered = Vec::new();
+        let load = |settings: &_| Policies::load(settings, policy_dir.clone(), state.clone());
+        let (settings, policies) =
+            loaded.start(state.clone(), remembered, load).map_err(StartError::new)?;
+        let refusals = Refusals::default();
+        let mut context = Self {
+            started: clock::wall(),
+            write: WriteGuard::new(policies.get(), &state, refusals.clone())
+                .map_err(StartError::no_thread)?,
+            peer_locks: Arc::default(),
+            agents: Agents::new(settings.watch()),
+            settings,
+            state,
+            policies,
+            refusals,
+            decision_log: None,
+            workers: Vec::new(),
+        };
+        // From here on, a failure is cleaned up by dropping the context.
+        context.decision_log =
+            Some(DecisionLog::start(&context.policies).map_err(StartError::no_thread)?);
+        context.workers = context.policies.watch().map_err(StartError::no_thread)?;
+        Ok(context)
+    }
+
+    pub(crate) fn presence(&self, own_cgroup_counts: bool) -> Arc<Presence> {
+        let (disk, server) = (self.write.summary(), self.agents.local_server());
+        Arc::new(Presence::new(self.settings.watch(), disk, server, own_cgroup_counts, "/".into()))
+    }
+
+    /// Admission for a host that is not in a cluster.
+    pub(crate) fn local_admission(&self) -> Desk {
+        Desk::alone(
+            self.policies.get(),
+            self.presence(true),
+            self.refusals.clone(),
+            self.state.clone(),
+        )
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.settings.stop();
+        self.workers.clear();
+        self.write.stop();
+        self.decision_log = None;
+        self.state.release();
+    }
+}
+
+/// Why a host did not start. It displays the cause and the mend.
+///
+/// ```
+/// let error = weir::Host::builder().set("weir.polcy-dir", "policies").build().unwrap_err();
+/// assert!(error.to_string().contains("weir.policy-dir"));
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(String);
+
+impl StartError {
+    pub(crate) fn new(cause: impl Display) -> Self {
+        Self(text::printable(&cause.to_string(), 4096))
+    }
+
+    pub(crate) fn no_thread(error: io::Error) -> Self {
+        Self::new(format_args!(
+            "cannot start a thread ({error}): raise the limits on processes and open files"
+        ))
+    }
+}

@@ -1,0 +1,120 @@
+//! The features that speak to ZooKeeper, with their session and their runtime.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use tokio::runtime::{self, Handle, Runtime};
+use weir_base::clock;
+use weir_base::outlook::Outlook;
+use weir_cluster::Cluster;
+use weir_fluss::keeper::Keeper;
+use weir_fluss::status::RetentionStatus;
+use weir_guards::admission::Desk;
+use weir_guards::admission::alone::Alone;
+use weir_guards::admission::status::ZooKeeperStatus;
+use weir_guards::metadata::MetadataService;
+use weir_proxy::keys::{ROUTES, zookeeper_address};
+use weir_proxy::server::Proxy;
+use weir_proxy::status::ProxyStatus;
+use weir_zookeeper::client::{Options, Session};
+
+use crate::context::{Context, StartError};
+
+/// Each part is absent unless the settings ask for it.
+#[derive(Default)]
+pub(crate) struct Ensemble {
+    proxy: Option<Proxy>,
+    keeper: Option<Keeper>,
+    pub(crate) cluster: Option<Arc<Cluster>>,
+    session: Option<Session>,
+    pub(crate) runtime: Option<Runtime>,
+}
+
+impl Ensemble {
+    /// Starts to connect in the background, and gives the admission that suits this host.
+    pub(crate) fn join(context: &Context, sidecar: bool) -> Result<(Self, Desk), StartError> {
+        let mut this = Self::default();
+        let settings = context.settings.current();
+        let Some(address) = zookeeper_address(&settings) else {
+            return Ok((this, context.local_admission()));
+        };
+        let runtime = this.start_runtime()?;
+        let session =
+            Session::spawn(Options::new(address, &settings), &runtime).map_err(StartError::new)?;
+        this.session = Some(session.clone());
+
+        Alone::warn_of_leftovers(&context.state);
+        let presence = context.presence(!sidecar);
+        let (desk, clerk) = Desk::with_clerk(
+            context.policies.get(),
+            Arc::clone(&presence),
+            context.refusals.clone(),
+        );
+        let peers = Arc::clone(&context.peer_locks);
+        let (live, state) = (context.settings.clone(), context.state.clone());
+        this.cluster =
+            Some(Cluster::join(session, clerk, presence, peers, live, state, &runtime).into());
+        Ok((this, desk))
+    }
+
+    /// Starts the keeper and the proxy.
+    pub(crate) fn serve(
+        &mut self,
+        context: &Context,
+        metadata: &Arc<MetadataService>,
+    ) -> Result<(), StartError> {
+        let Context { settings, policies, refusals, .. } = context;
+        if let Some(session) = self.session.clone() {
+            let runtime = self.start_runtime()?;
+            self.keeper = Some(Keeper::spawn(session, policies.get(), settings.watch(), &runtime));
+        }
+        if !settings.current().get(&ROUTES).is_empty() {
+            let runtime = self.start_runtime()?;
+            let proxy =
+                Proxy::start(settings.watch(), Arc::clone(metadata), refusals.clone(), &runtime);
+            self.proxy = Some(proxy.map_err(StartError::new)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn status(
+        &self,
+        outlook: &mut Outlook,
+    ) -> (Option<ZooKeeperStatus>, Option<ProxyStatus>, Option<RetentionStatus>) {
+        (
+            self.cluster.as_ref().map(|cluster| cluster.status(outlook)),
+            self.proxy.as_ref().map(|proxy| proxy.status(outlook, clock::now())),
+            self.keeper.as_ref().map(|keeper| keeper.status(outlook)),
+        )
+    }
+
+    /// Does nothing if it runs already.
+    fn start_runtime(&mut self) -> Result<Handle, StartError> {
+        if let Some(runtime) = &self.runtime {
+            return Ok(runtime.handle().clone());
+        }
+        let threads =
+            std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+        let mut builder = runtime::Builder::new_multi_thread();
+        builder.worker_threads(threads).thread_name("weir-service").enable_all();
+        Ok(self.runtime.insert(builder.build().map_err(StartError::no_thread)?).handle().clone())
+    }
+}
+
+impl Drop for Ensemble {
+    /// Closing the session takes this server out of the cluster at once, not at its timeout.
+    fn drop(&mut self) {
+        (self.proxy, self.keeper) = (None, None);
+        let Some(runtime) = self.runtime.take() else { return };
+        if let Some(session) = self.session.take() {
+            let (closed, wait) = mpsc::channel();
+            runtime.spawn(async move {
+                session.close().await;
+                closed.send(())
+            });
+            let _ = wait.recv_timeout(Duration::from_secs(2));
+        }
+        // Unlike a plain drop, this is allowed inside another runtime.
+        runtime.shutdown_background();
+    }
+}

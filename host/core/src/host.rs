@@ -1,0 +1,170 @@
+//! Starts the features in order, and is what an embedder holds.
+
+use std::fmt;
+use std::sync::Arc;
+
+use weir_base::clock;
+use weir_engine::decision::DecisionKind;
+use weir_engine::decision::write::Write;
+use weir_engine::policy::status::PolicyStatus;
+use weir_engine::policy::{self, RolloutError};
+use weir_flink::watcher::Checkpoints;
+use weir_guards::Tether;
+use weir_guards::admission::{AdmissionGuard, Desk};
+use weir_guards::agents::page::PageService;
+use weir_guards::agents::{AgentReport, AgentSettings};
+use weir_guards::backoff::{BackoffGuard, BackoffService};
+use weir_guards::metadata::{MetadataGuard, MetadataService};
+use weir_guards::retention::{self, RetentionGuard};
+use weir_guards::server::folders::data_dirs;
+use weir_guards::write::sampler::Sampler;
+use weir_guards::write::{UnknownClassError, WriteGate};
+use weir_proxy::keys::ROUTES;
+
+use crate::context::{Context, StartError};
+
+/// A running Weir: it samples the disks, follows its settings and policies, and hands out the five
+/// guards.
+///
+/// It runs on threads of its own and needs no async runtime from its caller. Clones share one host,
+/// which stops when the last of them, and of the guards and gates taken from them, is gone.
+///
+/// ```
+/// let host = weir::Host::builder().data_dir(".").set("server.data-disk.write-limit-ratio", "1.0").build()?;
+/// assert!(host.write_gate("client")?.rejection().is_none());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) parts: Arc<Parts>,
+}
+
+/// They are dropped in this order: first what takes requests, last what the others need.
+pub(crate) struct Parts {
+    #[cfg(feature = "zookeeper")]
+    pub(crate) ensemble: crate::ensemble::Ensemble,
+    pub(crate) flink: Arc<Checkpoints>,
+    pub(crate) admission: Arc<Desk>,
+    pub(crate) backoff: Arc<BackoffService>,
+    pub(crate) metadata: Arc<MetadataService>,
+    pub(crate) page: PageService,
+    _sampler: Option<Sampler>,
+    pub(crate) context: Context,
+}
+
+impl Host {
+    pub(crate) fn start(context: Context, sidecar: bool) -> Result<Self, StartError> {
+        let Context { settings, policies, write, .. } = &context;
+        // First, because joining gives each remembered layer of settings a try of its own, and the
+        // first sample should have the result.
+        #[cfg(feature = "zookeeper")]
+        let (mut ensemble, admission) = crate::ensemble::Ensemble::join(&context, sidecar)?;
+        #[cfg(not(feature = "zookeeper"))]
+        let (_, admission) = (sidecar, context.local_admission());
+        let admission = Arc::new(admission);
+        if !cfg!(feature = "zookeeper") && !settings.current().get(&ROUTES).is_empty() {
+            let key = ROUTES.name();
+            return Err(StartError::new(format!(
+                "`{key}` needs a build with the `zookeeper` feature"
+            )));
+        }
+
+        policies.get::<Write>().warm().map_err(StartError::new)?;
+        let dirs = data_dirs(&settings.current());
+        let sampler = (!dirs.is_empty()).then(|| Sampler::start(&dirs, write));
+        let sampler = sampler.transpose().map_err(StartError::no_thread)?;
+        let peers = Arc::clone(&context.peer_locks);
+        let page = PageService::start(settings.watch(), write, Arc::clone(&admission), peers)
+            .map_err(StartError::no_thread)?;
+        // The disks are guarded by now, so the other built-in policies do not delay that.
+        policy::compile_builtins();
+
+        let metadata =
+            MetadataService::new(policies.get(), settings.watch(), context.refusals.clone());
+        #[cfg(feature = "zookeeper")]
+        ensemble.serve(&context, &metadata)?;
+        let parts = Parts {
+            #[cfg(feature = "zookeeper")]
+            ensemble,
+            flink: Checkpoints::start(Arc::clone(&metadata), policies.get(), context.state.clone()),
+            admission,
+            backoff: BackoffService::new(policies.get()),
+            metadata,
+            page,
+            _sampler: sampler,
+            context,
+        };
+        Ok(Self { parts: Arc::new(parts) })
+    }
+
+    /// The gate for `client`, `replication`, or a class that `weir.write.classes` names. On a host
+    /// with no data folder every gate allows.
+    pub fn write_gate(&self, class: &str) -> Result<WriteGate, UnknownClassError> {
+        self.parts.context.write.gate(class, self.tether())
+    }
+
+    /// The guard that admits new tables and picks the servers that may lead.
+    pub fn admission(&self) -> AdmissionGuard {
+        self.parts.admission.guard(self.tether())
+    }
+
+    /// The gates of every bucket that this program writes to.
+    pub fn backoff(&self) -> BackoffGuard {
+        self.parts.backoff.guard(self.tether())
+    }
+
+    /// The guard of commits. See [`metadata`](crate::metadata) for an example.
+    pub fn metadata(&self) -> MetadataGuard {
+        self.parts.metadata.guard(self.tether())
+    }
+
+    /// Puts lists of snapshots to the `retention` policy.
+    pub fn retention(&self) -> RetentionGuard {
+        retention::guard(self.parts.context.policies.get(), self.tether())
+    }
+
+    /// Puts a decision's shadow in service, until the content of its policy file changes. It blocks
+    /// while the module is validated and stored.
+    pub fn promote(&self, decision: DecisionKind) -> Result<PolicyStatus, RolloutError> {
+        self.parts.context.policies.promote(decision)
+    }
+
+    /// Puts a decision's previous module back in service, until the content of its policy file
+    /// changes. It blocks while that is stored.
+    ///
+    /// ```
+    /// use weir::policy::{DecisionKind, RolloutError};
+    ///
+    /// let refused = weir::Host::builder().build()?.roll_back(DecisionKind::Write);
+    /// assert!(matches!(refused, Err(RolloutError::NoPrevious(_))));
+    /// # Ok::<(), weir::StartError>(())
+    /// ```
+    pub fn roll_back(&self, decision: DecisionKind) -> Result<PolicyStatus, RolloutError> {
+        self.parts.context.policies.roll_back(decision)
+    }
+
+    /// Takes the report of an agent in a server, and gives the settings that the agent works by.
+    pub fn on_agent_report(&self, report: AgentReport) -> AgentSettings {
+        self.parts.context.agents.on_report(report, clock::now())
+    }
+
+    fn tether(&self) -> Tether {
+        Tether::to(&self.parts)
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").finish_non_exhaustive()
+    }
+}
+
+#[test]
+fn a_guard_keeps_its_host_running_and_the_last_one_stops_it() {
+    let state = tempfile::tempdir().unwrap();
+    let start = || Host::builder().state_dir(state.path()).build();
+    let backoff = start().unwrap().backoff();
+    assert!(start().unwrap_err().to_string().contains("another Weir is using"));
+    drop(backoff);
+    start().unwrap();
+}

@@ -1,0 +1,43 @@
+//! Overrides for every host of a cluster.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use weir_base::settings::{Edit, Layer};
+use weir_base::wait;
+pub use weir_cluster::{HostOutcome, Outcome, ShareError};
+use weir_engine::live_settings::SettingsStatus;
+
+use crate::Host;
+
+impl Host {
+    /// Whether the host has an ensemble, reachable or not.
+    pub fn is_clustered(&self) -> bool {
+        self.parts.ensemble.cluster.is_some()
+    }
+
+    /// Gives a change of overrides to every host of the cluster, and says how each took it.
+    pub async fn share_settings(&self, edit: Edit) -> Result<Vec<HostOutcome>, ShareError> {
+        let unavailable = |why: &str| ShareError::Unavailable(why.to_owned());
+        let ensemble = &self.parts.ensemble;
+        let (Some(cluster), Some(runtime)) = (ensemble.cluster.clone(), &ensemble.runtime) else {
+            return Err(unavailable("this host is not in a cluster"));
+        };
+        let sharing = runtime.spawn(async move { cluster.share(&edit).await });
+        sharing.await.map_err(|_| unavailable("the host is stopping"))?
+    }
+
+    /// [`Self::share_settings`] for a thread.
+    pub fn share_settings_blocking(&self, edit: Edit) -> Result<Vec<HostOutcome>, ShareError> {
+        wait::block_on(self.share_settings(edit))
+    }
+
+    /// When each shared override that is in force expires.
+    pub(super) fn shared_lapses(&self, status: &SettingsStatus) -> BTreeMap<String, Timestamp> {
+        let mut lapses =
+            self.parts.ensemble.cluster.as_ref().map(|it| it.lapses()).unwrap_or_default();
+        lapses
+            .retain(|key, _| status.overrides.get(key).is_some_and(|it| it.layer == Layer::Shared));
+        lapses
+    }
+}

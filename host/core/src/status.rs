@@ -1,0 +1,209 @@
+//! Everything that a host reports, at one moment.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use weir_base::clock;
+pub use weir_base::headroom::{Headroom, HeadroomWords, Health, Mark, Unit};
+use weir_base::metrics::Metrics;
+pub use weir_base::outlook::Alert;
+use weir_base::outlook::{self, Outlook};
+use weir_engine::decision::DecisionKind;
+pub use weir_engine::live_settings::{Change, SettingsStatus};
+use weir_engine::policy::log::DecisionLog;
+pub use weir_engine::policy::log::DecisionLogStatus;
+pub use weir_engine::policy::status::{
+    Disagreement, FaultStatus, Override, OverrideKind, PolicyStatus, PolicyWords, RecentFault,
+    ShadowStatus, Source, Term,
+};
+pub use weir_engine::refusals::Refusal;
+use weir_guards::agents::HostView;
+pub use weir_guards::agents::page::PageStatus;
+pub use weir_guards::agents::{AgentStatus, AgentWords};
+use weir_guards::server;
+
+use crate::Host;
+
+/// The `disk` section.
+pub mod disk {
+    pub use weir_guards::write::status::{ClassStatus, DiskStatus, VolumeStatus};
+}
+
+/// The `cluster` section.
+pub mod cluster {
+    pub use weir_engine::decision::admission::Server;
+    pub use weir_guards::admission::presence::Advertised;
+    pub use weir_guards::admission::status::{ClusterStatus, Verdicts, ZooKeeperStatus};
+}
+
+/// The `backoff` section.
+pub mod backoff {
+    pub use weir_guards::backoff::status::{BackoffStatus, Tallies, Tally};
+}
+
+/// The `commits` section.
+pub mod commits {
+    pub use weir_guards::metadata::status::{CommitStatus, CommitsStatus, TargetStatus};
+}
+
+/// The `proxy` section.
+pub mod proxy {
+    pub use weir_proxy::finding::{Finding, Outcome, Reason};
+    pub use weir_proxy::keys::Mode;
+    pub use weir_proxy::status::{
+        DropCounts, FindingCount, ProxyStatus, RecentFinding, RouteStatus, WriteCounts,
+    };
+}
+
+/// The `retention` section.
+pub mod retention {
+    pub use weir_fluss::status::{RetentionStatus, Role, TableStatus, Totals};
+}
+
+/// The `flink` section.
+pub mod flink {
+    pub use weir_flink::format::Kind;
+    pub use weir_flink::watcher::status::{
+        DirStatus, FlinkStatus, JobStatus, OperatorStatus, SnapshotStatus, UnionStatus, Verdicts,
+    };
+}
+
+/// The body of `GET /v1/status`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Of Weir.
+    pub version: &'static str,
+    /// This server's id, if it has one.
+    pub server_id: Option<String>,
+    /// When the host started.
+    pub started: Timestamp,
+    /// When this was taken.
+    pub now: Timestamp,
+    /// The state folder, if there is one.
+    pub state_dir: Option<String>,
+    /// What serves each decision.
+    pub policies: BTreeMap<DecisionKind, PolicyStatus>,
+    /// The decision log.
+    pub decision_log: DecisionLogStatus,
+    /// The `write` decision.
+    pub disk: disk::DiskStatus,
+    /// The memory-mapped file of write verdicts.
+    pub page: PageStatus,
+    /// The agents in servers that have reported.
+    pub agents: Vec<AgentStatus>,
+    /// The `admission` decision.
+    pub cluster: cluster::ClusterStatus,
+    /// The `backoff` decision.
+    pub backoff: backoff::BackoffStatus,
+    /// The `metadata` decision.
+    pub commits: commits::CommitsStatus,
+    /// The ZooKeeper proxy, if it has routes.
+    pub proxy: Option<proxy::ProxyStatus>,
+    /// The keeper of lake tables, if the host has an ensemble.
+    pub retention: Option<retention::RetentionStatus>,
+    /// The checkpoint watcher, if it has folders.
+    pub flink: Option<flink::FlinkStatus>,
+    /// The settings, and the latest changes to them.
+    pub settings: SettingsStatus,
+    /// Everything that can fill up, the most urgent first.
+    pub headroom: Vec<Headroom>,
+    /// All that an operator should mend.
+    pub alerts: Vec<Alert>,
+    /// The latest first.
+    pub refusals: Vec<Refusal>,
+}
+
+impl Host {
+    /// A snapshot that serializes to the JSON of `GET /v1/status`. It waits for no disk, policy or
+    /// ZooKeeper.
+    ///
+    /// ```
+    /// use weir::policy::DecisionKind;
+    /// use weir::status::Source;
+    ///
+    /// let status = weir::Host::builder().build()?.status();
+    /// assert_eq!(status.policies[&DecisionKind::Write].source, Source::Builtin);
+    /// # Ok::<(), weir::StartError>(())
+    /// ```
+    pub fn status(&self) -> Status {
+        let parts = &*self.parts;
+        let context = &parts.context;
+        let outlook = &mut Outlook::default();
+        context.state.report(outlook);
+        let policies = context.policies.status(outlook);
+        let disk = context.write.status(outlook, clock::now());
+        let mut page = parts.page.status(outlook);
+        let mut cluster = parts.admission.status(outlook);
+        let (zookeeper, proxy, retention) = cfg_select! {
+            feature = "zookeeper" => parts.ensemble.status(outlook),
+            _ => (None, None, None),
+        };
+        cluster.zookeeper = zookeeper;
+        let backoff = parts.backoff.status(outlook);
+        let commits = parts.metadata.status(clock::now(), outlook);
+        // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
+        let view = HostView { page_id: page.id.as_deref(), misses_fluss: cluster.misses_fluss() };
+        let agents = context.agents.status(view, clock::now(), outlook);
+        let reporting = agents.iter().filter(|agent| !agent.quiet);
+        page.locked_peers.extend(reporting.flat_map(|agent| agent.report.locked_followers.clone()));
+        Status {
+            version: env!("CARGO_PKG_VERSION"),
+            server_id: server::id(&context.settings.current()),
+            started: context.started,
+            now: clock::wall(),
+            state_dir: context.state.path().map(|path| path.display().to_string()),
+            policies,
+            decision_log: context
+                .decision_log
+                .as_ref()
+                .map(DecisionLog::status)
+                .unwrap_or_default(),
+            disk,
+            page,
+            agents,
+            cluster,
+            backoff,
+            commits,
+            proxy,
+            retention,
+            flink: parts.flink.status(outlook),
+            settings: context.settings.status(outlook),
+            headroom: outlook.take_headroom(),
+            alerts: outlook.take_alerts(),
+            refusals: context.refusals.recent(),
+        }
+    }
+}
+
+impl Status {
+    /// The same report as metrics. `docs/metrics.md` lists them.
+    ///
+    /// ```
+    /// let metrics = weir::Host::builder().build()?.status().metrics();
+    /// assert!(metrics.families().any(|(name, _)| name == "weir_disk_write_locked"));
+    /// # Ok::<(), weir::StartError>(())
+    /// ```
+    pub fn metrics(&self) -> Metrics {
+        let mut all = Metrics::default();
+        let metrics = &mut all;
+        metrics.gauge(
+            "weir_build_info",
+            "The version of Weir.",
+            &[("version", self.version)],
+            true,
+        );
+        outlook::collect(&self.headroom, &self.alerts, metrics);
+        weir_engine::policy::metrics::collect(&self.policies, &self.decision_log, metrics);
+        weir_guards::write::metrics::collect(&self.disk, metrics);
+        weir_guards::agents::metrics::collect(&self.agents, &self.page, metrics);
+        weir_guards::admission::metrics::collect(&self.cluster, metrics);
+        weir_guards::backoff::metrics::collect(&self.backoff, metrics);
+        weir_guards::metadata::metrics::collect(&self.commits, metrics);
+        self.proxy.iter().for_each(|proxy| weir_proxy::metrics::collect(proxy, metrics));
+        self.retention.iter().for_each(|keeper| weir_fluss::metrics::collect(keeper, metrics));
+        self.flink.iter().for_each(|flink| weir_flink::watcher::metrics::collect(flink, metrics));
+        all
+    }
+}

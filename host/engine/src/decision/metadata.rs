@@ -1,0 +1,325 @@
+//! The `metadata` decision. `wit/metadata.wit` documents its types.
+
+use serde::{Deserialize, Serialize};
+use wasmtime::component::{ComponentType, Lift, Lower};
+use weir_base::headroom::Health;
+
+use super::{Decision, DecisionKind, Gist, OnFault, check_message};
+
+pub enum Metadata {}
+
+impl Decision for Metadata {
+    type Input = Input;
+    type Answer = Verdict;
+
+    const KIND: DecisionKind = DecisionKind::Metadata;
+    const ON_FAULT: OnFault = OnFault::FallBack;
+    const BUILTIN: &'static [u8] = include_bytes!("../../builtin/metadata.wasm");
+
+    fn trials() -> Vec<Input> {
+        let limit = |value, setting: &str| Limit { value, setting: setting.to_owned() };
+        let commit = |count: u64, atomic| Input {
+            target: "kraft".into(),
+            bytes: 90 * count,
+            records: 2 * count,
+            atomic,
+            items: vec![Item { records: 2, bytes: 90, count }],
+            byte_limit: Some(limit(8 << 20, "weir.metadata.kraft.max-bytes")),
+            record_limit: Some(limit(10_000, "weir.metadata.kraft.max-records")),
+            ..Input::default()
+        };
+        let znode = Input {
+            occasion: Occasion::ZnodeWrite,
+            target: "zookeeper".into(),
+            name: "/app/config".into(),
+            bytes: 900_000,
+            atomic: true,
+            byte_limit: Some(limit(1_048_575, "weir.zookeeper.max-request")),
+            earlier: Some(Earlier { bytes: 890_000, records: 0, age_ms: 60_000 }),
+            growth: Some(Growth { bytes_per_second: 160.0, records_per_second: 0.0 }),
+            ..Input::default()
+        };
+        let checkpoint = Input {
+            occasion: Occasion::Artifact,
+            target: "flink".into(),
+            name: "/checkpoints/chk-7/_metadata".into(),
+            bytes: 17_207,
+            records: 400,
+            atomic: true,
+            parts: vec![Part {
+                name: "offsets".into(),
+                owner: "source".into(),
+                kind: "union".into(),
+                bytes: 6_480,
+                records: 400,
+                parallelism: 4,
+                earlier: vec![Earlier { bytes: 6_480, records: 400, age_ms: 60_000 }],
+            }],
+            restore: Some(Restore {
+                owner: "source".into(),
+                bytes: 10_000,
+                limit: limit(10 << 20, "weir.flink.frame-size"),
+                bytes_per_second: None,
+            }),
+            ..Input::default()
+        };
+        vec![commit(1, true), commit(19_266, true), commit(19_266, false), znode, checkpoint]
+    }
+
+    /// A pass over a hard limit is no fault, since a policy may leave the limits to the guard.
+    fn check(input: &Input, verdict: &Verdict) -> Result<(), String> {
+        match verdict {
+            Verdict::Warn(Warning { message, .. }) | Verdict::Reject(message) => {
+                check_message(message)
+            }
+            Verdict::Split(batches) if input.occasion == Occasion::Commit => {
+                check_plan(input, batches)
+            }
+            Verdict::Allow | Verdict::Split(_) => Ok(()),
+        }
+    }
+
+    /// One run can need many batches, so they earn fuel too, though far less each.
+    fn elements(input: &Input) -> usize {
+        let history: usize = input.parts.iter().map(|part| 1 + part.earlier.len()).sum();
+        input.items.len() + history + most_batches(input) / 16
+    }
+
+    fn agree(one: &Verdict, other: &Verdict) -> bool {
+        match (one, other) {
+            (Verdict::Split(one), Verdict::Split(other)) => one == other,
+            _ => one.name() == other.name(),
+        }
+    }
+
+    /// ZooKeeper writes come by the thousand. An allowed one is like any other of about its size
+    /// under the same top three names, and a warning is like the last until its znode changes by
+    /// 16 KiB or so.
+    fn gist(input: &Input, verdict: &Verdict) -> Option<Gist> {
+        match (input.occasion, verdict) {
+            (Occasion::ZnodeWrite, Verdict::Allow) => {
+                let parent = input.name.rsplit_once('/').unwrap_or_default().0;
+                let end = parent.match_indices('/').nth(3).map_or(parent.len(), |(at, _)| at);
+                Some(Gist::of((parent.get(..end), input.bytes.checked_ilog2()), ()))
+            }
+            (Occasion::ZnodeWrite, Verdict::Warn(_)) => {
+                Some(Gist::of(&input.name, input.bytes >> 14))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The most runs of items in a commit.
+pub const MAX_RUNS: usize = 100_000;
+/// The most batches in a plan.
+pub const MAX_BATCHES: usize = 100_000;
+
+/// Walks the runs and the batches side by side, so the time does not depend on the counts.
+fn check_plan(input: &Input, batches: &[u64]) -> Result<(), String> {
+    if input.atomic {
+        return Err("it splits an atomic commit".into());
+    }
+    if !(1..=MAX_BATCHES).contains(&batches.len()) {
+        return Err(format!("its plan has {} batches, not 1 to {MAX_BATCHES}", batches.len()));
+    }
+    let mut runs = input.items.iter().filter(|run| run.count > 0).cloned();
+    let mut current = runs.next();
+    for (number, &items) in (1..).zip(batches) {
+        if items == 0 {
+            return Err(format!("batch {number} of its plan is empty"));
+        }
+        // At most 2^64 items of under 2^64 each, so these sums cannot overflow.
+        let (mut wanted, mut records, mut bytes) = (items, 0_u128, 0_u128);
+        while wanted > 0 {
+            let run = current.as_mut().ok_or("its plan has more items than the commit")?;
+            let taken = wanted.min(run.count);
+            records += u128::from(taken) * u128::from(run.records);
+            bytes += u128::from(taken) * u128::from(run.bytes);
+            wanted -= taken;
+            run.count -= taken;
+            if run.count == 0 {
+                current = runs.next();
+            }
+        }
+        for (size, limit, unit) in
+            [(records, &input.record_limit, "records"), (bytes, &input.byte_limit, "bytes")]
+        {
+            if let Some(Limit { value, .. }) = limit.as_ref().filter(|l| size > l.value.into()) {
+                return Err(format!(
+                    "batch {number} of its plan has {size} {unit}, and the limit is {value}"
+                ));
+            }
+        }
+    }
+    current.map_or(Ok(()), |_| Err("its plan leaves items out".into()))
+}
+
+/// No plan needs more, since two neighbours that fit together could be one batch.
+fn most_batches(input: &Input) -> usize {
+    if input.atomic || input.items.is_empty() {
+        return 0;
+    }
+    let full = |size: u64, limit: &Option<Limit>| {
+        let times = limit.as_ref().and_then(|limit| size.checked_div(limit.value));
+        times.unwrap_or(0).min(MAX_BATCHES as u64) as usize
+    };
+    let full = full(input.records, &input.record_limit) + full(input.bytes, &input.byte_limit);
+    (2 * full + 1).min(MAX_BATCHES)
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ComponentType, Lower,
+)]
+#[component(enum)]
+#[repr(u8)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    #[default]
+    #[component(name = "commit")]
+    Commit,
+    #[component(name = "znode-write")]
+    ZnodeWrite,
+    #[component(name = "artifact")]
+    Artifact,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Item {
+    pub records: u64,
+    pub bytes: u64,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limit {
+    pub value: u64,
+    pub setting: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Earlier {
+    pub bytes: u64,
+    pub records: u64,
+    #[component(name = "age-ms")]
+    pub age_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Growth {
+    #[component(name = "bytes-per-second")]
+    pub bytes_per_second: f64,
+    #[component(name = "records-per-second")]
+    pub records_per_second: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Part {
+    pub name: String,
+    pub owner: String,
+    pub kind: String,
+    pub bytes: u64,
+    pub records: u64,
+    pub parallelism: u32,
+    pub earlier: Vec<Earlier>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Restore {
+    pub owner: String,
+    pub bytes: u64,
+    pub limit: Limit,
+    #[component(name = "bytes-per-second")]
+    pub bytes_per_second: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Input {
+    pub occasion: Occasion,
+    pub target: String,
+    pub name: String,
+    pub bytes: u64,
+    pub records: u64,
+    pub atomic: bool,
+    pub items: Vec<Item>,
+    #[component(name = "byte-limit")]
+    pub byte_limit: Option<Limit>,
+    #[component(name = "record-limit")]
+    pub record_limit: Option<Limit>,
+    pub earlier: Option<Earlier>,
+    pub growth: Option<Growth>,
+    pub parts: Vec<Part>,
+    pub restore: Option<Restore>,
+    #[component(name = "unix-ms")]
+    pub unix_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
+#[component(record)]
+#[serde(default, deny_unknown_fields)]
+pub struct Warning {
+    pub message: String,
+    #[component(name = "ms-to-limit")]
+    pub ms_to_limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
+#[component(variant)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    #[component(name = "allow")]
+    Allow,
+    #[component(name = "warn")]
+    Warn(Warning),
+    #[component(name = "split")]
+    Split(Vec<u64>),
+    #[component(name = "reject")]
+    Reject(String),
+}
+
+impl Verdict {
+    /// The name in JSON.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Warn(_) => "warn",
+            Self::Split(_) => "split",
+            Self::Reject(_) => "reject",
+        }
+    }
+
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Warn(Warning { message, .. }) | Self::Reject(message) => Some(message),
+            Self::Allow | Self::Split(_) => None,
+        }
+    }
+
+    pub fn seconds_to_limit(&self) -> Option<f64> {
+        let Self::Warn(warning) = self else { return None };
+        warning.ms_to_limit.map(|ms| ms as f64 / 1000.0)
+    }
+
+    pub fn health(&self) -> Health {
+        match self {
+            Self::Allow | Self::Split(_) => Health::Ok,
+            Self::Warn(_) => Health::Warning,
+            Self::Reject(_) => Health::Critical,
+        }
+    }
+}

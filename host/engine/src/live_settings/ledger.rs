@@ -1,0 +1,257 @@
+//! Which layers are in force, which were refused, and what changed lately.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use weir_base::outlook::Alert;
+use weir_base::settings::{Layer, Layers, Pairs, Settings, SettingsError, SettingsFile, Shown};
+
+use crate::policy::{Policies, Staged};
+
+/// The `settings` section of status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SettingsStatus {
+    /// It starts at 1, and rises with each change of a value.
+    pub generation: u64,
+    /// The settings file.
+    pub file: Option<String>,
+    /// The values that were set at run time, and so are in no file.
+    pub overrides: BTreeMap<String, Shown>,
+    /// When each of this host's temporary overrides ends.
+    pub lapses: BTreeMap<String, Timestamp>,
+    /// The keys whose new values wait for a restart.
+    pub needs_restart: Vec<String>,
+    /// The layers whose latest content is not in force, and why.
+    pub refused: BTreeMap<Layer, String>,
+    /// What works but deserves a look.
+    pub warnings: Vec<String>,
+    /// The latest first.
+    pub changes: Vec<Change>,
+    /// Why overrides whose time is up are still there. Status has them as alerts.
+    #[serde(skip)]
+    overdue: Vec<String>,
+}
+
+/// A change that was applied or refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// When it came.
+    pub at: Timestamp,
+    /// Where it came from.
+    pub layer: Layer,
+    /// The first of the keys whose values changed.
+    pub keys: Vec<String>,
+    /// Why none of it was applied.
+    pub error: Option<String>,
+}
+
+impl SettingsStatus {
+    pub(super) fn alerts(&self) -> impl Iterator<Item = Alert> {
+        let refused = self.refused.iter().map(|(layer, error)| {
+            format!("a change in {layer} was refused, and the earlier values hold: {error}")
+        });
+        let waiting = (!self.needs_restart.is_empty())
+            .then(|| format!("restart Weir to apply `{}`", self.needs_restart.join("`, `")));
+        let overdue = self.overdue.iter().map(|error| {
+            format!("an override outlasts its time, since the rest is invalid without it: {error}")
+        });
+        refused.chain(overdue).chain(waiting).map(|message| Alert::new("settings", message))
+    }
+}
+
+/// The new content of one layer.
+#[derive(Clone, PartialEq)]
+pub(super) enum Content {
+    File(Result<Arc<SettingsFile>, SettingsError>),
+    Pairs(Layer, Pairs),
+}
+
+impl Content {
+    fn layer(&self) -> Layer {
+        match self {
+            Self::File(_) => Layer::File,
+            Self::Pairs(layer, _) => *layer,
+        }
+    }
+}
+
+pub(super) struct Ledger {
+    layers: Layers,
+    settings: Arc<Settings>,
+    policies: Policies,
+    file: Option<PathBuf>,
+    generation: u64,
+    needs_restart: Vec<String>,
+    refused: BTreeMap<Layer, (Content, SettingsError)>,
+    changes: VecDeque<Change>,
+    pub(super) lapses: BTreeMap<String, Timestamp>,
+    pub(super) overdue: Vec<String>,
+}
+
+/// A change that has passed every check.
+struct Vetted<'a> {
+    layers: Layers,
+    settings: Arc<Settings>,
+    needs_restart: Vec<String>,
+    staged: Staged<'a>,
+}
+
+impl Ledger {
+    pub(super) fn new(
+        layers: Layers,
+        settings: Arc<Settings>,
+        policies: Policies,
+        file: Option<PathBuf>,
+    ) -> Self {
+        settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        Self {
+            layers,
+            settings,
+            policies,
+            file,
+            generation: 1,
+            needs_restart: Vec::new(),
+            refused: BTreeMap::new(),
+            changes: VecDeque::new(),
+            lapses: BTreeMap::new(),
+            overdue: Vec::new(),
+        }
+    }
+
+    pub(super) fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings)
+    }
+
+    pub(super) fn is_refused(&self, layer: Layer) -> bool {
+        self.refused.contains_key(&layer)
+    }
+
+    pub(super) fn vet(&self, content: &Content) -> Result<(), SettingsError> {
+        self.vetted(&self.policies, [content]).map(drop)
+    }
+
+    /// For content that its source keeps whatever the answer, so that a refusal must stay in view.
+    pub(super) fn offer(&mut self, content: Content, at: Timestamp) -> Result<(), SettingsError> {
+        self.apply(&content, at).inspect_err(|error| {
+            let layer = content.layer();
+            let earlier = self.refused.insert(layer, (content, error.clone()));
+            if earlier.is_none_or(|(_, earlier)| earlier != *error) {
+                tracing::warn!("a change in {layer} was refused: {error}");
+                self.record(Change { at, layer, keys: Vec::new(), error: Some(error.to_string()) });
+            }
+        })
+    }
+
+    /// Applies `content`, and with it each refused layer that it makes valid.
+    pub(super) fn apply(&mut self, content: &Content, at: Timestamp) -> Result<(), SettingsError> {
+        let others = self.refused.iter().filter(|(layer, _)| **layer != content.layer());
+        let others: Vec<_> = others.map(|(_, (content, _))| content.clone()).collect();
+        let policies = self.policies.clone();
+        // Two layers can each be valid only with the other.
+        if !others.is_empty()
+            && let Ok(vetted) = self.vetted(&policies, others.iter().chain([content]))
+        {
+            self.commit(vetted, content.layer(), at);
+            self.refused.clear();
+            return Ok(());
+        }
+        self.apply_alone(content, at)?;
+        for other in &others {
+            if let Ok(vetted) = self.vetted(&policies, [other]) {
+                self.commit(vetted, other.layer(), at);
+                self.refused.remove(&other.layer());
+            }
+        }
+        Ok(())
+    }
+
+    /// For content that will lapse, which a layer that is valid only with it would prevent.
+    pub(super) fn apply_alone(
+        &mut self,
+        content: &Content,
+        at: Timestamp,
+    ) -> Result<(), SettingsError> {
+        let policies = self.policies.clone();
+        self.commit(self.vetted(&policies, [content])?, content.layer(), at);
+        self.refused.remove(&content.layer());
+        Ok(())
+    }
+
+    pub(super) fn status(&self) -> SettingsStatus {
+        let mut overrides = self.settings.shown();
+        overrides.retain(|_, shown| shown.layer > Layer::CommandLine);
+        SettingsStatus {
+            generation: self.generation,
+            file: self.file.as_ref().map(|file| file.display().to_string()),
+            overrides,
+            lapses: self.lapses.clone(),
+            overdue: self.overdue.clone(),
+            needs_restart: self.needs_restart.clone(),
+            refused: self
+                .refused
+                .iter()
+                .map(|(layer, (_, why))| (*layer, why.to_string()))
+                .collect(),
+            warnings: self.settings.warnings().to_vec(),
+            changes: self.changes.iter().cloned().collect(),
+        }
+    }
+
+    /// `None` when the contents are in force already.
+    fn vetted<'a, 'p>(
+        &self,
+        policies: &'p Policies,
+        contents: impl IntoIterator<Item = &'a Content>,
+    ) -> Result<Option<Vetted<'p>>, SettingsError> {
+        let mut layers = self.layers.clone();
+        for content in contents {
+            match content {
+                Content::File(file) => layers.file = file.clone()?,
+                Content::Pairs(layer, pairs) => layers.replace(*layer, pairs.clone()),
+            }
+        }
+        if layers == self.layers {
+            return Ok(None);
+        }
+        let mut settings = layers.resolve()?;
+        let needs_restart = settings.defer_to_restart(&self.settings)?;
+        let settings = Arc::new(settings);
+        let staged = policies.stage(&settings)?;
+        Ok(Some(Vetted { layers, settings, needs_restart, staged }))
+    }
+
+    fn commit(&mut self, vetted: Option<Vetted<'_>>, layer: Layer, at: Timestamp) {
+        let Some(Vetted { layers, settings, needs_restart, staged }) = vetted else { return };
+        staged.commit();
+        let new = settings.warnings().iter().filter(|w| !self.settings.warnings().contains(w));
+        new.for_each(|warning| tracing::warn!("{warning}"));
+        let mut keys = self.settings.differences(&settings);
+        (self.layers, self.settings, self.needs_restart) = (layers, settings, needs_restart);
+        if keys.is_empty() {
+            return;
+        }
+        keys.truncate(KEYS_KEPT);
+        let shown = self.settings.shown();
+        for key in &keys {
+            match shown.get(key) {
+                Some(Shown { value, source, .. }) => {
+                    tracing::info!("`{key}` is now `{value}` ({source})");
+                }
+                None => tracing::info!("`{key}` is no longer set"),
+            }
+        }
+        self.generation += 1;
+        self.record(Change { at, layer, keys, error: None });
+    }
+
+    fn record(&mut self, change: Change) {
+        self.changes.push_front(change);
+        self.changes.truncate(CHANGES_KEPT);
+    }
+}
+
+const CHANGES_KEPT: usize = 16;
+const KEYS_KEPT: usize = 32;

@@ -1,0 +1,78 @@
+//! A module's bytes, their hash and their compiled form.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::decision::DecisionKind;
+use crate::sandbox::{Digest, LoadError, Module};
+
+/// Where a module comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// It is embedded in Weir.
+    Builtin,
+    /// It was read from the policy folder.
+    File,
+}
+
+/// The bytes that were hashed are the bytes that are compiled and kept: a file is read only once.
+pub(super) struct Code {
+    pub(super) source: Source,
+    pub(super) digest: Digest,
+    pub(super) bytes: Cow<'static, [u8]>,
+    module: OnceLock<Result<Module, LoadError>>,
+}
+
+impl Code {
+    /// It is compiled when first needed, once in a process.
+    pub(super) fn builtin(kind: DecisionKind) -> Arc<Self> {
+        static BUILTINS: Mutex<BTreeMap<DecisionKind, Arc<Code>>> = Mutex::new(BTreeMap::new());
+        let new = || Self::new(Source::Builtin, Cow::Borrowed(kind.builtin()));
+        Arc::clone(BUILTINS.lock().entry(kind).or_insert_with(new))
+    }
+
+    pub(super) fn compile(bytes: Vec<u8>) -> Result<Arc<Self>, LoadError> {
+        let code = Self::new(Source::File, Cow::Owned(bytes));
+        code.module()?;
+        Ok(code)
+    }
+
+    fn new(source: Source, bytes: Cow<'static, [u8]>) -> Arc<Self> {
+        Arc::new(Self { source, digest: Digest::of(&bytes), bytes, module: OnceLock::new() })
+    }
+
+    pub(super) fn module(&self) -> Result<&Module, LoadError> {
+        let compile = || Module::compile(&self.bytes);
+        self.module.get_or_init(compile).as_ref().map_err(Clone::clone)
+    }
+
+    /// The digest, unless it is built in.
+    pub(super) fn file_digest(&self) -> Option<Digest> {
+        (self.source == Source::File).then(|| self.digest.clone())
+    }
+
+    pub(super) fn log_lines_dropped(&self) -> u64 {
+        self.module
+            .get()
+            .and_then(|module| module.as_ref().ok())
+            .map_or(0, Module::log_lines_dropped)
+    }
+}
+
+/// Compiles the built-in policies that are not compiled yet, so that no caller waits for one.
+pub fn compile_builtins() {
+    let compile = |&kind: &DecisionKind| drop(Code::builtin(kind).module());
+    thread::scope(|scope| {
+        // A second thread halves the wait. If it cannot start, this one does all the work.
+        let from_the_end = || DecisionKind::ALL.iter().rev().for_each(compile);
+        let _ =
+            thread::Builder::new().name("weir-compile".into()).spawn_scoped(scope, from_the_end);
+        DecisionKind::ALL.iter().for_each(compile);
+    });
+}

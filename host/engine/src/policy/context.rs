@@ -1,0 +1,24 @@
+//! What the slots of all decisions have in common.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use weir_base::settings::Settings;
+use weir_base::state::StateDir;
+use weir_base::worker::Bell;
+
+pub(super) struct Shared {
+    pub(super) dir: Option<PathBuf>,
+    pub(super) state: StateDir,
+    pub(super) settings: ArcSwap<Settings>,
+    /// Held while settings are tried and while a lineup is swapped in, so that a new module and new
+    /// settings cannot cross. Never held across a write to disk, and never taken by a decision.
+    pub(super) changes: Mutex<()>,
+    /// Modules in the folder that no decision reads.
+    pub(super) strays: Mutex<Vec<String>>,
+    pub(super) reload_bell: Arc<Bell>,
+    pub(super) log_bell: Arc<Bell>,
+    pub(super) shadow_bell: Arc<Bell>,
+}

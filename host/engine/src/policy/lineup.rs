@@ -1,0 +1,139 @@
+//! Who is asked, and in what order. A lineup never changes: a swap makes a new one.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use weir_base::clock;
+use weir_base::settings::Settings;
+
+use super::code::Source;
+use super::generation::Generation;
+use crate::decision::configure::Notice;
+use crate::decision::{Decision, OnFault};
+use crate::sandbox::{Digest, Fault};
+
+/// All three have the same settings: falling back changes the module, never the settings.
+pub(super) struct Lineup<D: Decision> {
+    pub(super) identity: Arc<Identity>,
+    pub(super) serving: Arc<Generation<D>>,
+    /// The file that served before, if one did.
+    pub(super) previous: Option<Arc<Generation<D>>>,
+    pub(super) builtin: Arc<Generation<D>>,
+}
+
+/// What the decision log says of a lineup. It outlives the modules, without holding them.
+#[derive(Clone, Debug)]
+pub(super) struct Identity {
+    pub(super) generation: u64,
+    pub(super) digest: Digest,
+    pub(super) settings: BTreeMap<String, String>,
+}
+
+/// A decision never fails: it has an answer or none, from someone, perhaps despite a fault.
+pub(super) struct Outcome<D: Decision> {
+    pub(super) answer: Option<D::Answer>,
+    pub(super) by: Role,
+    pub(super) fault: Option<Box<Fault>>,
+}
+
+/// Who gave an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Role {
+    Serving,
+    Previous,
+    Builtin,
+    Nobody,
+}
+
+impl<D: Decision> Lineup<D> {
+    pub(super) fn new(
+        generation: u64,
+        serving: Arc<Generation<D>>,
+        previous: Option<Arc<Generation<D>>>,
+        builtin: Arc<Generation<D>>,
+    ) -> Self {
+        let settings = serving.settings.iter().map(|s| (s.key.clone(), s.text.clone())).collect();
+        let identity =
+            Arc::new(Identity { generation, digest: serving.code.digest.clone(), settings });
+        Self { identity, serving, previous, builtin }
+    }
+
+    #[inline]
+    pub(super) fn decide(&self, input: &D::Input) -> Outcome<D> {
+        if self.serving.is_benched() {
+            return self.fall_back(input, None);
+        }
+        match self.serving.call(input) {
+            Ok(Some(answer)) => Outcome { answer: Some(answer), by: Role::Serving, fault: None },
+            Ok(None) => self.ask_builtin(input, None),
+            Err(fault) => self.on_fault(input, Box::new(fault)),
+        }
+    }
+
+    /// What to log an outcome under. A benched module was not asked, so it is not its answer.
+    #[inline]
+    pub(super) fn author(&self, outcome: &Outcome<D>) -> Cow<'_, Arc<Identity>> {
+        if outcome.by == Role::Serving || outcome.fault.is_some() || !self.serving.is_benched() {
+            return Cow::Borrowed(&self.identity);
+        }
+        let previous = self.previous.as_ref().filter(|_| outcome.by == Role::Previous);
+        let digest = previous.unwrap_or(&self.builtin).code.digest.clone();
+        Cow::Owned(Arc::new(Identity { digest, ..Identity::clone(&self.identity) }))
+    }
+
+    #[cold]
+    fn on_fault(&self, input: &D::Input, fault: Box<Fault>) -> Outcome<D> {
+        if D::ON_FAULT == OnFault::Abstain || self.serving.code.source == Source::Builtin {
+            return Outcome { answer: None, by: Role::Nobody, fault: Some(fault) };
+        }
+        self.serving.strike(clock::now());
+        self.fall_back(input, Some(fault))
+    }
+
+    #[cold]
+    fn fall_back(&self, input: &D::Input, fault: Option<Box<Fault>>) -> Outcome<D> {
+        if let Some(previous) = self.previous.as_ref().filter(|previous| !previous.is_benched()) {
+            match previous.call(input) {
+                Ok(Some(answer)) => {
+                    return Outcome { answer: Some(answer), by: Role::Previous, fault };
+                }
+                Ok(None) => {}
+                Err(_) => previous.strike(clock::now()),
+            }
+        }
+        self.ask_builtin(input, fault)
+    }
+
+    fn ask_builtin(&self, input: &D::Input, fault: Option<Box<Fault>>) -> Outcome<D> {
+        let failure = match self.builtin.call(input) {
+            Ok(Some(answer)) => return Outcome { answer: Some(answer), by: Role::Builtin, fault },
+            Ok(None) => Fault::new("the built-in policy deferred"),
+            Err(failure) => Fault::new(format!("the built-in policy failed: {failure}")),
+        };
+        Outcome { answer: None, by: Role::Nobody, fault: fault.or(Some(Box::new(failure))) }
+    }
+
+    /// Each of [`Self::notices`], with the place where its key is set.
+    pub(super) fn warnings(&self, settings: &Settings) -> Vec<String> {
+        self.notices().iter().map(|it| settings.warning_at(&it.key, &it.message)).collect()
+    }
+
+    /// A key is unknown only if neither the serving module nor the built-in reads it.
+    pub(super) fn notices(&self) -> Vec<Notice> {
+        let (serving, builtin) = (&self.serving.accepted, &self.builtin.accepted);
+        let prefix = format!("weir.policy.{}.", D::KIND);
+        let unknown = serving
+            .unread
+            .iter()
+            .filter(|key| key.starts_with(&prefix) && builtin.unread.contains(key));
+        let message =
+            format!("the `{}` policy does not read this key: check its spelling", D::KIND);
+        let unknown = unknown.map(|key| Notice { key: key.clone(), message: message.clone() });
+        let builtins_own =
+            builtin.warnings.iter().filter(|notice| !serving.warnings.contains(notice));
+        unknown.chain(serving.warnings.iter().chain(builtins_own).cloned()).collect()
+    }
+}

@@ -1,0 +1,180 @@
+//! The decision log: `decisions.jsonl` in the state folder, and before it `decisions.1.jsonl`.
+
+use std::fs::{File, OpenOptions};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+use std::{fs, io};
+
+use serde::Serialize;
+use weir_base::format;
+use weir_base::state::{StateDir, StateError};
+use weir_base::worker::{Woken, Worker};
+
+use super::log_entry::{Line, VERSION};
+use super::policies::Policies;
+use super::tap::DRAIN_PAUSE;
+use crate::keys::DECISION_LOG_MAX_BYTES;
+
+pub(super) const NEWER_FILE: &str = "decisions.jsonl";
+pub(super) const OLDER_FILE: &str = "decisions.1.jsonl";
+
+/// The `decision_log` section of status.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct DecisionLogStatus {
+    /// None when there is no state folder, or the log is turned off.
+    pub path: Option<String>,
+    /// Decisions written since the host started.
+    pub written: u64,
+    /// Decisions that came faster than the log takes them, or that the disk refused.
+    pub dropped: u64,
+}
+
+/// Writes the log from a thread of its own.
+pub struct DecisionLog {
+    policies: Policies,
+    counts: Arc<Counts>,
+    _worker: Option<Worker>,
+}
+
+#[derive(Default)]
+struct Counts {
+    written: AtomicU64,
+    dropped: AtomicU64,
+}
+
+impl DecisionLog {
+    pub fn start(policies: &Policies) -> io::Result<Self> {
+        let counts = Arc::<Counts>::default();
+        let writer = Writer { policies: policies.clone(), counts: Arc::clone(&counts) };
+        let worker = policies.shared.state.path().map(|_| {
+            open_taps(policies);
+            Worker::spawn("weir-log", Arc::clone(&policies.shared.log_bell), move |bell| {
+                loop {
+                    let woken = bell.wait(Duration::MAX);
+                    writer.drain();
+                    if woken == Woken::Stopping {
+                        return;
+                    }
+                    bell.rest(DRAIN_PAUSE);
+                }
+            })
+        });
+        Ok(Self { policies: policies.clone(), counts, _worker: worker.transpose()? })
+    }
+
+    pub fn status(&self) -> DecisionLogStatus {
+        let folder = self.policies.shared.state.path().filter(|_| max_bytes(&self.policies) > 0);
+        DecisionLogStatus {
+            path: folder.map(|folder| folder.join(NEWER_FILE).display().to_string()),
+            written: self.counts.written.load(Ordering::Relaxed),
+            dropped: self.counts.dropped.load(Ordering::Relaxed),
+        }
+    }
+}
+
+fn max_bytes(policies: &Policies) -> u64 {
+    policies.shared.settings.load().get(&DECISION_LOG_MAX_BYTES)
+}
+
+fn open_taps(policies: &Policies) {
+    let on = max_bytes(policies) > 0;
+    policies.slots.iter().for_each(|slot| slot.set_logging(on));
+}
+
+struct Writer {
+    policies: Policies,
+    counts: Arc<Counts>,
+}
+
+impl Writer {
+    fn drain(&self) {
+        open_taps(&self.policies);
+        let (mut lines, mut dropped) = (Vec::new(), 0);
+        for (more, lost) in self.policies.slots.iter().map(|slot| slot.drain_log()) {
+            lines.extend(more);
+            dropped += lost;
+        }
+        lines.sort_by_key(|line| line.at);
+
+        let (state, file_limit) =
+            (self.policies.shared.state.clone(), max_bytes(&self.policies) / 2);
+        let mut written = 0;
+        state.path().inspect(|folder| remove_oversized(folder, file_limit));
+        if !lines.is_empty() {
+            let appended = self.append(&state, &lines, file_limit, &mut written);
+            let _ = state.track(NEWER_FILE, appended);
+        }
+        self.counts.written.fetch_add(written, Ordering::Relaxed);
+        self.counts.dropped.fetch_add(dropped + lines.len() as u64 - written, Ordering::Relaxed);
+    }
+
+    fn append(
+        &self,
+        state: &StateDir,
+        lines: &[Line],
+        file_limit: u64,
+        written: &mut u64,
+    ) -> Result<(), StateError> {
+        let Some(folder) = state.prepare()? else { return Ok(()) };
+        let (path, older) = (folder.join(NEWER_FILE), folder.join(OLDER_FILE));
+        let failed = |source| StateError::Write { path: path.clone(), source };
+        // Opened for each batch, since an operator who needs the space may delete or move it.
+        let mut file = open(&path)?;
+        let mut length = file.metadata().map_err(failed)?.len();
+
+        for Line { json, .. } in lines.iter().filter(|line| line.json.len() as u64 <= file_limit) {
+            if length + json.len() as u64 > file_limit {
+                refuse_newer(&older)?;
+                fs::rename(&path, &older).map_err(failed)?;
+                (file, length) = (open(&path)?, 0);
+            }
+            // A full disk may take part of a line.
+            file.write_all(json).inspect_err(|_| drop(file.set_len(length))).map_err(failed)?;
+            length += json.len() as u64;
+            *written += 1;
+        }
+        Ok(())
+    }
+}
+
+/// An operator who lowers the limit wants the space back.
+fn remove_oversized(folder: &Path, file_limit: u64) {
+    for path in [NEWER_FILE, OLDER_FILE].map(|name| folder.join(name)) {
+        if path.metadata().is_ok_and(|file| file.len() > file_limit) && refuse_newer(&path).is_ok()
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn open(path: &Path) -> Result<File, StateError> {
+    refuse_newer(path)?;
+    let open = || {
+        let mut file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
+        // A crash may have cut the last line, which must not take the next one with it.
+        let mut last = [b'\n'];
+        if let Some(at) = file.metadata()?.len().checked_sub(1) {
+            file.read_exact_at(&mut last, at)?;
+        }
+        if last != [b'\n'] {
+            file.write_all(b"\n")?;
+        }
+        Ok(file)
+    };
+    open().map_err(|source| StateError::Write { path: path.to_owned(), source })
+}
+
+/// Every version of the format starts its lines with `{"version":`.
+fn refuse_newer(path: &Path) -> Result<(), StateError> {
+    let version = || -> Option<u64> {
+        let mut start = Vec::new();
+        BufReader::new(File::open(path).ok()?.take(32)).read_until(b',', &mut start).ok()?;
+        str::from_utf8(&start).ok()?.strip_prefix("{\"version\":")?.strip_suffix(',')?.parse().ok()
+    };
+    format::check(version().unwrap_or(0), VERSION)
+        .map_err(|cause| StateError::Newer { path: path.to_owned(), cause })
+}

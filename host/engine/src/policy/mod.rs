@@ -1,0 +1,36 @@
+//! The life of a policy: watch, vet, swap, fall back, shadow and log.
+//!
+//! A module with its settings is a [`generation`]. The generations that may answer one decision
+//! form a [`lineup`], which its [`slot`] replaces atomically. Everything slow happens before that,
+//! on the [`reload`] thread or in the caller who changes a setting. Nothing here knows a disk or a
+//! znode.
+
+mod any_slot;
+mod book;
+mod code;
+mod context;
+mod file;
+mod generation;
+mod lineup;
+pub mod log;
+mod log_entry;
+pub mod metrics;
+mod policies;
+mod reload;
+mod repeats;
+pub mod replay;
+mod shadow;
+mod shards;
+mod slot;
+pub mod status;
+mod succession;
+mod tap;
+#[cfg(test)]
+mod tests;
+mod upkeep;
+pub mod workbench;
+
+pub use code::compile_builtins;
+pub use policies::{Policies, Staged};
+pub use slot::Policy;
+pub use succession::RolloutError;

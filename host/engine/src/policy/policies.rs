@@ -1,0 +1,148 @@
+//! The policies of all decisions, and the changes that concern them all.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::{Mutex, MutexGuard};
+use weir_base::outlook::{Alert, Outlook};
+use weir_base::settings::{Settings, SettingsError};
+use weir_base::state::StateDir;
+
+use super::any_slot::AnySlot;
+use super::context::Shared;
+use super::slot::{Policy, Slot};
+use super::status::PolicyStatus;
+use super::succession::{Pending, RolloutError};
+use crate::decision::{Decision, DecisionKind, with_decision};
+
+/// The policies of all decisions.
+#[derive(Clone)]
+pub struct Policies {
+    pub(super) shared: Arc<Shared>,
+    pub(super) slots: Arc<[Arc<dyn AnySlot>]>,
+}
+
+/// A settings change that every policy has accepted. Dropping it changes nothing.
+#[must_use]
+pub struct Staged<'a> {
+    shared: &'a Shared,
+    settings: Arc<Settings>,
+    pending: Vec<Pending<'a>>,
+    _changes: MutexGuard<'a, ()>,
+}
+
+impl Policies {
+    /// Loads what the policy folder and the state folder hold. A module that fails is reported and
+    /// passed over; only settings that a built-in policy refuses are an error.
+    pub fn load(
+        settings: &Arc<Settings>,
+        dir: Option<PathBuf>,
+        state: StateDir,
+    ) -> Result<Self, SettingsError> {
+        let shared = Arc::new(Shared {
+            dir,
+            state,
+            settings: ArcSwap::new(Arc::clone(settings)),
+            changes: Mutex::default(),
+            strays: Mutex::default(),
+            reload_bell: Arc::default(),
+            log_bell: Arc::default(),
+            shadow_bell: Arc::default(),
+        });
+        let slot = |&kind: &DecisionKind| -> Result<Arc<dyn AnySlot>, SettingsError> {
+            with_decision!(kind, D => Ok(Arc::new(Slot::<D>::restore(&shared)?)))
+        };
+        Ok(Self { slots: DecisionKind::ALL.iter().map(slot).collect::<Result<_, _>>()?, shared })
+    }
+
+    pub fn get<D: Decision>(&self) -> Policy<D> {
+        let slot = self
+            .slots
+            .iter()
+            .find_map(|slot| (Arc::clone(slot) as Arc<dyn Any + Send + Sync>).downcast().ok());
+        #[expect(clippy::expect_used, reason = "`load` makes a slot for every decision")]
+        Policy::new(slot.expect("a slot for every decision"))
+    }
+
+    /// Configures and tries each policy whose settings differ, and changes nothing yet.
+    pub(crate) fn stage(&self, settings: &Arc<Settings>) -> Result<Staged<'_>, SettingsError> {
+        let changes = self.shared.changes.lock();
+        let pending = self.slots.iter().map(|slot| slot.stage(settings));
+        Ok(Staged {
+            pending: pending.collect::<Result<_, _>>()?,
+            shared: &self.shared,
+            settings: Arc::clone(settings),
+            _changes: changes,
+        })
+    }
+
+    /// What the policies find unwise in their present settings, and the keys that none reads.
+    pub fn warnings(&self) -> Vec<String> {
+        self.slots.iter().flat_map(|slot| slot.status().warnings).collect()
+    }
+
+    /// Puts the shadow in service, until the policy file's content changes.
+    pub fn promote(&self, kind: DecisionKind) -> Result<PolicyStatus, RolloutError> {
+        self.roll(kind, |slot| slot.promote())
+    }
+
+    /// Puts the previous module back in service, until the policy file's content changes.
+    pub fn roll_back(&self, kind: DecisionKind) -> Result<PolicyStatus, RolloutError> {
+        self.roll(kind, |slot| slot.roll_back())
+    }
+
+    fn roll(
+        &self,
+        kind: DecisionKind,
+        step: impl FnOnce(&dyn AnySlot) -> Result<(), RolloutError>,
+    ) -> Result<PolicyStatus, RolloutError> {
+        let slot = self
+            .slots
+            .iter()
+            .find(|slot| slot.kind() == kind)
+            .ok_or(RolloutError::NoPrevious(kind))?;
+        step(&**slot).map(|()| slot.status())
+    }
+
+    pub fn status(&self, outlook: &mut Outlook) -> BTreeMap<DecisionKind, PolicyStatus> {
+        if let Some(dir) =
+            self.shared.dir.as_ref().filter(|_| self.slots.iter().any(|slot| slot.misses_folder()))
+        {
+            let message = format!(
+                "the policy folder `{}` is missing, so the policies stay as they were",
+                dir.display()
+            );
+            outlook.alerts.push(Alert::new("policy", message));
+        }
+        for name in &*self.shared.strays.lock() {
+            let message = format!(
+                "`{name}` in the policy folder is not read: name it for its decision, as in \
+                 `write.wasm` or `write.shadow.wasm`"
+            );
+            outlook.alerts.push(Alert::new("policy", message));
+        }
+        let statuses = self.slots.iter().map(|slot| (slot.kind(), slot.status()));
+        statuses.inspect(|(kind, status)| status.report(*kind, outlook)).collect()
+    }
+}
+
+impl Staged<'_> {
+    pub(crate) fn commit(self) {
+        self.shared.settings.store(self.settings);
+        self.pending.into_iter().for_each(|install| install());
+        // A file that the old settings kept out of service gets another try, and the log may have
+        // been turned on.
+        self.shared.reload_bell.ring();
+        self.shared.log_bell.ring();
+    }
+}
+
+impl<D: Decision> Policy<D> {
+    /// The policy that a host with no state folder would start with. It never changes.
+    pub fn load(settings: &Arc<Settings>, dir: Option<PathBuf>) -> Result<Self, SettingsError> {
+        Ok(Policies::load(settings, dir, StateDir::default())?.get())
+    }
+}

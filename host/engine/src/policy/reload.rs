@@ -1,0 +1,67 @@
+//! The threads that watch the policy folder, do each slot's slow work and run the shadows.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_base::clock;
+use weir_base::folder_watch::FolderWatch;
+use weir_base::worker::{Woken, Worker};
+
+use super::file;
+use super::policies::Policies;
+use super::tap::DRAIN_PAUSE;
+
+/// Finds the changes that send no event, and ends a removal's grace.
+const POLL: Duration = Duration::from_secs(2);
+
+/// Lets `cp` finish, so that its empty moment is seldom seen, and bounds the work in a busy folder.
+const SETTLE: Duration = Duration::from_millis(25);
+
+impl Policies {
+    /// Starts reloading, and shadowing if there is a folder to find shadows in.
+    pub fn watch(&self) -> io::Result<Vec<Worker>> {
+        let mut workers = vec![spawn_reload(self.clone())?];
+        if self.shared.dir.is_some() {
+            workers.push(spawn_shadows(self.clone())?);
+        }
+        Ok(workers)
+    }
+}
+
+fn spawn_shadows(policies: Policies) -> io::Result<Worker> {
+    let bell = Arc::clone(&policies.shared.shadow_bell);
+    let worker = Worker::spawn("weir-shadow", bell, move |bell| {
+        while bell.wait(Duration::MAX) != Woken::Stopping {
+            let started = clock::now();
+            policies.slots.iter().for_each(|slot| slot.run_shadow());
+            // However slow the shadow, it gets a quarter of one core at most.
+            bell.rest(DRAIN_PAUSE.max(3 * clock::now().saturating_duration_since(started)));
+        }
+    })?;
+    Ok(worker.never_awaited())
+}
+
+fn spawn_reload(policies: Policies) -> io::Result<Worker> {
+    let bell = Arc::clone(&policies.shared.reload_bell);
+    Worker::spawn("weir-reload", Arc::clone(&bell), move |own| {
+        let mut watch =
+            policies.shared.dir.as_ref().map(|dir| FolderWatch::new(dir, move || bell.ring()));
+        let mut woken = Woken::Rung;
+        loop {
+            watch.iter_mut().for_each(FolderWatch::renew);
+            policies.slots.iter().for_each(|slot| slot.tend(clock::now()));
+            // A listing would add to the cost of an idle poll, and only a mistake is at stake.
+            if woken == Woken::Rung || !policies.shared.strays.lock().is_empty() {
+                let strays = policies.shared.dir.as_deref().map(file::strays);
+                *policies.shared.strays.lock() = strays.unwrap_or_default();
+            }
+            woken = own.wait(POLL);
+            match woken {
+                Woken::Stopping => return,
+                Woken::Rung => own.rest(SETTLE),
+                Woken::TimedOut => {}
+            }
+        }
+    })
+}

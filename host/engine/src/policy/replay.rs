@@ -1,0 +1,227 @@
+//! Runs a module, or other settings, over a decision log.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weir_base::format;
+use weir_base::format::NewerFormatError;
+use weir_base::settings::Schema;
+
+use super::lineup::Lineup;
+use super::log::{NEWER_FILE, OLDER_FILE};
+use super::log_entry::{Entry, VERSION};
+use super::shadow::agree;
+use super::status::abridged;
+use super::workbench::{PolicyModule, WorkbenchError};
+use crate::decision::{Decision, DecisionKind, with_decision};
+
+/// What would have gone differently.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ReplayReport {
+    /// The decisions that were asked again.
+    pub replayed: u64,
+    /// How many of them came out differently.
+    pub different: u64,
+    /// How many of the calls failed. One that failed in this module then is no difference.
+    pub faults: u64,
+    /// What the module finds amiss in its settings.
+    pub warnings: BTreeSet<String>,
+    /// The lines of other decisions.
+    pub other_decisions: u64,
+    /// The lines that are not log entries, such as one that a crash cut short.
+    pub unreadable: u64,
+    /// The first differences, up to the number asked for.
+    pub differences: Vec<Difference>,
+}
+
+/// One decision that came out differently.
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
+    /// The log file.
+    pub file: String,
+    /// Its line, from 1.
+    pub line: u64,
+    /// When the decision was made.
+    pub at: Timestamp,
+    /// The input, with long lists cut short.
+    pub input: Value,
+    /// The answer then. Null if no policy could answer.
+    pub logged: Value,
+    /// The answer now. Null after a fault.
+    pub replayed: Value,
+    /// Why the call failed now.
+    pub fault: Option<String>,
+}
+
+/// Why a replay could not finish.
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    /// The log cannot be read.
+    #[error("cannot read the log `{}`: {source}", path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// A later Weir wrote the log.
+    #[error("cannot replay the log, because {0}")]
+    Newer(#[from] NewerFormatError),
+    /// The module does not work with the settings.
+    #[error(transparent)]
+    Module(#[from] WorkbenchError),
+}
+
+/// What to run over a log.
+pub struct Replay<'a> {
+    /// The candidate.
+    pub module: &'a PolicyModule,
+    /// The decision whose lines are replayed.
+    pub decision: DecisionKind,
+    /// The keys that settings may have.
+    pub schema: &'static Schema,
+    /// Laid over the settings that each line was decided with.
+    pub settings: &'a [(String, String)],
+    /// Whether those are complete, so that a logged key which they lack is unset.
+    pub replaces_settings: bool,
+    /// How many differences to list.
+    pub max_listed: usize,
+}
+
+impl Replay<'_> {
+    /// `log` is a file, or a state folder.
+    pub fn run(&self, log: &Path) -> Result<ReplayReport, ReplayError> {
+        let files = if log.is_dir() {
+            Some(log.join(OLDER_FILE))
+                .filter(|older| older.exists())
+                .into_iter()
+                .chain([log.join(NEWER_FILE)])
+                .collect()
+        } else {
+            vec![log.to_owned()]
+        };
+        with_decision!(self.decision, D => {
+            let mut run = Run::<D> { replay: self, configured: None, report: ReplayReport::default() };
+            files.iter().try_for_each(|file| run.file(file))?;
+            Ok(run.report)
+        })
+    }
+}
+
+struct Run<'a, D: Decision> {
+    replay: &'a Replay<'a>,
+    /// The logged settings that the candidate was last configured for.
+    configured: Option<(BTreeMap<String, String>, Lineup<D>)>,
+    report: ReplayReport,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+    decision: Option<String>,
+}
+
+const MAX_LINE_BYTES: u64 = 256 << 20;
+
+impl<D: Decision> Run<'_, D> {
+    fn file(&mut self, path: &Path) -> Result<(), ReplayError> {
+        let failed = |source| ReplayError::Read { path: path.to_owned(), source };
+        let mut reader = BufReader::new(File::open(path).map_err(failed)?);
+        let mut line = Vec::new();
+        for number in 1.. {
+            line.clear();
+            match reader
+                .by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line)
+                .map_err(failed)? as u64
+            {
+                0 => break,
+                MAX_LINE_BYTES => {
+                    return Err(failed(io::Error::other("a line is too long for a decision log")));
+                }
+                _ => self.line(
+                    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line),
+                    path,
+                    number,
+                )?,
+            }
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, line: &[u8], path: &Path, number: u64) -> Result<(), ReplayError> {
+        match serde_json::from_slice(line) {
+            Ok(Header { version, .. }) if let Err(newer) = format::check(version, VERSION) => {
+                return Err(newer.into());
+            }
+            Ok(Header { decision: Some(name), .. }) if name != D::KIND.name() => {
+                self.report.other_decisions += 1
+            }
+            _ if line.trim_ascii().is_empty() => {}
+            _ => match serde_json::from_slice(line) {
+                Ok(entry) => self.entry(entry, path, number)?,
+                Err(_) => self.report.unreadable += 1,
+            },
+        }
+        Ok(())
+    }
+
+    fn entry(
+        &mut self,
+        entry: Entry<D::Input, D::Answer>,
+        path: &Path,
+        line: u64,
+    ) -> Result<(), WorkbenchError> {
+        let lineup = match self.configured.take() {
+            Some((settings, lineup)) if settings == entry.settings => lineup,
+            _ => {
+                let mut merged = entry.settings.clone();
+                if self.replay.replaces_settings {
+                    merged.clear();
+                }
+                merged.extend(self.replay.settings.iter().cloned());
+                let settings = self.replay.schema.settings(merged)?;
+                let lineup = self.replay.module.lineup::<D>(&settings)?;
+                if self.report.warnings.len() < self.replay.max_listed {
+                    self.report.warnings.extend(lineup.warnings(&settings));
+                }
+                lineup
+            }
+        };
+        let answer = lineup.serving.call(&entry.input).and_then(|answer| match answer {
+            None => lineup.builtin.call(&entry.input),
+            answer => Ok(answer),
+        });
+        self.configured = Some((entry.settings, lineup));
+
+        self.report.replayed += 1;
+        self.report.faults += u64::from(answer.is_err());
+        let same = match &answer {
+            Ok(answer) => agree::<D>(answer.as_ref(), entry.answer.as_ref()),
+            // It faulted then too, and whoever stood in for it would do so again.
+            Err(_) => entry.fault.is_some() && entry.sha256 == self.replay.module.sha256(),
+        };
+        if !same {
+            self.report.different += 1;
+            if self.report.differences.len() < self.replay.max_listed {
+                self.report.differences.push(Difference {
+                    file: path.display().to_string(),
+                    line,
+                    at: entry.at,
+                    input: abridged(&entry.input),
+                    logged: abridged(&entry.answer),
+                    fault: answer.as_ref().err().map(ToString::to_string),
+                    replayed: abridged(&answer.ok().flatten()),
+                });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,241 @@
+//! The `policies` section of status.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weir_base::outlook::{Alert, Outlook};
+
+pub use super::code::Source;
+use crate::decision::DecisionKind;
+use crate::sandbox::Fault;
+
+/// One decision's policy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PolicyStatus {
+    /// Where the serving module comes from.
+    pub source: Source,
+    /// Of the serving module's file.
+    pub sha256: String,
+    /// Rises with each new module, change of settings and start.
+    pub generation: u64,
+    /// Why the policy file is not in service, or else the serving generation's latest fault.
+    pub last_error: Option<String>,
+    /// The file that is watched.
+    pub path: Option<String>,
+    /// The module that a fault or a rollback goes back to. None means the built-in.
+    pub previous_sha256: Option<String>,
+    /// A promotion or rollback that is in force.
+    #[serde(rename = "override")]
+    pub override_: Option<Override>,
+    /// Whether a restart would forget this generation, because the state folder does not have it yet.
+    pub unsaved: bool,
+    /// Failed calls since the host started.
+    pub faults: FaultStatus,
+    /// Lines that the serving module logged past its rate.
+    pub log_lines_dropped: u64,
+    /// What the policy finds unwise in its settings, and the keys that it does not read.
+    pub warnings: Vec<String>,
+    /// The shadow, if there is a file for one.
+    pub shadow: Option<ShadowStatus>,
+    /// The recent generations, the latest first.
+    pub history: Vec<Term>,
+    /// What is unusual about it, as people read it.
+    #[serde(default)]
+    pub words: PolicyWords,
+}
+
+/// The wording that `weir status` and the status page show.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PolicyWords {
+    /// The promotion or rollback that is in force.
+    #[serde(rename = "override")]
+    pub override_: Option<String>,
+    /// How many calls have failed, if any have.
+    pub faults: Option<String>,
+    /// How well the shadow agrees.
+    pub shadow: Option<String>,
+}
+
+/// Something other than the policy file decides what serves, until that file's content changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Override {
+    /// What happened.
+    pub kind: OverrideKind,
+    /// When.
+    pub since: Timestamp,
+    /// Why.
+    pub reason: String,
+}
+
+/// What put an [`Override`] in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OverrideKind {
+    /// `weir policy promote`.
+    Promoted,
+    /// `weir policy rollback`.
+    RolledBack,
+    /// The host rolled back a module that kept faulting, or that failed at a restart.
+    Faulting,
+}
+
+/// One generation's time in service.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Term {
+    /// Its number.
+    pub generation: u64,
+    /// Where its module came from.
+    pub source: Source,
+    /// Of its module's file.
+    pub sha256: String,
+    /// When it came.
+    pub since: Timestamp,
+    /// Why it came.
+    pub came_because: String,
+    /// When it went.
+    pub until: Option<Timestamp>,
+    /// Why it went.
+    pub went_because: Option<String>,
+}
+
+/// Calls that trapped, ran out or answered out of bounds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FaultStatus {
+    /// How many.
+    pub count: u64,
+    /// The latest.
+    pub last: Option<RecentFault>,
+}
+
+/// One failed call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecentFault {
+    /// When.
+    pub at: Timestamp,
+    /// In which generation.
+    pub generation: u64,
+    /// The cause.
+    pub message: String,
+}
+
+/// How a shadow has done since its module or settings last changed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ShadowStatus {
+    /// Of its file, if that compiled.
+    pub sha256: Option<String>,
+    /// Why it is not running, or else its latest fault.
+    pub last_error: Option<String>,
+    /// Decisions on which it agreed.
+    pub agreed: u64,
+    /// Decisions on which it did not.
+    pub disagreed: u64,
+    /// Calls that failed.
+    pub faults: u64,
+    /// Decisions that it was not asked, because it could not keep up.
+    pub skipped: u64,
+    /// The latest first.
+    pub recent_disagreements: Vec<Disagreement>,
+}
+
+/// One input that a shadow answered differently.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Disagreement {
+    /// When.
+    pub at: Timestamp,
+    /// The input.
+    pub input: Value,
+    /// What the caller got.
+    pub serving: Value,
+    /// What the shadow would have answered.
+    pub shadow: Value,
+}
+
+impl PolicyStatus {
+    pub(super) fn report(&self, kind: DecisionKind, outlook: &mut Outlook) {
+        let shadow = self.shadow.as_ref().and_then(|shadow| shadow.last_error.as_ref());
+        let messages = self.last_error.iter().map(|error| format!("`{kind}`: {error}"));
+        let messages =
+            messages.chain(shadow.map(|error| format!("the shadow of `{kind}`: {error}")));
+        outlook.alerts.extend(
+            messages.chain(self.warnings.clone()).map(|message| Alert::new("policy", message)),
+        );
+    }
+}
+
+impl PolicyWords {
+    pub(super) fn new(
+        in_force: Option<&Override>,
+        faults: &FaultStatus,
+        shadow: Option<&ShadowStatus>,
+    ) -> Self {
+        let override_ = in_force.map(|in_force| match in_force.kind {
+            OverrideKind::Promoted => "promoted",
+            OverrideKind::RolledBack => "rolled back",
+            OverrideKind::Faulting => "rolled back after faults",
+        });
+        Self {
+            override_: override_.map(str::to_owned),
+            faults: (faults.count > 0).then(|| format!("failed calls: {}", faults.count)),
+            shadow: shadow.map(ShadowStatus::agreement),
+        }
+    }
+}
+
+impl ShadowStatus {
+    fn agreement(&self) -> String {
+        match (self.agreed + self.disagreed + self.faults, self.faults) {
+            (0, _) if self.last_error.is_some() => "not running".to_owned(),
+            (0, _) => "not asked yet".to_owned(),
+            (asked, 0) => format!("agreed on {} of {asked}", self.agreed),
+            (asked, faults) => {
+                format!("agreed on {} of {asked}, and failed on {faults}", self.agreed)
+            }
+        }
+    }
+
+    pub(super) fn new(sha256: Option<String>, last_error: Option<String>) -> Self {
+        Self { sha256, last_error, ..Self::default() }
+    }
+
+    pub(super) fn note_fault(&mut self, fault: &Fault) {
+        self.faults += 1;
+        self.last_error = Some(format!("a call failed: {fault}"));
+    }
+
+    pub(super) fn note_disagreement(&mut self, disagreement: Disagreement) {
+        self.disagreed += 1;
+        self.recent_disagreements.insert(0, disagreement);
+        self.recent_disagreements.truncate(8);
+    }
+}
+
+impl Disagreement {
+    pub(super) fn new<A: Serialize>(
+        at: Timestamp,
+        input: &impl Serialize,
+        serving: &A,
+        shadow: &A,
+    ) -> Self {
+        Self { at, input: abridged(input), serving: abridged(serving), shadow: abridged(shadow) }
+    }
+}
+
+/// JSON with long lists cut short, since status is fetched every second. The log has the whole.
+pub(super) fn abridged(value: &impl Serialize) -> Value {
+    fn cut(value: &mut Value) {
+        const KEPT: usize = 16;
+        match value {
+            Value::Array(items) => {
+                let more = items.len().saturating_sub(KEPT);
+                items.truncate(KEPT);
+                items.iter_mut().for_each(cut);
+                items.extend((more > 0).then(|| format!("and {more} more").into()));
+            }
+            Value::Object(fields) => fields.values_mut().for_each(cut),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::to_value(value).unwrap_or_default();
+    cut(&mut value);
+    value
+}

@@ -1,0 +1,224 @@
+//! How one lineup follows another: a new file, new settings, a promotion or a rollback.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use weir_base::settings::{Settings, SettingsError};
+use weir_base::{clock, text};
+
+use super::book::Book;
+use super::code::{Code, Source};
+use super::file::{Look, SHADOW_FILE};
+use super::generation::{Generation, STRIKE_WINDOW, STRIKES, VetError};
+use super::lineup::Lineup;
+use super::slot::Slot;
+use super::status::{Override, OverrideKind};
+use crate::decision::configure::Setting;
+use crate::decision::{Decision, DecisionKind};
+use crate::sandbox::Digest;
+
+/// Puts a staged lineup in service.
+pub(super) type Pending<'a> = Box<dyn FnOnce() + 'a>;
+
+/// Why a promotion or a rollback did not happen.
+#[derive(Debug, thiserror::Error)]
+pub enum RolloutError {
+    /// There is no working shadow.
+    #[error(
+        "there is no working shadow to promote: put `{0}.shadow.wasm` in the policy folder, and see `weir status`"
+    )]
+    NoShadow(DecisionKind),
+    /// The shadow that has been compared is no longer the one in the file.
+    #[error(
+        "`{0}.shadow.wasm` has only just changed: see in `weir status` how it does, then promote it"
+    )]
+    ShadowChanged(DecisionKind),
+    /// The built-in serves, and nothing served before it.
+    #[error("the built-in `{0}` policy serves, and there is no earlier module to go back to")]
+    NoPrevious(DecisionKind),
+    /// The module failed its vetting.
+    #[error("the module may not serve: {0}")]
+    Unfit(String),
+}
+
+/// The next lineup, less its number.
+struct Successor<D: Decision> {
+    serving: Arc<Generation<D>>,
+    previous: Option<Arc<Generation<D>>>,
+    builtin: Arc<Generation<D>>,
+}
+
+/// Why a lineup ends.
+enum Reason {
+    /// The file has this content now, or is gone.
+    File(Option<Digest>),
+    Settings,
+    Override(OverrideKind),
+}
+
+impl<D: Decision> Slot<D> {
+    pub(super) fn serve_file(&self, bytes: Vec<u8>) -> Result<(), VetError> {
+        let code = Code::compile(bytes)?;
+        self.succeed(&Reason::File(code.file_digest()), |now| Successor::vetted(now, &code))
+    }
+
+    pub(super) fn serve_builtin(&self) {
+        let builtin = |now: &Lineup<D>| Ok(Successor::led_by(now, Arc::clone(&now.builtin)));
+        let Ok(()) = self.succeed::<Infallible>(&Reason::File(None), builtin);
+    }
+
+    pub(super) fn promote(&self) -> Result<(), RolloutError> {
+        let code = self.shadow.code().ok_or(RolloutError::NoShadow(D::KIND))?;
+        if !matches!(self.look(SHADOW_FILE), Look::Present(bytes) if bytes == *code.bytes) {
+            return Err(RolloutError::ShadowChanged(D::KIND));
+        }
+        self.succeed(&Reason::Override(OverrideKind::Promoted), |now| Successor::vetted(now, &code))
+            .map_err(|error| RolloutError::Unfit(error.to_string()))
+    }
+
+    pub(super) fn step_back(&self, kind: OverrideKind) -> Result<(), RolloutError> {
+        self.succeed(&Reason::Override(kind), |now| {
+            let previous = now.previous.clone().filter(|previous| !previous.is_benched());
+            let still_due = kind != OverrideKind::Faulting || now.serving.is_benched();
+            // An operator can accept the built-in that the host has fallen back on.
+            let in_force = self.control.lock().book.override_.as_ref().map(|it| it.kind);
+            let accepts =
+                kind == OverrideKind::RolledBack && in_force == Some(OverrideKind::Faulting);
+            let is_last = previous.is_none() && now.serving.code.source == Source::Builtin;
+            if !still_due || (is_last && !accepts) {
+                return Err(RolloutError::NoPrevious(D::KIND));
+            }
+            let builtin = Arc::clone(&now.builtin);
+            let serving = previous.unwrap_or_else(|| Arc::clone(&builtin));
+            Ok(Successor { serving, previous: None, builtin })
+        })
+    }
+
+    /// The caller holds the lock on changes. New settings never wait for a disk, since they may be
+    /// the answer to a disk's trouble.
+    pub(super) fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
+        let now = self.lineup.load_full();
+        let given: Arc<[Setting]> = Setting::list(settings, D::KIND).into();
+        if given == now.serving.settings {
+            return Ok(Box::new(|| self.tell_listeners()));
+        }
+        let blame = |error: VetError| error.blame::<D>(settings);
+        let builtin = Generation::builtin(settings)?;
+        let serving = match now.serving.code.source {
+            Source::Builtin => Arc::clone(&builtin),
+            Source::File => Generation::vet(&now.serving.code, &given).map_err(blame)?,
+        };
+        // A module that no longer serves cannot veto a change. It only stops being a fallback.
+        let previous =
+            now.previous.as_ref().and_then(|previous| Generation::vet(&previous.code, &given).ok());
+        let (book, lineup) =
+            self.draft(Successor { serving, previous, builtin }, &Reason::Settings);
+        Ok(Box::new(move || self.install(book, lineup, &Reason::Settings, false)))
+    }
+
+    /// Changes the module. It is stored before it serves, so that no crash forgets one that status
+    /// has shown. Vetting and storing hold up no change of settings: if one comes, they start over.
+    fn succeed<E>(
+        &self,
+        reason: &Reason,
+        plan: impl Fn(&Lineup<D>) -> Result<Successor<D>, E>,
+    ) -> Result<(), E> {
+        let _turn = self.turn.lock();
+        loop {
+            let now = self.lineup.load_full();
+            let (book, lineup) = self.draft(plan(&now)?, reason);
+            let saved = self.save(&book, &lineup);
+            let _changes = self.shared.changes.lock();
+            if Arc::ptr_eq(&now, &self.lineup.load()) {
+                self.install(book, lineup, reason, saved);
+                return Ok(());
+            }
+        }
+    }
+
+    fn draft(&self, next: Successor<D>, reason: &Reason) -> (Book, Lineup<D>) {
+        let (now, why) = (clock::wall(), self.explain(reason));
+        let control = self.control.lock();
+        let (mut book, seen) = (control.book.clone(), control.file.seen().cloned());
+        drop(control);
+        match reason {
+            Reason::File(digest) => (book.file, book.override_) = (digest.clone(), None),
+            Reason::Override(kind) => {
+                // An operator's choice also outlasts a file that only the settings keep out.
+                if *kind != OverrideKind::Faulting {
+                    book.file = seen.or(book.file);
+                }
+                book.override_ = Some(Override { kind: *kind, since: now, reason: why.clone() });
+            }
+            Reason::Settings => {}
+        }
+        let previous = next.previous.as_ref().map(|previous| &*previous.code);
+        book.turn_page(&next.serving.code, previous, &why, now);
+        let lineup = Lineup::new(book.generation, next.serving, next.previous, next.builtin);
+        (book, lineup)
+    }
+
+    /// The caller holds the lock on changes.
+    fn install(&self, book: Book, lineup: Lineup<D>, reason: &Reason, saved: bool) {
+        let (generation, sha256) = (book.generation, lineup.identity.digest.short().to_owned());
+        let why = book.history.front().map(|term| term.came_because.clone()).unwrap_or_default();
+        {
+            let mut control = self.control.lock();
+            (control.book, control.unsaved) = (book, !saved);
+            match reason {
+                Reason::File(_) => control.file_error = None,
+                Reason::Settings => control.file.forgive(),
+                Reason::Override(_) => {}
+            }
+            control.retired.push(self.lineup.swap(Arc::new(lineup)));
+        }
+        tracing::info!(
+            decision = D::KIND.name(),
+            generation,
+            sha256,
+            "a new generation serves: {why}"
+        );
+        self.tell_listeners();
+    }
+
+    fn explain(&self, reason: &Reason) -> String {
+        match reason {
+            Reason::File(Some(_)) => "the policy file changed".into(),
+            Reason::File(None) => "the policy file was removed".into(),
+            Reason::Settings => "its settings changed".into(),
+            Reason::Override(OverrideKind::Promoted) => "an operator promoted the shadow".into(),
+            Reason::Override(OverrideKind::RolledBack) => "an operator rolled back".into(),
+            Reason::Override(OverrideKind::Faulting) => format!(
+                "module {} was rolled back after {STRIKES} faults within {}: {}",
+                self.lineup.load().identity.digest.short(),
+                text::duration(STRIKE_WINDOW),
+                self.faults.lock().status.last.as_ref().map_or("", |fault| &fault.message),
+            ),
+        }
+    }
+
+    /// The caller holds the slot's turn.
+    pub(super) fn save(&self, book: &Book, lineup: &Lineup<D>) -> bool {
+        let codes: Vec<_> =
+            lineup.previous.iter().chain([&lineup.serving]).map(|member| &*member.code).collect();
+        book.store(&self.shared.state, D::KIND, &codes).is_ok()
+    }
+}
+
+impl<D: Decision> Successor<D> {
+    fn vetted(now: &Lineup<D>, code: &Arc<Code>) -> Result<Self, VetError> {
+        Ok(Self::led_by(now, Generation::vet(code, &now.serving.settings)?))
+    }
+
+    /// The module that serves now becomes the previous one, unless it is unfit or the same.
+    fn led_by(now: &Lineup<D>, serving: Arc<Generation<D>>) -> Self {
+        let is_same =
+            |other: &Generation<D>| other.code.file_digest() == serving.code.file_digest();
+        let previous = if now.serving.is_benched() || is_same(&now.serving) {
+            now.previous.clone().filter(|previous| !is_same(previous))
+        } else {
+            (now.serving.code.source == Source::File).then(|| Arc::clone(&now.serving))
+        };
+        Self { serving, previous, builtin: Arc::clone(&now.builtin) }
+    }
+}

@@ -1,0 +1,269 @@
+//! The life of a policy, with real files and real guests. Time is moved by hand.
+
+mod logging;
+mod rollout;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+use weir_base::clock;
+use weir_base::settings::{Settings, SettingsError};
+use weir_base::state::StateDir;
+use weir_test_guests::{Guest, SPIN};
+
+use super::status::{OverrideKind, PolicyStatus, Source};
+use super::workbench::PolicyModule;
+use super::*;
+use crate::decision::backoff::Backoff;
+use crate::decision::retention::Retention;
+use crate::decision::{DecisionKind, backoff, retention};
+
+fn parse(settings: &[(&str, &str)]) -> Arc<Settings> {
+    Arc::new(weir::settings::SCHEMA.settings(settings.iter().copied()).unwrap())
+}
+
+/// Folders, and a host's policies that can be restarted on them.
+struct Scene {
+    root: TempDir,
+    policies: Policies,
+    now: Instant,
+}
+
+/// What the built-in policy gives for [`Scene::delay`]'s input with the default settings.
+const BUILTIN: u64 = 750;
+
+impl Scene {
+    fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("policies")).unwrap();
+        Self { policies: Self::start(root.path(), &[]), root, now: clock::now() }
+    }
+
+    fn start(root: &Path, settings: &[(&str, &str)]) -> Policies {
+        let state = StateDir::open(&root.join("state"), &[]).unwrap();
+        Policies::load(&parse(settings), Some(root.join("policies")), state).unwrap()
+    }
+
+    fn restart(&mut self) {
+        self.policies.shared.state.release();
+        self.policies = Self::start(self.root.path(), &[]);
+    }
+
+    fn pass(&mut self, seconds: u64) {
+        self.now += Duration::from_secs(seconds);
+        self.policies.slots.iter().for_each(|slot| slot.tend(self.now));
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.root.path().join("policies").join(name)
+    }
+
+    fn put(&mut self, name: &str, bytes: &[u8]) {
+        fs::write(self.file(name), bytes).unwrap();
+        self.pass(0);
+    }
+
+    fn serve(&mut self, guest: Guest) {
+        self.put("backoff.wasm", &guest.build());
+    }
+
+    fn set(&mut self, settings: &[(&str, &str)]) -> Result<(), SettingsError> {
+        self.policies.stage(&parse(settings))?.commit();
+        self.pass(0);
+        Ok(())
+    }
+
+    fn delay(&self, attempt: u32) -> u64 {
+        let input =
+            backoff::Input { attempt, pressure: 0.5, max_delay_ms: 3000, ..Default::default() };
+        self.policies.get::<Backoff>().decide(&input).unwrap().delay_ms
+    }
+
+    fn status(&self) -> PolicyStatus {
+        self.policies.get::<Backoff>().status()
+    }
+}
+
+fn flaky(ms: u64) -> Guest {
+    Guest::delaying(ms).on_attempt_13("unreachable")
+}
+
+/// Refuses its settings when it is given more than the defaults.
+fn fussy(ms: u64) -> Guest {
+    let defaults = crate::decision::configure::Setting::list(
+        &weir::settings::SCHEMA.defaults(),
+        DecisionKind::Backoff,
+    )
+    .len();
+    Guest::delaying(ms).configuring(&format!(
+        "(i32.store8 (i32.const 64) (i32.gt_u (local.get 1) (i32.const {defaults})))"
+    ))
+}
+
+#[test]
+fn every_builtin_passes_its_trials_with_the_default_settings() {
+    for &kind in DecisionKind::ALL {
+        let report = PolicyModule::builtin(kind)
+            .vet(kind, &weir::settings::SCHEMA.defaults())
+            .unwrap()
+            .report;
+        assert_eq!(report.warnings, Vec::<String>::new());
+        assert!(report.fuel > 0 && report.fuel < report.fuel_limit / 10, "{report:?}");
+    }
+}
+
+#[test]
+fn a_file_replaces_the_builtin_until_it_is_removed_for_good() {
+    let mut scene = Scene::new();
+    assert_eq!((scene.delay(0), scene.status().generation), (BUILTIN, 1));
+    scene.serve(Guest::delaying(1));
+    assert_eq!(
+        (scene.delay(0), scene.status().source, scene.status().generation),
+        (1, Source::File, 2)
+    );
+    scene.serve(Guest::delaying(1));
+    assert_eq!(scene.status().generation, 2);
+
+    fs::remove_file(scene.file("backoff.wasm")).unwrap();
+    scene.pass(0);
+    assert_eq!(scene.delay(0), 1);
+    scene.pass(2);
+    assert_eq!((scene.delay(0), scene.status().source), (BUILTIN, Source::Builtin));
+}
+
+#[test]
+fn a_bad_file_changes_nothing_and_status_says_why_even_after_a_restart() {
+    let mut scene = Scene::new();
+    let good = Guest::delaying(1).build();
+    scene.put("backoff.wasm", &good);
+    let looping = Guest::delaying(2).deciding(SPIN).build();
+    for (bytes, why) in [
+        (&[][..], "it is empty"),
+        (&good[..good.len() / 2], "cut short"),
+        (&looping, "endless loop"),
+    ] {
+        scene.put("backoff.wasm", bytes);
+        scene.pass(60);
+        for _ in 0..2 {
+            assert_eq!(scene.delay(0), 1);
+            assert!(scene.status().last_error.unwrap().contains(why));
+            scene.restart();
+        }
+    }
+    scene.put("backoff.wasm", &good);
+    assert_eq!(scene.status().last_error, None);
+}
+
+#[test]
+fn a_deferral_goes_to_the_builtin_and_not_to_the_previous_module() {
+    let mut scene = Scene::new();
+    scene.serve(Guest::delaying(1));
+    scene.serve(Guest::new(DecisionKind::Backoff));
+    assert_eq!(scene.delay(0), BUILTIN);
+}
+
+#[test]
+fn a_fault_falls_back_and_a_module_that_keeps_faulting_is_rolled_back_for_good() {
+    let mut scene = Scene::new();
+    scene.serve(flaky(1));
+    assert_eq!((scene.delay(13), scene.delay(0)), (BUILTIN, 1));
+    scene.serve(Guest::delaying(2));
+    scene.serve(flaky(3));
+    assert_eq!(
+        [13, 0, 13, 13, 13, 0, 13, 0].map(|attempt| scene.delay(attempt)),
+        [2, 3, 2, 2, 2, 3, 2, 2]
+    );
+
+    scene.pass(0);
+    for _ in 0..2 {
+        let status = scene.status();
+        assert_eq!((scene.delay(0), status.override_.unwrap().kind), (2, OverrideKind::Faulting));
+        assert!(status.last_error.unwrap().contains("rolled back after 5 faults"));
+        scene.restart();
+    }
+    scene.serve(Guest::delaying(4));
+    assert_eq!(
+        (scene.delay(0), scene.status().override_, scene.status().last_error),
+        (4, None, None)
+    );
+}
+
+#[test]
+fn nobody_stands_in_for_a_retention_policy() {
+    let mut scene = Scene::new();
+    let on_budget_13 = "(if (i64.eq (local.get 7) (i64.const 13)) (then unreachable))";
+    scene
+        .put("retention.wasm", &Guest::new(DecisionKind::Retention).deciding(on_budget_13).build());
+    let policy = scene.policies.get::<Retention>();
+    for _ in 0..10 {
+        assert!(
+            policy.decide(&retention::Input { budget_bytes: 13, ..Default::default() }).is_err()
+        );
+        scene.pass(1);
+    }
+    assert_eq!((policy.status().source, policy.status().faults.count), (Source::File, 10));
+}
+
+#[test]
+fn settings_change_whole_or_not_at_all() {
+    let mut scene = Scene::new();
+    let slower = ("client.writer.kv-backpressure.max-throttle", "4s");
+    let refused =
+        scene.set(&[slower, ("server.data-disk.write-recover-ratio", "0.9")]).unwrap_err();
+    assert!(refused.to_string().contains("Invalid disk write-limit configuration:"), "{refused}");
+    assert_eq!(scene.status().generation, 1);
+
+    scene.set(&[slower]).unwrap();
+    assert_eq!(scene.status().generation, 2);
+    assert_eq!(scene.policies.get::<crate::decision::write::Write>().status().generation, 1);
+}
+
+#[test]
+fn the_serving_module_can_refuse_settings_and_the_previous_one_cannot() {
+    let mut scene = Scene::new();
+    let extra = [("weir.policy.backoff.extra", "1")];
+    scene.serve(fussy(1));
+    assert!(scene.set(&extra).is_err());
+
+    scene.serve(flaky(2));
+    scene.set(&extra).unwrap();
+    assert_eq!(scene.delay(13), BUILTIN);
+}
+
+#[test]
+fn a_file_that_refused_the_settings_serves_once_they_are_mended() {
+    let mut scene = Scene::new();
+    scene.set(&[("weir.policy.backoff.extra", "1")]).unwrap();
+    assert!(scene.status().warnings[0].contains("does not read this key"));
+    scene.serve(fussy(1));
+    assert!(scene.status().last_error.unwrap().contains("refuses the setting"));
+    scene.set(&[]).unwrap();
+    assert_eq!(scene.delay(0), 1);
+}
+
+#[test]
+fn a_swap_that_hangs_on_the_state_disk_holds_up_no_setting() {
+    let mut scene = Scene::new();
+    // The write of the book waits for this pipe's reader, and then fails.
+    let pipe = scene.root.path().join("state/.policy-backoff.json.tmp");
+    rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
+    fs::write(scene.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
+    let (policies, now) = (scene.policies.clone(), scene.now);
+    let swap = std::thread::spawn(move || policies.slots.iter().for_each(|slot| slot.tend(now)));
+    while !scene.root.path().join("state/modules-v1").exists() && !swap.is_finished() {
+        std::thread::yield_now();
+    }
+
+    let slower = parse(&[("client.writer.kv-backpressure.max-throttle", "4s")]);
+    scene.policies.stage(&slower).unwrap().commit();
+    assert_eq!((scene.delay(0), scene.status().unsaved), (1000, true));
+
+    fs::read(pipe).unwrap();
+    swap.join().unwrap();
+    scene.pass(0);
+    let status = scene.status();
+    assert_eq!((scene.delay(0), status.generation, status.unsaved), (1, 3, false));
+}

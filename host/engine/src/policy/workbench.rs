@@ -1,0 +1,175 @@
+//! A module outside any host, for `weir policy check`, `eval` and `test`. It goes through the same
+//! sandbox and the same vetting as one that serves.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+use weir_base::settings::{Settings, SettingsError};
+use weir_base::state::read_bounded;
+use weir_base::text;
+
+use super::code::Code;
+use super::generation::{Generation, VetError};
+use super::lineup::Lineup;
+use crate::decision::{Decision, DecisionKind, WIT_VERSION, with_decision};
+use crate::sandbox::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
+
+/// A compiled module.
+#[derive(Clone)]
+pub struct PolicyModule(pub(super) Arc<Code>);
+
+/// Why a module cannot be used, or an input cannot be put to it.
+#[derive(Debug, thiserror::Error)]
+pub enum WorkbenchError {
+    /// The host would refuse the module.
+    #[error("{0}")]
+    Unfit(String),
+    /// The module, or the built-in policy behind it, refuses the settings.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    /// The JSON is not an input of this decision.
+    #[error("not an input of `{0}`: {1}")]
+    Input(DecisionKind, String),
+}
+
+/// A vetted module with its settings.
+pub struct Workbench {
+    /// What the vetting found.
+    pub report: VetReport,
+    eval: Box<dyn Fn(Value) -> Result<Evaluation, WorkbenchError>>,
+}
+
+/// What a module used on the host's sample inputs.
+#[derive(Clone, Debug, Serialize)]
+pub struct VetReport {
+    /// The decision that it was vetted for.
+    pub decision: DecisionKind,
+    /// The most that one call burned.
+    pub fuel: u64,
+    /// What a call with a small input is given.
+    pub fuel_limit: u64,
+    /// Its memories and tables after the calls.
+    pub memory_bytes: usize,
+    /// The most that it may have.
+    pub memory_limit: usize,
+    /// What it finds unwise in the settings, and the keys that it does not read.
+    pub warnings: Vec<String>,
+}
+
+/// One call.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evaluation {
+    /// The module's answer, or the built-in's if it deferred. None after a fault.
+    pub answer: Option<Value>,
+    /// Whether the module deferred.
+    pub deferred: bool,
+    /// Why the call failed.
+    pub fault: Option<String>,
+    /// What the module's call burned. 0 after a fault.
+    pub fuel: u64,
+}
+
+impl PolicyModule {
+    /// The version of `weir:policy` that a module must be built against.
+    pub const WIT_VERSION: &str = WIT_VERSION;
+
+    /// Reads and compiles a file.
+    pub fn read(path: &Path) -> Result<Self, WorkbenchError> {
+        let unfit = |why: String| {
+            WorkbenchError::Unfit(text::printable(&format!("`{}`: {why}", path.display()), 2048))
+        };
+        let bytes =
+            read_bounded(path, MAX_MODULE_BYTES).map_err(|error| unfit(error.to_string()))?;
+        Code::compile(bytes).map(Self).map_err(|error| unfit(error.to_string()))
+    }
+
+    /// A built-in policy.
+    pub fn builtin(kind: DecisionKind) -> Self {
+        Self(Code::builtin(kind))
+    }
+
+    /// Of the file.
+    pub fn sha256(&self) -> String {
+        self.0.digest.to_string()
+    }
+
+    /// Of the file.
+    pub fn bytes(&self) -> usize {
+        self.0.bytes.len()
+    }
+
+    /// The decisions that it exports. Never empty.
+    pub fn decisions(&self) -> Result<Vec<DecisionKind>, WorkbenchError> {
+        let module = self.0.module().map_err(|error| WorkbenchError::Unfit(error.to_string()))?;
+        match module.decisions() {
+            decisions if decisions.is_empty() => Err(WorkbenchError::Unfit(format!(
+                "it exports no decision of weir:policy@{WIT_VERSION}, but [{}]: build it with the SDK's `export!`",
+                module.exports().join(", ")
+            ))),
+            decisions => Ok(decisions),
+        }
+    }
+
+    /// Vets it for one decision, exactly as a running host would.
+    pub fn vet(
+        &self,
+        kind: DecisionKind,
+        settings: &Settings,
+    ) -> Result<Workbench, WorkbenchError> {
+        with_decision!(kind, D => self.lineup::<D>(settings).map(|lineup| Workbench::new(lineup, settings)))
+    }
+
+    pub(super) fn lineup<D: Decision>(
+        &self,
+        settings: &Settings,
+    ) -> Result<Lineup<D>, WorkbenchError> {
+        let builtin = Generation::builtin(settings)?;
+        let serving = Generation::vet(&self.0, &builtin.settings).map_err(|error| match error {
+            VetError::Settings(_) => WorkbenchError::Settings(error.blame::<D>(settings)),
+            other => WorkbenchError::Unfit(other.to_string()),
+        })?;
+        Ok(Lineup::new(0, serving, None, builtin))
+    }
+}
+
+impl Workbench {
+    fn new<D: Decision>(lineup: Lineup<D>, settings: &Settings) -> Self {
+        let report = VetReport {
+            decision: D::KIND,
+            fuel: lineup.serving.trial_usage.fuel,
+            fuel_limit: fuel_for(0),
+            memory_bytes: lineup.serving.trial_usage.memory_bytes,
+            memory_limit: MAX_MEMORY_BYTES,
+            warnings: lineup.warnings(settings),
+        };
+        let eval = move |input| {
+            let input = serde_path_to_error::deserialize(input).map_err(|error| {
+                WorkbenchError::Input(D::KIND, text::printable(&error.to_string(), 1024))
+            })?;
+            Ok(evaluate(&lineup, &input))
+        };
+        Self { report, eval: Box::new(eval) }
+    }
+
+    /// Answers one input. Fields that it leaves out are zero, empty or none.
+    pub fn eval(&self, input: Value) -> Result<Evaluation, WorkbenchError> {
+        (self.eval)(input)
+    }
+}
+
+/// Unlike a host, it does not fall back on a fault: an author wants to see it.
+fn evaluate<D: Decision>(lineup: &Lineup<D>, input: &D::Input) -> Evaluation {
+    let (answer, deferred, fuel) = match lineup.serving.call_measured(input) {
+        Ok((None, usage)) => (lineup.builtin.call(input), true, usage.fuel),
+        Ok((answer, usage)) => (Ok(answer), false, usage.fuel),
+        Err(fault) => (Err(fault), false, 0),
+    };
+    Evaluation {
+        fault: answer.as_ref().err().map(ToString::to_string),
+        answer: answer.ok().flatten().and_then(|answer| serde_json::to_value(answer).ok()),
+        deferred,
+        fuel,
+    }
+}

@@ -1,0 +1,66 @@
+//! What the decisions have refused lately.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use weir_base::{clock, text};
+
+use crate::decision::DecisionKind;
+
+/// Something that Weir said no to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// When it was last refused.
+    pub at: Timestamp,
+    /// Which decision refused it.
+    pub decision: DecisionKind,
+    /// The class, table, path or target.
+    pub subject: String,
+    /// The latest reason.
+    pub message: String,
+    /// How often, since it entered the list.
+    pub count: u64,
+}
+
+/// The most recent refusals. Repeats share an entry, so a retry storm cannot push the rest out.
+#[derive(Clone, Debug, Default)]
+pub struct Refusals(Arc<Mutex<VecDeque<Refusal>>>);
+
+impl Refusals {
+    const KEPT: usize = 32;
+
+    pub fn record(&self, decision: DecisionKind, subject: &str, message: &str) {
+        let (subject, message) = (text::printable(subject, 256), text::printable(message, 1024));
+        let mut recent = self.0.lock();
+        let repeat = recent.iter().position(|r| r.decision == decision && r.subject == subject);
+        let count = repeat.and_then(|at| recent.remove(at)).map_or(1, |r| r.count + 1);
+        recent.push_front(Refusal { at: clock::wall(), decision, subject, message, count });
+        recent.truncate(Self::KEPT);
+    }
+
+    /// The latest first.
+    pub fn recent(&self) -> Vec<Refusal> {
+        self.0.lock().iter().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retry_storm_takes_one_entry_and_the_list_is_bounded() {
+        let refusals = Refusals::default();
+        for table in 0..100 {
+            refusals.record(DecisionKind::Admission, &format!("db.t{table}"), "full");
+            refusals.record(DecisionKind::Metadata, "/big", "too large");
+        }
+        let recent = refusals.recent();
+        assert_eq!(recent.len(), Refusals::KEPT);
+        assert_eq!((recent[0].subject.as_str(), recent[0].count), ("/big", 100));
+        assert_eq!(recent[1].subject, "db.t99");
+    }
+}

@@ -1,0 +1,131 @@
+//! A compiled policy module.
+
+use std::fmt;
+use std::fmt::Write;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
+
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{Config, Engine};
+use weir_base::text;
+
+use super::error::LoadError;
+use super::guest::{Guest, LogBudget};
+use super::limits::{MAX_MODULE_BYTES, MAX_STACK_BYTES};
+use super::{guest, wrap};
+use crate::decision::{DecisionKind, WIT_VERSION};
+
+/// Compiled and linked, ready to be instantiated.
+pub(crate) struct Module {
+    pub(super) linked: InstancePre<Guest>,
+    pub(super) log_budget: Arc<LogBudget>,
+}
+
+impl Module {
+    pub(crate) fn compile(bytes: &[u8]) -> Result<Self, LoadError> {
+        if bytes.is_empty() {
+            return Err(LoadError::Empty);
+        }
+        if bytes.len() > MAX_MODULE_BYTES {
+            return Err(LoadError::TooLarge);
+        }
+        let engine = ENGINE.as_ref().map_err(Clone::clone)?;
+        // The compiler has bugs too, and a file must not be able to end the thread that reloads.
+        let compile = std::panic::AssertUnwindSafe(|| {
+            Component::from_binary(engine, &wrap::into_component(bytes)?)
+                .map_err(|error| LoadError::malformed(error.root_cause()))
+        });
+        let component = std::panic::catch_unwind(compile)
+            .unwrap_or_else(|_| Err(LoadError::malformed("the compiler failed on it")))?;
+        let linked = link(&component)
+            .map_err(|error| LoadError::Imports(text::printable(&format!("{error:#}"), 300)))?;
+        Ok(Self { linked, log_budget: Arc::default() })
+    }
+
+    /// The decisions that it exports, in a version that this host speaks.
+    pub(crate) fn decisions(&self) -> Vec<DecisionKind> {
+        let component = self.linked.component();
+        let exported =
+            |kind: &_| component.get_export_index(None, interface(*kind).as_str()).is_some();
+        DecisionKind::ALL.iter().copied().filter(exported).collect()
+    }
+
+    /// The names of all that it exports, safe to print.
+    pub(crate) fn exports(&self) -> Vec<String> {
+        let ty = self.linked.component().component_type();
+        ty.exports(self.linked.engine())
+            .take(8)
+            .map(|(name, _)| text::printable(name, 80))
+            .collect()
+    }
+
+    pub(crate) fn log_lines_dropped(&self) -> u64 {
+        self.log_budget.dropped.load(Ordering::Relaxed)
+    }
+}
+
+static ENGINE: LazyLock<Result<Engine, LoadError>> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .max_wasm_stack(MAX_STACK_BYTES)
+        // A logged decision must replay to the same answer on any machine.
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        // A copy-on-write image holds a descriptor, and guarding must go on when none is left.
+        .memory_init_cow(false)
+        .native_unwind_info(false)
+        .generate_address_map(false);
+    Engine::new(&config).map_err(|error| LoadError::Engine(format!("{error:#}")))
+});
+
+/// The full name of a decision's interface.
+pub(super) fn interface(kind: DecisionKind) -> String {
+    format!("weir:policy/{kind}@{WIT_VERSION}")
+}
+
+fn link(component: &Component) -> wasmtime::Result<InstancePre<Guest>> {
+    let mut linker = Linker::new(component.engine());
+    linker.allow_shadowing(true);
+    linker.define_unknown_imports_as_traps(component)?;
+    linker.instance(&format!("weir:policy/log@{WIT_VERSION}"))?.func_wrap("log", guest::log)?;
+    linker.instantiate_pre(component)
+}
+
+/// The SHA-256 of a module's file, in hexadecimal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Digest(String);
+
+impl Digest {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        let mut hex = String::with_capacity(64);
+        for byte in <Sha256 as sha2::Digest>::digest(bytes) {
+            let _ = write!(hex, "{byte:02x}");
+        }
+        Self(hex)
+    }
+
+    /// Enough to tell modules apart in a log line.
+    pub(crate) fn short(&self) -> &str {
+        self.0.get(..12).unwrap_or(&self.0)
+    }
+}
+
+/// A stored digest becomes a file name, so it is checked.
+impl TryFrom<String> for Digest {
+    type Error = &'static str;
+
+    fn try_from(hex: String) -> Result<Self, Self::Error> {
+        let valid = hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+        valid.then_some(Self(hex)).ok_or("not a SHA-256 digest")
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

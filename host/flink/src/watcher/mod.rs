@@ -1,0 +1,185 @@
+//! Watches Flink's folders, and puts each new checkpoint and savepoint to the `metadata` policy.
+//!
+//! The folders are polled, since mounts send no events. That happens on a thread of its own, which
+//! starts only once a folder is set and may hang on a dead mount without harm to anything else.
+
+mod job;
+pub mod metrics;
+mod scan;
+mod snapshot;
+pub mod status;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use weir_base::headroom::Health;
+use weir_base::outlook::Outlook;
+use weir_base::settings::Settings;
+use weir_base::state::StateDir;
+use weir_base::worker::{Bell, Woken, Worker};
+use weir_base::{clock, text};
+use weir_engine::decision::metadata::Metadata;
+use weir_engine::policy::Policy;
+use weir_guards::metadata::{MetadataService, keys as metadata_keys};
+
+use self::scan::Watcher;
+use self::status::{DirStatus, FlinkStatus};
+use crate::keys;
+
+const STATE_NAME: &str = "flink";
+const STATE_VERSION: u32 = 1;
+/// History is stored at once for a new job, and otherwise this often.
+const STORE_EVERY: Duration = Duration::from_secs(60);
+/// What is known counts as stale when a scan has taken this long.
+const SCAN_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Checkpoints {
+    shared: Arc<Shared>,
+    bell: Arc<Bell>,
+    worker: Mutex<Option<Worker>>,
+}
+
+struct Shared {
+    guard: Arc<MetadataService>,
+    policy: Policy<Metadata>,
+    state: StateDir,
+    verdicts_are_stale: AtomicBool,
+    view: Mutex<View>,
+}
+
+/// What the thread has published.
+#[derive(Clone, Default)]
+struct View {
+    status: FlinkStatus,
+    scanning_since: Option<Instant>,
+}
+
+impl Checkpoints {
+    pub fn start(
+        guard: Arc<MetadataService>,
+        policy: Policy<Metadata>,
+        state: StateDir,
+    ) -> Arc<Self> {
+        let shared = Shared {
+            guard,
+            policy,
+            state,
+            verdicts_are_stale: false.into(),
+            view: Mutex::default(),
+        };
+        let this = Arc::new(Self {
+            shared: Arc::new(shared),
+            bell: Arc::default(),
+            worker: Mutex::default(),
+        });
+        let weak = Arc::downgrade(&this);
+        this.shared.policy.on_change(move || weak.upgrade().iter().for_each(|this| this.refresh()));
+        this.refresh();
+        this
+    }
+
+    /// Catches up with the settings and the policy.
+    fn refresh(&self) {
+        self.shared.verdicts_are_stale.store(true, Ordering::Release);
+        let mut worker = self.worker.lock();
+        if worker.is_some() {
+            self.bell.ring();
+        } else if !self.shared.policy.settings().get(&keys::DIRS).is_empty() {
+            let shared = Arc::clone(&self.shared);
+            *worker =
+                Worker::spawn("weir-flink", Arc::clone(&self.bell), move |bell| shared.watch(bell))
+                    .inspect_err(|error| {
+                        tracing::error!("cannot start watching Flink's folders: {error}")
+                    })
+                    .ok();
+        }
+    }
+
+    /// `None` while no folder is set.
+    pub fn status(&self, outlook: &mut Outlook) -> Option<FlinkStatus> {
+        let view = self.shared.view.lock().clone();
+        let status =
+            view.seen_at(&self.shared.policy.settings(), clock::now(), clock::unix_ms())?;
+        status.report(outlook);
+        Some(status)
+    }
+}
+
+impl Shared {
+    fn watch(&self, bell: &Bell) {
+        // The state folder reports its own failures, and history can be rebuilt from the files.
+        let stored = self.state.load(STATE_NAME, STATE_VERSION).ok().flatten();
+        let mut watcher = Watcher::resume(stored.unwrap_or_default());
+        let mut stored_at = clock::now();
+        loop {
+            let wait = self.scan(&mut watcher);
+            let is_due = clock::now().duration_since(stored_at) >= STORE_EVERY;
+            if watcher.has_news(is_due) {
+                self.store(&mut watcher);
+                stored_at = clock::now();
+            }
+            if bell.wait(wait) == Woken::Stopping {
+                break;
+            }
+        }
+        if watcher.has_news(true) {
+            self.store(&mut watcher);
+        }
+    }
+
+    /// Gives the time until the next.
+    fn scan(&self, watcher: &mut Watcher) -> Duration {
+        if self.verdicts_are_stale.swap(false, Ordering::Acquire) {
+            watcher.forget_verdicts();
+        }
+        let settings = self.policy.settings();
+        self.view.lock().scanning_since = Some(clock::now());
+        let status = watcher.scan(&settings, clock::unix_ms(), &|input| self.guard.ask(input));
+        let wait =
+            if status.dirs.is_empty() { Duration::MAX } else { settings.get(&keys::SCAN_INTERVAL) };
+        *self.view.lock() = View { status, scanning_since: None };
+        wait
+    }
+
+    fn store(&self, watcher: &mut Watcher) {
+        let _ = self.state.store(STATE_NAME, STATE_VERSION, &watcher.jobs_to_store());
+    }
+}
+
+impl View {
+    /// Brings the last scan up to date with the clock and the settings.
+    fn seen_at(self, settings: &Settings, now: Instant, unix_ms: u64) -> Option<FlinkStatus> {
+        let dirs = Some(settings.get(&keys::DIRS)).filter(|dirs| !dirs.is_empty())?;
+        let Self { mut status, scanning_since } = self;
+        let scanning_for = scanning_since.map(|since| now.saturating_duration_since(since));
+        let stuck_for = scanning_for.filter(|&time| time >= SCAN_PATIENCE);
+
+        let dirs = dirs.iter().map(|dir| {
+            let path = text::path(dir);
+            let problem = stuck_for.map(|time| {
+                let time = text::duration(time);
+                format!("`{path}` waits on a scan that began {time} ago; check for a hung mount")
+            });
+            match status.dirs.iter().find(|dir| dir.path == path) {
+                Some(scanned) if problem.is_none() => scanned.clone(),
+                _ => DirStatus { path, health: Health::Unknown, problem, jobs: 0 },
+            }
+        });
+        status.dirs = dirs.collect();
+        for job in &mut status.jobs {
+            if stuck_for.is_some() {
+                job.health = job.health.max(Health::Unknown);
+            }
+            if let Some(latest) = &mut job.latest {
+                latest.age_seconds = unix_ms.saturating_sub(latest.written_unix_ms) as f64 / 1000.0;
+            }
+        }
+        status.frame_size_bytes = settings.get(&keys::FRAME_SIZE);
+        status.max_bytes = settings.get_for(&metadata_keys::MAX_BYTES, snapshot::TARGET);
+        Some(status)
+    }
+}

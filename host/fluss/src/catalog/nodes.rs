@@ -1,0 +1,115 @@
+//! The JSON in Fluss's znodes. Fields that Weir does not need are skipped, so that a later Fluss
+//! can add more.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+
+/// A live tablet server.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct TabletServer {
+    version: u32,
+    pub rack: Option<String>,
+    memory_bytes: Option<i64>,
+    cpu_cores: Option<f64>,
+}
+
+/// Fluss reads resources only from version 4 on, and takes one that is not positive as unknown.
+impl TabletServer {
+    pub fn memory_bytes(&self) -> Option<u64> {
+        self.memory_bytes.filter(|&bytes| self.version >= 4 && bytes > 0).map(i64::unsigned_abs)
+    }
+
+    pub fn cpu_cores(&self) -> Option<f64> {
+        self.cpu_cores.filter(|&cores| self.version >= 4 && cores > 0.0)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub(super) struct ServerTags {
+    server_tags: BTreeMap<String, i64>,
+}
+
+/// What an operator has said of a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    PermanentOffline,
+    TemporaryOffline,
+}
+
+impl ServerTags {
+    pub(super) fn of(&self, server: &str) -> Option<Tag> {
+        match self.server_tags.get(server)? {
+            0 => Some(Tag::PermanentOffline),
+            1 => Some(Tag::TemporaryOffline),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct DynamicConfig {
+    configs: BTreeMap<String, Value>,
+}
+
+impl DynamicConfig {
+    /// A null leaves its key unset.
+    pub(super) fn into_pairs(self) -> BTreeMap<String, String> {
+        let pairs = self.configs.into_iter().filter_map(|(key, value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some((key, text)),
+            other => Some((key, other.to_string())),
+        });
+        pairs.collect()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Registration {
+    pub(super) table_id: i64,
+    pub(super) bucket_count: Option<u64>,
+    partition_key: Option<Vec<IgnoredAny>>,
+}
+
+impl Registration {
+    pub(super) fn is_partitioned(&self) -> bool {
+        self.partition_key.as_ref().is_some_and(|columns| !columns.is_empty())
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Schema {
+    primary_key: Option<Vec<IgnoredAny>>,
+}
+
+impl Schema {
+    pub(super) fn is_kv(&self) -> bool {
+        self.primary_key.as_ref().is_some_and(|columns| !columns.is_empty())
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Partition {
+    pub(super) partition_id: i64,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Assignment {
+    buckets: BTreeMap<u32, IgnoredAny>,
+}
+
+impl Assignment {
+    pub(super) fn buckets(&self) -> u64 {
+        self.buckets.len() as u64
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
+    // Serde would also take an array for a struct.
+    if !data.trim_ascii_start().starts_with(b"{") {
+        return Err("it is not a JSON object".to_owned());
+    }
+    serde_json::from_slice(data).map_err(|error| format!("it cannot be read: {error}"))
+}

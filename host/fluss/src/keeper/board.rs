@@ -1,0 +1,133 @@
+//! What the keeper knows, and how it reads as status, headroom and alerts.
+
+use std::collections::BTreeMap;
+
+use weir_base::headroom::{Headroom, Health, Mark, Unit};
+use weir_base::outlook::{Alert, Outlook};
+use weir_base::settings::Settings;
+use weir_zookeeper::keys::FLUSS_ROOT;
+
+use super::table::{Table, warning_mark};
+use crate::keys::{ARCHIVE_DIR, MODE, Mode, STALL_COMMITS};
+use crate::laketable;
+use crate::status::{RetentionStatus, Role, TableStatus, Totals};
+use crate::trim::trimmer::MAX_LOST_TRIMS;
+
+#[derive(Debug, Default)]
+pub(super) struct Board {
+    pub(super) role: Role,
+    pub(super) watching: bool,
+    pub(super) error: Option<String>,
+    /// Why it only observes, though it is set to trim.
+    pub(super) hold: Option<String>,
+    /// Why a trim could not be archived, if one were due.
+    pub(super) archive_error: Option<String>,
+    /// Whether nothing has been seen under Fluss's root.
+    pub(super) no_fluss: bool,
+    pub(super) totals: Totals,
+    pub(super) tables: BTreeMap<u64, Table>,
+}
+
+/// Far more lake tables than a cluster has. Nodes past it are still trimmed, but not remembered.
+pub(super) const MAX_TABLES: usize = 100_000;
+/// Bounds the report, and with it the labels of the metrics.
+const MAX_REPORTED: usize = 1_000;
+/// Bounds the rows and the alerts that a person is shown.
+const MAX_SHOWN: usize = 20;
+
+impl Board {
+    pub(super) fn report(
+        &self,
+        settings: &Settings,
+        fluss_root: &str,
+        outlook: &mut Outlook,
+    ) -> RetentionStatus {
+        let stall_commits = settings.get(&STALL_COMMITS);
+        let mut tables: Vec<TableStatus> =
+            self.tables.iter().map(|(&id, table)| table.status(id, stall_commits)).collect();
+        tables.sort_by_key(|table| std::cmp::Reverse((table.health, table.bytes)));
+        let stalled_count = tables.iter().filter(|table| table.stalled).count() as u64;
+
+        let errors = [&self.hold, &self.error, &self.archive_error];
+        let mut alerts = Vec::from_iter(errors.into_iter().flatten().cloned());
+        let enforces = settings.get(&MODE) == Mode::Enforce;
+        if enforces && settings.get(&ARCHIVE_DIR).is_none() {
+            alerts.push(format!("this host cannot trim until `{}` is set", ARCHIVE_DIR.name()));
+        }
+        if enforces && self.no_fluss {
+            let key = FLUSS_ROOT.name();
+            alerts.push(format!("there are no Fluss tables under `{fluss_root}`: check `{key}`"));
+        }
+        alerts.extend(tables.iter().flat_map(|table| self.alerts(table)));
+        if alerts.len() > MAX_SHOWN {
+            let more = alerts.split_off(MAX_SHOWN).len();
+            alerts.push(format!("{more} more alerts on lake tables: see `weir status --json`"));
+        }
+        outlook.alerts.extend(alerts.iter().map(|message| Alert::new("retention", message)));
+        // Most tables have one entry for good, and would crowd out what can fill up.
+        let can_fill = |table: &&TableStatus| table.health != Health::Ok || table.entries > Some(1);
+        let shown = tables.iter().filter(can_fill).take(MAX_SHOWN);
+        outlook.headroom.extend(shown.map(|table| self.headroom(fluss_root, table)));
+
+        tables.truncate(MAX_REPORTED);
+        RetentionStatus {
+            role: self.role,
+            watching: self.watching,
+            error: self.error.clone().or_else(|| self.hold.clone()),
+            table_count: self.tables.len() as u64,
+            stalled_count,
+            totals: self.totals,
+            tables,
+        }
+    }
+
+    fn alerts(&self, table: &TableStatus) -> Vec<String> {
+        let TableStatus { id, lost_trims, reason, .. } = table;
+        let is_near_limit = table.bytes > Some(warning_mark(table.budget_bytes));
+        let mut alerts = Vec::new();
+        if let Some(error) = &table.error {
+            alerts.push(format!("table {id} cannot be trimmed: {error}"));
+        } else if is_near_limit && table.would_drop == 0 {
+            alerts
+                .push(format!("table {id} nears its znode's limit with nothing to drop: {reason}"));
+        } else if is_near_limit && self.hold.is_some() {
+            alerts.push(format!("table {id} nears its znode's limit while trims are on hold"));
+        } else if is_near_limit && self.role == Role::Observer {
+            alerts.push(format!(
+                "table {id} nears its znode's limit, and this host only observes: run \
+                 `weir zk trim --table {id}`, or set `{}` to `enforce`",
+                MODE.name()
+            ));
+        }
+        if *lost_trims >= MAX_LOST_TRIMS {
+            alerts.push(format!(
+                "table {id} has lost {lost_trims} trims in a row to Fluss's commits: \
+                 pause its tiering until one holds"
+            ));
+        }
+        if let Some(commits) = table.commits_since_readable.filter(|_| table.stalled) {
+            alerts.push(format!(
+                "table {id} has made {commits} commits without a newer readable snapshot, which \
+                 no trim mends: check the lake's compaction"
+            ));
+        }
+        alerts
+    }
+
+    fn headroom(&self, fluss_root: &str, table: &TableStatus) -> Headroom {
+        let action = match (table.would_drop, self.role) {
+            _ if table.entries.is_none() => "leaving it alone".to_owned(),
+            (0, Role::Observer) => "observing".to_owned(),
+            (0, _) => "nothing to drop".to_owned(),
+            (entries, Role::Observer) => format!("would drop {entries} entries"),
+            (entries, Role::Standby) => format!("another host is to drop {entries} entries"),
+            (entries, Role::Leader) => format!("dropping {entries} entries"),
+        };
+        let action = if table.stalled { format!("{action}; stalled") } else { action };
+        let health = if self.watching { table.health } else { table.health.max(Health::Unknown) };
+        let path = laketable::path(fluss_root, table.id);
+        let mut item = Headroom::new("laketable", &path, Unit::Bytes, health, &action);
+        item.marks.push(Mark { name: "warn".to_owned(), value: warning_mark(table.budget_bytes) });
+        item.measured(table.bytes, table.bytes.map(|_| table.budget_bytes), table.seconds_to_limit)
+    }
+}

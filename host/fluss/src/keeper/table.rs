@@ -1,0 +1,177 @@
+//! What the keeper remembers of one table. It takes the time as an argument and does no I/O.
+
+use std::time::{Duration, Instant};
+
+use weir_base::headroom::Health;
+use weir_base::trend::Trend;
+use weir_zookeeper::scan::WARN_RATIO;
+
+use crate::status::TableStatus;
+use crate::trim::progress::Progress;
+use crate::trim::survey::{List, Survey};
+use crate::trim::trimmer::{MAX_LOST_TRIMS, Witness};
+
+#[derive(Debug)]
+pub(super) struct Table {
+    seen: Option<Seen>,
+    pub(super) progress: Option<Progress>,
+    growth: Trend,
+    /// The latest trim, until a commit has built on it or undone it.
+    unconfirmed: Option<Written>,
+    lost_trims: u32,
+    last_loss: Option<Instant>,
+    /// Why the node cannot be read or planned for.
+    pub(super) error: Option<String>,
+    /// Why the last trim failed, until one succeeds or none is needed.
+    failure: Option<String>,
+    /// ZooKeeper has refused a trim since the last tick. Each new attempt can add an archive file.
+    pub(super) awaits_tick: bool,
+}
+
+/// The gist of the latest survey.
+#[derive(Debug)]
+struct Seen {
+    bytes: u64,
+    budget_bytes: u64,
+    has_room: bool,
+    entries: Option<u64>,
+    readable_id: Option<i64>,
+    would_drop: u64,
+    reason: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Written {
+    witness: Witness,
+    version: i32,
+}
+
+/// Long enough to span many commits at Fluss's default of one in three minutes.
+const GROWTH_MEMORY: Duration = Duration::from_secs(3600);
+/// Only a commit that read before a trim can undo it, and none takes this long.
+const UNDO_WINDOW: Duration = Duration::from_secs(120);
+
+impl Default for Table {
+    fn default() -> Self {
+        Self {
+            seen: None,
+            progress: None,
+            growth: Trend::new(GROWTH_MEMORY),
+            unconfirmed: None,
+            lost_trims: 0,
+            last_loss: None,
+            error: None,
+            failure: None,
+            awaits_tick: false,
+        }
+    }
+}
+
+impl Table {
+    /// Takes in a new look at the node, and says whether it shows this host's trim undone.
+    pub(super) fn on_survey(&mut self, now: Instant, survey: &Survey) -> bool {
+        let (bytes, budget_bytes) = (survey.bytes(), survey.budget_bytes);
+        let list = survey.list.as_ref().ok();
+        // A trim, or the undoing of one, is a step in size that says nothing of growth.
+        if let Some(appended) = self.progress.zip(list).and_then(|(p, list)| p.appended_bytes(list))
+        {
+            self.growth.rebase(bytes as f64 - appended as f64);
+        }
+        self.growth.observe(now, bytes as f64);
+        self.progress = list.map(|list| Progress::of(list, self.progress));
+        self.error = survey.fault();
+        self.failure.take_if(|_| survey.to_trim().is_none());
+        self.seen = Some(Seen {
+            bytes,
+            budget_bytes,
+            has_room: list.map_or(bytes < budget_bytes, |list| list.has_room(bytes, budget_bytes)),
+            entries: list.map(|list| list.items.len() as u64),
+            readable_id: list.and_then(List::last_readable).map(|item| item.snapshot_id),
+            would_drop: list.map_or(0, |list| list.plan.dropped().len() as u64),
+            reason: match &survey.list {
+                Ok(list) => list.plan.reason().to_owned(),
+                Err(error) => format!("left alone: {error}"),
+            },
+        });
+
+        let followed = self.unconfirmed.take_if(|w| w.version != survey.node.stat.version);
+        let undone = followed.zip(list).is_some_and(|(w, list)| w.witness.is_back_in(list));
+        if undone {
+            self.on_lost_trim(now);
+        } else if followed.is_some() || (self.unconfirmed.is_none() && survey.to_trim().is_none()) {
+            self.lost_trims = 0;
+        }
+        undone
+    }
+
+    /// Lets time pass for a node that has not changed.
+    pub(super) fn on_tick(&mut self, now: Instant) {
+        self.awaits_tick = false;
+        if let Some(seen) = &self.seen {
+            self.growth.observe(now, seen.bytes as f64);
+        }
+        let is_quiet = self.last_loss.is_some_and(|at| now.duration_since(at) > UNDO_WINDOW);
+        if is_quiet && self.unconfirmed.is_some() {
+            self.lost_trims = 0;
+        }
+    }
+
+    /// The plan for `list` was written over the node at `read_version`.
+    pub(super) fn on_trim(&mut self, list: &List, read_version: i32) {
+        let version = read_version.wrapping_add(1);
+        self.unconfirmed = Witness::of(list).map(|witness| Written { witness, version });
+        self.failure = None;
+    }
+
+    pub(super) fn on_failed_trim(&mut self, cause: String) {
+        self.failure = Some(cause);
+    }
+
+    pub(super) fn on_lost_trim(&mut self, now: Instant) {
+        self.lost_trims = self.lost_trims.saturating_add(1);
+        self.last_loss = Some(now);
+    }
+
+    /// Whether another look could lead anywhere though the node has not changed. A single entry,
+    /// which is all that most tables have, can never be dropped.
+    pub(super) fn is_worth_revisiting(&self) -> bool {
+        self.error.is_some() || self.seen.as_ref().is_none_or(|seen| seen.entries > Some(1))
+    }
+
+    pub(super) fn status(&self, id: u64, stall_commits: u64) -> TableStatus {
+        let seen = self.seen.as_ref();
+        let budget_bytes = seen.map_or(0, |seen| seen.budget_bytes);
+        let commits_since_readable = self.progress.map(|progress| progress.commits_behind);
+        let stalled = commits_since_readable >= Some(stall_commits);
+        let health = match seen {
+            Some(seen) if !seen.has_room => Health::Critical,
+            Some(seen) if seen.bytes > warning_mark(budget_bytes) => Health::Warning,
+            _ if stalled || self.failure.is_some() => Health::Warning,
+            _ if self.lost_trims >= MAX_LOST_TRIMS => Health::Warning,
+            _ if self.error.is_some() => Health::Unknown,
+            _ => Health::Ok,
+        };
+        TableStatus {
+            id,
+            health,
+            bytes: seen.map(|seen| seen.bytes),
+            budget_bytes,
+            headroom_bytes: seen.map(|seen| budget_bytes.saturating_sub(seen.bytes)),
+            entries: seen.and_then(|seen| seen.entries),
+            growth_bytes_per_second: self.growth.per_second(),
+            seconds_to_limit: self.growth.seconds_to(budget_bytes as f64),
+            readable_snapshot_id: seen.and_then(|seen| seen.readable_id).map(|id| id.to_string()),
+            commits_since_readable,
+            stalled,
+            would_drop: seen.map_or(0, |seen| seen.would_drop),
+            reason: seen.map(|seen| seen.reason.clone()).unwrap_or_default(),
+            lost_trims: self.lost_trims,
+            error: self.error.clone().or_else(|| self.failure.clone()),
+        }
+    }
+}
+
+/// The size past which a node deserves attention, whatever the policy makes of it.
+pub(super) fn warning_mark(budget_bytes: u64) -> u64 {
+    (WARN_RATIO * budget_bytes as f64) as u64
+}

@@ -1,0 +1,165 @@
+//! A table's bookkeeping, on a virtual clock. `tests/e2e/retention` covers the loop.
+
+use std::time::{Duration, Instant};
+
+use weir_base::headroom::Health;
+use weir_base::settings::Schema;
+use weir_zookeeper::client::{Node, Stat};
+
+use super::table::Table;
+use super::*;
+use crate::keys;
+use crate::laketable::LakeTable;
+use crate::laketable::tests::{entry, node};
+use crate::status::TableStatus;
+use crate::trim::survey;
+use crate::trim::survey::Survey;
+
+/// One table as the keeper sees it, with a commit every three minutes.
+static SCHEMA: Schema =
+    Schema { areas: &[("", keys::KEYS), ("", weir_engine::decision::KEYS)], checks: &[] };
+
+fn builtin(settings: &[(&str, &str)]) -> Policy<Retention> {
+    Policy::load(&Arc::new(SCHEMA.settings(settings.iter().copied()).unwrap()), None).unwrap()
+}
+
+struct Scene {
+    policy: Policy<Retention>,
+    table: Table,
+    entries: Vec<String>,
+    version: i32,
+    next_id: i64,
+    now: Instant,
+}
+
+const BUDGET: u64 = 100_000;
+
+impl Scene {
+    fn new() -> Self {
+        Self {
+            policy: builtin(&[("weir.policy.retention.max-entries", "4")]),
+            table: Table::default(),
+            entries: vec![entry(1000, true)],
+            version: 0,
+            next_id: 1001,
+            now: weir_base::clock::now(),
+        }
+    }
+
+    fn survey(&self) -> Survey {
+        let stat = Stat { version: self.version, ..Stat::default() };
+        Survey::new(&self.policy, 7, Node { data: node(&self.entries), stat }, BUDGET)
+    }
+
+    fn look(&mut self) -> bool {
+        self.table.on_survey(self.now, &self.survey())
+    }
+
+    fn commit(&mut self, readable: bool) -> bool {
+        self.entries.push(entry(self.next_id, readable));
+        (self.next_id, self.version) = (self.next_id + 1, self.version + 1);
+        self.now += Duration::from_secs(180);
+        self.look()
+    }
+
+    /// Gives the list that it trimmed.
+    fn trim(&mut self) -> Vec<String> {
+        let (survey, before) = (self.survey(), self.entries.clone());
+        if let Some(list) = survey.to_trim() {
+            list.plan.dropped().iter().rev().for_each(|&at| drop(self.entries.remove(at)));
+            self.table.on_trim(list, self.version);
+            self.version += 1;
+            assert!(!self.look());
+        }
+        before
+    }
+
+    fn status(&self) -> TableStatus {
+        self.table.status(7, 20)
+    }
+}
+
+#[test]
+fn trims_hide_neither_a_stall_nor_growth() {
+    let mut scene = Scene::new();
+    for commits in 1..=20 {
+        assert!(!scene.status().stalled);
+        scene.commit(false);
+        scene.trim();
+        assert_eq!(scene.status().commits_since_readable, Some(commits));
+    }
+    let status = scene.status();
+    assert_eq!((status.entries, status.stalled, status.health), (Some(4), true, Health::Warning));
+    let rate = (entry(1000, false).len() + 1) as f64 / 180.0;
+    assert!((status.growth_bytes_per_second.unwrap() / rate - 1.0).abs() < 1e-9, "{status:?}");
+    let seconds = status.headroom_bytes.unwrap() as f64 / rate;
+    assert!((status.seconds_to_limit.unwrap() / seconds - 1.0).abs() < 1e-9, "{status:?}");
+
+    scene.commit(true);
+    assert_eq!((scene.status().commits_since_readable, scene.status().stalled), (Some(0), false));
+}
+
+#[test]
+fn a_list_that_fluss_keeps_short_does_not_grow() {
+    let mut scene = Scene::new();
+    for _ in 0..10 {
+        scene.entries.clear();
+        scene.commit(true);
+    }
+    let status = scene.status();
+    assert_eq!((status.growth_bytes_per_second, status.seconds_to_limit), (Some(0.0), None));
+    assert!(!scene.table.is_worth_revisiting());
+}
+
+#[test]
+fn a_run_of_lost_trims_ends_when_a_commit_builds_on_one_or_none_comes() {
+    for builds_on_it in [true, false] {
+        let mut scene = Scene::new();
+        (0..5).for_each(|_| assert!(!scene.commit(false)));
+        for lost in 1..=5 {
+            scene.entries = scene.trim();
+            assert!(scene.commit(false));
+            assert_eq!(scene.status().lost_trims, lost);
+        }
+        scene.trim();
+        scene.table.on_tick(scene.now + Duration::from_secs(60));
+        assert_eq!(scene.status().lost_trims, 5);
+        if builds_on_it {
+            assert!(!scene.commit(false));
+        } else {
+            scene.table.on_tick(scene.now + Duration::from_secs(180));
+        }
+        assert_eq!(scene.status().lost_trims, 0);
+    }
+}
+
+#[test]
+fn a_null_for_readable_offsets_is_protected_under_both_readings() {
+    let null = entry(4, false).replace('}', r#","readable_offsets":null}"#);
+    let [a, b, c] = [(1, true), (2, false), (3, false)].map(|(id, readable)| entry(id, readable));
+    let policy = builtin(&[("weir.policy.retention.max-entries", "1")]);
+    let data = node(&[a.clone(), b, c.clone(), null.clone()]);
+    let table = LakeTable::parse(&data).unwrap();
+    let plan = survey::plan(&policy, 0, &table, BUDGET).unwrap();
+    assert_eq!(table.without(plan.dropped()), node(&[a, c, null]));
+}
+
+#[test]
+fn a_report_of_many_tables_is_bounded_and_leads_with_the_worst() {
+    let (mut scene, mut board) = (Scene::new(), Board::default());
+    let healthy = scene.survey();
+    scene.entries = vec!["{}".to_owned()];
+    let broken = scene.survey();
+    for id in 0..1_500 {
+        let survey = if id < 1_400 { &healthy } else { &broken };
+        board.tables.entry(id).or_default().on_survey(scene.now, survey);
+    }
+    let mut outlook = Outlook::default();
+    let status = board.report(&SCHEMA.defaults(), "/fluss", &mut outlook);
+    assert_eq!(
+        (status.table_count, status.tables.len(), status.tables[0].id),
+        (1_500, 1_000, 1_400)
+    );
+    assert_eq!((outlook.headroom.len(), outlook.alerts.len()), (20, 21));
+    assert!(outlook.alerts[20].message.starts_with("80 more alerts"));
+}

@@ -1,0 +1,47 @@
+//! The keeper of lake snapshot lists.
+
+use weir_base::settings::Settings;
+use weir_base::settings::kind::{Count, Optional, Path, Positive, Time};
+use weir_base::{choice, keys};
+use weir_zookeeper::keys as zookeeper;
+
+keys! {
+    /// Whether the keeper trims, or only reports what it would drop. In either mode, each host
+    /// reads a table's node once for each commit.
+    MODE: Mode = "weir.retention.mode", default("observe"), shared();
+    /// Where dropped entries go. A host without it never trims. Give every host the same folder, on
+    /// storage that outlives the machine: Weir cannot tell whether it does. The folder above it
+    /// must exist.
+    ARCHIVE_DIR: Optional<Path> = "weir.retention.archive-dir";
+    /// How many commits without a newer readable snapshot make a table count as stalled. One that
+    /// makes no commits at all does not.
+    STALL_COMMITS: Positive<Count> = "weir.retention.stall-commits", default("100"), shared();
+    /// How often the keeper retries a failed trim, and asks again about a list that has not
+    /// changed. That costs one read of each node with more than one entry.
+    INTERVAL: Positive<Time> = "weir.retention.interval", default("1m"), shared();
+}
+
+choice! {
+    /// What the keeper does with a list that has grown too large.
+    Mode {
+        /// It reports what it would drop.
+        #[default]
+        Observe = "observe",
+        /// It archives entries and drops them.
+        Enforce = "enforce",
+    }
+}
+
+/// The rules between these keys.
+pub fn check(settings: &Settings, has_ensemble: bool, warnings: &mut Vec<String>) {
+    let needs = [
+        (ARCHIVE_DIR.name(), settings.get(&ARCHIVE_DIR).is_some()),
+        (zookeeper::ADDRESS.name(), has_ensemble),
+    ];
+    if settings.get(&MODE) == Mode::Enforce {
+        for (key, _) in needs.into_iter().filter(|(_, is_set)| !is_set) {
+            let why = format!("this host cannot trim until `{key}` is set");
+            warnings.push(settings.warning_at(MODE.name(), why));
+        }
+    }
+}

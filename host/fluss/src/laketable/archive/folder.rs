@@ -1,0 +1,154 @@
+//! Adding to a table's folder of archives.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use jiff::Timestamp;
+use rustix::fs::Access;
+use serde_json::value::RawValue;
+use weir_base::{clock, state};
+
+use super::{Archive, ArchiveError, Archived, Creation, VERSION};
+use crate::laketable::history::History;
+use crate::laketable::{Fingerprint, LakeTable, path};
+
+/// A trim that is about to be written.
+pub(crate) struct Cut<'a> {
+    pub(crate) fluss_root: &'a str,
+    pub(crate) table_id: u64,
+    pub(crate) table: &'a LakeTable<'a>,
+    pub(crate) created: Creation,
+    pub(crate) modified_at: Timestamp,
+    pub(crate) modified_zxid: i64,
+    /// Ascending positions.
+    pub(crate) dropped: &'a [usize],
+    pub(crate) reason: &'a str,
+}
+
+/// Makes sure of a folder that can be written. Those above it are never created: a missing one is
+/// most likely a missing mount.
+pub(crate) fn prepare(archive_dir: &Path) -> Result<(), ArchiveError> {
+    let parent = state::parent_of(archive_dir);
+    let prepare = || {
+        if !parent.is_dir() {
+            return Err(io::Error::other("the folder above it is missing, or not mounted"));
+        }
+        create_durably(archive_dir)?;
+        Ok(rustix::fs::access(archive_dir, Access::WRITE_OK | Access::EXEC_OK)?)
+    };
+    prepare().map_err(|cause| ArchiveError::Write { path: archive_dir.to_owned(), cause })
+}
+
+/// Makes every entry that the cut drops durable under `archive_dir`. It gives the new file, or
+/// none if earlier attempts at this trim have archived all of them.
+pub(crate) fn store(archive_dir: &Path, cut: &Cut<'_>) -> Result<Option<PathBuf>, ArchiveError> {
+    prepare(archive_dir)?;
+    // Clusters that share an archive have tables of the same id.
+    let mut folder = archive_dir.to_owned();
+    folder.extend(cut.fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | "..")));
+    folder.push(cut.table_id.to_string());
+    let unwritable = |cause| ArchiveError::Write { path: folder.clone(), cause };
+    create_durably(&folder).map_err(unwritable)?;
+
+    let order = cut.table.fingerprints();
+    let archived = already_archived(&files_in(&folder).map_err(unwritable)?, cut.created, &order);
+    let new: Vec<usize> = cut.dropped.iter().copied().filter(|at| !archived.contains(at)).collect();
+    if new.is_empty() {
+        // The earlier attempt may have been killed between its rename and this.
+        return sync(&folder).map(|()| None).map_err(unwritable);
+    }
+
+    // The random part keeps two hosts that plan the same list from sharing a name.
+    let time = cut.modified_at.strftime("%Y%m%dT%H%M%S%.3fZ");
+    let (zxid, random) = (cut.modified_zxid, fastrand::u32(..));
+    let file = folder.join(format!("{PREFIX}{time}-{zxid:016x}-{random:08x}{SUFFIX}"));
+    let json = describe(cut, &new, order).and_then(|archive| serde_json::to_vec_pretty(&archive));
+    let mut json = json.map_err(|error| unwritable(error.into()))?;
+    json.push(b'\n');
+    state::write_atomically(&file, &json).map_err(unwritable)?;
+    Ok(Some(file))
+}
+
+const PREFIX: &str = "trim-";
+const SUFFIX: &str = ".json";
+/// The most archives that one attempt at a trim loads.
+const LOOK_BACK: usize = 32;
+
+fn describe(cut: &Cut<'_>, new: &[usize], order: Vec<Fingerprint>) -> serde_json::Result<Archive> {
+    let listed = cut.table.entries().iter().enumerate();
+    let kept = listed.clone().filter(|(at, _)| cut.dropped.binary_search(at).is_err());
+    let mut named: HashSet<&str> = kept.flat_map(|(_, entry)| entry.offsets_files()).collect();
+
+    let (mut entries, mut offsets_files) = (Vec::new(), Vec::new());
+    for (position, entry) in listed.filter(|(at, _)| new.binary_search(at).is_ok()) {
+        entries.push(Archived { position, entry: RawValue::from_string(entry.text.to_owned())? });
+        let left_behind = entry.offsets_files().filter(|file| named.insert(file));
+        offsets_files.extend(left_behind.map(str::to_owned));
+    }
+    Ok(Archive {
+        version: VERSION,
+        znode: path(cut.fluss_root, cut.table_id),
+        created: cut.created,
+        modified_at: cut.modified_at,
+        modified_zxid: cut.modified_zxid,
+        archived_at: clock::wall(),
+        reason: cut.reason.to_owned(),
+        entries,
+        offsets_files,
+        order,
+    })
+}
+
+/// The positions in `list` that unfinished or undone trims have archived. The search ends at the
+/// latest trim that held or after [`LOOK_BACK`] files, so its cost does not grow with the folder. A
+/// file that cannot be read ends it too: archiving an entry twice does no harm.
+fn already_archived(files: &[PathBuf], created: Creation, list: &[Fingerprint]) -> HashSet<usize> {
+    let listed: HashSet<_> = list.iter().collect();
+    let was_lost = |archive: &Archive| {
+        let mut dropped = archive.entries.iter().filter_map(|e| archive.order.get(e.position));
+        dropped.any(|fingerprint| listed.contains(fingerprint))
+    };
+    let newest_first =
+        files.iter().rev().take(LOOK_BACK).map_while(|file| Archive::load(file).ok());
+    let lost: Vec<Archive> =
+        newest_first.filter(|archive| archive.created == created).take_while(was_lost).collect();
+
+    let mut history = History::<()>::new();
+    for archive in lost.iter().rev() {
+        history.absorb(&archive.order, |position| archive.entry_at(position).map(|_| None));
+    }
+    history.absorb(list, |_| None);
+    history.archived_positions().collect()
+}
+
+/// The archives in a folder, the oldest first.
+pub(super) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        if name.to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX)) {
+            files.push(folder.join(name));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// A file is only as durable as the folders above it.
+fn create_durably(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let parent = state::parent_of(folder);
+    if parent != folder {
+        create_durably(parent)?;
+    }
+    fs::create_dir_all(folder)?;
+    sync(parent)
+}
+
+fn sync(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}

@@ -1,0 +1,148 @@
+//! Where dropped entries go: one JSON file for each trim, in one folder for each table.
+//!
+//! A file is written once, and is never changed or deleted.
+
+mod folder;
+mod selection;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use weir_base::format::{DecodeError, NewerFormatError};
+use weir_base::{format, state, text};
+use weir_zookeeper::client::Stat;
+
+pub(crate) use self::folder::{Cut, prepare, store};
+pub use self::selection::Selection;
+use super::{Entry, Fingerprint, split_path};
+
+/// The entries that one trim dropped, and where they were.
+#[derive(Debug, Serialize, Deserialize)]
+struct Archive {
+    version: u32,
+    znode: String,
+    created: Creation,
+    /// When the list was written, by ZooKeeper's clock. With the zxid it orders a table's archives.
+    modified_at: Timestamp,
+    modified_zxid: i64,
+    archived_at: Timestamp,
+    reason: String,
+    entries: Vec<Archived>,
+    /// The files that these entries point at and no kept entry does. Weir leaves them in place.
+    offsets_files: Vec<String>,
+    /// The whole list before the trim.
+    order: Vec<Fingerprint>,
+}
+
+/// Tells a znode from one of the same path in another cluster, which may share the archive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Creation {
+    at: Timestamp,
+    zxid: i64,
+}
+
+impl Creation {
+    pub fn of(stat: &Stat) -> Self {
+        let at = Timestamp::from_millisecond(stat.created_unix_ms).unwrap_or_default();
+        Self { at, zxid: stat.created_zxid }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Archived {
+    /// Its place in `order`.
+    position: usize,
+    entry: Box<RawValue>,
+}
+
+const VERSION: u32 = 1;
+/// Several times what the longest list that can be planned would give.
+const MAX_FILE_BYTES: usize = 512 << 20;
+
+/// An archive that cannot be written or read.
+#[derive(Debug, thiserror::Error)]
+pub enum ArchiveError {
+    /// Nothing is trimmed until this is mended.
+    #[error(
+        "cannot archive to `{}` ({cause}): mend it, or choose another folder",
+        text::path(path)
+    )]
+    Write {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file or folder cannot be opened.
+    #[error("cannot read `{}`: {cause}", text::path(path))]
+    Read {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file is no archive, or was changed.
+    #[error("`{}` is not an archive as Weir wrote it: {}", text::path(.0), text::printable(.1, 200))]
+    Invalid(PathBuf, String),
+    /// A later release wrote it.
+    #[error("cannot use `{}`, because {}", text::path(.0), .1)]
+    Newer(PathBuf, NewerFormatError),
+    /// A folder must hold the archives of one table.
+    #[error("`{}` does not hold the archives of one table: name a file or a table's folder", text::path(.0))]
+    NotOneTable(PathBuf),
+}
+
+impl Archive {
+    fn load(path: &Path) -> Result<Self, ArchiveError> {
+        let unreadable = |cause| ArchiveError::Read { path: path.to_owned(), cause };
+        let invalid = |cause: String| ArchiveError::Invalid(path.to_owned(), cause);
+
+        if fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES as u64 {
+            return Err(invalid(format!("it is over {}", text::size(MAX_FILE_BYTES as u64))));
+        }
+        let text =
+            String::from_utf8(state::read_bounded(path, MAX_FILE_BYTES).map_err(unreadable)?);
+        let text = text.map_err(|_| invalid("it is not in UTF-8".into()))?;
+        let text = text.trim_start_matches('\u{feff}');
+        let archive: Self = match format::decode(text.as_bytes(), VERSION) {
+            Ok(archive) => archive,
+            Err(DecodeError::Newer(newer)) => {
+                return Err(ArchiveError::Newer(path.to_owned(), newer));
+            }
+            Err(corrupt) => return Err(invalid(corrupt.to_string())),
+        };
+        archive.verify().map_err(invalid)?;
+        Ok(archive)
+    }
+
+    /// The fingerprints serve as checksums too, which catches a tool that has rounded large ids.
+    fn verify(&self) -> Result<(), String> {
+        if self.version == 0 {
+            return Err("there is no version 0".into());
+        }
+        if split_path(&self.znode).is_none() {
+            return Err(format!("`{}` is not the path of a laketable znode", self.znode));
+        }
+        if !self.entries.is_sorted_by(|a, b| a.position < b.position) {
+            return Err("the positions of its entries do not ascend".into());
+        }
+        for Archived { position, entry } in &self.entries {
+            let fingerprint = Entry::parse(entry.get()).map(|entry| entry.fingerprint());
+            if fingerprint.ok().is_none_or(|found| self.order.get(*position) != Some(&found)) {
+                return Err(format!("the entry at position {position} does not match `order`"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The text of the entry at this position of `order`, if it is in this file.
+    fn entry_at(&self, position: usize) -> Option<&str> {
+        let index = self.entries.binary_search_by_key(&position, |entry| entry.position).ok()?;
+        self.entries.get(index).map(|archived| archived.entry.get())
+    }
+}

@@ -1,0 +1,7 @@
+//! The steps of a trim, which the keeper and `weir zk` share.
+
+pub mod election;
+pub mod progress;
+pub mod shared;
+pub mod survey;
+pub mod trimmer;

@@ -1,0 +1,125 @@
+//! One look at a table's node, with the plan for it. It does no I/O.
+
+use weir_engine::decision::retention::Retention;
+use weir_engine::policy::Policy;
+use weir_guards::retention;
+use weir_guards::retention::{ListError, Plan, Snapshot, SnapshotList};
+use weir_zookeeper::client::Node;
+
+use crate::laketable::{Entry, Fingerprint, FormatError, LakeTable};
+
+/// A node as it was read, and what the policy makes of it.
+#[derive(Debug)]
+pub struct Survey {
+    pub(crate) table_id: u64,
+    pub(crate) node: Node,
+    pub budget_bytes: u64,
+    pub list: Result<List, UnplannedError>,
+}
+
+/// A node that Weir understands.
+#[derive(Debug)]
+pub struct List {
+    pub items: Vec<Item>,
+    pub plan: Plan,
+}
+
+/// What the keeper needs to know of an entry.
+#[derive(Clone, Copy, Debug)]
+pub struct Item {
+    pub(crate) fingerprint: Fingerprint,
+    pub snapshot_id: i64,
+    pub bytes: u64,
+    pub(crate) readable: bool,
+}
+
+/// Why a node has no plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UnplannedError {
+    /// Weir does not understand it.
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    /// It cannot be put to the policy.
+    #[error(transparent)]
+    List(#[from] ListError),
+}
+
+impl Survey {
+    pub fn new(policy: &Policy<Retention>, table_id: u64, node: Node, budget_bytes: u64) -> Self {
+        let list = LakeTable::parse(&node.data).map_err(UnplannedError::from).and_then(|table| {
+            let item = |(position, entry): (usize, &Entry<'_>)| Item {
+                fingerprint: entry.fingerprint(),
+                snapshot_id: entry.snapshot_id,
+                bytes: table.bytes_at(position),
+                readable: entry.is_readable(),
+            };
+            let plan = plan(policy, table_id, &table, budget_bytes)?;
+            Ok(List { items: table.entries().iter().enumerate().map(item).collect(), plan })
+        });
+        Self { table_id, node, budget_bytes, list }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.node.data.len() as u64
+    }
+
+    /// The list, if the plan is to drop something from it.
+    pub fn to_trim(&self) -> Option<&List> {
+        self.list.as_ref().ok().filter(|list| !list.plan.dropped().is_empty())
+    }
+
+    /// Why the node cannot be kept small, if that is a fault.
+    pub fn fault(&self) -> Option<String> {
+        match &self.list {
+            Ok(list) => list.plan.is_fault().then(|| list.plan.reason().to_owned()),
+            Err(UnplannedError::Format(FormatError::SingleSnapshot)) => None,
+            Err(error) => Some(error.to_string()),
+        }
+    }
+}
+
+impl List {
+    pub(crate) fn last_readable(&self) -> Option<&Item> {
+        self.items.iter().rfind(|item| item.readable)
+    }
+
+    /// What follows the latest copy of an entry, if it is in the list.
+    pub(crate) fn after(&self, entry: Fingerprint) -> Option<&[Item]> {
+        let position = self.items.iter().rposition(|item| item.fingerprint == entry)?;
+        self.items.get(position + 1..)
+    }
+
+    /// Whether a node of `bytes` has room for an entry as large as the last.
+    pub fn has_room(&self, bytes: u64, budget_bytes: u64) -> bool {
+        has_room(bytes, self.items.last().map(|item| item.bytes), budget_bytes)
+    }
+}
+
+/// Whether a node of `bytes` can take a comma, and another entry of `last_bytes`.
+pub fn has_room(bytes: u64, last_bytes: Option<u64>, budget_bytes: u64) -> bool {
+    bytes + last_bytes.map_or(0, |last| last + 1) <= budget_bytes
+}
+
+/// Puts a node to the policy.
+pub fn plan(
+    policy: &Policy<Retention>,
+    table_id: u64,
+    table: &LakeTable<'_>,
+    budget_bytes: u64,
+) -> Result<Plan, ListError> {
+    let entries = table.entries();
+    // Fluss takes `"readable_offsets":null` for readable, so what it would need is kept too.
+    let needed_by_fluss = [true, false]
+        .map(|readable| entries.iter().rposition(|entry| entry.looks_readable() == readable));
+    let snapshots = entries.iter().enumerate().map(|(position, entry)| {
+        Snapshot::new(entry.snapshot_id, table.bytes_at(position))
+            .readable(entry.is_readable())
+            .pinned(needed_by_fluss.contains(&Some(position)))
+            .unix_ms(entry.unix_ms())
+    });
+    let listed_bytes: u64 = (0..entries.len()).map(|position| table.bytes_at(position)).sum();
+    let mut list = SnapshotList::new("laketable", table_id.to_string(), budget_bytes)
+        .overhead_bytes(table.bytes() - listed_bytes);
+    list.extend(snapshots);
+    retention::plan(policy, &list)
+}

@@ -1,0 +1,214 @@
+//! The steps of one trim, which the keeper and `weir zk trim` share: read and plan, archive, write.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+use weir_base::text;
+use weir_engine::decision::retention::Retention;
+use weir_engine::policy::Policy;
+use weir_zookeeper::client::{Session, ZkError};
+use weir_zookeeper::scan::Limits;
+
+use super::progress;
+use super::progress::Progress;
+use super::survey::{List, Survey, UnplannedError};
+use crate::laketable;
+use crate::laketable::archive::{ArchiveError, Creation, Cut};
+use crate::laketable::{Fingerprint, LakeTable, archive};
+
+/// Reads and trims the tables under one Fluss root.
+pub struct Trimmer {
+    pub session: Session,
+    pub policy: Policy<Retention>,
+    pub fluss_root: String,
+    pub(crate) limits: Limits,
+    /// Held while a thread archives, so that a hung mount takes one thread and no more.
+    archiving: Arc<Semaphore>,
+}
+
+/// Why a trim was not written.
+#[derive(Debug, thiserror::Error)]
+pub enum TrimError {
+    #[error(transparent)]
+    Archive(#[from] ArchiveError),
+    #[error("the archive has not answered for {}: check its mount", text::duration(ARCHIVE_WAIT))]
+    ArchiveHung,
+    #[error(transparent)]
+    Unplanned(#[from] UnplannedError),
+    #[error(
+        "it would still have {bytes} bytes, and a server takes {writable}: let the policy drop \
+         more, or set `weir.zookeeper.max-request` to the servers' raised `jute.maxbuffer`"
+    )]
+    StillTooLarge { bytes: u64, writable: u64 },
+    #[error(transparent)]
+    ZooKeeper(#[from] ZkError),
+}
+
+/// Tells whether a later list has brought back what a trim dropped.
+#[derive(Clone, Copy, Debug)]
+pub struct Witness {
+    entry: Fingerprint,
+    copies_left: usize,
+}
+
+/// How many trims in a row may be lost to Fluss's writes before an operator must know.
+pub const MAX_LOST_TRIMS: u32 = 5;
+const ARCHIVE_WAIT: Duration = Duration::from_secs(60);
+
+impl Trimmer {
+    pub fn new(session: Session, policy: Policy<Retention>, limits: Limits) -> Self {
+        let fluss_root = session.options().fluss_root.clone();
+        Self { session, policy, fluss_root, limits, archiving: Arc::new(Semaphore::new(1)) }
+    }
+
+    pub fn path(&self, table_id: u64) -> String {
+        laketable::path(&self.fluss_root, table_id)
+    }
+
+    pub(crate) fn budget(&self, table_id: u64, limits: Limits) -> u64 {
+        limits.budget(&self.session.options().full_path(&self.path(table_id)))
+    }
+
+    /// The ids of the tables that have a `laketable`, the largest node first. `None` if there is
+    /// no Fluss under the root.
+    pub async fn lake_tables(&self) -> Result<Option<Vec<u64>>, ZkError> {
+        let names = self.session.children(&laketable::tables_path(&self.fluss_root)).await?;
+        let Some(names) = names else { return Ok(None) };
+        let ids: Vec<u64> = names.iter().filter_map(|name| name.parse().ok()).collect();
+        let mut sized = Vec::new();
+        for batch in ids.chunks(128) {
+            let stats = batch
+                .iter()
+                .map(|&id| async move { (id, self.session.exists(&self.path(id)).await) });
+            for (id, stat) in join_all(stats).await {
+                match stat {
+                    Ok(stat) => sized.extend(stat.map(|stat| (stat.data_bytes, id))),
+                    Err(error) if error.is_transient() => return Err(error),
+                    // Reading it will fail too, and that is reported for the one table.
+                    Err(_) => sized.push((0, id)),
+                }
+            }
+        }
+        sized.sort_unstable_by_key(|&(bytes, id)| (std::cmp::Reverse(bytes), id));
+        Ok(Some(sized.into_iter().map(|(_, id)| id).collect()))
+    }
+
+    /// Reads a table's node and plans for it. `None` if it has none.
+    pub async fn survey(&self, table_id: u64) -> Result<Option<Arc<Survey>>, ZkError> {
+        let Some(node) = self.session.get(&self.path(table_id)).await? else { return Ok(None) };
+        let (policy, budget) = (self.policy.clone(), self.budget(table_id, self.limits));
+        let survey = blocking(move || Survey::new(&policy, table_id, node, budget)).await;
+        Ok(Some(Arc::new(survey)))
+    }
+
+    /// Refuses a plan whose result no server would take, before anything is archived for it.
+    pub fn check_writable(&self, table_id: u64, list: &List) -> Result<(), TrimError> {
+        let writable = self.budget(table_id, Limits { max_reply: u64::MAX, ..self.limits });
+        match list.plan.bytes_after() {
+            bytes if bytes > writable => Err(TrimError::StillTooLarge { bytes, writable }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Archives what the plan drops. Only its result can be [written](Self::write).
+    pub async fn archive(
+        &self,
+        survey: &Arc<Survey>,
+        archive_dir: &Path,
+    ) -> Result<Archived, TrimError> {
+        let list = survey.list.as_ref().map_err(Clone::clone)?;
+        self.check_writable(survey.table_id, list)?;
+        let (survey, root) = (Arc::clone(survey), self.fluss_root.clone());
+        let archive_dir = archive_dir.to_owned();
+        self.on_archive(move || Archived::store(&survey, &root, &archive_dir)).await
+    }
+
+    /// Finds out before a trim is due whether it could be archived.
+    pub(crate) async fn probe(&self, archive_dir: PathBuf) -> Result<(), TrimError> {
+        self.on_archive(move || Ok(archive::prepare(&archive_dir)?)).await
+    }
+
+    async fn on_archive<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, TrimError> + Send + 'static,
+    ) -> Result<T, TrimError> {
+        let turn = Arc::clone(&self.archiving).try_acquire_owned();
+        let turn = turn.map_err(|_| TrimError::ArchiveHung)?;
+        let working = blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        tokio::time::timeout(ARCHIVE_WAIT, working).await.map_err(|_| TrimError::ArchiveHung)?
+    }
+
+    /// Writes the trimmed node, unless it has changed since it was read.
+    pub async fn write(
+        &self,
+        archived: &Archived,
+        progress: Option<Progress>,
+    ) -> Result<(), TrimError> {
+        let Archived { table_id, version, trimmed, .. } = archived;
+        if let Some(progress) = progress {
+            progress::store(&self.session, *table_id, progress).await;
+        }
+        self.session.set(&self.path(*table_id), trimmed, *version).await?;
+        Ok(())
+    }
+}
+
+/// A trim whose dropped entries are durable.
+pub struct Archived {
+    /// None if earlier attempts had archived every entry.
+    pub file: Option<PathBuf>,
+    table_id: u64,
+    version: i32,
+    trimmed: Vec<u8>,
+}
+
+impl Archived {
+    fn store(survey: &Survey, fluss_root: &str, archive_dir: &Path) -> Result<Self, TrimError> {
+        let plan = &survey.list.as_ref().map_err(Clone::clone)?.plan;
+        let table = LakeTable::parse(&survey.node.data).map_err(UnplannedError::from)?;
+        let (table_id, stat) = (survey.table_id, survey.node.stat);
+        let cut = Cut {
+            fluss_root,
+            table_id,
+            table: &table,
+            created: Creation::of(&stat),
+            modified_at: Timestamp::from_millisecond(stat.modified_unix_ms).unwrap_or_default(),
+            modified_zxid: stat.modified_zxid,
+            dropped: plan.dropped(),
+            reason: plan.reason(),
+        };
+        let file = archive::store(archive_dir, &cut)?;
+        Ok(Self { file, table_id, version: stat.version, trimmed: table.without(plan.dropped()) })
+    }
+}
+
+impl Witness {
+    /// Takes the last entry that the plan drops, since Fluss itself drops from the head.
+    pub fn of(list: &List) -> Option<Self> {
+        let entry = list.items.get(*list.plan.dropped().last()?)?.fingerprint;
+        let copies = list.items.iter().enumerate().filter(|(_, item)| item.fingerprint == entry);
+        Some(Self { entry, copies_left: copies.filter(|(at, _)| !list.plan.drops(*at)).count() })
+    }
+
+    pub fn is_back_in(self, list: &List) -> bool {
+        list.items.iter().filter(|item| item.fingerprint == self.entry).count() > self.copies_left
+    }
+}
+
+/// Runs work that parses megabytes or waits on a disk away from the threads that serve.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,137 @@
+//! The ledger of a host that stands alone, kept in its state folder.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use weir_base::clock;
+use weir_base::state::{StateDir, StateError};
+use weir_base::worker::{Bell, Woken, Worker};
+
+use super::ledger::Ledger;
+use super::round::{Room, Usage};
+use super::{Clerk, Presence, round};
+
+/// Starts the keeper's thread at the first request, so a host that is never asked has none.
+pub struct Alone(Mutex<Stage>);
+
+enum Stage {
+    Loaded(Box<Keeper>),
+    Running(Worker),
+    Failed,
+}
+
+struct Keeper {
+    clerk: Clerk,
+    presence: Arc<Presence>,
+    state: StateDir,
+    ledger: Ledger,
+    /// The pages that cannot be read, or are of a later version. Without them the count is unknown.
+    missing: Vec<usize>,
+    unsaved: BTreeSet<usize>,
+}
+
+impl Alone {
+    pub(crate) fn load(clerk: Clerk, presence: Arc<Presence>, state: StateDir) -> Self {
+        let (ledger, missing, unsaved) =
+            (Ledger::new(PAGES), (0..PAGES).collect(), BTreeSet::new());
+        let mut keeper = Keeper { clerk, presence, state, ledger, missing, unsaved };
+        // What fails now is tried again at each request.
+        let _ = keeper.load();
+        keeper.publish();
+        Self(Mutex::new(Stage::Loaded(Box::new(keeper))))
+    }
+
+    /// For a host that once stood alone and now joins a cluster, whose ledger knows nothing of that.
+    pub fn warn_of_leftovers(state: &StateDir) {
+        type Names = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
+        let page = |number| state.load::<Names>(&file_name(number), VERSION).ok().flatten();
+        if let names @ 1.. = (0..PAGES).filter_map(page).map(|names| names.len()).sum::<usize>() {
+            tracing::warn!(
+                "{names} reservations from when this host stood alone do not count in the cluster: \
+                 ask for them again, then remove `reservations-*.json` from the state folder"
+            );
+        }
+    }
+
+    /// Tells the keeper that a request is waiting.
+    pub(super) fn ring(&self) {
+        let mut stage = self.0.lock();
+        *stage = match std::mem::replace(&mut *stage, Stage::Failed) {
+            Stage::Loaded(keeper) => {
+                Worker::spawn("weir-ledger", Arc::default(), |bell| keeper.run(bell))
+                    .inspect_err(|error| tracing::error!("cannot keep the ledger: {error}"))
+                    .map_or(Stage::Failed, Stage::Running)
+            }
+            stage => stage,
+        };
+        if let Stage::Running(worker) = &*stage {
+            worker.ring();
+        }
+    }
+}
+
+impl Keeper {
+    fn run(mut self, bell: &Bell) {
+        loop {
+            while self.clerk.gather() {
+                self.serve();
+            }
+            let woken = bell.wait(if self.unsaved.is_empty() { Duration::MAX } else { SAVE_RETRY });
+            self.save();
+            if woken == Woken::Stopping {
+                return;
+            }
+        }
+    }
+
+    fn serve(&mut self) {
+        if let Err(fault) = self.load() {
+            return self.clerk.turn_away(&fault.to_string());
+        }
+        let servers = [self.presence.server(clock::now())];
+        let facts = self.clerk.facts(&servers, None, Room { bytes: u64::MAX, page_overhead: 0 });
+        let outcomes = round::decide(&mut self.ledger, &facts, self.clerk.asks());
+        // A full disk must not stop creates, so the ledger in memory is the one that counts.
+        self.unsaved.extend(self.ledger.changed());
+        self.ledger.commit();
+        self.save();
+        self.publish();
+        self.clerk.answer(outcomes);
+    }
+
+    /// A corrupt page is set aside and reported by the state folder, and the count goes on without it.
+    fn load(&mut self) -> Result<(), StateError> {
+        while let Some(&number) = self.missing.last() {
+            let page = match self.state.load(&file_name(number), VERSION) {
+                Err(StateError::Corrupt { .. }) => None,
+                loaded => loaded?,
+            };
+            self.ledger.load(number, page.unwrap_or_default(), clock::now());
+            self.missing.pop();
+        }
+        Ok(())
+    }
+
+    fn save(&mut self) {
+        let Self { state, ledger, unsaved, .. } = self;
+        unsaved.retain(|&page| state.store(&file_name(page), VERSION, ledger.page(page)).is_err());
+    }
+
+    fn publish(&self) {
+        self.clerk.publish(|census| {
+            census.usage = Arc::new(Usage::of(&self.ledger, None));
+            census.reservations = self.ledger.len();
+        });
+    }
+}
+
+fn file_name(page: usize) -> String {
+    format!("reservations-{page:x}")
+}
+
+const VERSION: u32 = 1;
+/// Few, because each costs a flush to disk when a round changes it.
+const PAGES: usize = 16;
+const SAVE_RETRY: Duration = Duration::from_secs(5);

@@ -1,0 +1,279 @@
+//! One turn of the ledger: the requests that are decided together, and then stored in one write.
+//!
+//! It does no I/O. Its answers hold only if that write succeeds.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use weir_engine::decision::admission::{
+    Admission, Creation, Database, Input, Kind, Request, Server,
+};
+use weir_engine::policy::Policy;
+
+use super::ledger;
+use super::ledger::{Ledger, Reservation, adjust, database_of};
+use crate::Rejection;
+
+/// What a caller wants of the ledger.
+#[derive(Clone, Debug)]
+pub enum Ask {
+    Reserve { name: String, buckets: u32 },
+    Release { name: String },
+}
+
+/// What came of it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Admitted,
+    Rejected(Rejection),
+    Conflict {
+        held: u64,
+    },
+    Released {
+        was_held: bool,
+    },
+    /// The ledger could not be read or written, for this reason.
+    Unrecorded(String),
+}
+
+/// The tables that a server such as Fluss keeps its own record of.
+pub trait Catalog: Sync {
+    /// The KV buckets of each database that has some.
+    fn in_use(&self) -> &BTreeMap<String, u64>;
+
+    /// The KV buckets of a table or partition that `in_use` includes.
+    fn kv_buckets(&self, name: &str) -> Option<u64>;
+}
+
+/// All that a round needs besides the ledger.
+pub struct Facts<'a> {
+    pub(crate) policy: &'a Policy<Admission>,
+    pub(crate) servers: &'a [Server],
+    /// With a catalog, a reservation lasts until that shows its table, or for `ttl`.
+    pub(crate) catalog: Option<&'a dyn Catalog>,
+    pub(crate) ttl: Duration,
+    pub(crate) room: Room,
+    pub(crate) doubts: &'a Doubts,
+    pub now: Instant,
+    pub(crate) wall: Timestamp,
+}
+
+/// Why a yes from the policy may rest on less than the truth.
+#[derive(Clone, Debug, Default)]
+pub struct Doubts {
+    /// Why this host's limit is laxer than the cluster's.
+    pub withheld_limit: Option<String>,
+    /// Until then, a limit that has vanished is put down to servers that have yet to register again.
+    pub regrouping_until: Option<Instant>,
+}
+
+impl Doubts {
+    fn about(&self, capacity: Option<u64>, now: Instant) -> Option<&str> {
+        let is_regrouping =
+            capacity.is_none() && self.regrouping_until.is_some_and(|end| now < end);
+        let regrouping = "the servers are still registering after an outage of ZooKeeper";
+        self.withheld_limit.as_deref().or(is_regrouping.then_some(regrouping))
+    }
+}
+
+/// How much one write may hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub bytes: u64,
+    /// What each page costs besides its reservations.
+    pub page_overhead: u64,
+}
+
+/// The KV buckets that count.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub(crate) databases: BTreeMap<String, u64>,
+    /// The part that no catalog shows.
+    pub(crate) reserved: u64,
+}
+
+impl Usage {
+    /// A table that is both reserved and shown counts once.
+    pub fn of(ledger: &Ledger, catalog: Option<&dyn Catalog>) -> Self {
+        let Some(catalog) = catalog else {
+            let databases = ledger.in_use().clone();
+            return Self { reserved: databases.values().sum(), databases };
+        };
+        let mut usage = Self { databases: catalog.in_use().clone(), reserved: 0 };
+        for (name, reservation) in ledger.iter().filter(|(n, _)| catalog.kv_buckets(n).is_none()) {
+            usage.change(name, reservation.buckets, 0);
+        }
+        usage
+    }
+
+    pub(crate) fn total(&self) -> u64 {
+        self.databases.values().sum()
+    }
+
+    /// The question for a policy.
+    pub(super) fn input(&self, request: Request, servers: &[Server], wall: Timestamp) -> Input {
+        let database = |(name, &in_use): (&String, _)| Database { name: name.clone(), in_use };
+        Input {
+            request,
+            servers: servers.to_vec(),
+            in_use: self.total(),
+            reserved: self.reserved,
+            databases: self.databases.iter().map(database).collect(),
+            unix_ms: wall.as_millisecond().try_into().unwrap_or(0),
+        }
+    }
+
+    fn change(&mut self, name: &str, more: u32, less: u32) {
+        let (more, less) = (u64::from(more), u64::from(less));
+        adjust(&mut self.databases, database_of(name), more, less);
+        self.reserved = (self.reserved + more).saturating_sub(less);
+    }
+}
+
+/// Ends the reservations that have had their time, and then answers as many of `asks`, in order, as
+/// one write has room for. The changes are left in `ledger`, to be committed or rolled back.
+pub fn decide<'a>(
+    ledger: &mut Ledger,
+    facts: &Facts<'_>,
+    asks: impl Iterator<Item = &'a Ask>,
+) -> Vec<Outcome> {
+    let mut round = Round { ledger, facts, usage: Usage::default(), bytes: 0 };
+    let is_swept = round.sweep();
+    round.usage = Usage::of(round.ledger, facts.catalog);
+    // A reservation that has expired must not be the reason for a refusal.
+    asks.take_while(|_| is_swept).map_while(|ask| round.answer(ask)).collect()
+}
+
+/// When the first reservation should end. Without a catalog none does.
+pub fn next_due(ledger: &Ledger, facts: &Facts<'_>) -> Option<Instant> {
+    facts.catalog?;
+    ledger.iter().filter_map(|(name, reservation)| due(name, reservation, facts)).min()
+}
+
+fn due(name: &str, reservation: &Reservation, facts: &Facts<'_>) -> Option<Instant> {
+    match facts.catalog?.kv_buckets(name) {
+        Some(_) => Some(facts.now),
+        None => reservation.seen?.checked_add(facts.ttl),
+    }
+}
+
+pub(super) fn creation(name: &str, kind: Kind, buckets: u64) -> Request {
+    Request::Create(Creation {
+        name: name.into(),
+        database: database_of(name).into(),
+        kind,
+        buckets,
+    })
+}
+
+struct Round<'a> {
+    ledger: &'a mut Ledger,
+    facts: &'a Facts<'a>,
+    usage: Usage,
+    /// The size of the write so far.
+    bytes: u64,
+}
+
+/// The write is full, and the rest must wait for the next.
+struct NextRound;
+
+impl Round<'_> {
+    /// Says whether all that were due had room.
+    fn sweep(&mut self) -> bool {
+        let facts = self.facts;
+        if facts.catalog.is_none() {
+            return true;
+        }
+        let over =
+            self.ledger.iter().filter(|(n, r)| due(n, r, facts).is_some_and(|at| at <= facts.now));
+        let over: Vec<_> = over.map(|(name, _)| name.to_owned()).collect();
+        over.iter().all(|name| self.put(name, None).is_ok())
+    }
+
+    fn answer(&mut self, ask: &Ask) -> Option<Outcome> {
+        match ask {
+            Ask::Reserve { name, buckets } => self.reserve(name, *buckets).ok(),
+            Ask::Release { name } => self.release(name).ok(),
+        }
+    }
+
+    fn reserve(&mut self, name: &str, buckets: u32) -> Result<Outcome, NextRound> {
+        let Facts { policy, servers, catalog, doubts, now, wall, .. } = *self.facts;
+        let reservation = Some(Reservation { buckets, at: wall, seen: Some(now) });
+        let shown = catalog.and_then(|catalog| catalog.kv_buckets(name));
+        if let Some(held) = shown.or(self.ledger.get(name).map(|held| held.buckets.into())) {
+            // A partitioned table shows the size of its partitions, and is itself asked for with 0.
+            if held != u64::from(buckets) && !(buckets == 0 && shown.is_some()) {
+                return Ok(Outcome::Conflict { held });
+            }
+            // The caller is about to create it, so its time starts anew.
+            if catalog.is_some() && shown.is_none() {
+                self.put(name, reservation)?;
+            }
+            return Ok(Outcome::Admitted);
+        }
+        self.cost(name, ledger::stored_bytes(name))?;
+        let input = self.usage.input(creation(name, Kind::Kv, buckets.into()), servers, wall);
+        let ruling = policy.decide(&input);
+        let capacity = ruling.as_ref().ok().and_then(|ruling| ruling.capacity);
+        if let Some(rejection) = Rejection::of(ruling) {
+            return Ok(Outcome::Rejected(rejection));
+        }
+        if buckets > 0 {
+            if let Some(doubt) = doubts.about(capacity, now) {
+                return Ok(Outcome::Rejected(Rejection::unavailable(doubt)));
+            }
+            if let Some(excess) = self.excess(name) {
+                return Ok(Outcome::Unrecorded(excess));
+            }
+            self.put(name, reservation)?;
+            self.usage.change(name, buckets, 0);
+        }
+        Ok(Outcome::Admitted)
+    }
+
+    fn release(&mut self, name: &str) -> Result<Outcome, NextRound> {
+        let held = self.ledger.get(name).map(|held| held.buckets);
+        if let Some(buckets) = held {
+            self.put(name, None)?;
+            self.usage.change(name, 0, buckets);
+        }
+        Ok(Outcome::Released { was_held: held.is_some() })
+    }
+
+    /// Why the ledger can never take one more of this name.
+    fn excess(&self, name: &str) -> Option<String> {
+        if self.ledger.len() >= MAX_RESERVATIONS {
+            return Some(format!("the ledger holds its limit of {MAX_RESERVATIONS}: release some"));
+        }
+        (self.page_bytes(name) + ledger::stored_bytes(name) > self.facts.room.bytes).then(|| {
+            "the ledger's znode for this name is full: release some reservations, or raise \
+             `weir.zookeeper.max-request` and `.max-reply` with `jute.maxbuffer`"
+                .to_owned()
+        })
+    }
+
+    fn put(&mut self, name: &str, reservation: Option<Reservation>) -> Result<(), NextRound> {
+        let is_new = self.ledger.get(name).is_none();
+        self.bytes += self.cost(name, if is_new { ledger::stored_bytes(name) } else { 0 })?;
+        self.ledger.put(name, reservation);
+        Ok(())
+    }
+
+    /// What a change to this name's page adds to the write. The first change always has room.
+    fn cost(&self, name: &str, growth: u64) -> Result<u64, NextRound> {
+        let number = self.ledger.page_of(name);
+        let is_in_write = self.ledger.changed().any(|changed| changed == number);
+        let cost = growth + if is_in_write { 0 } else { self.page_bytes(name) };
+        let fits = self.bytes == 0 || self.bytes + cost <= self.facts.room.bytes;
+        if fits { Ok(cost) } else { Err(NextRound) }
+    }
+
+    fn page_bytes(&self, name: &str) -> u64 {
+        let names = self.ledger.page(self.ledger.page_of(name)).keys();
+        self.facts.room.page_overhead + names.map(|name| ledger::stored_bytes(name)).sum::<u64>()
+    }
+}
+
+const MAX_RESERVATIONS: usize = 100_000;

@@ -1,0 +1,179 @@
+//! The `cluster` section of status.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::{Deserialize, Serialize};
+use weir_base::headroom::{Headroom, Health, Unit};
+use weir_base::outlook::{Alert, Outlook};
+use weir_base::{clock, text};
+use weir_engine::decision::admission::{Request, Server};
+
+use super::Desk;
+use super::keys::{ADVERTISED_MEMORY, MEMORY_RESERVED, PID};
+use super::presence::Advertised;
+
+/// The `cluster` section of status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClusterStatus {
+    /// The KV buckets that count, reservations included.
+    pub kv_leader_replica_count: u64,
+    /// How many the cluster can hold: -1 with no limit, and none if the policy cannot say.
+    pub kv_leader_replica_capacity: Option<i64>,
+    /// The part of the count that is reserved, and not shown by Fluss.
+    pub reserved: u64,
+    /// How many names the ledger holds.
+    pub reservations: usize,
+    /// Whether the figures are from before ZooKeeper went out of reach.
+    pub stale: bool,
+    /// How many servers count.
+    pub live_servers: usize,
+    /// How many of them report their memory.
+    pub servers_with_memory: usize,
+    /// How many of them refuse client writes.
+    pub servers_locked: usize,
+    /// The first 100 of them, locked ones first.
+    pub servers: Vec<Server>,
+    /// This host's id, if it has one.
+    pub server_id: Option<String>,
+    /// What this host advertises.
+    pub resources: Advertised,
+    /// This host's verdicts on creates.
+    pub verdicts: Verdicts,
+    /// None for a host that stands alone.
+    pub zookeeper: Option<ZooKeeperStatus>,
+}
+
+/// Verdicts on creates since the start.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdicts {
+    /// Yes.
+    pub allowed: u64,
+    /// The part of `allowed` that could not be reserved, while the limit was off.
+    pub uncounted: u64,
+    /// No, from the policy.
+    pub rejected: u64,
+    /// Ask again.
+    pub unavailable: u64,
+}
+
+/// This host's place in the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ZooKeeperStatus {
+    /// The connect string.
+    pub address: String,
+    /// Weir's root.
+    pub root: String,
+    /// The session, in hex, while there is a connection.
+    pub session_id: Option<String>,
+    /// How many Weir hosts are registered.
+    pub hosts: usize,
+    /// The first of the server ids that more than one host claims.
+    pub duplicate_ids: Vec<String>,
+    /// Fluss's root, if it exists.
+    pub fluss_root: Option<String>,
+    /// How many tables Fluss has, of either kind.
+    pub fluss_tables: usize,
+    /// How many znodes do not count, because they are unreadable or half made.
+    pub passed_over_count: usize,
+    /// The first of them, each with its reason.
+    pub passed_over: Vec<String>,
+}
+
+impl Desk {
+    pub fn status(&self, outlook: &mut Outlook) -> ClusterStatus {
+        let census = self.census();
+        let mut input = self.input(&census, Request::Capacity);
+        // An idle host need not call the policy to learn that nothing is limited.
+        let capacity = if self.is_limit_on() {
+            self.policy.decide(&input).ok().map(|r| r.capacity)
+        } else {
+            Some(None)
+        };
+        let count = |is: fn(&Server) -> bool| input.servers.iter().filter(|s| is(s)).count();
+        let read = |count: &AtomicU64| count.load(Ordering::Relaxed);
+        let status = ClusterStatus {
+            kv_leader_replica_count: input.in_use,
+            kv_leader_replica_capacity: capacity
+                .map(|limit| limit.map_or(-1, |limit| limit.try_into().unwrap_or(i64::MAX))),
+            reserved: input.reserved,
+            reservations: census.reservations,
+            stale: census.outage.is_some(),
+            live_servers: input.servers.len(),
+            servers_with_memory: count(|server| server.memory_bytes.is_some()),
+            servers_locked: count(|server| server.disk_locked),
+            servers: {
+                input.servers.sort_by_key(|server| !server.disk_locked);
+                input.servers.truncate(SERVERS_SHOWN);
+                input.servers
+            },
+            server_id: self.presence.server_id(),
+            resources: self.presence.advertised(clock::now()),
+            verdicts: Verdicts {
+                allowed: read(&self.counts.allowed),
+                uncounted: read(&self.counts.uncounted),
+                rejected: read(&self.counts.rejected),
+                unavailable: read(&self.counts.unavailable),
+            },
+            zookeeper: None,
+        };
+        let mut alert = |message| outlook.alerts.push(Alert::new("cluster", message));
+        if let Some(outage) = &census.outage {
+            let age = text::duration(clock::now().saturating_duration_since(outage.since));
+            alert(format!("the view of the cluster has been stale for {age}: {}", outage.cause));
+        } else if capacity == Some(None) && self.policy.settings().get(&MEMORY_RESERVED) > 0 {
+            alert(status.why_unlimited());
+        }
+        if let Some(error) = &status.resources.error {
+            alert(format!("cannot read the server's resources: {error}"));
+        }
+        if self.is_limit_on() || status.kv_leader_replica_count > 0 {
+            let mut headroom = status.headroom(self.is_limit_on());
+            if !status.stale {
+                let mut growth = self.growth.lock();
+                growth.observe(clock::now(), status.kv_leader_replica_count as f64);
+                headroom.seconds_to_limit =
+                    headroom.limit.and_then(|limit| growth.seconds_to(limit as f64));
+            }
+            outlook.headroom.push(headroom);
+        }
+        status
+    }
+}
+
+impl ClusterStatus {
+    /// Whether the host stands alone, or has found no Fluss in its ZooKeeper.
+    pub fn misses_fluss(&self) -> bool {
+        self.zookeeper.as_ref().is_none_or(|seen| !self.stale && seen.fluss_root.is_none())
+    }
+
+    fn why_unlimited(&self) -> String {
+        format!(
+            "`{}` is set but nothing is limited, and {} of {} live servers report memory: give \
+             more than half of them a server id, and the agent, `{}` or `{}`",
+            MEMORY_RESERVED.name(),
+            self.servers_with_memory,
+            self.live_servers,
+            PID.name(),
+            ADVERTISED_MEMORY.name(),
+        )
+    }
+
+    fn headroom(&self, is_limit_on: bool) -> Headroom {
+        let used = self.kv_leader_replica_count;
+        let limit = self.kv_leader_replica_capacity.and_then(|limit| u64::try_from(limit).ok());
+        let is_blind = self.stale || self.kv_leader_replica_capacity.is_none();
+        let (health, action) = match limit {
+            _ if is_blind && is_limit_on => (Health::Unknown, "telling KV creates to retry"),
+            _ if is_blind => (Health::Unknown, "admitting without counting"),
+            Some(limit) if used >= limit => (Health::Critical, "refusing new KV tables"),
+            Some(limit) if used >= limit - limit / 10 => (Health::Warning, "admitting"),
+            Some(_) => (Health::Ok, "admitting"),
+            None => (Health::Ok, "counting, with no limit"),
+        };
+        let used = (!self.stale || self.live_servers > 0).then_some(used);
+        Headroom::new("replicas", "KV leaders", Unit::Count, health, action)
+            .measured(used, limit, None)
+    }
+}
+
+const SERVERS_SHOWN: usize = 100;

@@ -1,0 +1,84 @@
+//! The agents that report to this host from inside their servers.
+
+pub mod keys;
+pub mod metrics;
+pub mod page;
+mod report;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use weir_base::settings::{Settings, SettingsWatch};
+use weir_base::wait::set_if_changed;
+
+pub use self::report::{
+    AgentReport, AgentSettings, ClassPatterns, HookReport, PageReport, WriteCounts,
+};
+pub use self::status::{AgentStatus, AgentWords, HostView};
+use crate::admission::presence::LocalServer;
+use crate::server;
+
+/// The latest report of each agent. One that stops reporting stays, so that it can be missed.
+pub struct Agents {
+    settings: SettingsWatch,
+    /// The one that reported last is last.
+    latest: Mutex<Vec<Received>>,
+    local_server: watch::Sender<LocalServer>,
+}
+
+struct Received {
+    report: AgentReport,
+    at: Instant,
+}
+
+impl Agents {
+    pub fn new(settings: SettingsWatch) -> Self {
+        Self { settings, latest: Mutex::default(), local_server: watch::Sender::default() }
+    }
+
+    pub fn local_server(&self) -> watch::Receiver<LocalServer> {
+        self.local_server.subscribe()
+    }
+
+    pub fn on_report(&self, mut report: AgentReport, now: Instant) -> AgentSettings {
+        report.sanitize();
+        let settings = self.settings();
+        let mut latest = self.latest.lock();
+        if report.stores_data && !is_another_hosts(&report, &settings) {
+            set_if_changed(&self.local_server, LocalServer::Data(report.process.clone()));
+        } else if !report.stores_data && *self.local_server.borrow() == LocalServer::Unknown {
+            set_if_changed(&self.local_server, LocalServer::Coordinator);
+        }
+
+        let name = report.name();
+        let is_new = latest.iter().all(|known| known.report.instance != report.instance);
+        // A server learns its id after its first report, and keeps its name across restarts.
+        latest.retain(|old| old.report.instance != report.instance && old.report.name() != name);
+        if latest.len() == MAX_AGENTS {
+            latest.remove(0);
+        }
+        latest.push(Received { report, at: now });
+        drop(latest);
+        if is_new {
+            tracing::info!("the agent in {name} is reporting");
+        }
+        AgentSettings::of(&settings)
+    }
+
+    fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings.borrow())
+    }
+}
+
+/// Whether the agent's server has an id, and this host has another.
+fn is_another_hosts(report: &AgentReport, settings: &Settings) -> bool {
+    matches!((&report.server_id, server::id(&settings)), (Some(theirs), Some(ours)) if *theirs != ours)
+}
+
+/// A host has one server, or two where a coordinator shares the machine.
+const MAX_AGENTS: usize = 16;

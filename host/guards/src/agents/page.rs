@@ -1,0 +1,101 @@
+//! Publishes on the verdict page all that an agent must know, also while HTTP does not answer.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+use weir_base::clock;
+use weir_base::outlook::{Alert, Outlook};
+use weir_base::settings::{Settings, SettingsWatch};
+
+use super::keys::{ADMISSION_FALLBACK, AdmissionFallback};
+use crate::admission::Desk;
+use crate::server::CLASSES;
+use crate::write::page::keys::FILE;
+use crate::write::page::{
+    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, Posting, Postings, Publisher,
+};
+use crate::write::peers::PeerLocks;
+use crate::write::{Posted, Verdict, WriteGuard, folders, peers};
+
+/// Keeps the page current, if the settings name one.
+pub struct PageService {
+    publishing: Option<(PathBuf, Publisher)>,
+    peer_locks: Arc<PeerLocks>,
+}
+
+/// The `page` section of status.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct PageStatus {
+    /// Where verdicts are published, if anywhere.
+    pub file: Option<String>,
+    /// The id in the file's header, in hex.
+    pub id: Option<String>,
+    /// Why the file does not hold the present verdicts.
+    pub last_error: Option<String>,
+    /// The other servers that refuse some writes. The agent pauses what they follow.
+    pub locked_peers: Vec<String>,
+}
+
+impl PageService {
+    /// Fails only if its thread cannot start.
+    pub fn start(
+        settings: SettingsWatch,
+        write: &WriteGuard,
+        desk: Arc<Desk>,
+        peer_locks: Arc<PeerLocks>,
+    ) -> io::Result<Self> {
+        let Some(file) = settings.borrow().get(&FILE) else {
+            return Ok(Self { publishing: None, peer_locks });
+        };
+        let peers = Arc::clone(&peer_locks);
+        let for_agent = move || agent_postings(&Arc::clone(&settings.borrow()), &desk, &peers);
+        let guard = write.clone();
+        let bell = Arc::clone(&peer_locks.changed);
+        let publisher =
+            Publisher::start(file.clone(), bell, for_agent, move || guard.note_asked())?;
+        let post = publisher.poster();
+        write.listen(move |classes| post(postings(classes)));
+        Ok(Self { publishing: Some((file, publisher)), peer_locks })
+    }
+
+    /// Its section of status.
+    pub fn status(&self, outlook: &mut Outlook) -> PageStatus {
+        let Some((file, publisher)) = &self.publishing else { return PageStatus::default() };
+        let last_error = publisher.fault();
+        outlook.alerts.extend(last_error.iter().map(|fault| Alert::new("page", fault)));
+        let locks = self.peer_locks.current(clock::now());
+        let locked_peers = locks.into_iter().map(|lock| lock.server_id).collect();
+        let id = publisher.page_id().map(|id| format!("{id:x}"));
+        PageStatus { file: Some(file.display().to_string()), id, last_error, locked_peers }
+    }
+}
+
+fn postings(classes: &[Posted]) -> Postings {
+    let has_folders = classes.iter().any(|class| class.folders.len() > 1);
+    let folders = folders::page_text(classes).map_or(Posting::Allow, Posting::Reject);
+    let folders = has_folders.then(|| (FOLDERS_SLOT.to_owned(), folders));
+    classes.iter().map(posting).chain(folders).collect()
+}
+
+fn posting(posted: &Posted) -> (String, Posting) {
+    let posting = match posted.verdict {
+        Verdict::Allow => Posting::Allow,
+        Verdict::Throttle { bytes_per_second } => Posting::Throttle(bytes_per_second),
+        Verdict::Reject => Posting::Reject(posted.message.to_string()),
+    };
+    (posted.class.clone(), posting)
+}
+
+/// The slots that are not classes.
+fn agent_postings(settings: &Settings, desk: &Desk, peers: &PeerLocks) -> Postings {
+    let followers = match peers.current(clock::now()).as_slice() {
+        [] => Posting::Allow,
+        locks => Posting::Reject(peers::page_text(locks, &settings.get(&CLASSES))),
+    };
+    let must_ask =
+        desk.is_limit_on() && settings.get(&ADMISSION_FALLBACK) == AdmissionFallback::Retry;
+    let admission = if must_ask { Posting::Reject(String::new()) } else { Posting::Allow };
+    vec![(FOLLOWERS_SLOT.to_owned(), followers), (ADMISSION_SLOT.to_owned(), admission)]
+}

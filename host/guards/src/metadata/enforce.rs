@@ -1,0 +1,58 @@
+//! What holds whatever a policy answers.
+
+use weir_base::text::printable;
+use weir_engine::decision::metadata::{Input, Limit, Occasion, Verdict, Warning};
+
+const MAX_MESSAGE_CHARS: usize = 1024;
+
+/// `answer` is `None` when no policy could answer. A plan has been checked by then.
+pub(super) fn enforce(input: &Input, answer: Option<Verdict>) -> Verdict {
+    match answer {
+        Some(Verdict::Reject(message)) => Verdict::Reject(printable(&message, MAX_MESSAGE_CHARS)),
+        Some(plan @ Verdict::Split(_)) if input.occasion == Occasion::Commit => plan,
+        _ if let Some(message) = excess(input) => Verdict::Reject(message),
+        Some(Verdict::Split(_)) => Verdict::Reject(format!(
+            "the policy would split `{}` ({} bytes), and only a commit can be split: {}",
+            subject(input),
+            input.bytes,
+            mend(input),
+        )),
+        Some(Verdict::Warn(warning)) => Verdict::Warn(Warning {
+            message: printable(&warning.message, MAX_MESSAGE_CHARS),
+            ..warning
+        }),
+        Some(Verdict::Allow) | None => Verdict::Allow,
+    }
+}
+
+/// Describes the first hard limit that the input is over.
+fn excess(input: &Input) -> Option<String> {
+    let restore = input.restore.as_ref();
+    let sizes = [
+        (input.records, "records", input.record_limit.as_ref()),
+        (input.bytes, "bytes", input.byte_limit.as_ref()),
+        (restore.map_or(0, |r| r.bytes), "bytes for one subtask", restore.map(|r| &r.limit)),
+    ];
+    sizes.into_iter().find_map(|(size, unit, limit)| {
+        let Limit { value, setting } = limit.filter(|limit| size > limit.value)?;
+        let (subject, over, mend) = (subject(input), size - value, mend(input));
+        Some(format!(
+            "`{subject}` has {size} {unit}, {over} over the limit of {value} ({setting}): {mend}"
+        ))
+    })
+}
+
+fn subject(input: &Input) -> String {
+    printable(if input.name.is_empty() { &input.target } else { &input.name }, 256)
+}
+
+fn mend(input: &Input) -> &'static str {
+    match input.occasion {
+        Occasion::Commit if input.atomic => "have its writer put less in one atomic commit",
+        Occasion::Commit => "send it in smaller batches",
+        Occasion::ZnodeWrite => {
+            "write less at once, or raise jute.maxbuffer on every server and client and then in Weir"
+        }
+        Occasion::Artifact => "`weir flink inspect` shows what to shrink",
+    }
+}

@@ -1,0 +1,156 @@
+//! The `metadata` decision. [`api`] is what an embedder sees of it.
+
+pub mod api;
+mod commit;
+mod enforce;
+mod history;
+pub mod keys;
+mod limits;
+pub mod metrics;
+pub mod sizes;
+pub mod status;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod znode;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use weir_base::clock;
+use weir_base::outlook::Outlook;
+use weir_base::settings::{Settings, SettingsWatch};
+use weir_engine::decision::metadata::{Input, Metadata};
+use weir_engine::decision::{DecisionKind, metadata as decision};
+use weir_engine::policy::Policy;
+use weir_engine::refusals::Refusals;
+
+pub use self::commit::{Commit, CommitError, Item};
+use self::history::History;
+pub use self::limits::limit;
+use self::status::{CommitsStatus, LimitSource, Tally};
+pub use self::verdict::{Verdict, Warning};
+use crate::Tether;
+use crate::metadata::keys::{MAX_BYTES, MAX_RECORDS};
+
+/// Checks commits. Get one from `Host::metadata`. Clones are cheap, share
+/// one history, and keep the host running.
+///
+/// ```
+/// use weir::metadata::{Commit, Item, Verdict};
+///
+/// # let dir = tempfile::tempdir()?;
+/// # let builder = weir::Host::builder().data_dir(dir.path());
+/// let host = builder.set("weir.metadata.catalog.max-bytes", "1mb").build()?;
+/// let guard = host.metadata();
+/// assert_eq!(guard.check(&Commit::atomic("catalog", [Item::new(1, 4096)]))?, Verdict::Allow);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct MetadataGuard {
+    service: Arc<MetadataService>,
+    _host: Tether,
+}
+
+/// Puts sizes to the policy, for the guards of one host, its proxy and its Flink watcher.
+pub struct MetadataService {
+    policy: Policy<Metadata>,
+    settings: SettingsWatch,
+    refusals: Refusals,
+    history: History,
+    tally: Tally,
+}
+
+impl MetadataGuard {
+    /// Says whether, and how, a commit may be applied. It does no I/O, and its time goes by the
+    /// runs of items and the batches, whatever their counts.
+    ///
+    /// # Errors
+    ///
+    /// If the target has no limits, or the commit is past what Weir can describe.
+    pub fn check(&self, commit: &Commit) -> Result<Verdict, CommitError> {
+        let (input, source) = limits::question(&self.service.settings(), commit)?;
+        Ok(self.service.decide(input, source))
+    }
+
+    /// Says whether the znode at `path`, below Fluss's root, may be set to `data_bytes`.
+    ///
+    /// # Errors
+    ///
+    /// If the path has more than 1,024 bytes.
+    pub fn check_znode(&self, path: &str, data_bytes: u64) -> Result<Verdict, CommitError> {
+        commit::check_name(path)?;
+        let input = znode::question(&self.service.settings(), path, data_bytes);
+        Ok(self.service.decide(input, LimitSource::Caller))
+    }
+}
+
+impl MetadataService {
+    /// With no history.
+    pub fn new(policy: Policy<Metadata>, settings: SettingsWatch, refusals: Refusals) -> Arc<Self> {
+        let history = History::new(clock::now());
+        Arc::new(Self { policy, settings, refusals, history, tally: Tally::default() })
+    }
+
+    /// A handle for an embedder.
+    pub fn guard(self: &Arc<Self>, host: Tether) -> MetadataGuard {
+        MetadataGuard { service: Arc::clone(self), _host: host }
+    }
+
+    /// Asks about what a caller is about to write, and reports the verdict.
+    fn decide(&self, mut input: Input, source: LimitSource) -> Verdict {
+        let now = clock::now();
+        let verdict = self.review(&mut input, now);
+        if let decision::Verdict::Reject(message) = &verdict {
+            self.refusals.record(DecisionKind::Metadata, &input.target, message);
+        }
+        let is_news = self.tally.record(&input, source, &verdict, now);
+        if let Some(message) = verdict.message().filter(|_| is_news) {
+            tracing::warn!(verdict = verdict.name(), "{message}");
+        }
+        Verdict::of(verdict)
+    }
+
+    /// Adds the time and what is known of the name's earlier sizes, asks the policy, and enforces
+    /// the hard limits. Only a commit can come back split. It reports nothing: whether a rejection
+    /// becomes a refusal is the caller's business.
+    pub fn review(&self, input: &mut Input, now: Instant) -> decision::Verdict {
+        let tracked = self.history.recall(input, now);
+        let verdict = self.ask(input);
+        if let Some(tracked) = tracked.filter(|_| !matches!(verdict, decision::Verdict::Reject(_)))
+        {
+            self.history.remember(tracked);
+        }
+        verdict
+    }
+
+    /// Like [`Self::review`], for a caller that keeps the history itself.
+    pub fn ask(&self, input: &mut Input) -> decision::Verdict {
+        input.unix_ms = clock::unix_ms();
+        enforce::enforce(input, self.policy.decide(input).ok())
+    }
+
+    pub fn status(&self, now: Instant, outlook: &mut Outlook) -> CommitsStatus {
+        let settings = self.settings();
+        let targets: BTreeSet<_> =
+            [&MAX_RECORDS, &MAX_BYTES].iter().flat_map(|key| settings.members(key)).collect();
+        let limits = targets.into_iter().map(|target| {
+            let max = |key| settings.get_for(key, &target);
+            let limits = (max(&MAX_RECORDS), max(&MAX_BYTES));
+            (target, limits)
+        });
+        self.tally.status(limits, now, outlook)
+    }
+
+    fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings.borrow())
+    }
+}
+
+impl fmt::Debug for MetadataGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MetadataGuard").finish_non_exhaustive()
+    }
+}

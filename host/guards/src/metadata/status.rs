@@ -1,0 +1,185 @@
+//! What each target's commits came to, for status and metrics.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use weir_base::headroom::{Headroom, Health, Unit};
+use weir_base::outlook::{Alert, Outlook};
+use weir_engine::decision::metadata::{Input, Limit, Verdict};
+
+/// How long the worst commit stays on show when none as bad follows.
+const REMEMBERED: Duration = Duration::from_secs(15 * 60);
+
+/// The `commits` section of a status report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommitsStatus {
+    /// Each target that has a limit.
+    pub targets: BTreeMap<String, TargetStatus>,
+}
+
+/// One target's limits, and its verdicts since the start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TargetStatus {
+    /// The hard limit on records.
+    pub max_records: Option<u64>,
+    /// The hard limit on bytes.
+    pub max_bytes: Option<u64>,
+    /// Commits that passed with no warning.
+    pub allowed: u64,
+    /// Commits that passed with one.
+    pub warned: u64,
+    /// Commits that were split.
+    pub split: u64,
+    /// The batches that they made.
+    pub batches: u64,
+    /// Commits that were refused.
+    pub rejected: u64,
+    /// The recent commit that came nearest to a limit, or was refused. Split ones do not count.
+    pub worst: Option<CommitStatus>,
+}
+
+/// One commit and its verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommitStatus {
+    /// Its records.
+    pub records: u64,
+    /// Its bytes.
+    pub bytes: u64,
+    /// `allow`, `warn` or `reject`.
+    pub verdict: String,
+    /// The policy's reason.
+    pub message: Option<String>,
+    /// The policy's forecast.
+    pub seconds_to_limit: Option<f64>,
+}
+
+/// Where the limits of a question come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LimitSource {
+    /// All are from the target's settings.
+    Settings,
+    /// At least one came with the question.
+    Caller,
+}
+
+/// Only a target with a limit gets a verdict, so the settings bound this table.
+#[derive(Default)]
+pub(super) struct Tally(Mutex<BTreeMap<String, Account>>);
+
+#[derive(Default)]
+struct Account {
+    status: TargetStatus,
+    worst: Option<Worst>,
+    /// The limits on records and bytes of the latest commit, if no setting of the target gave them.
+    own_limits: Option<(Option<u64>, Option<u64>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Worst {
+    at: Instant,
+    health: Health,
+    share: f64,
+}
+
+impl Tally {
+    /// Says whether the verdict is worse than any lately, so that a retry storm logs once.
+    pub(super) fn record(
+        &self,
+        input: &Input,
+        source: LimitSource,
+        verdict: &Verdict,
+        now: Instant,
+    ) -> bool {
+        let mut accounts = self.0.lock();
+        let Account { status, worst, own_limits } =
+            accounts.entry(input.target.clone()).or_default();
+        let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
+        let has_own = source == LimitSource::Caller;
+        *own_limits = has_own.then(|| (value(&input.record_limit), value(&input.byte_limit)));
+        match verdict {
+            Verdict::Allow => status.allowed += 1,
+            Verdict::Warn(_) => status.warned += 1,
+            Verdict::Reject(_) => status.rejected += 1,
+            Verdict::Split(batches) => {
+                status.split += 1;
+                status.batches += batches.len() as u64;
+                return false;
+            }
+        }
+        let share = share(input.records, value(&input.record_limit))
+            .max(share(input.bytes, value(&input.byte_limit)));
+        let health = verdict.health();
+        let held = worst.filter(|worst| worst.is_recent(now));
+        // Among refusals the latest is shown, since it is the one that is still happening.
+        if health == Health::Critical
+            || held.is_none_or(|held| (health, share) >= (held.health, held.share))
+        {
+            *worst = Some(Worst { at: now, health, share });
+            status.worst = Some(CommitStatus {
+                records: input.records,
+                bytes: input.bytes,
+                verdict: verdict.name().to_owned(),
+                message: verdict.message().map(str::to_owned),
+                seconds_to_limit: verdict.seconds_to_limit(),
+            });
+        }
+        held.is_none_or(|held| health > held.health)
+    }
+
+    /// `limits` gives each target with its limits on records and bytes.
+    pub(super) fn status(
+        &self,
+        limits: impl Iterator<Item = (String, (Option<u64>, Option<u64>))>,
+        now: Instant,
+        outlook: &mut Outlook,
+    ) -> CommitsStatus {
+        let accounts = self.0.lock();
+        let mut targets = BTreeMap::new();
+        let own_limits = accounts
+            .iter()
+            .filter_map(|(target, account)| Some((target.clone(), account.own_limits?)));
+        for (target, (max_records, max_bytes)) in
+            limits.chain(own_limits).collect::<BTreeMap<_, _>>()
+        {
+            let account = accounts.get(&target);
+            let status = account.map(|account| account.status.clone()).unwrap_or_default();
+            let mut status = TargetStatus { max_records, max_bytes, ..status };
+            match account.and_then(|account| account.worst).filter(|worst| worst.is_recent(now)) {
+                Some(worst) => status.report(&target, worst.health, outlook),
+                None => status.worst = None,
+            }
+            targets.insert(target, status);
+        }
+        CommitsStatus { targets }
+    }
+}
+
+impl TargetStatus {
+    fn report(&self, target: &str, health: Health, outlook: &mut Outlook) {
+        let Some(worst) = &self.worst else { return };
+        let (unit, used, limit) = if self.max_bytes.is_none()
+            || share(worst.records, self.max_records) > share(worst.bytes, self.max_bytes)
+        {
+            (Unit::Count, worst.records, self.max_records)
+        } else {
+            (Unit::Bytes, worst.bytes, self.max_bytes)
+        };
+        let action =
+            if health == Health::Critical { "refused a commit" } else { "checking commits" };
+        let item = Headroom::new("commit", target, unit, health, action);
+        outlook.headroom.push(item.measured(Some(used), limit, worst.seconds_to_limit));
+        outlook.alerts.extend(worst.message.iter().map(|message| Alert::new("commit", message)));
+    }
+}
+
+impl Worst {
+    fn is_recent(&self, now: Instant) -> bool {
+        now.saturating_duration_since(self.at) < REMEMBERED
+    }
+}
+
+fn share(size: u64, limit: Option<u64>) -> f64 {
+    limit.map_or(0.0, |limit| size as f64 / limit as f64)
+}

@@ -1,0 +1,58 @@
+//! Metrics from the `disk` section of the status report.
+
+use weir_base::metrics::Metrics;
+
+use super::status::{DiskStatus, VolumeStatus};
+
+/// Adds the samples.
+pub fn collect(disk: &DiskStatus, metrics: &mut Metrics) {
+    let is_known = disk.volumes.iter().any(|volume| volume.usage_ratio.is_some());
+    let usage = is_known.then_some(disk.usage_ratio);
+    metrics.gauge("weir_disk_usage_ratio", "Usage of the fullest volume.", &[], usage);
+    metrics.gauge("weir_disk_write_locked", "Whether client writes are refused.", &[], disk.locked);
+    let help = "Whether writes are refused or paced while no server is asking.";
+    metrics.gauge("weir_disk_lock_advisory", help, &[], disk.advisory);
+    metrics.gauge("weir_disk_write_limit_ratio", "Usage that locks.", &[], disk.limit_ratio);
+    metrics.gauge("weir_disk_write_recover_ratio", "Usage that unlocks.", &[], disk.recover_ratio);
+    metrics.counter("weir_disk_samples_total", "Rounds of samples.", &[], disk.samples);
+    classes(disk, metrics);
+    for status in &disk.volumes {
+        volume(status, metrics);
+    }
+}
+
+fn classes(disk: &DiskStatus, metrics: &mut Metrics) {
+    for (name, class) in &disk.classes {
+        let labels = &[("class", name.as_str())];
+        let help = "Whether the class's writes are refused.";
+        metrics.gauge("weir_write_class_locked", help, labels, class.verdict == "reject");
+        let help = "The rate that the class is paced to, while it is.";
+        metrics.gauge(
+            "weir_write_class_throttle_bytes_per_second",
+            help,
+            labels,
+            class.bytes_per_second,
+        );
+    }
+}
+
+fn volume(volume: &VolumeStatus, metrics: &mut Metrics) {
+    let dir = volume.dirs.first().map_or("", String::as_str);
+    let labels = &[("device", volume.device.as_str()), ("dir", dir)];
+    let help = "Whether the latest sample failed or hangs.";
+    metrics.gauge("weir_volume_stale", help, labels, volume.stale);
+    // A volume that was never seen has no figures, and zeros would read as empty or full.
+    let Some(usage) = volume.usage_ratio else { return };
+    let mut gauge = |name, help, value: f64| metrics.gauge(name, help, labels, value);
+    gauge("weir_volume_usage_ratio", "(size - available) / size.", usage);
+    gauge("weir_volume_size_bytes", "The filesystem's size.", volume.total_bytes as f64);
+    let help = "What an unprivileged process may still write.";
+    gauge("weir_volume_available_bytes", help, volume.available_bytes as f64);
+    gauge("weir_volume_inodes", "Its inodes, or 0 if it has no count.", volume.total_inodes as f64);
+    gauge("weir_volume_available_inodes", "Its free inodes.", volume.available_inodes as f64);
+    gauge("weir_volume_read_only", "Whether its superblock is read-only.", volume.read_only.into());
+    let help = "Its growth over about a minute.";
+    gauge("weir_volume_fill_bytes_per_second", help, volume.fill_bytes_per_second);
+    let age = volume.sample_age_ms.map(|ms| ms as f64 / 1000.0);
+    metrics.gauge("weir_volume_sample_age_seconds", "The age of its figures.", labels, age);
+}

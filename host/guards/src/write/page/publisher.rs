@@ -1,0 +1,119 @@
+//! The thread that keeps the page current. A write to a file can hang, and the sampler must not.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use weir_base::worker::{Bell, Woken, Worker};
+use weir_base::{clock, text};
+
+use super::{Page, PageError, Postings};
+
+/// Readers are told to expect this.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// Publishes verdicts and a heartbeat until dropped. A page that cannot be written is a fault to
+/// report, and is tried again at every beat.
+pub(crate) struct Publisher {
+    shared: Arc<Shared>,
+    _worker: Worker,
+}
+
+#[derive(Default)]
+struct Shared {
+    bell: Arc<Bell>,
+    /// Empty until the first are posted, so that an earlier host's verdicts hold until then.
+    latest: Mutex<Postings>,
+    fault: Mutex<Option<String>>,
+    page_id: Mutex<Option<u64>>,
+}
+
+impl Publisher {
+    /// `more` gives the slots that are no classes, at each beat and whenever `bell` rings.
+    /// `on_reader` is called at each beat at which a reader is checking writes.
+    pub(crate) fn start(
+        path: PathBuf,
+        bell: Arc<Bell>,
+        more: impl Fn() -> Postings + Send + 'static,
+        on_reader: impl Fn() + Send + 'static,
+    ) -> io::Result<Self> {
+        let shared = Arc::new(Shared { bell, ..Shared::default() });
+        let theirs = Arc::clone(&shared);
+        let work = move |_: &Bell| theirs.run(&path, more, on_reader);
+        Ok(Self { _worker: Worker::spawn("weir-page", Arc::clone(&shared.bell), work)?, shared })
+    }
+
+    /// What the sampler calls with every class's verdict. It never waits for the file.
+    pub(crate) fn poster(&self) -> impl Fn(Postings) + Send + use<> {
+        let shared = Arc::clone(&self.shared);
+        move |postings| {
+            let mut latest = shared.latest.lock();
+            if *latest != postings {
+                *latest = postings;
+                shared.bell.ring();
+            }
+        }
+    }
+
+    pub(crate) fn fault(&self) -> Option<String> {
+        self.shared.fault.lock().clone()
+    }
+
+    /// None while there is no page.
+    pub(crate) fn page_id(&self) -> Option<u64> {
+        *self.shared.page_id.lock()
+    }
+}
+
+impl Shared {
+    fn run(&self, path: &Path, more: impl Fn() -> Postings, on_reader: impl Fn()) {
+        let mut page = None;
+        while self.bell.wait(HEARTBEAT) != Woken::Stopping {
+            let mut postings = self.latest.lock().clone();
+            if !postings.is_empty() {
+                postings.extend(more());
+                self.report(path, refresh(&mut page, path, &postings).err());
+                *self.page_id.lock() = page.as_ref().map(Page::id);
+            }
+            if page.as_ref().is_some_and(Page::has_reader) {
+                on_reader();
+            }
+        }
+    }
+
+    fn report(&self, path: &Path, error: Option<PageError>) {
+        let fault = error.map(|error| {
+            let path = text::path(path);
+            format!("cannot publish write verdicts in `{path}`: {error}")
+        });
+        let before = std::mem::replace(&mut *self.fault.lock(), fault.clone());
+        match fault {
+            _ if fault == before => {}
+            Some(fault) => tracing::warn!("{fault}"),
+            None => tracing::info!("write verdicts are published again"),
+        }
+    }
+}
+
+/// The heartbeat comes last, so it stops while the page does not hold the present verdicts.
+fn refresh(page: &mut Option<Page>, path: &Path, postings: &Postings) -> Result<(), PageError> {
+    match page {
+        Some(page) if page.is_in_place() => {
+            let was_damaged = page.repair()?;
+            page.post(postings)?;
+            page.beat(clock::unix_ms())?;
+            if was_damaged {
+                let path = text::path(path);
+                tracing::warn!("another program changed `{path}`, so Weir has written it again");
+            }
+        }
+        _ => {
+            // If the same file comes back to the path, our own lock would stand in the way.
+            *page = None;
+            *page = Some(Page::open(path, postings, clock::unix_ms())?);
+        }
+    }
+    Ok(())
+}

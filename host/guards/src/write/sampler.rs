@@ -1,0 +1,122 @@
+//! Samples the data folders, and hands each round to the write guard.
+//!
+//! Each folder has a thread of its own, because a call to a dead disk cannot be cancelled.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use weir_base::clock;
+
+use super::WriteGuard;
+use super::disk::{DiskProbe, DiskSample};
+use super::survey::{HANG, Survey};
+
+/// Samples until it is dropped.
+pub struct Sampler {
+    events: Sender<Event>,
+}
+
+enum Event {
+    Sampled(usize, io::Result<DiskSample>),
+    /// The policy or its settings changed.
+    Reconsider,
+    Stop,
+}
+
+/// How long a round waits for its slowest disk. A later answer is decided on by itself.
+const STRAGGLER: Duration = Duration::from_millis(5);
+
+impl Sampler {
+    /// Returns once the guard has its first verdicts, for which it waits [`HANG`] at most.
+    pub fn start(dirs: &[PathBuf], guard: &WriteGuard) -> io::Result<Self> {
+        let (events, inbox) = mpsc::channel();
+        let probes =
+            dirs.iter().enumerate().map(|(index, dir)| spawn_probe(index, dir, events.clone()));
+        let mut rounds = Rounds {
+            probes: probes.collect::<io::Result<_>>()?,
+            survey: Survey::new(dirs),
+            guard: guard.clone(),
+            inbox,
+            due: clock::now(),
+        };
+        let changes = events.clone();
+        guard.on_policy_change(move || drop(changes.send(Event::Reconsider)));
+        rounds.round(HANG);
+        thread::Builder::new()
+            .name("weir-sampler".into())
+            .spawn(move || while rounds.step().is_some() {})?;
+        Ok(Self { events })
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        let _ = self.events.send(Event::Stop);
+    }
+}
+
+fn spawn_probe(index: usize, dir: &Path, events: Sender<Event>) -> io::Result<Sender<()>> {
+    let (requests, inbox) = mpsc::channel();
+    let mut probe = DiskProbe::new(dir);
+    thread::Builder::new().name("weir-disk".into()).spawn(move || {
+        inbox
+            .iter()
+            .try_for_each(|()| events.send(Event::Sampled(index, probe.sample(clock::now()))).ok())
+    })?;
+    Ok(requests)
+}
+
+struct Rounds {
+    probes: Vec<Sender<()>>,
+    survey: Survey,
+    guard: WriteGuard,
+    inbox: Receiver<Event>,
+    due: Instant,
+}
+
+/// Each method gives `None` once the sampler is to stop.
+impl Rounds {
+    fn step(&mut self) -> Option<()> {
+        let wake = self.survey.next_hang(clock::now()).map_or(self.due, |hang| hang.min(self.due));
+        let reconsider = self.receive(wake)?;
+        if reconsider || clock::now() >= self.due {
+            return self.round(STRAGGLER);
+        }
+        self.due = self.due.min(self.decide());
+        Some(())
+    }
+
+    fn round(&mut self, patience: Duration) -> Option<()> {
+        let began = clock::now();
+        for probe in
+            self.survey.begin_round(began).into_iter().filter_map(|index| self.probes.get(index))
+        {
+            let _ = probe.send(());
+        }
+        while self.survey.awaits(began) && clock::now() < began + patience {
+            self.receive(began + patience)?;
+        }
+        self.due = self.decide();
+        Some(())
+    }
+
+    /// Gives the time of the next sample.
+    fn decide(&self) -> Instant {
+        let now = clock::now();
+        now + self.guard.on_volumes(self.survey.volumes(now), now)
+    }
+
+    /// Waits for one event, and says whether it was a change of policy.
+    fn receive(&mut self, deadline: Instant) -> Option<bool> {
+        match self.inbox.recv_timeout(deadline.saturating_duration_since(clock::now())) {
+            Ok(Event::Sampled(index, result)) => self.survey.on_sample(index, result, clock::now()),
+            Ok(Event::Reconsider) => return Some(true),
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(Event::Stop) | Err(RecvTimeoutError::Disconnected) => return None,
+        }
+        Some(false)
+    }
+}

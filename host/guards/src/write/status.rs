@@ -1,0 +1,262 @@
+//! The `disk` section of status.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use weir_base::headroom::{Headroom, Health, Mark, Unit};
+use weir_base::outlook::{Alert, Outlook};
+use weir_base::{clock, text};
+
+use super::judge::{Seen, WriteGuard};
+use super::keys::{LIMIT_RATIO, RECOVER_RATIO};
+use super::survey::VolumeView;
+use super::verdict::{Posted, Verdict};
+use crate::server::folders::{client_dirs, metadata_log_dir};
+
+/// The disks, and what is said to their writers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DiskStatus {
+    /// Of the fullest volume. 0 if none has been sampled.
+    pub usage_ratio: f64,
+    /// Whether `client` writes are refused.
+    pub locked: bool,
+    /// Whether writes are refused or paced while no server has asked within a minute, so that
+    /// nothing is actually being stopped.
+    pub advisory: bool,
+    /// The setting.
+    pub limit_ratio: f64,
+    /// The setting.
+    pub recover_ratio: f64,
+    /// Rounds of samples since the host started.
+    pub samples: u64,
+    /// Each class's verdict.
+    pub classes: BTreeMap<String, ClassStatus>,
+    /// Each filesystem once, and each folder that cannot be sampled.
+    pub volumes: Vec<VolumeStatus>,
+}
+
+/// One class's verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClassStatus {
+    /// `allow`, `throttle` or `reject`.
+    pub verdict: String,
+    /// Of a throttle.
+    pub bytes_per_second: Option<u64>,
+    /// Of a rejection.
+    pub message: Option<String>,
+}
+
+/// One filesystem.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VolumeStatus {
+    /// What is mounted. Empty if no sample has succeeded.
+    pub device: String,
+    /// The superblock's `major:minor`, which tells one tmpfs from another.
+    pub device_number: String,
+    /// Such as `ext4`.
+    pub fs_type: String,
+    /// The data folders on it.
+    pub dirs: Vec<String>,
+    /// None if no sample has succeeded.
+    pub usage_ratio: Option<f64>,
+    /// Its size.
+    pub total_bytes: u64,
+    /// What an unprivileged process may still write.
+    pub available_bytes: u64,
+    /// 0 if it does not count them.
+    pub total_inodes: u64,
+    /// How many files may still be created.
+    pub available_inodes: u64,
+    /// Of the superblock.
+    pub read_only: bool,
+    /// Over about the last minute. Negative while space is being freed.
+    pub fill_bytes_per_second: f64,
+    /// The age of these figures.
+    pub sample_age_ms: Option<u64>,
+    /// Whether the latest sample failed or hangs.
+    pub stale: bool,
+    /// Why.
+    pub error: Option<String>,
+}
+
+const LATELY: Duration = Duration::from_secs(60);
+
+impl WriteGuard {
+    pub fn status(&self, outlook: &mut Outlook, now: Instant) -> DiskStatus {
+        let Seen { volumes, samples, asked_at, lacks_inodes, .. } = self.0.seen.lock().clone();
+        let asked = self.0.judged.iter().any(|lane| lane.was_asked())
+            || asked_at.is_some_and(|at| now.saturating_duration_since(at) < LATELY);
+        let (settings, posted) = (self.0.policy.settings(), self.posted());
+        let status = DiskStatus {
+            usage_ratio: volumes.iter().filter_map(VolumeView::usage_ratio).fold(0.0, f64::max),
+            locked: self.is_locked(),
+            advisory: !asked && posted.iter().any(|class| class.verdict != Verdict::Allow),
+            limit_ratio: settings.get(&LIMIT_RATIO),
+            recover_ratio: settings.get(&RECOVER_RATIO),
+            samples,
+            classes: posted.iter().map(|class| (class.class.clone(), class.into())).collect(),
+            volumes: volumes.iter().map(|view| VolumeStatus::of(view, now)).collect(),
+        };
+
+        let is_off = status.limit_ratio >= 1.0 && self.0.policy.is_builtin();
+        let scarcest = volumes.iter().map(inode_usage).fold(0.0, f64::max);
+        let (client_dirs, metadata_dir) = (client_dirs(&settings), metadata_log_dir(&settings));
+        for view in &volumes {
+            let has_clients = client_dirs.iter().any(|dir| view.dirs.contains(dir));
+            let verdicts = if has_clients { verdicts_on(view, &posted) } else { Vec::new() };
+            let action = if !has_clients {
+                "watching: no client writes to it".to_owned()
+            } else if is_off {
+                "allowing writes: protection is off".to_owned()
+            } else {
+                describe(&verdicts, status.advisory)
+            };
+            let is_locked = verdicts.first().is_some_and(|(_, it)| *it == Verdict::Reject);
+            let mut space = status.space(view, is_locked, &action);
+            let is_cause = lacks_inodes && has_clients && inode_usage(view) >= scarcest;
+            let inodes = inodes(view, is_cause, &action);
+            if let Some(dir) = metadata_dir.as_ref().filter(|dir| view.dirs.contains(dir)) {
+                let is_full = view.sample.read_only
+                    || view.usage_ratio() >= Some(status.limit_ratio)
+                    || inodes.as_ref().is_some_and(|it| it.health == Health::Critical);
+                outlook.alerts.extend(is_full.then(|| full_metadata_volume(dir, view)));
+            }
+            if !has_clients {
+                space.kind = "metadata-log".to_owned();
+            }
+            outlook.headroom.push(space);
+            outlook.headroom.extend(inodes);
+            outlook.alerts.extend(view.complaint().map(|complaint| Alert::new("disk", complaint)));
+        }
+        if let Some(refused) = posted.iter().find(|class| class.verdict == Verdict::Reject) {
+            outlook.alerts.push(Alert::new("disk", &refused.message));
+        }
+        if status.advisory {
+            let message =
+                "the lock is advisory: no server has asked lately, so nothing is being stopped";
+            outlook.alerts.push(Alert::new("disk", message));
+        }
+        status
+    }
+}
+
+impl DiskStatus {
+    fn space(&self, view: &VolumeView, is_locked: bool, action: &str) -> Headroom {
+        let (total, usage) = (view.sample.total_bytes, view.usage_ratio().unwrap_or(0.0));
+        let share = |ratio: f64| (total as f64 * ratio).ceil() as u64;
+        let marks = [("recover", share(self.recover_ratio)), ("full", total)];
+        let seconds_to_limit = view
+            .forecast
+            .seconds_to(share(self.limit_ratio) as f64)
+            .filter(|_| view.stale.is_none());
+        let past_recover = usage > self.recover_ratio;
+        let health =
+            if view.sample.read_only || usage >= self.limit_ratio || (is_locked && past_recover) {
+                Health::Critical
+            } else if view.stale.is_some() {
+                Health::Unknown
+            } else if past_recover || seconds_to_limit.is_some_and(|seconds| seconds < 3600.0) {
+                Health::Warning
+            } else {
+                Health::Ok
+            };
+        let mut item = Headroom::new("disk", &view.name(), Unit::Bytes, health, action);
+        if total == 0 {
+            return item;
+        }
+        item.marks.extend(marks.map(|(name, value)| Mark { name: name.into(), value }));
+        item.measured(Some(view.used_bytes()), Some(share(self.limit_ratio)), seconds_to_limit)
+    }
+}
+
+fn inode_usage(view: &VolumeView) -> f64 {
+    let (total, available) = (view.sample.total_inodes, view.sample.available_inodes);
+    total.saturating_sub(available) as f64 / total.max(1) as f64
+}
+
+/// Inodes are worth a line only once half are gone, or they have caused a lock.
+fn inodes(view: &VolumeView, is_cause: bool, action: &str) -> Option<Headroom> {
+    let (total, available) = (view.sample.total_inodes, view.sample.available_inodes);
+    if !is_cause && available >= total / 2 {
+        return None;
+    }
+    let health = match available {
+        few if is_cause || few <= total / 100 => Health::Critical,
+        few if few <= total / 5 => Health::Warning,
+        _ => Health::Ok,
+    };
+    let item = Headroom::new("inodes", &view.name(), Unit::Count, health, action);
+    let seconds_to_limit = view.inode_forecast.seconds_to(total as f64);
+    Some(item.measured(Some(total.saturating_sub(available)), Some(total), seconds_to_limit))
+}
+
+fn full_metadata_volume(dir: &Path, view: &VolumeView) -> Alert {
+    let message = format!(
+        "critical: the volume of the KRaft metadata log `{}` is at its limit, with {} free. Kafka \
+         halts when it cannot write there. Free up space, or grow the volume",
+        text::path(dir),
+        text::size(view.sample.available_bytes)
+    );
+    Alert::new("disk", message)
+}
+
+/// Each class's verdict on this volume, `client` first.
+fn verdicts_on<'a>(view: &VolumeView, posted: &'a [Posted]) -> Vec<(&'a str, Verdict)> {
+    let verdict = |class: &'a Posted| {
+        let own = class.folders.iter().find(|(folder, _)| view.dirs.contains(folder));
+        (class.class.as_str(), own.map_or(class.verdict, |&(_, verdict)| verdict))
+    };
+    posted.iter().map(verdict).collect()
+}
+
+fn describe(verdicts: &[(&str, Verdict)], advisory: bool) -> String {
+    let restraint = |&(class, verdict): &(&str, Verdict)| match verdict {
+        Verdict::Allow => None,
+        Verdict::Throttle { bytes_per_second } => {
+            Some(format!("pacing {class} writes to {}/s", text::size(bytes_per_second)))
+        }
+        Verdict::Reject => Some(format!("refusing {class} writes")),
+    };
+    match verdicts.iter().filter_map(restraint).collect::<Vec<_>>().join(", ").as_str() {
+        "" => "allowing writes".into(),
+        some if advisory => format!("{some} (advisory)"),
+        some => some.to_owned(),
+    }
+}
+
+impl From<&Posted> for ClassStatus {
+    fn from(class: &Posted) -> Self {
+        let (verdict, bytes_per_second, message) = match class.verdict {
+            Verdict::Allow => ("allow", None, None),
+            Verdict::Throttle { bytes_per_second } => ("throttle", Some(bytes_per_second), None),
+            Verdict::Reject => ("reject", None, Some(class.message.to_string())),
+        };
+        Self { verdict: verdict.into(), bytes_per_second, message }
+    }
+}
+
+impl VolumeStatus {
+    fn of(view: &VolumeView, now: Instant) -> Self {
+        let sample = &view.sample;
+        Self {
+            device: sample.device.clone(),
+            device_number: format!("{}:{}", sample.device_number.0, sample.device_number.1),
+            fs_type: sample.fs_type.clone(),
+            dirs: view.dirs.iter().map(|dir| dir.display().to_string()).collect(),
+            usage_ratio: view.usage_ratio(),
+            total_bytes: sample.total_bytes,
+            available_bytes: sample.available_bytes,
+            total_inodes: sample.total_inodes,
+            available_inodes: sample.available_inodes,
+            read_only: sample.read_only,
+            fill_bytes_per_second: view.forecast.per_second().unwrap_or(0.0),
+            sample_age_ms: view
+                .sampled_at
+                .map(|at| clock::millis(now.saturating_duration_since(at))),
+            stale: view.stale.is_some(),
+            error: view.stale.clone(),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! What is known of the data folders' disks, from samples that may fail, hang or come late.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use weir_base::text;
+use weir_base::trend::Trend;
+
+use super::disk::DiskSample;
+
+/// A sample that has not returned after this long counts as hanging.
+pub(crate) const HANG: Duration = Duration::from_secs(2);
+
+pub(crate) struct Survey {
+    folders: Vec<Folder>,
+}
+
+struct Folder {
+    path: PathBuf,
+    /// The latest sample that succeeded.
+    known: Option<(Instant, DiskSample)>,
+    failure: Option<String>,
+    /// When the call that is still out was made. There is never a second.
+    asked: Option<Instant>,
+    /// Quick, for deciding when to sample.
+    fill: Trend,
+    /// Steady, for telling an operator when the limit will be met.
+    forecast: Trend,
+    inode_forecast: Trend,
+}
+
+/// One filesystem, with the data folders on it.
+#[derive(Clone, Debug)]
+pub(crate) struct VolumeView {
+    pub(crate) dirs: Vec<PathBuf>,
+    /// All zeros if no sample has succeeded.
+    pub(crate) sample: DiskSample,
+    pub(crate) sampled_at: Option<Instant>,
+    /// Why the figures are not current.
+    pub(crate) stale: Option<String>,
+    pub(crate) fill_rate: f64,
+    pub(crate) forecast: Trend,
+    pub(crate) inode_forecast: Trend,
+}
+
+impl Survey {
+    pub(crate) fn new(paths: &[PathBuf]) -> Self {
+        Self { folders: paths.iter().map(|path| Folder::new(path.clone())).collect() }
+    }
+
+    /// The folders to sample now: those with no call out.
+    pub(crate) fn begin_round(&mut self, now: Instant) -> Vec<usize> {
+        let idle = self.folders.iter_mut().enumerate().filter(|(_, folder)| folder.asked.is_none());
+        idle.map(|(index, folder)| {
+            folder.asked = Some(now);
+            index
+        })
+        .collect()
+    }
+
+    /// Whether a call made at or after `since` is still out.
+    pub(crate) fn awaits(&self, since: Instant) -> bool {
+        self.folders.iter().any(|folder| folder.asked.is_some_and(|asked| asked >= since))
+    }
+
+    /// When a call that is out will count as hanging.
+    pub(crate) fn next_hang(&self, now: Instant) -> Option<Instant> {
+        self.folders
+            .iter()
+            .filter_map(|folder| Some(folder.asked? + HANG))
+            .filter(|&at| at > now)
+            .min()
+    }
+
+    pub(crate) fn on_sample(&mut self, index: usize, result: io::Result<DiskSample>, now: Instant) {
+        let Some(folder) = self.folders.get_mut(index) else { return };
+        let sample = match result {
+            Ok(sample) => sample,
+            Err(error) => {
+                let why = match error.kind() {
+                    io::ErrorKind::NotFound => {
+                        "it does not exist: create or mount it, or correct the setting".into()
+                    }
+                    _ => format!("it cannot be sampled: {error}"),
+                };
+                (folder.asked, folder.failure) = (None, Some(why));
+                return;
+            }
+        };
+        if let Some((_, known)) =
+            folder.known.as_ref().filter(|(_, known)| was_unmounted(known, &sample))
+        {
+            let at = text::path(&known.mount_point);
+            let why = format!(
+                "its volume is no longer mounted at `{at}`: mount it, or restart Weir to guard the disk underneath"
+            );
+            (folder.asked, folder.failure) = (None, Some(why));
+            return;
+        }
+        // Another filesystem has been mounted here, and its usage is no step in the old trend.
+        if folder
+            .known
+            .as_ref()
+            .is_some_and(|(_, known)| known.device_number != sample.device_number)
+        {
+            *folder = Folder::new(std::mem::take(&mut folder.path));
+        }
+        let used = sample.total_bytes.saturating_sub(sample.available_bytes) as f64;
+        folder.fill.observe(now, used);
+        folder.forecast.observe(now, used);
+        let inodes = sample.total_inodes.saturating_sub(sample.available_inodes);
+        folder.inode_forecast.observe(now, inodes as f64);
+        (folder.asked, folder.failure, folder.known) = (None, None, Some((now, sample)));
+    }
+
+    /// Each filesystem once. A folder whose samples fail stands apart with its last known figures,
+    /// unless a healthy folder on the same filesystem has newer ones.
+    pub(crate) fn volumes(&self, now: Instant) -> Vec<VolumeView> {
+        let mut volumes: Vec<VolumeView> = Vec::new();
+        let (healthy, stale): (Vec<_>, Vec<_>) = self
+            .folders
+            .iter()
+            .map(|folder| folder.view(now))
+            .partition(|view| view.stale.is_none());
+        for mut view in healthy.into_iter().chain(stale) {
+            let twin = volumes.iter_mut().find(|other| {
+                other.stale.is_none()
+                    && view.sampled_at.is_some()
+                    && same_volume(&other.sample, &view.sample)
+            });
+            match twin {
+                Some(twin) if view.stale.is_none() => {
+                    twin.dirs.append(&mut view.dirs);
+                    if view.sampled_at > twin.sampled_at {
+                        (twin.sample, twin.sampled_at) = (view.sample, view.sampled_at);
+                    }
+                    continue;
+                }
+                Some(twin) => view.sample = twin.sample.clone(),
+                None => {}
+            }
+            volumes.push(view);
+        }
+        volumes
+    }
+}
+
+impl VolumeView {
+    pub(crate) fn used_bytes(&self) -> u64 {
+        self.sample.total_bytes.saturating_sub(self.sample.available_bytes)
+    }
+
+    /// None for a filesystem of unknown or no size.
+    pub(crate) fn usage_ratio(&self) -> Option<f64> {
+        (self.sample.total_bytes > 0)
+            .then(|| self.used_bytes() as f64 / self.sample.total_bytes as f64)
+    }
+
+    /// The first of its folders, fit to print.
+    pub(crate) fn name(&self) -> String {
+        self.dirs.first().map(|dir| text::path(dir)).unwrap_or_default()
+    }
+
+    pub(crate) fn complaint(&self) -> Option<String> {
+        Some(format!(
+            "the data folder `{}` is stale, because {}",
+            self.name(),
+            self.stale.as_ref()?
+        ))
+    }
+}
+
+/// Whether the folder now shows the filesystem that its own was mounted on.
+fn was_unmounted(before: &DiskSample, now: &DiskSample) -> bool {
+    before.device_number != now.device_number
+        && before.mount_point.ancestors().skip(1).any(|above| above == now.mount_point)
+}
+
+/// Project quotas give folders on one device sizes of their own.
+fn same_volume(one: &DiskSample, other: &DiskSample) -> bool {
+    (one.device_number, one.total_bytes) == (other.device_number, other.total_bytes)
+}
+
+impl Folder {
+    fn new(path: PathBuf) -> Self {
+        let [fill, forecast, inode_forecast] =
+            [1, 60, 60].map(|seconds| Trend::new(Duration::from_secs(seconds)));
+        Self { path, known: None, failure: None, asked: None, fill, forecast, inode_forecast }
+    }
+
+    fn view(&self, now: Instant) -> VolumeView {
+        let hanging = self.asked.is_some_and(|asked| {
+            self.known.is_none() || now.saturating_duration_since(asked) >= HANG
+        });
+        let hang = || "its sample hangs: check the device or its server".to_owned();
+        VolumeView {
+            dirs: vec![self.path.clone()],
+            sample: self.known.as_ref().map(|(_, sample)| sample.clone()).unwrap_or_default(),
+            sampled_at: self.known.as_ref().map(|&(at, _)| at),
+            stale: self.failure.clone().or_else(|| hanging.then(hang)),
+            fill_rate: self.fill.per_second().unwrap_or(0.0),
+            forecast: self.forecast.clone(),
+            inode_forecast: self.inode_forecast.clone(),
+        }
+    }
+}

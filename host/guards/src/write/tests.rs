@@ -1,0 +1,302 @@
+//! The survey, the guard and the real built-in policy together, on a virtual clock.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use weir_base::headroom::Health;
+use weir_base::outlook::Outlook;
+use weir_base::state::StateDir;
+use weir_engine::refusals::Refusals;
+
+use super::disk::DiskSample;
+use super::survey::{HANG, Survey};
+use super::*;
+use crate::testing;
+use crate::testing::Guest;
+
+const TOTAL: u64 = 2_000_000_000;
+const DIRS: (&str, &str) = ("data.dirs", "/a,/b");
+
+/// What a folder's disk does when it is sampled.
+#[derive(Clone, Copy)]
+enum Disk {
+    /// Its device, and the share that is used.
+    At(u32, f64),
+    Fails,
+    Hangs,
+}
+use Disk::{At, Fails, Hangs};
+
+struct Rig {
+    survey: Survey,
+    guard: WriteGuard,
+    now: Instant,
+    calls: [u32; 2],
+}
+
+impl Rig {
+    fn new(settings: &[(&str, &str)], state: &StateDir) -> Self {
+        Self::with(testing::builtin(&[&[DIRS], settings].concat()), state)
+    }
+
+    fn with(
+        policy: weir_engine::policy::Policy<weir_engine::decision::write::Write>,
+        state: &StateDir,
+    ) -> Self {
+        let guard = WriteGuard::new(policy, state, Refusals::default()).unwrap();
+        let survey = Survey::new(&["/a", "/b"].map(PathBuf::from));
+        Self { survey, guard, now: weir_base::clock::now(), calls: [0; 2] }
+    }
+
+    /// One round, and the wait that follows it.
+    fn round(&mut self, disks: [Disk; 2]) -> Duration {
+        for index in self.survey.begin_round(self.now) {
+            self.calls[index] += 1;
+            let result = match disks[index] {
+                At(device, usage) => Ok(DiskSample {
+                    device_number: (8, device),
+                    total_bytes: TOTAL,
+                    available_bytes: TOTAL - (TOTAL as f64 * usage).round() as u64,
+                    ..DiskSample::default()
+                }),
+                Fails => Err(io::ErrorKind::NotFound.into()),
+                Hangs => continue,
+            };
+            self.survey.on_sample(index, result, self.now);
+        }
+        let wait = self.guard.on_volumes(self.survey.volumes(self.now), self.now);
+        self.now += wait;
+        wait
+    }
+
+    fn locked_after(&mut self, disks: [Disk; 2]) -> bool {
+        self.round(disks);
+        self.guard.is_locked()
+    }
+
+    fn locked_at(&mut self, usage: f64) -> bool {
+        self.locked_after([At(1, usage); 2])
+    }
+
+    fn status(&self) -> status::DiskStatus {
+        self.guard.status(&mut Outlook::default(), self.now)
+    }
+}
+
+fn rig(settings: &[(&str, &str)]) -> Rig {
+    Rig::new(settings, &StateDir::default())
+}
+
+#[test]
+fn it_locks_at_the_limit_and_unlocks_at_recover_without_flapping() {
+    let mut rig = rig(&[("tablet-server.id", "3")]);
+    let locked = [0.849, 0.85, 0.84, 0.86, 0.81, 0.80, 0.84].map(|usage| rig.locked_at(usage));
+    assert_eq!(locked, [false, true, true, true, true, false, false]);
+
+    rig.locked_at(0.90625);
+    assert_eq!(
+        rig.guard.gate("client", Default::default()).unwrap().rejection().unwrap().message(),
+        "TabletServer 3 has rejected writes because the data disk usage reached 90.63% (limit: 85.00%). \
+         Free up space or scale the cluster."
+    );
+    assert_eq!(rig.guard.gate("replication", Default::default()).unwrap().check(), Verdict::Allow);
+}
+
+#[test]
+fn the_fullest_filesystem_decides_and_each_counts_once() {
+    let mut rig = rig(&[]);
+    assert!(rig.locked_after([At(1, 0.60), At(2, 0.95)]));
+    assert_eq!((rig.status().volumes.len(), rig.status().usage_ratio), (2, 0.95));
+    rig.round([At(1, 0.60), At(1, 0.60)]);
+    assert_eq!(rig.status().volumes[0].dirs, ["/a", "/b"]);
+}
+
+#[test]
+fn a_hung_disk_has_one_call_out_is_stale_and_blocks_no_other() {
+    let mut rig = rig(&[]);
+    rig.round([At(1, 0.1), At(2, 0.1)]);
+    for _ in 0..100 {
+        assert!(rig.locked_after([Hangs, At(2, 0.9)]));
+    }
+    assert_eq!(rig.calls, [2, 101]);
+    let stale: Vec<_> = rig.status().volumes.into_iter().filter(|volume| volume.stale).collect();
+    assert_eq!((stale.len(), stale[0].dirs[0].as_str()), (1, "/a"));
+    assert!(!rig.locked_after([Hangs, At(2, 0.5)]));
+}
+
+#[test]
+fn a_full_disk_that_stops_answering_stays_locked_unless_the_limit_is_off() {
+    for silence in [Fails, Hangs] {
+        let mut rig = rig(&[]);
+        assert!(rig.locked_after([At(1, 0.9), At(2, 0.1)]));
+        rig.now += 10 * HANG;
+        assert!((0..10).all(|_| rig.locked_after([silence, At(2, 0.1)])));
+    }
+    assert!(
+        !rig(&[("server.data-disk.write-limit-ratio", "1.0")]).locked_after([At(1, 1.0), Fails])
+    );
+}
+
+#[test]
+fn a_missing_folder_does_not_pin_old_figures_of_a_disk_that_another_folder_shows() {
+    let mut rig = rig(&[]);
+    assert!(rig.locked_at(0.9));
+    assert!(!rig.locked_after([Fails, At(1, 0.5)]));
+    assert!(
+        rig.status()
+            .volumes
+            .iter()
+            .any(|volume| volume.error.as_ref().is_some_and(|e| e.contains("does not exist")))
+    );
+}
+
+#[test]
+fn samples_come_sooner_as_headroom_shrinks_and_stop_any_writer_near_the_limit() {
+    let mut idle = rig(&[]);
+    let waits = [0.0, 0.5, 0.8, 0.8499].map(|usage| {
+        assert!((0..2000).all(|_| !idle.locked_at(usage)));
+        idle.round([At(1, usage); 2]).as_millis()
+    });
+    assert_eq!(waits, [527, 217, 31, 10]);
+    assert!(idle.round([At(1, 0.9); 2]) <= Duration::from_secs(1));
+
+    for bytes_per_second in [1e7, 1e9, 3e9] {
+        let (mut rig, mut usage) = (rig(&[]), 0.0);
+        let mut rounds = 0..100_000;
+        while !rig.guard.is_locked() {
+            assert!(rounds.next().is_some() && usage < 0.87, "{usage} at {bytes_per_second} B/s");
+            usage += rig.round([At(1, usage); 2]).as_secs_f64() * bytes_per_second / TOTAL as f64;
+        }
+    }
+}
+
+#[test]
+fn the_check_interval_is_the_longest_wait() {
+    let slow = ("weir.policy.write.fastest-fill", "1kb");
+    assert_eq!(rig(&[slow]).round([At(1, 0.1); 2]), Duration::from_secs(30));
+    let short = ("server.data-disk.check-interval", "5ms");
+    assert_eq!(rig(&[short]).round([At(1, 0.1); 2]), Duration::from_millis(5));
+}
+
+#[test]
+fn a_lock_survives_a_restart_and_a_corrupt_record_counts_as_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let state = StateDir::open(dir.path(), &[]).unwrap();
+    let restart = |before: Rig| {
+        before.guard.stop();
+        Rig::new(&[], &state)
+    };
+    let mut rig = Rig::new(&[], &state);
+    assert!(!rig.locked_at(0.82));
+    rig = restart(rig);
+    assert_eq!([0.82, 0.9].map(|usage| rig.locked_at(usage)), [false, true]);
+    rig = restart(rig);
+    assert!(
+        rig.locked_after([Fails, At(2, 0.1)]),
+        "the folder that cannot be seen may be the full one"
+    );
+    assert_eq!([0.82, 0.80].map(|usage| rig.locked_at(usage)), [true, false]);
+
+    rig.guard.stop();
+    std::fs::write(dir.path().join("write-lock"), "garbage").unwrap();
+    rig = restart(rig);
+    assert_eq!([0.82, 0.80].map(|usage| rig.locked_at(usage)), [true, false]);
+    assert!(!restart(rig).locked_at(0.82));
+}
+
+#[test]
+fn a_lock_is_advisory_until_a_server_asks_and_again_after_a_minute() {
+    let mut rig = rig(&[]);
+    rig.locked_at(0.9);
+    rig.guard.gate("replication", Default::default()).unwrap().check();
+    assert!(rig.status().advisory);
+    rig.guard.gate("client", Default::default()).unwrap().check();
+    assert!(!rig.status().advisory);
+    rig.locked_at(0.9);
+    assert!(!rig.status().advisory);
+    rig.now += Duration::from_secs(60);
+    assert!(rig.status().advisory);
+}
+
+#[test]
+fn whatever_a_policy_says_replication_passes_and_its_words_stay_text() {
+    let policy =
+        testing::serving(&Guest::rejecting("no\\0a", 3), &[DIRS, ("weir.write.classes", "bulk")]);
+    let mut rig = Rig::with(policy, &StateDir::default());
+    rig.locked_at(0.1);
+    assert_eq!(
+        rig.guard.gate("bulk", Default::default()).unwrap().rejection().unwrap().message(),
+        "no\\n"
+    );
+    assert_eq!(rig.guard.gate("replication", Default::default()).unwrap().check(), Verdict::Allow);
+    assert!(
+        rig.guard
+            .gate("bilk", Default::default())
+            .unwrap_err()
+            .to_string()
+            .contains("`client`, `replication`, `bulk`")
+    );
+}
+
+#[tokio::test]
+async fn a_change_wakes_tasks_and_threads() {
+    let mut rig = rig(&[]);
+    let gate = rig.guard.gate("client", Default::default()).unwrap();
+    let (for_task, for_thread) = (gate.clone(), gate.clone());
+    let task = tokio::spawn(async move { for_task.changed(Verdict::Allow).await });
+    let thread =
+        std::thread::spawn(move || for_thread.changed_blocking(Verdict::Allow, Duration::MAX));
+    tokio::task::yield_now().await;
+    assert_eq!(gate.changed_blocking(Verdict::Allow, Duration::ZERO), Verdict::Allow);
+    rig.locked_at(0.9);
+    assert_eq!((task.await.unwrap(), thread.join().unwrap()), (Verdict::Reject, Verdict::Reject));
+}
+
+const KAFKA: (&str, &str) = ("node.id", "3");
+
+/// The page's text for the folders, with their names in place of their ids.
+fn open_folders(rig: &Rig) -> String {
+    let text = folders::page_text(&rig.guard.posted()).unwrap();
+    ["/a", "/b"].iter().fold(text, |text, dir| text.replace(&folders::id(dir.as_ref()), dir))
+}
+
+#[test]
+fn beside_kafka_each_folder_locks_and_unlocks_by_itself_also_across_a_restart() {
+    let home = tempfile::tempdir().unwrap();
+    let state = StateDir::open(home.path(), &[]).unwrap();
+    let mut rig = Rig::new(&[KAFKA], &state);
+    assert!(rig.locked_after([At(1, 0.9), At(2, 0.82)]));
+    assert_eq!(
+        rig.guard.gate("client", Default::default()).unwrap().rejection().unwrap().message(),
+        "Broker 3 has rejected writes because the data disk usage reached 90.00% (limit: 85.00%) in \
+         /a. Weir lets producers in again at 80.00%. Delete topics, lower their retention or add space."
+    );
+    rig.guard.stop();
+
+    let mut rig = Rig::new(&[KAFKA], &state);
+    assert!(rig.locked_after([At(1, 0.82), At(2, 0.82)]));
+    assert_eq!(open_folders(&rig), "client /b\n");
+    assert!(!rig.locked_after([At(1, 0.80), At(2, 0.82)]));
+    assert_eq!(open_folders(&rig), "client /a /b\n");
+    assert_eq!(folders::id("/data/./1/".as_ref()), "7d242b31", "the agent has the same id");
+}
+
+#[test]
+fn beside_kafka_one_folder_is_paced_while_another_is_locked() {
+    let ramp = ("weir.policy.write.throttle-from-ratio", "0.75");
+    let mut rig = rig(&[KAFKA, ramp, ("weir.write.classes", "bulk")]);
+    assert!(rig.locked_after([At(1, 0.75), At(2, 0.9)]));
+    assert_eq!(open_folders(&rig), "client /a=67108864\n");
+}
+
+#[test]
+fn a_full_metadata_volume_is_critical_and_pauses_nobody() {
+    let mut rig = rig(&[KAFKA, ("data.dirs", "/a"), ("metadata.log.dir", "/b")]);
+    assert!(!rig.locked_after([At(1, 0.1), At(2, 0.9)]));
+    let mut outlook = Outlook::default();
+    rig.guard.status(&mut outlook, rig.now);
+    let kinds: Vec<_> = outlook.headroom.iter().map(|it| (it.kind.as_str(), it.health)).collect();
+    assert_eq!(kinds, [("disk", Health::Ok), ("metadata-log", Health::Critical)]);
+    assert!(outlook.alerts[0].message.contains("KRaft metadata log `/b`"));
+}

@@ -1,0 +1,76 @@
+//! Metrics from the `proxy` section of the status report.
+
+use weir_base::metrics::Metrics;
+
+use crate::keys::Mode;
+use crate::status::{ProxyStatus, RouteStatus};
+
+/// Adds the samples.
+pub fn collect(proxy: &ProxyStatus, metrics: &mut Metrics) {
+    let help = "Whether the proxy refuses, rather than only observes.";
+    metrics.gauge("weir_proxy_enforcing", help, &[], proxy.mode == Mode::Enforce);
+    let help = "Reads of /zookeeper/config, by which an ensemble tracker leaves the proxy.";
+    metrics.counter("weir_proxy_config_reads_total", help, &[], proxy.config_reads);
+    let help = "Clients that spoke TLS to the proxy, and so went unguarded.";
+    metrics.counter("weir_proxy_tls_clients_total", help, &[], proxy.tls_clients);
+    collect_verdicts(proxy, metrics);
+    for route in &proxy.routes {
+        collect_route(route, metrics);
+    }
+}
+
+fn collect_verdicts(proxy: &ProxyStatus, metrics: &mut Metrics) {
+    let writes = &proxy.writes;
+    for (outcome, count) in [
+        ("allowed", writes.allowed),
+        ("warned", writes.warned),
+        ("exempt", writes.exempt),
+        ("would_refuse", writes.would_refuse),
+        ("refused", writes.refused),
+    ] {
+        let help = "Creates, setDatas and multis, by what became of them.";
+        metrics.counter("weir_proxy_writes_total", help, &[("outcome", outcome)], count);
+    }
+    for total in &proxy.totals {
+        let labels = [("reason", total.reason.name()), ("outcome", total.outcome.name())];
+        let help = "Refusals and warnings.";
+        metrics.counter("weir_proxy_findings_total", help, &labels, total.count);
+    }
+    for recent in &proxy.findings {
+        let finding = &recent.finding;
+        let labels = [
+            ("path", finding.path.as_str()),
+            ("reason", finding.reason.name()),
+            ("outcome", finding.outcome.name()),
+        ];
+        let help = "Refusals and warnings of the most recent paths.";
+        metrics.counter("weir_proxy_path_findings_total", help, &labels, recent.count);
+    }
+}
+
+fn collect_route(route: &RouteStatus, metrics: &mut Metrics) {
+    let listen = route.listen.to_string();
+    let ends = [("listen", listen.as_str()), ("member", route.member.as_str())];
+    let with = |label| [ends[0], ends[1], label];
+
+    let help = "Whether the route served its last client.";
+    metrics.gauge("weir_proxy_route_up", help, &ends, route.last_error.is_none());
+    metrics.gauge("weir_proxy_connections", "Open connections.", &ends, route.connections);
+    let help = "Connections accepted.";
+    metrics.counter("weir_proxy_accepted_connections_total", help, &ends, route.accepted);
+
+    let dropped = &route.dropped;
+    for (cause, count) in [
+        ("over_limit", dropped.over_limit),
+        ("silent", dropped.silent),
+        ("malformed", dropped.malformed),
+        ("unreachable", dropped.unreachable),
+        ("stalled", dropped.stalled),
+    ] {
+        let (help, labels) = ("Connections that the proxy ended itself.", with(("cause", cause)));
+        metrics.counter("weir_proxy_dropped_connections_total", help, &labels, count);
+    }
+    for (from, bytes) in [("client", route.request_bytes), ("member", route.reply_bytes)] {
+        metrics.counter("weir_proxy_read_bytes_total", "Bytes read.", &with(("from", from)), bytes);
+    }
+}

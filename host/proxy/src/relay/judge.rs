@@ -1,0 +1,126 @@
+//! Holds writes and replies against the hard limits, asks the policy, and reports what comes of it.
+
+use super::ephemerals::Fit;
+use super::write::Write;
+use super::{Event, Session, Surroundings, Verdict};
+use crate::finding::{Finding, Outcome, Reason};
+use crate::rules::{MAX_REPLY, MAX_REQUEST, Rules};
+
+/// What is done with a write.
+pub(super) enum Ruling {
+    Pass,
+    /// With the blame on the operation at this position.
+    Refuse {
+        culprit: usize,
+    },
+    /// It must be judged again once the server has been asked for the session's ephemeral znodes.
+    CountEphemerals,
+    /// It must be judged again once the server has listed them.
+    AwaitCount,
+}
+
+/// Judges a write that the server would take.
+pub(super) fn within_limit(
+    write: &mut Write,
+    session: &Session,
+    around: &Surroundings<'_>,
+) -> Ruling {
+    let Surroundings { rules, overseer, now } = *around;
+    if let Some(culprit) = write.tally.first_ephemeral_at
+        && let Some(budget) = rules.ephemeral_budget(write.tally.subject_to_policy)
+        && overseer.lists_ephemerals()
+    {
+        let (ephemerals, more) = (&session.ephemerals, write.tally.ephemeral_bytes);
+        let excess = match ephemerals.fit(more, budget, now) {
+            Fit::Yes => None,
+            Fit::No(sum) => Some(sum),
+            Fit::InDoubt if !ephemerals.is_counting() => return Ruling::CountEphemerals,
+            // An old count is good enough for a report, though not for a refusal.
+            Fit::InDoubt if !rules.enforce => ephemerals.guess(more).filter(|&sum| sum > budget),
+            Fit::InDoubt if session.client_is_behind => None,
+            Fit::InDoubt => return Ruling::AwaitCount,
+        };
+        if let Some(sum) = excess {
+            return object(Finding::ephemerals(write.name(), sum, budget), culprit, around);
+        }
+    }
+
+    let (most, setting) = binding_limit(write, rules);
+    let (bytes, culprit) = (write.tally.length, write.tally.principal_at);
+    let verdict = overseer.ask(write.question(most, setting), now);
+    let too_large_a_reply = |max_reply| reply_finding(write, max_reply);
+    if let Some(finding) = rules.max_reply.and_then(too_large_a_reply) {
+        return object(finding, culprit, around);
+    }
+    let event = match verdict {
+        Verdict::Reject(message) if write.tally.subject_to_policy => {
+            let finding = Finding::new(Reason::Policy, write.name(), bytes, most, message);
+            return object(finding, culprit, around);
+        }
+        Verdict::Reject(_) => Event::Spared,
+        _ if let Some(finding) = too_large_a_reply(rules.assumed_max_reply()) => {
+            Event::Found(finding.assumed())
+        }
+        Verdict::Warn { message, ms_to_limit } => {
+            let finding = Finding::new(Reason::Policy, write.name(), bytes, most, message);
+            Event::Found(finding.with_forecast(ms_to_limit))
+        }
+        Verdict::Allow => Event::Allowed { path: &write.principal.path },
+    };
+    overseer.note(event, rules);
+    Ruling::Pass
+}
+
+/// Reports a write over `max_request`. The policy can only word the refusal.
+pub(super) fn oversized(
+    write: &mut Write,
+    max_request: u64,
+    enforced: bool,
+    around: &Surroundings<'_>,
+) {
+    let (path, bytes) = (write.name(), write.tally.length);
+    let mut finding = Finding::request(path, bytes, max_request);
+    let question = write.question(max_request, MAX_REQUEST);
+    if let Verdict::Reject(message) = around.overseer.ask(question, around.now) {
+        finding.message = message;
+    }
+    finding.outcome = Outcome::of_objection(enforced);
+    around.overseer.note(Event::Found(finding), around.rules);
+}
+
+/// Whether the reply to a read is replaced by an error.
+pub(super) fn refuses_reply(path: &[u8], length: u64, around: &Surroundings<'_>) -> bool {
+    let Some(max_reply) = around.rules.max_reply.filter(|&most| length > most) else {
+        return false;
+    };
+    let finding = Finding::read_reply(String::from_utf8_lossy(path).into(), length, max_reply);
+    matches!(object(finding, 0, around), Ruling::Refuse { .. })
+}
+
+fn object(mut finding: Finding, culprit: usize, around: &Surroundings<'_>) -> Ruling {
+    finding.outcome = Outcome::of_objection(around.rules.enforce);
+    around.overseer.note(Event::Found(finding), around.rules);
+    if around.rules.enforce { Ruling::Refuse { culprit } } else { Ruling::Pass }
+}
+
+/// What is wrong, if the write's own reply or a read of its data would be over `max_reply`.
+fn reply_finding(write: &Write, max_reply: u64) -> Option<Finding> {
+    if write.read_back() > max_reply {
+        return Some(Finding::unreadable(write.name(), write.read_back(), max_reply));
+    }
+    let reply = write.own_reply();
+    (reply > max_reply).then(|| Finding::write_reply(write.name(), reply, max_reply))
+}
+
+/// The limit that a growing write meets first, as a length of the request, and its setting.
+fn binding_limit(write: &Write, rules: &Rules) -> (u64, &'static str) {
+    let length = write.tally.length;
+    let reply = write.read_back().max(write.own_reply());
+    // The replies say little about a multi whose bytes are spread over many operations.
+    let telling = reply >= length / 2;
+    let by_readers = rules.max_reply.filter(|&most| telling || reply > most);
+    match by_readers.map(|most| most.saturating_add(length).saturating_sub(reply)) {
+        Some(value) if value < rules.max_request => (value, MAX_REPLY),
+        _ => (rules.max_request, MAX_REQUEST),
+    }
+}

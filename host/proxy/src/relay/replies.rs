@@ -1,0 +1,134 @@
+//! From the server to the client.
+
+use weir_zookeeper::size;
+
+use super::pending::{Expect, MultiBlame};
+use super::{Event, NotZooKeeperError, SMALL_FRAME, Session, Step, Surroundings, judge};
+use crate::wire;
+use crate::wire::header::ReplyHeader;
+use crate::wire::{PREFIX, build, code, header, opcode};
+
+/// A reply's fate is known from its header and one more field, so none is ever held.
+const HEAD: usize = ReplyHeader::END + 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Replies {
+    Handshake,
+    Between,
+    /// This much of a frame is still to be passed on.
+    Passing(usize),
+    /// This much of a frame is still to be thrown away.
+    Dropping(usize),
+    /// There are no frames to see.
+    Opaque,
+}
+
+impl Replies {
+    pub(super) fn advance(
+        &mut self,
+        input: &[u8],
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Result<Step, NotZooKeeperError> {
+        let mut pass = 0;
+        loop {
+            let (_, rest) = input.split_at(pass);
+            match *self {
+                Self::Opaque => return Ok(Step::pass(input.len())),
+                Self::Passing(left) if left > rest.len() => {
+                    *self = Self::Passing(left - rest.len());
+                    return Ok(Step::pass(input.len()));
+                }
+                Self::Passing(left) => {
+                    pass += left;
+                    *self = Self::Between;
+                }
+                Self::Dropping(left) => {
+                    return Ok(Step { discard: self.drop_some(left, rest), ..Step::default() });
+                }
+                Self::Handshake | Self::Between => {
+                    let Some(length) = wire::int_at(rest, 0) else { return Ok(Step::pass(pass)) };
+                    let length = usize::try_from(length).map_err(|_| NotZooKeeperError)?;
+                    let bytes = PREFIX + length;
+                    let Some(head) = rest.get(..bytes.min(HEAD)) else {
+                        return Ok(Step::pass(pass));
+                    };
+                    if let Some(insert) = self.open(head, length, session, around)? {
+                        return Ok(Step { pass, discard: self.drop_some(bytes, rest), insert });
+                    }
+                    *self = Self::Passing(bytes);
+                }
+            }
+        }
+    }
+
+    fn drop_some(&mut self, left: usize, input: &[u8]) -> usize {
+        let dropped = left.min(input.len());
+        *self = if dropped == left { Self::Between } else { Self::Dropping(left - dropped) };
+        dropped
+    }
+
+    /// Gives what the client gets in place of the frame, if it does not get the frame.
+    fn open(
+        self,
+        head: &[u8],
+        length: usize,
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Result<Option<Vec<u8>>, NotZooKeeperError> {
+        if matches!(self, Self::Handshake) {
+            session.timeout = header::granted_timeout(head);
+            return if length <= SMALL_FRAME { Ok(None) } else { Err(NotZooKeeperError) };
+        }
+        let reply = ReplyHeader::read(head).ok_or(NotZooKeeperError)?;
+        if header::is_reserved(reply.xid) {
+            return Ok(None);
+        }
+        let Surroundings { rules, overseer, now } = *around;
+        let listed = (length as u64).saturating_sub(size::EMPTY_LIST_REPLY);
+        Ok(match session.pending.take(reply.xid) {
+            None | Some(Expect::Anything | Expect::Run { .. }) => None,
+            Some(Expect::Write { multi, changes }) => {
+                if reply.code == code::OK && (!multi || header::multi_committed(head)) {
+                    for change in &changes {
+                        let (parent, bytes) = (&change.parent, change.bytes);
+                        overseer.note(Event::ChildrenChanged { parent, bytes }, rules);
+                    }
+                }
+                None
+            }
+            Some(Expect::Read { opcode, path }) => {
+                let names = match opcode {
+                    opcode::GET_CHILDREN => Some(listed),
+                    opcode::GET_CHILDREN2 => Some(listed.saturating_sub(size::STAT)),
+                    _ => None,
+                };
+                if let Some(bytes) = names.filter(|_| reply.code == code::OK) {
+                    overseer.note(Event::ChildrenListed { parent: &path, bytes }, rules);
+                }
+                let fits = rules.max_reply.is_some_and(|most| length as u64 <= most);
+                if fits && opcode == opcode::GET_DATA {
+                    overseer.note(Event::Read { path: &path }, rules);
+                }
+                judge::refuses_reply(&path, length as u64, around)
+                    .then(|| build::bare_reply(ReplyHeader { code: rules.error_code, ..reply }))
+            }
+            Some(Expect::Refusal { .. }) if code::concerns_session(reply.code) => None,
+            Some(Expect::Refusal { code, multi }) => {
+                let refusal = ReplyHeader { code, ..reply };
+                Some(match multi {
+                    Some(MultiBlame { ops, culprit }) => build::failed_multi(refusal, ops, culprit),
+                    None => build::bare_reply(refusal),
+                })
+            }
+            Some(Expect::EphemeralList) => {
+                if reply.code == code::UNIMPLEMENTED {
+                    overseer.note(Event::EphemeralsUnlisted, rules);
+                }
+                // An error lists nothing, so the create that waits goes on to the server.
+                session.ephemerals.on_count(listed, now);
+                Some(Vec::new())
+            }
+        })
+    }
+}

@@ -1,0 +1,267 @@
+//! From the client to the server.
+
+use super::judge::Ruling;
+use super::pending::Expect;
+use super::write::Write;
+use super::{Event, SMALL_FRAME, Session, Step, Surroundings, judge};
+use crate::wire;
+use crate::wire::header::RequestHeader;
+use crate::wire::ops::OpKind;
+use crate::wire::{PREFIX, build, header, opcode};
+
+/// The most writes judged in one step, so that a slow policy cannot keep the thread from others.
+const WRITES_PER_STEP: usize = 128;
+
+/// Where an ensemble tracker learns the members' true addresses.
+const CONFIG_PATH: &[u8] = b"/zookeeper/config";
+
+#[derive(Debug)]
+pub(super) struct Requests {
+    state: State,
+    write: Write,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// Before a frame. A write within the limit waits here, in the caller's buffer, until it is
+    /// whole: its last bytes can change the verdict, and what is sent cannot be called back.
+    Between,
+    /// This much of a frame is still to be passed on.
+    Passing(usize),
+    /// This much of the body of a write over `limit` is still to be read and thrown away.
+    Draining { left: usize, limit: u64 },
+    /// There are no frames to see.
+    Opaque,
+}
+
+/// What becomes of the frame at the front.
+enum Fate {
+    Pass,
+    Replace {
+        discard: usize,
+        insert: Vec<u8>,
+    },
+    Drain,
+    /// It stays where it is, to be opened again.
+    Hold,
+}
+
+impl Requests {
+    pub(super) fn opaque() -> Self {
+        Self { state: State::Opaque, write: Write::default() }
+    }
+
+    pub(super) fn after_handshake(bytes: usize) -> Self {
+        Self { state: State::Passing(bytes), write: Write::default() }
+    }
+
+    pub(super) fn is_between_frames(&self) -> bool {
+        self.state == State::Between
+    }
+
+    pub(super) fn advance(
+        &mut self,
+        input: &[u8],
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Step {
+        let (mut pass, mut writes) = (0, 0);
+        loop {
+            let (_, rest) = input.split_at(pass);
+            match self.state {
+                State::Opaque => return Step::pass(input.len()),
+                State::Passing(left) if left > rest.len() => {
+                    self.state = State::Passing(left - rest.len());
+                    return Step::pass(input.len());
+                }
+                State::Passing(left) => {
+                    pass += left;
+                    self.state = State::Between;
+                }
+                State::Draining { left, limit } => {
+                    return self.drain(rest, left, limit, session, around);
+                }
+                State::Between if writes == WRITES_PER_STEP || session.awaits_replies() => {
+                    return Step::pass(pass);
+                }
+                State::Between => {
+                    let Some(length) = wire::int_at(rest, 0) else { return Step::pass(pass) };
+                    let Ok(length) = usize::try_from(length) else {
+                        // The server hangs up on this, as it would without the proxy.
+                        self.state = State::Opaque;
+                        continue;
+                    };
+                    match self.open(rest, length, &mut writes, session, around) {
+                        None | Some(Fate::Hold) => return Step::pass(pass),
+                        Some(Fate::Pass) => self.state = State::Passing(PREFIX + length),
+                        Some(Fate::Replace { discard, insert }) => {
+                            return Step { pass, discard, insert };
+                        }
+                        Some(Fate::Drain) => {
+                            let left = PREFIX + length - RequestHeader::END;
+                            self.state = State::Draining { left, limit: around.rules.max_request };
+                            return Step { pass, discard: RequestHeader::END, insert: Vec::new() };
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives `None` until enough of the frame at the front of `input` has come.
+    fn open(
+        &mut self,
+        input: &[u8],
+        length: usize,
+        writes: &mut usize,
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Option<Fate> {
+        let head = input.get(..PREFIX + length.min(SMALL_FRAME))?;
+        let Some(header) = RequestHeader::read(head) else { return Some(Fate::Pass) };
+        // Their replies bear a reserved xid, or overtake the others.
+        if header::is_reserved(header.xid)
+            || matches!(header.opcode, opcode::PING | opcode::AUTH | opcode::SASL)
+        {
+            return Some(Fate::Pass);
+        }
+        let kind = OpKind::of(header.opcode);
+        if header.opcode == opcode::MULTI || kind.is_some_and(OpKind::stores_data) {
+            *writes += 1;
+            if length as u64 > around.rules.max_request {
+                return Some(self.open_oversized(head, header, length, session, around));
+            }
+            return Some(self.open_write(input.get(..PREFIX + length)?, header, session, around));
+        }
+        let path = header::leading_path(head).unwrap_or_default();
+        match header.opcode {
+            opcode::DELETE => {
+                self.read_write(head, header, length, around);
+                around.overseer.note(Event::Deleting { path }, around.rules);
+                self.forward(session, around);
+            }
+            opcode::GET_DATA
+            | opcode::GET_ACL
+            | opcode::GET_CHILDREN
+            | opcode::GET_CHILDREN2
+            | opcode::GET_EPHEMERALS => {
+                if header.opcode == opcode::GET_DATA && path == CONFIG_PATH {
+                    around.overseer.note(Event::ConfigRead, around.rules);
+                }
+                session.pending.push_read(header.xid, header.opcode, path);
+            }
+            opcode::MULTI_READ => {
+                let path = header::first_path_of_multi(head).unwrap_or_default();
+                session.pending.push_read(header.xid, header.opcode, path);
+            }
+            _ => session.pending.push(header.xid, Expect::Anything),
+        }
+        Some(Fate::Pass)
+    }
+
+    fn open_write(
+        &mut self,
+        frame: &[u8],
+        header: RequestHeader,
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Fate {
+        self.read_write(frame, header, frame.len() - PREFIX, around);
+        if !self.write.is_understood() {
+            session.pending.push(header.xid, Expect::Anything);
+            return Fate::Pass;
+        }
+        match judge::within_limit(&mut self.write, session, around) {
+            Ruling::Pass => {
+                self.forward(session, around);
+                Fate::Pass
+            }
+            Ruling::Refuse { culprit } => Fate::Replace {
+                discard: frame.len(),
+                insert: self.refuse(culprit, session, around),
+            },
+            Ruling::CountEphemerals => {
+                session.ephemerals.start_counting();
+                session.pending.push(header.xid, Expect::EphemeralList);
+                Fate::Replace { discard: 0, insert: build::list_ephemerals(header.xid) }
+            }
+            Ruling::AwaitCount => {
+                session.ephemerals.set_awaited(true);
+                Fate::Hold
+            }
+        }
+    }
+
+    fn open_oversized(
+        &mut self,
+        head: &[u8],
+        header: RequestHeader,
+        length: usize,
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Fate {
+        if around.rules.enforce {
+            self.write.start(header, length);
+            return Fate::Drain;
+        }
+        // The server will hang up once it sees the length, so the report cannot wait for the end.
+        self.read_write(head, header, length, around);
+        self.write.stop_short();
+        judge::oversized(&mut self.write, around.rules.max_request, false, around);
+        session.pending.push(header.xid, Expect::Anything);
+        Fate::Pass
+    }
+
+    /// The stand-in waits for the body's end: a client takes a reply to a request that it is still
+    /// sending for a broken connection.
+    fn drain(
+        &mut self,
+        input: &[u8],
+        left: usize,
+        limit: u64,
+        session: &mut Session,
+        around: &Surroundings<'_>,
+    ) -> Step {
+        let Some(last) = input.get(..left) else {
+            let discard = self.write.read(input, around.rules);
+            self.state = State::Draining { left: left - discard, limit };
+            return Step { discard, ..Step::default() };
+        };
+        self.write.read(last, around.rules);
+        self.write.stop_short();
+        self.state = State::Between;
+        judge::oversized(&mut self.write, limit, true, around);
+        let insert = self.refuse(self.write.tally.principal_at, session, around);
+        Step { pass: 0, discard: left, insert }
+    }
+
+    fn read_write(
+        &mut self,
+        frame: &[u8],
+        header: RequestHeader,
+        length: usize,
+        around: &Surroundings<'_>,
+    ) {
+        self.write.start(header, length);
+        self.write.read(frame.get(RequestHeader::END..).unwrap_or_default(), around.rules);
+    }
+
+    fn forward(&mut self, session: &mut Session, around: &Surroundings<'_>) {
+        let tally = &mut self.write.tally;
+        session.ephemerals.on_create(tally.ephemeral_bytes);
+        // A stale count refuses nothing while observing, and a fresh one costs the server a listing.
+        if tally.deletes && around.rules.enforce {
+            session.ephemerals.on_delete();
+        }
+        let changes = std::mem::take(&mut tally.changes);
+        session.pending.push(tally.xid, Expect::Write { multi: tally.multi, changes });
+    }
+
+    /// Gives the stand-in.
+    fn refuse(&self, culprit: usize, session: &mut Session, around: &Surroundings<'_>) -> Vec<u8> {
+        let (xid, rules) = (self.write.tally.xid, around.rules);
+        let multi = self.write.blame(culprit, rules.assumed_max_reply());
+        session.pending.push(xid, Expect::Refusal { code: rules.error_code, multi });
+        build::stand_in(xid)
+    }
+}

@@ -1,0 +1,137 @@
+//! Keeps the latest findings for status.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use weir_base::log_rate::LogRateLimiter;
+
+use crate::finding::{Finding, Outcome, Reason};
+use crate::status::{FindingCount, RecentFinding};
+
+/// How many findings are kept. It also bounds the paths that label metrics.
+const KEPT: usize = 64;
+
+/// How long a finding counts as the state of its znode, if nothing more is heard of that.
+const STANDS_FOR: Duration = Duration::from_secs(3600);
+
+/// How often a warning or a reminder is repeated in the log.
+pub(super) const REPEAT_RATE: LogRateLimiter = LogRateLimiter::new(1, Duration::from_secs(60));
+
+#[derive(Debug, Default)]
+pub(super) struct Journal {
+    /// The latest first.
+    entries: VecDeque<Entry>,
+    totals: Vec<FindingCount>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    recent: RecentFinding,
+    seen: Instant,
+    log_rate: LogRateLimiter,
+}
+
+impl Journal {
+    /// Gives whether it deserves a line in the log: every refusal does, and a warning now and then.
+    pub(super) fn record(&mut self, finding: &Finding, now: Instant, at: Timestamp) -> bool {
+        let &Finding { reason, outcome, .. } = finding;
+        match self.totals.iter_mut().find(|t| (t.reason, t.outcome) == (reason, outcome)) {
+            Some(total) => total.count += 1,
+            None => self.totals.push(FindingCount { reason, outcome, count: 1 }),
+        }
+
+        self.settle(&finding.path, |other| other.subject() == reason.subject());
+        let is_repeat = |Entry { recent, .. }: &Entry| {
+            let Finding { path, reason: why, outcome: what, .. } = &recent.finding;
+            (*why, *what) == (reason, outcome) && *path == finding.path
+        };
+        let repeat = self.entries.iter().position(is_repeat).and_then(|at| self.entries.remove(at));
+        let count = repeat.as_ref().map_or(1, |entry| entry.recent.count + 1);
+        let mut log_rate = repeat.map_or(REPEAT_RATE, |entry| entry.log_rate);
+        let is_logged = outcome != Outcome::Warned || log_rate.allows(now);
+        let recent = RecentFinding { finding: finding.clone(), at, count, standing: true };
+        self.make_room();
+        self.entries.push_front(Entry { recent, seen: now, log_rate });
+        is_logged
+    }
+
+    /// Notes that the findings on `path` for these reasons are no longer its state.
+    pub(super) fn settle(&mut self, path: &str, over: impl Fn(Reason) -> bool) {
+        for Entry { recent, .. } in &mut self.entries {
+            recent.standing &= !(over(recent.finding.reason) && recent.finding.path == path);
+        }
+    }
+
+    pub(super) fn any_standing(&self) -> bool {
+        self.entries.iter().any(|entry| entry.recent.standing)
+    }
+
+    pub(super) fn recent(&mut self, now: Instant) -> Vec<RecentFinding> {
+        for entry in &mut self.entries {
+            entry.recent.standing &= now.duration_since(entry.seen) < STANDS_FOR;
+        }
+        self.entries.iter().map(|entry| entry.recent.clone()).collect()
+    }
+
+    pub(super) fn totals(&self) -> Vec<FindingCount> {
+        self.totals.clone()
+    }
+
+    /// Warnings and refusals may each claim half of the room, so neither pushes the other out.
+    fn make_room(&mut self) {
+        if self.entries.len() < KEPT {
+            return;
+        }
+        let is_warning = |entry: &Entry| entry.recent.finding.outcome == Outcome::Warned;
+        let mostly_warnings = self.entries.iter().filter(|e| is_warning(e)).count() > KEPT / 2;
+        if let Some(oldest) = self.entries.iter().rposition(|e| is_warning(e) == mostly_warnings) {
+            self.entries.remove(oldest);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_base::clock;
+
+    use super::*;
+
+    fn finding(path: &str, outcome: Outcome) -> Finding {
+        Finding { outcome, ..Finding::new(Reason::Policy, path.into(), 9, 10, "near".into()) }
+    }
+
+    #[test]
+    fn a_flood_of_warnings_is_bounded_and_leaves_the_refusal() {
+        let (mut journal, now, at) = (Journal::default(), clock::now(), clock::wall());
+        journal.record(&finding("/refused", Outcome::Refused), now, at);
+        for path in 0..1000 {
+            journal.record(&finding(&format!("/{path}"), Outcome::Warned), now, at);
+        }
+        let recent = journal.recent(now);
+        assert_eq!(recent.len(), KEPT);
+        assert_eq!(recent.last().unwrap().finding.path, "/refused");
+        assert_eq!(journal.totals().iter().map(|t| t.count).collect::<Vec<_>>(), [1, 1000]);
+    }
+
+    #[test]
+    fn a_warning_is_logged_once_a_minute_and_a_refusal_always() {
+        let (mut journal, start, at) = (Journal::default(), clock::now(), clock::wall());
+        let mut logged = |outcome, seconds| {
+            journal.record(&finding("/a", outcome), start + Duration::from_secs(seconds), at)
+        };
+        assert_eq!([0, 30, 59, 60].map(|s| logged(Outcome::Warned, s)), [true, false, false, true]);
+        assert_eq!([61, 61].map(|s| logged(Outcome::Refused, s)), [true, true]);
+    }
+
+    #[test]
+    fn only_the_latest_finding_on_a_path_stands_and_not_for_ever() {
+        let (mut journal, now, at) = (Journal::default(), clock::now(), clock::wall());
+        journal.record(&finding("/a", Outcome::Warned), now, at);
+        journal.record(&finding("/a", Outcome::Refused), now, at);
+        let standing: Vec<_> = journal.recent(now).iter().map(|f| f.standing).collect();
+        assert_eq!(standing, [true, false]);
+        journal.recent(now + STANDS_FOR);
+        assert!(!journal.any_standing());
+    }
+}

@@ -1,0 +1,64 @@
+//! The proxy's sockets: [`route`] accepts clients, and [`connection`] moves their bytes. [`monitor`]
+//! is what connections share: it asks the policy, and tells the operator.
+
+mod children;
+mod connection;
+mod error;
+mod journal;
+mod monitor;
+mod report;
+mod route;
+mod tls;
+mod vitals;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+use weir_base::settings::SettingsWatch;
+use weir_engine::refusals::Refusals;
+use weir_guards::metadata::MetadataService;
+
+use self::error::ProxyError;
+use self::monitor::Monitor;
+use self::route::{Route, Shared};
+use self::tls::Tls;
+use crate::keys::ROUTES;
+use crate::rules::LiveRules;
+
+/// The running proxy. Dropping it closes its ports; open connections end with the runtime.
+pub struct Proxy {
+    routes: Vec<Arc<Route>>,
+    shared: Arc<Shared>,
+    settings: SettingsWatch,
+    _accepting: JoinSet<()>,
+}
+
+impl Proxy {
+    /// Listens on every route, or on none. No member need be up.
+    pub fn start(
+        settings: SettingsWatch,
+        guard: Arc<MetadataService>,
+        refusals: Refusals,
+        runtime: &Handle,
+    ) -> Result<Self, ProxyError> {
+        let at_start = Arc::clone(&settings.borrow());
+        let (monitor, tls) = (Monitor::new(guard, refusals), Tls::new(&at_start)?);
+        let shared = Arc::new(Shared { monitor, tls, open: AtomicU64::default() });
+
+        let _in_runtime = runtime.enter();
+        let bound = at_start.get(&ROUTES).into_iter().map(|ends| {
+            let address = ends.listen;
+            Route::bind(ends, Arc::clone(&shared))
+                .map_err(|cause| ProxyError::Listen { address, cause })
+        });
+        let (routes, listeners): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;
+        let rules = LiveRules::new(settings.clone());
+        let mut accepting = JoinSet::new();
+        for (route, listener) in routes.iter().zip(listeners) {
+            accepting.spawn(Arc::clone(route).accept(listener, rules.clone()));
+        }
+        Ok(Self { routes, shared, settings, _accepting: accepting })
+    }
+}

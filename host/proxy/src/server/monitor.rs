@@ -1,0 +1,243 @@
+//! What all connections share: the guard, the counts, and what an operator is told.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use weir_base::log_rate::{LogLine, LogRateLimiter};
+use weir_base::{clock, text};
+use weir_engine::decision::DecisionKind;
+use weir_engine::decision::metadata::{Input, Limit, Occasion, Part, Verdict, Warning};
+use weir_engine::refusals::Refusals;
+use weir_guards::metadata::MetadataService;
+use weir_zookeeper::size;
+
+use super::children::ChildLists;
+use super::journal::{Journal, REPEAT_RATE};
+use crate::finding::{Finding, Outcome, Subject};
+use crate::relay::{Event, Overseer, Question};
+use crate::rules::{MAX_REPLY, Rules, TARGET};
+use crate::{finding, relay};
+
+/// The policy is asked about a child list from this fraction of the limit on. Asking about every
+/// list would double the cost of each create.
+const LIST_WORTH_ASKING: u64 = 16;
+
+pub(super) const TRACKER_ADVICE: &str = "a client read `/zookeeper/config`, as Curator's ensemble \
+    tracker does before it leaves the proxy for the members' own addresses: set \
+    `zookeeper.client.ensemble-tracker: false` in Fluss, or `ensembleTracker(false)` in Curator";
+
+pub(super) const TLS_ADVICE: &str = "a client speaks TLS to the proxy, so its writes pass \
+    unguarded: have it connect in plain text, and set `weir.zookeeper.tls.ca-file` for TLS from \
+    the proxy on";
+
+pub(super) const OLD_SERVER_ADVICE: &str = "a member is older than 3.6 and cannot list a \
+    session's ephemeral znodes, so they go unlimited: set `weir.proxy.max-ephemeral-bytes: 0`";
+
+pub(super) struct Monitor {
+    guard: Arc<MetadataService>,
+    refusals: Refusals,
+    journal: Mutex<Journal>,
+    /// Spares every ordinary write the journal's lock while nothing is amiss.
+    any_standing: AtomicBool,
+    child_lists: Mutex<ChildLists>,
+    log_rate: Mutex<LogRateLimiter>,
+    pub(super) allowed: AtomicU64,
+    pub(super) spared: AtomicU64,
+    pub(super) config_reads: Reminder,
+    pub(super) tls_clients: Reminder,
+    pub(super) old_server: Reminder,
+}
+
+/// Something that clients keep doing, and that an operator should put a stop to.
+#[derive(Debug, Default)]
+pub(super) struct Reminder(Mutex<Occurrences>);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Occurrences {
+    pub(super) count: u64,
+    pub(super) last: Option<Instant>,
+    log_rate: LogRateLimiter,
+}
+
+impl Default for Occurrences {
+    fn default() -> Self {
+        Self { count: 0, last: None, log_rate: REPEAT_RATE }
+    }
+}
+
+/// The monitor, as it deals with one client.
+pub(super) struct Attendant<'a> {
+    monitor: &'a Monitor,
+    client: SocketAddr,
+    /// Kept from one write to the next, so that a question allocates nothing.
+    input: Mutex<Input>,
+}
+
+impl Monitor {
+    pub(super) fn new(guard: Arc<MetadataService>, refusals: Refusals) -> Self {
+        Self {
+            guard,
+            refusals,
+            journal: Mutex::default(),
+            any_standing: AtomicBool::default(),
+            child_lists: Mutex::default(),
+            log_rate: Mutex::new(LogRateLimiter::new(50, Duration::from_secs(10))),
+            allowed: AtomicU64::default(),
+            spared: AtomicU64::default(),
+            config_reads: Reminder::default(),
+            tls_clients: Reminder::default(),
+            old_server: Reminder::default(),
+        }
+    }
+
+    /// Whether the log has room for another line.
+    pub(super) fn may_log(&self) -> bool {
+        let action = self.log_rate.lock().on_line(clock::now());
+        if let LogLine::Write(lines @ 1..) = action {
+            tracing::warn!("the proxy left {lines} lines out of the log; its metrics count them");
+        }
+        matches!(action, LogLine::Write(_))
+    }
+
+    pub(super) fn with_journal<T>(&self, act: impl FnOnce(&mut Journal) -> T) -> T {
+        let mut journal = self.journal.lock();
+        let result = act(&mut journal);
+        self.any_standing.store(journal.any_standing(), Relaxed);
+        result
+    }
+
+    fn settle(&self, path: &[u8], over: impl Fn(Subject) -> bool) {
+        if self.any_standing.load(Relaxed) {
+            let path = finding::shown(path);
+            self.with_journal(|journal| journal.settle(&path, |reason| over(reason.subject())));
+        }
+    }
+}
+
+impl Reminder {
+    pub(super) fn raise(&self, client: SocketAddr, advice: &str) {
+        let now = clock::now();
+        let mut seen = self.0.lock();
+        (seen.count, seen.last) = (seen.count + 1, Some(now));
+        if seen.log_rate.allows(now) {
+            drop(seen);
+            tracing::warn!(%client, "{advice}");
+        }
+    }
+
+    pub(super) fn seen(&self) -> Occurrences {
+        *self.0.lock()
+    }
+}
+
+impl Overseer for Attendant<'_> {
+    fn ask(&self, question: Question<'_>, now: Instant) -> relay::Verdict {
+        let part = |op: relay::Part| Part {
+            name: op.path,
+            kind: op.kind.name().to_owned(),
+            bytes: op.bytes,
+            records: 1,
+            ..Part::default()
+        };
+        let input = &mut *self.input.lock();
+        (*question.path).clone_into(&mut input.name);
+        (input.bytes, input.records) = (question.bytes, question.ops);
+        input.parts = question.parts.into_iter().map(part).collect();
+        let limit = input.byte_limit.get_or_insert_default();
+        limit.value = question.limit;
+        question.setting.clone_into(&mut limit.setting);
+        match self.monitor.guard.review(input, now) {
+            Verdict::Reject(message) => relay::Verdict::Reject(message),
+            Verdict::Warn(Warning { message, ms_to_limit }) => {
+                relay::Verdict::Warn { message, ms_to_limit }
+            }
+            // The guard has turned any split of a write into a rejection.
+            Verdict::Allow | Verdict::Split(_) => relay::Verdict::Allow,
+        }
+    }
+
+    fn lists_ephemerals(&self) -> bool {
+        self.monitor.old_server.seen().count == 0
+    }
+
+    fn note(&self, event: Event<'_>, rules: &Rules) {
+        let monitor = self.monitor;
+        match event {
+            Event::Allowed { path } => {
+                monitor.allowed.fetch_add(1, Relaxed);
+                monitor.settle(path, |subject| subject != Subject::ChildList);
+            }
+            Event::Spared => {
+                monitor.spared.fetch_add(1, Relaxed);
+            }
+            Event::Deleting { path } => {
+                monitor.settle(path, |subject| subject != Subject::ChildList);
+            }
+            Event::Read { path } => monitor.settle(path, |subject| subject == Subject::Read),
+            Event::Found(finding) => self.report(finding),
+            Event::ChildrenChanged { parent, bytes } => {
+                self.follow_list(parent, |names| names.saturating_add_signed(bytes), rules);
+            }
+            Event::ChildrenListed { parent, bytes } => self.follow_list(parent, |_| bytes, rules),
+            Event::ConfigRead => monitor.config_reads.raise(self.client, TRACKER_ADVICE),
+            Event::EphemeralsUnlisted => monitor.old_server.raise(self.client, OLD_SERVER_ADVICE),
+        }
+    }
+}
+
+impl<'a> Attendant<'a> {
+    pub(super) fn new(monitor: &'a Monitor, client: SocketAddr) -> Self {
+        let target = TARGET.to_owned();
+        let input =
+            Input { occasion: Occasion::ZnodeWrite, target, atomic: true, ..Input::default() };
+        Self { monitor, client, input: Mutex::new(input) }
+    }
+
+    fn report(&self, mut finding: Finding) {
+        let monitor = self.monitor;
+        finding.message = text::printable(&finding.message, 1024);
+        let Finding { path, message, outcome, reason, .. } = &finding;
+        if *outcome == Outcome::Refused {
+            monitor.refusals.record(DecisionKind::Metadata, path, message);
+        }
+        let (now, at) = (clock::now(), clock::wall());
+        if monitor.with_journal(|journal| journal.record(&finding, now, at)) && monitor.may_log() {
+            let verb = match outcome {
+                Outcome::Warned => "warns",
+                Outcome::WouldRefuse => "would refuse",
+                Outcome::Refused => "refused",
+            };
+            let (client, reason) = (self.client, reason.name());
+            tracing::warn!(%client, path, reason, "the proxy {verb}: {message}");
+        }
+    }
+
+    /// The policy says when a list is near its limit. A list is never a reason to refuse a create:
+    /// its size is an estimate.
+    fn follow_list(&self, parent: &[u8], change: impl FnOnce(u64) -> u64, rules: &Rules) {
+        let (before, after) = self.monitor.child_lists.lock().update(parent, change);
+        let (bytes, limit) = (size::children_reply(after), rules.assumed_max_reply());
+        if size::children_reply(before).max(bytes) < limit / LIST_WORTH_ASKING {
+            return;
+        }
+        let path = String::from_utf8_lossy(parent);
+        let mut question = Input {
+            occasion: Occasion::Artifact,
+            target: TARGET.to_owned(),
+            name: format!("{}/*", path.trim_end_matches('/')),
+            bytes,
+            byte_limit: Some(Limit { value: limit, setting: MAX_REPLY.to_owned() }),
+            ..Input::default()
+        };
+        let ms_to_limit = match self.monitor.guard.review(&mut question, clock::now()) {
+            Verdict::Warn(warning) => warning.ms_to_limit,
+            Verdict::Reject(_) | Verdict::Split(_) => None,
+            Verdict::Allow => return self.monitor.settle(parent, |about| about != Subject::Write),
+        };
+        self.report(Finding::child_list(path.into(), bytes, limit).with_forecast(ms_to_limit));
+    }
+}

@@ -1,0 +1,88 @@
+//! Turns the proxy's counts and findings into status, headroom and alerts.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use weir_base::headroom::{Headroom, Health, Unit};
+use weir_base::outlook::{Alert, Outlook};
+
+use super::Proxy;
+use super::monitor::{OLD_SERVER_ADVICE, TLS_ADVICE, TRACKER_ADVICE};
+use crate::finding::{Finding, Outcome, Subject};
+use crate::keys::Mode;
+use crate::rules::Rules;
+use crate::status::{ProxyStatus, WriteCounts};
+
+/// How long after a client's misstep it is still an alert.
+const ALERT_FOR: Duration = Duration::from_secs(3600);
+
+impl Proxy {
+    pub fn status(&self, outlook: &mut Outlook, now: Instant) -> ProxyStatus {
+        let (monitor, rules) = (&self.shared.monitor, Rules::new(&self.settings.borrow()));
+        let (findings, totals) = monitor.with_journal(|j| (j.recent(now), j.totals()));
+        let routes: Vec<_> = self.routes.iter().map(|route| route.status(now)).collect();
+
+        let standing = findings.iter().filter(|recent| recent.standing);
+        outlook.headroom.extend(standing.map(|recent| headroom(&recent.finding)));
+        let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
+        outlook.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
+        for (reminder, advice) in [
+            (&monitor.config_reads, TRACKER_ADVICE),
+            (&monitor.tls_clients, TLS_ADVICE),
+            (&monitor.old_server, OLD_SERVER_ADVICE),
+        ] {
+            if reminder.seen().last.is_some_and(|last| now.duration_since(last) < ALERT_FOR) {
+                outlook.alerts.push(Alert::new("proxy", advice));
+            }
+        }
+
+        let writes_with = |outcome| {
+            let of_writes = totals.iter().filter(|total| total.reason.subject() == Subject::Write);
+            of_writes.filter(|total| total.outcome == outcome).map(|total| total.count).sum()
+        };
+        let writes = WriteCounts {
+            allowed: monitor.allowed.load(Relaxed),
+            warned: writes_with(Outcome::Warned),
+            exempt: monitor.spared.load(Relaxed),
+            would_refuse: writes_with(Outcome::WouldRefuse),
+            refused: writes_with(Outcome::Refused),
+        };
+        let WriteCounts { refused, would_refuse, warned, .. } = writes;
+        let words = format!(
+            "{}. Routes: {}. Connections: {}. Writes: {refused} refused, {would_refuse} would be \
+             refused, {warned} passed with a warning.",
+            if rules.enforce { "Enforcing" } else { "Observing" },
+            routes.len(),
+            routes.iter().map(|route| route.connections).sum::<u64>(),
+        );
+        ProxyStatus {
+            words,
+            mode: if rules.enforce { Mode::Enforce } else { Mode::Observe },
+            max_request: rules.max_request,
+            max_reply: rules.max_reply,
+            routes,
+            writes,
+            totals,
+            findings,
+            config_reads: monitor.config_reads.seen().count,
+            tls_clients: monitor.tls_clients.seen().count,
+        }
+    }
+}
+
+fn headroom(finding: &Finding) -> Headroom {
+    let (kind, action) = match (finding.reason.subject(), finding.outcome) {
+        (Subject::ChildList, _) => ("znode-children", "warning"),
+        (Subject::Read, Outcome::Refused) => ("znode-read", "refusing reads"),
+        (Subject::Read, _) => ("znode-read", "observing: it would refuse reads"),
+        (Subject::Write, Outcome::Refused) => ("znode-write", "refusing writes"),
+        (Subject::Write, Outcome::WouldRefuse) => {
+            ("znode-write", "observing: it would refuse writes")
+        }
+        (Subject::Write, Outcome::Warned) => ("znode-write", "warning"),
+    };
+    let is_over = finding.bytes > finding.limit || finding.outcome != Outcome::Warned;
+    let health = if is_over { Health::Critical } else { Health::Warning };
+    let item = Headroom::new(kind, &finding.path, Unit::Bytes, health, action);
+    item.measured(Some(finding.bytes), Some(finding.limit), finding.seconds_to_limit)
+}

@@ -1,0 +1,240 @@
+//! One local port: takes clients, and gives each a connection of its own to the member.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Resource, getrlimit};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::timeout;
+use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::pki_types::ServerName;
+use weir_base::clock;
+
+use super::connection::{Connection, Cut};
+use super::monitor::{Attendant, Monitor, TLS_ADVICE};
+use super::tls::Tls;
+use super::vitals::Vitals;
+use crate::keys;
+use crate::keys::MAX_CONNECTIONS;
+use crate::relay::Opening;
+use crate::rules::{LiveRules, Rules};
+use crate::status::RouteStatus;
+
+/// After a restart every client comes back at once.
+const BACKLOG: u32 = 4096;
+
+/// The pause after a failed accept. Out of descriptors, it would fail again at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub(super) struct Route {
+    /// With the port that was bound.
+    ends: keys::Route,
+    shared: Arc<Shared>,
+    vitals: Vitals,
+}
+
+/// What all routes share.
+pub(super) struct Shared {
+    pub(super) monitor: Monitor,
+    pub(super) tls: Option<Tls>,
+    /// The connections that are open.
+    pub(super) open: AtomicU64,
+}
+
+enum Member {
+    Plain(TcpStream),
+    Tls(Box<TlsStream<TcpStream>>),
+}
+
+/// A client's place among those that are served, until it is dropped.
+struct Seat(Arc<Route>);
+
+impl Route {
+    /// Needs a Tokio runtime.
+    pub(super) fn bind(
+        mut ends: keys::Route,
+        shared: Arc<Shared>,
+    ) -> io::Result<(Arc<Self>, TcpListener)> {
+        let socket = if ends.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(ends.listen)?;
+        let listener = socket.listen(BACKLOG)?;
+        ends.listen = listener.local_addr()?;
+        Ok((Arc::new(Self { ends, shared, vitals: Vitals::default() }), listener))
+    }
+
+    pub(super) async fn accept(self: Arc<Self>, listener: TcpListener, mut rules: LiveRules) {
+        let listen = self.ends.listen;
+        tracing::info!(%listen, member = self.ends.member, "the ZooKeeper proxy is listening");
+        loop {
+            let (client, address) = match listener.accept().await {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    let mend = "each client takes two descriptors, so raise `ulimit -n`";
+                    self.fail(format!("the proxy cannot accept on `{listen}`: {error}; {mend}"));
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
+                }
+            };
+            self.vitals.accepted.fetch_add(1, Relaxed);
+            let (most, limit) = most_connections(rules.current());
+            let Some(seat) = Seat::take(&self, most) else {
+                self.vitals.dropped.lock().over_limit += 1;
+                self.fail(format!("the proxy turns clients away at {most}: raise `{limit}`"));
+                continue;
+            };
+            let rules = rules.clone();
+            tokio::spawn(async move {
+                if let Err(cut) = seat.0.serve(client, address, rules).await {
+                    seat.0.note_cut(&cut, address);
+                }
+            });
+        }
+    }
+
+    pub(super) fn status(&self, now: Instant) -> RouteStatus {
+        RouteStatus {
+            listen: self.ends.listen,
+            member: self.ends.member.clone(),
+            tls: self.shared.tls.is_some(),
+            connections: self.vitals.open.load(Relaxed),
+            accepted: self.vitals.accepted.load(Relaxed),
+            dropped: self.vitals.dropped.lock().clone(),
+            request_bytes: self.vitals.request_bytes.load(Relaxed),
+            reply_bytes: self.vitals.reply_bytes.load(Relaxed),
+            last_error: self.vitals.last_error(now),
+        }
+    }
+
+    /// The member is dialled only after a proper opening. It allows each address few connections,
+    /// and those of the proxy's address must not go to clients that say nothing.
+    async fn serve(
+        &self,
+        mut client: TcpStream,
+        address: SocketAddr,
+        mut rules: LiveRules,
+    ) -> Result<(), Cut> {
+        client.set_nodelay(true)?;
+        let patience = rules.current().connect_timeout;
+        let mut early = Vec::new();
+        let opening = timeout(patience, read_opening(&mut client, &mut early));
+        let opening = opening.await.map_err(|_| Cut::Silent)??;
+        let monitor = &self.shared.monitor;
+        match opening {
+            Opening::Garbage => return Err(Cut::Garbage),
+            Opening::Tls => monitor.tls_clients.raise(address, TLS_ADVICE),
+            Opening::Session { .. } | Opening::Word => {}
+        }
+        self.vitals.request_bytes.fetch_add(early.len() as u64, Relaxed);
+
+        let member = timeout(patience, self.dial()).await;
+        let member = member.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
+        let member = member.map_err(|error| match error.kind() {
+            // It took the connection, and hung up before the proxy had looked.
+            io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => Cut::Unwelcome,
+            _ => Cut::Unreachable(error),
+        })?;
+
+        let attendant = Attendant::new(monitor, address);
+        let connection = Connection::new(opening, attendant, &self.vitals);
+        match member {
+            Member::Plain(mut member) => {
+                connection.run(early, client.split(), member.split(), rules).await
+            }
+            Member::Tls(member) => {
+                connection.run(early, client.split(), tokio::io::split(member), rules).await
+            }
+        }
+    }
+
+    /// The name is resolved each time, since members move.
+    async fn dial(&self) -> io::Result<Member> {
+        let stream = TcpStream::connect(self.ends.member.as_str()).await?;
+        stream.set_nodelay(true)?;
+        let Some(tls) = &self.shared.tls else { return Ok(Member::Plain(stream)) };
+        let name = ServerName::try_from(self.ends.member_host().to_owned());
+        let connector = tls.connector(|error| {
+            if self.shared.monitor.may_log() {
+                tracing::warn!("{error}; the last good certificates serve meanwhile");
+            }
+        });
+        let stream = connector.await.connect(name.map_err(io::Error::other)?, stream).await?;
+        Ok(Member::Tls(Box::new(stream)))
+    }
+
+    fn note_cut(&self, cut: &Cut, client: SocketAddr) {
+        let mut dropped = self.vitals.dropped.lock();
+        *match cut {
+            Cut::Hangup(_) | Cut::Reset(_) => return,
+            Cut::Silent => &mut dropped.silent,
+            Cut::Garbage | Cut::NotZooKeeper(_) => &mut dropped.malformed,
+            Cut::Unreachable(_) | Cut::Unwelcome => &mut dropped.unreachable,
+            Cut::Stalled => &mut dropped.stalled,
+        } += 1;
+        drop(dropped);
+        let mend = match cut {
+            Cut::Unreachable(_) | Cut::NotZooKeeper(_) => {
+                "check the route, the member and the TLS settings"
+            }
+            Cut::Unwelcome => {
+                "check its quorum, whether it wants TLS, and its `maxClientCnxns`, which all the \
+                 proxy's clients share"
+            }
+            _ => {
+                if self.shared.monitor.may_log() {
+                    tracing::info!(%client, "the proxy closed a connection: {cut}");
+                }
+                return;
+            }
+        };
+        self.fail(format!("the proxy cannot use `{}`: {cut}; {mend}", self.ends.member));
+    }
+
+    /// Clients retry fast, so only a change is logged.
+    fn fail(&self, error: String) {
+        if self.vitals.on_error(&error, clock::now()) && self.shared.monitor.may_log() {
+            tracing::warn!("{error}");
+        }
+    }
+}
+
+/// How many clients may be served, and what says so. Each takes two descriptors, and half of the
+/// process's are left for the rest of the host.
+fn most_connections(rules: &Rules) -> (u64, &'static str) {
+    match getrlimit(Resource::Nofile).current.map(|descriptors| descriptors / 4) {
+        Some(affordable) if affordable < rules.max_connections => (affordable, "ulimit -n"),
+        _ => (rules.max_connections, MAX_CONNECTIONS.name()),
+    }
+}
+
+async fn read_opening(client: &mut TcpStream, early: &mut Vec<u8>) -> io::Result<Opening> {
+    loop {
+        if let Some(opening) = Opening::of(early) {
+            return Ok(opening);
+        }
+        if client.read_buf(early).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+}
+
+impl Seat {
+    fn take(route: &Arc<Route>, most: u64) -> Option<Self> {
+        let one_more = |open: u64| (open < most).then_some(open + 1);
+        route.shared.open.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+        route.vitals.open.fetch_add(1, Relaxed);
+        Some(Self(Arc::clone(route)))
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.vitals.open.fetch_sub(1, Relaxed);
+        self.0.shared.open.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,55 @@
+//! How one route is doing.
+
+use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::status::DropCounts;
+
+/// Clients retry all the time while a route matters to them. An error older than this is of a
+/// member that they have left, and that may well be back.
+const ERROR_LIFE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Default)]
+pub(super) struct Vitals {
+    pub(super) open: AtomicU64,
+    pub(super) accepted: AtomicU64,
+    pub(super) request_bytes: AtomicU64,
+    pub(super) reply_bytes: AtomicU64,
+    pub(super) dropped: Mutex<DropCounts>,
+    last_error: Mutex<Option<(String, Instant)>>,
+}
+
+impl Vitals {
+    /// Gives whether the error is news.
+    pub(super) fn on_error(&self, error: &str, now: Instant) -> bool {
+        let is_news = self.last_error(now).is_none_or(|last| last != error);
+        *self.last_error.lock() = Some((error.to_owned(), now));
+        is_news
+    }
+
+    /// The member has answered a new client.
+    pub(super) fn on_answer(&self) {
+        *self.last_error.lock() = None;
+    }
+
+    pub(super) fn last_error(&self, now: Instant) -> Option<String> {
+        let (error, at) = self.last_error.lock().clone()?;
+        (now.duration_since(at) < ERROR_LIFE).then_some(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_news_once_and_lapses_unless_it_recurs() {
+        let (vitals, start) = (Vitals::default(), weir_base::clock::now());
+        assert!(vitals.on_error("refused", start));
+        assert!(!vitals.on_error("refused", start + ERROR_LIFE / 2));
+        assert_eq!(vitals.last_error(start + ERROR_LIFE).as_deref(), Some("refused"));
+        assert_eq!(vitals.last_error(start + ERROR_LIFE * 2), None);
+    }
+}

@@ -1,0 +1,173 @@
+//! Reads, and writes to single nodes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use weir_base::clock;
+use weir_base::settings::{Overrides, Pairs};
+use zookeeper_client as zk;
+use zookeeper_client::Client;
+
+use super::multi::{Op, create_options};
+use super::{Session, ZkError};
+use crate::path::join;
+use crate::znode_format::{SETTINGS, decode};
+
+/// What ZooKeeper knows of a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stat {
+    /// Counts changes of its data, and is what a versioned write names.
+    pub version: i32,
+    /// The transaction that created it, which tells it from an earlier node of that path.
+    pub created_zxid: i64,
+    /// By the leader's clock.
+    pub created_unix_ms: i64,
+    /// The transaction that last changed its data.
+    pub modified_zxid: i64,
+    /// By the leader's clock.
+    pub modified_unix_ms: i64,
+    /// The session that holds it, if it is ephemeral.
+    pub ephemeral_owner: Option<i64>,
+    pub data_bytes: u64,
+    pub children: u64,
+}
+
+impl Stat {
+    pub(super) fn of(stat: zk::Stat) -> Self {
+        Self {
+            version: stat.version,
+            created_zxid: stat.czxid,
+            created_unix_ms: stat.ctime,
+            modified_zxid: stat.mzxid,
+            modified_unix_ms: stat.mtime,
+            ephemeral_owner: Some(stat.ephemeral_owner).filter(|&owner| owner != 0),
+            data_bytes: stat.data_length.try_into().unwrap_or(0),
+            children: stat.num_children.try_into().unwrap_or(0),
+        }
+    }
+}
+
+/// A node's content.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    pub data: Vec<u8>,
+    pub stat: Stat,
+}
+
+/// How long a new node lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Persistent,
+    /// Until this session ends.
+    Ephemeral,
+}
+
+/// Calls may be made together, and are then pipelined. Keep to a few hundred at a time, since each
+/// one's time limit runs while it waits its turn.
+impl Session {
+    /// A node's data, or `None` if there is no such node.
+    pub async fn get(&self, path: &str) -> Result<Option<Node>, ZkError> {
+        let found = self.bounded(self.client()?.get_data(&self.full(path))).await;
+        Ok(optional(found)?.map(|(data, stat)| Node { data, stat: Stat::of(stat) }))
+    }
+
+    /// A node's stat, or `None` if there is no such node.
+    pub async fn exists(&self, path: &str) -> Result<Option<Stat>, ZkError> {
+        Ok(self.bounded(self.client()?.check_stat(&self.full(path))).await?.map(Stat::of))
+    }
+
+    /// The names of a node's children in no order, or `None` if there is no such node.
+    pub async fn children(&self, path: &str) -> Result<Option<Vec<String>>, ZkError> {
+        optional(self.bounded(self.client()?.list_children(&self.full(path))).await)
+    }
+
+    /// Waits until this connection's server has caught up with the leader. Every [`Watch`] then
+    /// holds the events of all earlier writes.
+    ///
+    /// [`Watch`]: super::Watch
+    pub async fn sync(&self) -> Result<(), ZkError> {
+        self.bounded(self.client()?.sync("/")).await
+    }
+
+    /// Creates a node, whose parent must exist.
+    pub async fn create(&self, path: &str, data: &[u8], mode: Mode) -> Result<Stat, ZkError> {
+        self.fits(Op::Create { path, data, mode }.request_bytes(self.options()))?;
+        let options = create_options(mode, self.options().protects(path));
+        let (stat, _) =
+            self.bounded(self.client()?.create(&self.full(path), data, &options)).await?;
+        Ok(Stat::of(stat))
+    }
+
+    /// Makes sure of a persistent node and all above it, the chroot included. New ones are empty.
+    pub async fn create_all(&self, path: &str) -> Result<(), ZkError> {
+        if self.exists(path).await?.is_some() {
+            return Ok(());
+        }
+        match path.rsplit_once('/') {
+            Some(("", "")) | None => {}
+            Some(("", _)) => Box::pin(self.create_all("/")).await?,
+            Some((parent, _)) => Box::pin(self.create_all(parent)).await?,
+        }
+        self.fits(
+            Op::Create { path, data: &[], mode: Mode::Persistent }.request_bytes(self.options()),
+        )?;
+        let options = create_options(Mode::Persistent, self.options().protects(path));
+        self.bounded(self.client()?.mkdir(&self.full(path), &options)).await
+    }
+
+    /// Replaces a node's data, if it is still at `version`.
+    pub async fn set(&self, path: &str, data: &[u8], version: i32) -> Result<Stat, ZkError> {
+        self.fits(Op::Set { path, data, version }.request_bytes(self.options()))?;
+        let stat =
+            self.bounded(self.client()?.set_data(&self.full(path), data, Some(version))).await?;
+        Ok(Stat::of(stat))
+    }
+
+    /// Deletes a node, if it is still at `version` or none is given.
+    pub async fn delete(&self, path: &str, version: Option<i32>) -> Result<(), ZkError> {
+        self.fits(Op::Delete { path, version }.request_bytes(self.options()))?;
+        self.bounded(self.client()?.delete(&self.full(path), version)).await
+    }
+
+    pub(super) fn client(&self) -> Result<Arc<Client>, ZkError> {
+        self.0.link.borrow().clone().ok_or(ZkError::Disconnected)
+    }
+
+    pub(super) fn full(&self, path: &str) -> String {
+        self.options().full_path(path)
+    }
+
+    pub(super) fn fits(&self, bytes: u64) -> Result<(), ZkError> {
+        let limit = self.0.max_request.load(Ordering::Relaxed);
+        if bytes > limit { Err(ZkError::TooLarge { bytes, limit }) } else { Ok(()) }
+    }
+
+    /// The client gives up on a silent server sooner. This catches one that only answers pings.
+    pub(super) async fn bounded<T>(
+        &self,
+        call: impl Future<Output = Result<T, zk::Error>>,
+    ) -> Result<T, ZkError> {
+        let reply = tokio::time::timeout(self.options().session_timeout, call).await;
+        reply.map_err(|_| ZkError::TimedOut)?.map_err(ZkError::of)
+    }
+}
+
+fn optional<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
+    match result {
+        Err(ZkError::NoNode) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Session {
+    /// What `weir config set` has given to all hosts, as it stands now. Settings that cannot be read
+    /// are an error, since they are not the same as none.
+    pub async fn shared_settings(&self) -> Result<Pairs, ZkError> {
+        let path = join(&self.options().weir_root, SETTINGS);
+        self.sync().await?;
+        let Some(node) = self.get(&path).await? else { return Ok(Pairs::new()) };
+        let unusable =
+            |why| ZkError::BadOptions(format!("cannot use the shared settings at `{path}`: {why}"));
+        Ok(decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())
+    }
+}

@@ -1,0 +1,100 @@
+//! What can go wrong in a call.
+
+use weir_base::text;
+use zookeeper_client::Error;
+
+/// A failed ZooKeeper call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ZkError {
+    /// The node, or for a create its parent, is not there.
+    #[error("the znode does not exist")]
+    NoNode,
+    /// The node is there already.
+    #[error("the znode exists already")]
+    NodeExists,
+    /// Someone else wrote it first.
+    #[error("the znode has changed since it was read")]
+    BadVersion,
+    /// A node with children cannot be deleted.
+    #[error("the znode has children")]
+    NotEmpty,
+    /// Its ACL forbids the call.
+    #[error("the znode's ACL denies access: check `weir.zookeeper.digest` or `.sasl`")]
+    NoAuth,
+    /// The ensemble does not accept the credentials, or wants some.
+    #[error("ZooKeeper refused the login: check `weir.zookeeper.digest` or `.sasl`")]
+    AuthFailed,
+    /// The request was not sent, because the server would have hung up on it.
+    #[error(
+        "a request of {bytes} bytes is over the limit of {limit}: \
+         raise `jute.maxbuffer` on the servers, then `weir.zookeeper.max-request`"
+    )]
+    TooLarge {
+        /// The length that the server would check.
+        bytes: u64,
+        /// `weir.zookeeper.max-request`.
+        limit: u64,
+    },
+    /// No member took a connection.
+    #[error("cannot reach ZooKeeper at `{address}`: check the address, the quorum and TLS")]
+    Unreachable {
+        /// The connect string.
+        address: String,
+    },
+    /// The request was not sent, because there is no connection.
+    #[error("there is no connection to ZooKeeper")]
+    Disconnected,
+    /// The connection broke. A write may or may not have been made.
+    #[error("the connection to ZooKeeper was lost")]
+    ConnectionLost,
+    /// The session ended. A write may or may not have been made.
+    #[error("the ZooKeeper session expired")]
+    Expired,
+    /// No reply came in time. A write may have been made, or may yet be.
+    #[error("ZooKeeper did not answer in time")]
+    TimedOut,
+    /// The address, a credential, a certificate or the shared settings cannot be used.
+    #[error("{0}")]
+    BadOptions(String),
+    /// Any other refusal, such as a quota or a malformed path.
+    #[error("ZooKeeper refused the request: {0}")]
+    Refused(String),
+}
+
+impl ZkError {
+    /// Whether the fault is the connection's and not the node's, so that a later try may work.
+    pub fn is_transient(&self) -> bool {
+        self.is_outcome_unknown() || matches!(self, Self::Disconnected | Self::Unreachable { .. })
+    }
+
+    /// Whether a write that failed so may have been made all the same.
+    pub fn is_outcome_unknown(&self) -> bool {
+        matches!(self, Self::ConnectionLost | Self::Expired | Self::TimedOut)
+    }
+
+    // Not a `From`, which would put the crate's type in the public API.
+    pub(super) fn of(error: Error) -> Self {
+        match error {
+            Error::NoNode => Self::NoNode,
+            Error::NodeExists => Self::NodeExists,
+            Error::BadVersion => Self::BadVersion,
+            Error::NotEmpty => Self::NotEmpty,
+            Error::NoAuth => Self::NoAuth,
+            Error::AuthFailed => Self::AuthFailed,
+            Error::SessionExpired | Error::SessionMoved => Self::Expired,
+            Error::Timeout | Error::Throttled => Self::TimedOut,
+            // Whatever breaks a connection is handed to every call in flight on it.
+            Error::ConnectionLoss
+            | Error::ClientClosed
+            | Error::NoHosts
+            | Error::Custom(_)
+            | Error::UnexpectedError(_)
+            | Error::UnmarshalError { .. } => Self::ConnectionLost,
+            Error::BadArguments(&"server error") => Self::Refused(
+                "bad arguments; if the address is Weir's proxy, give a member's".to_owned(),
+            ),
+            other => Self::Refused(text::printable(&other.to_string(), 256)),
+        }
+    }
+}

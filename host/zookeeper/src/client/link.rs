@@ -1,0 +1,139 @@
+//! Keeps a session open: the client reconnects within one, and this makes the next.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use weir_base::text;
+use zookeeper_client::{Client, Error, SessionState};
+
+use super::{CLOSE_WAIT, Options, ZkError};
+
+/// How a [`Session`](super::Session) stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// The first attempt is under way.
+    Connecting,
+    Connected {
+        /// What `ephemeral_owner` says of this session's nodes.
+        session_id: i64,
+    },
+    /// It keeps trying. The session and its ephemeral nodes may still be alive.
+    Disconnected {
+        cause: ZkError,
+    },
+    Closed,
+}
+
+impl State {
+    /// The session's id, while it is connected.
+    pub fn session_id(&self) -> Option<i64> {
+        match self {
+            Self::Connected { session_id } => Some(*session_id),
+            _ => None,
+        }
+    }
+}
+
+/// The client, while it is connected.
+pub(super) type Link = Option<Arc<Client>>;
+
+pub(super) struct Keeper {
+    options: Arc<Options>,
+    link: watch::Sender<Link>,
+    state: watch::Sender<State>,
+}
+
+impl Keeper {
+    pub(super) fn new(
+        options: Arc<Options>,
+    ) -> (Self, watch::Receiver<Link>, watch::Receiver<State>) {
+        let (link, links) = watch::channel(None);
+        let (state, states) = watch::channel(State::Connecting);
+        (Self { options, link, state }, links, states)
+    }
+
+    pub(super) async fn run(self, mut closing: watch::Receiver<bool>) {
+        tokio::select! {
+            () = self.keep_open() => {}
+            _ = closing.wait_for(|closing| *closing) => {}
+        }
+        // The client closes its session when its last handle goes.
+        if let Some(mut states) = self.link.send_replace(None).map(|link| link.state_watcher()) {
+            let closed = async {
+                while !states.state().is_terminated() {
+                    states.changed().await;
+                }
+            };
+            let _ = tokio::time::timeout(CLOSE_WAIT, closed).await;
+        }
+        self.state.send_replace(State::Closed);
+    }
+
+    async fn keep_open(&self) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let cause = match self.open().await {
+                Ok(client) => {
+                    pause = FIRST_PAUSE;
+                    self.follow(Arc::new(client)).await
+                }
+                Err(cause) => cause,
+            };
+            self.disconnected(cause);
+            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn open(&self) -> Result<Client, ZkError> {
+        let (connector, members) = (self.options.connector()?, self.options.members());
+        let opened = if self.options.uses_tls() {
+            connector.secure_connect(members).await
+        } else {
+            connector.connect(members).await
+        };
+        let address = text::printable(&self.options.address, 512);
+        opened.map_err(|error| match error {
+            Error::AuthFailed => ZkError::AuthFailed,
+            Error::BadArguments(why) => ZkError::BadOptions(format!(
+                "cannot connect to ZooKeeper at `{address}` ({why}): write `host:port,host:port`"
+            )),
+            _ => ZkError::Unreachable { address },
+        })
+    }
+
+    /// Passes on the client's states until its session ends, and says why it did.
+    async fn follow(&self, client: Arc<Client>) -> ZkError {
+        let session_id = client.session_id().0;
+        let mut states = client.state_watcher();
+        let mut state = states.state();
+        loop {
+            match state {
+                SessionState::SyncConnected => {
+                    tracing::info!("connected to ZooKeeper in session {session_id:#x}");
+                    self.link.send_replace(Some(Arc::clone(&client)));
+                    self.state.send_replace(State::Connected { session_id });
+                }
+                SessionState::Disconnected | SessionState::ConnectedReadOnly => {
+                    self.disconnected(ZkError::ConnectionLost);
+                }
+                SessionState::AuthFailed => return ZkError::AuthFailed,
+                SessionState::Expired | SessionState::Closed => return ZkError::Expired,
+            }
+            state = states.changed().await;
+        }
+    }
+
+    fn disconnected(&self, cause: ZkError) {
+        self.link.send_replace(None);
+        let state = State::Disconnected { cause: cause.clone() };
+        if *self.state.borrow() != state {
+            tracing::warn!("{cause}");
+            self.state.send_replace(state);
+        }
+    }
+}
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);

@@ -1,0 +1,139 @@
+//! A copy of a tree of znodes that is read once, and then kept up by one watch.
+
+use std::collections::BTreeSet;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::{Event, Node, Session, Watch, ZkError};
+use crate::path::{below, join};
+
+/// What a [`Mirror`] fills. Paths are below its root, with no leading slash.
+pub trait Tree: Default {
+    /// What to read at a path, if anything.
+    fn interest(path: &str) -> Option<Interest>;
+
+    /// Takes a node's latest state. Nodes come in any order.
+    fn apply(&mut self, path: &str, reading: Reading);
+
+    /// Follows each run of [`apply`](Self::apply).
+    fn settle(&mut self) {}
+}
+
+/// What to read of a node, and where the first read goes on from it.
+#[derive(Clone, Copy, Debug)]
+pub enum Interest {
+    /// Whether it exists, and then all its children.
+    Folder,
+    /// Its data, and then these paths below it.
+    Data(&'static [&'static str]),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reading {
+    Present(Node),
+    Absent,
+    /// It is there, but an ACL or the like keeps it from us.
+    Refused(ZkError),
+}
+
+/// It lasts for one connection: after any error, load a new one.
+pub struct Mirror<T> {
+    pub tree: T,
+    session: Session,
+    root: String,
+    watch: Watch,
+    changed: BTreeSet<String>,
+}
+
+impl<T: Tree> Mirror<T> {
+    /// The watch comes first, so that nothing that changes during the read is missed.
+    pub async fn load(session: &Session, root: &str) -> Result<Self, ZkError> {
+        let watch = session.watch(root).await?;
+        let (session, root) = (session.clone(), root.to_owned());
+        let mut mirror =
+            Self { tree: T::default(), session, root, watch, changed: BTreeSet::new() };
+        mirror.read(vec![String::new()], true).await?;
+        Ok(mirror)
+    }
+
+    /// Waits until [`refresh`](Self::refresh) has something to read. It is safe to cancel.
+    pub async fn changed(&mut self) -> Result<(), ZkError> {
+        while self.changed.is_empty() {
+            let event = self.watch.next().await?;
+            self.note(&event);
+            // The watch's queue never yields by itself.
+            tokio::task::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    /// Reads what has changed. The tree is then at least as new as any reply that this session got
+    /// before the call, because ZooKeeper sends a change's event ahead of any reply that shows it.
+    pub async fn refresh(&mut self) -> Result<(), ZkError> {
+        while let Some(event) = self.watch.try_next()? {
+            self.note(&event);
+        }
+        let changed = std::mem::take(&mut self.changed);
+        self.read(changed.into_iter().collect(), false).await
+    }
+
+    fn note(&mut self, event: &Event) {
+        let path = below(&self.root, &event.path).filter(|path| T::interest(path).is_some());
+        self.changed.extend(path.map(str::to_owned));
+    }
+
+    async fn read(&mut self, mut paths: Vec<String>, descend: bool) -> Result<(), ZkError> {
+        let mut reads = FuturesUnordered::new();
+        loop {
+            while reads.len() < READS_IN_FLIGHT
+                && let Some(path) = paths.pop()
+            {
+                let (session, root) = (&self.session, &self.root);
+                reads.extend(T::interest(&path).map(|it| visit(session, root, path, it, descend)));
+            }
+            let Some(visited) = reads.next().await else { break };
+            let (path, reading, children) = visited?;
+            self.tree.apply(&path, reading);
+            let parent = if path.is_empty() { path } else { path + "/" };
+            paths.extend(children.into_iter().map(|child| parent.clone() + &child));
+        }
+        self.tree.settle();
+        Ok(())
+    }
+}
+
+/// Reads one node, and names the children to go on to.
+async fn visit(
+    session: &Session,
+    root: &str,
+    path: String,
+    interest: Interest,
+    descend: bool,
+) -> Result<(String, Reading, Vec<String>), ZkError> {
+    let full = if path.is_empty() { root.to_owned() } else { join(root, &path) };
+    let mut children = Vec::new();
+    let found = match interest {
+        Interest::Folder if descend => session.children(&full).await.map(|listed| {
+            children = listed?;
+            Some(Node::default())
+        }),
+        Interest::Folder => session.exists(&full).await.map(|stat| stat.map(|_| Node::default())),
+        Interest::Data(_) => session.get(&full).await,
+    };
+    let reading = match found {
+        Ok(node) => node.map_or(Reading::Absent, Reading::Present),
+        Err(error) if error.is_transient() => return Err(error),
+        Err(error) => Reading::Refused(error),
+    };
+    if let Interest::Data(names) = interest
+        && descend
+        && reading != Reading::Absent
+    {
+        children = names.iter().map(|&name| name.to_owned()).collect();
+    }
+    Ok((path, reading, children))
+}
+
+/// Enough to hide the round trip, and few enough that a server's other clients get their turn.
+const READS_IN_FLIGHT: usize = 256;

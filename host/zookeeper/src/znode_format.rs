@@ -1,0 +1,23 @@
+//! The JSON of Weir's own znodes. `docs/cluster.md` describes them.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use weir_base::format;
+use weir_base::format::DecodeError;
+
+/// The znode with what `weir config set` has given to all hosts.
+pub const SETTINGS: &str = "settings";
+const VERSION: u32 = 1;
+
+/// The content with its format version.
+pub fn encode(content: &impl Serialize) -> Vec<u8> {
+    format::encode(content, VERSION)
+}
+
+/// Reads a znode that this host may rewrite, which it must not do to one of a later version.
+pub fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
+    format::decode(data, VERSION).map_err(|error| match error {
+        DecodeError::Newer(newer) => newer.to_string(),
+        corrupt => format!("it is corrupt ({corrupt}): fix it, or delete it to start again"),
+    })
+}

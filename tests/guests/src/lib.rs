@@ -1,0 +1,163 @@
+//! Small guests written in WAT, shared by the library's tests, the end-to-end tests and the
+//! benchmarks.
+//!
+//! A guest's memory starts as zeros, and zeros read as "settings accepted" from `configure` and as
+//! "defer" from `decide`. So each guest says only how it differs.
+
+#![allow(
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    missing_docs,
+    reason = "test support"
+)]
+
+use std::fmt::Display;
+
+use weir_engine::decision::DecisionKind;
+
+/// A core module under construction. Its answer is read from address 0.
+#[derive(Clone)]
+pub struct Guest {
+    kind: DecisionKind,
+    imports: String,
+    items: String,
+    configure: String,
+    decide: String,
+}
+
+/// Instructions that never end.
+pub const SPIN: &str = "(loop $spin (br $spin))";
+
+impl Guest {
+    /// One that always defers. It takes the decision by name, because the tests of `weir-engine`
+    /// have a `DecisionKind` of their own.
+    pub fn new(decision: impl Display) -> Self {
+        let kind = decision.to_string().parse().unwrap();
+        let none = String::new;
+        Self { kind, imports: none(), items: none(), configure: none(), decide: none() }
+    }
+
+    /// A `write` guest that allows everything, and asks for a sample every 20 ms.
+    pub fn allowing() -> Self {
+        Self::new(DecisionKind::Write).deciding(
+            "(i32.store8 (i32.const 0) (i32.const 1)) (i64.store (i32.const 32) (i64.const 20))",
+        )
+    }
+
+    /// A `write` guest that paces everything.
+    pub fn throttling(bytes_per_second: u64) -> Self {
+        Self::allowing().deciding(&format!(
+            "(i32.store8 (i32.const 8) (i32.const 1)) (i64.store (i32.const 16) (i64.const {bytes_per_second}))"
+        ))
+    }
+
+    /// A `write` guest that refuses everything. The message may hold WAT's escapes.
+    pub fn rejecting(message: &str, bytes: usize) -> Self {
+        Self::allowing().with(&format!("(data (i32.const 256) \"{message}\")")).deciding(&format!(
+            "(i32.store8 (i32.const 8) (i32.const 2)) (i32.store8 (i32.const 16) (i32.const 3))
+             (i32.store (i32.const 20) (i32.const 256)) (i32.store (i32.const 24) (i32.const {bytes}))"
+        ))
+    }
+
+    /// A `write` guest that refuses the class `bulk`, which it knows by the length of its name.
+    pub fn rejecting_bulk() -> Self {
+        Self::rejecting("shed", 4).deciding(
+            "(if (i32.ne (local.get 3) (i32.const 4)) (then (i32.store8 (i32.const 8) (i32.const 0))))",
+        )
+    }
+
+    /// A `backoff` guest with one delay for all.
+    pub fn delaying(ms: u64) -> Self {
+        Self::new(DecisionKind::Backoff).deciding(&format!(
+            "(i32.store8 (i32.const 0) (i32.const 1)) (i64.store (i32.const 8) (i64.const {ms}))"
+        ))
+    }
+
+    /// For `backoff`: runs the instructions on attempt 13 alone, which no trial uses.
+    pub fn on_attempt_13(self, instructions: &str) -> Self {
+        self.deciding(&format!("(if (i32.eq (local.get 3) (i32.const 13)) (then {instructions}))"))
+    }
+
+    /// For `write`: runs the instructions on live inputs alone, since trials give the time as 0.
+    pub fn once_live(self, instructions: &str) -> Self {
+        self.deciding(&format!("(if (i64.ne (local.get 12) (i64.const 0)) (then {instructions}))"))
+    }
+
+    /// Adds instructions to `decide`.
+    pub fn deciding(mut self, instructions: &str) -> Self {
+        self.decide += instructions;
+        self
+    }
+
+    /// Adds instructions to `configure`, whose answer is read from address 64.
+    pub fn configuring(mut self, instructions: &str) -> Self {
+        self.configure += instructions;
+        self
+    }
+
+    /// Adds functions, memories, data or a start function.
+    pub fn with(mut self, items: &str) -> Self {
+        self.items += items;
+        self
+    }
+
+    pub fn importing(mut self, import: &str) -> Self {
+        self.imports += import;
+        self
+    }
+
+    /// Imports the host's log as `$log`.
+    pub fn logging(self) -> Self {
+        self.importing(r#"(import "weir:policy/log@1.0.0" "log" (func $log (param i32 i32 i32)))"#)
+    }
+
+    pub fn build(&self) -> Vec<u8> {
+        let Self { kind, imports, items, configure, decide } = self;
+        let params = match kind {
+            DecisionKind::Write => "i32 i32 i32 i32 i32 i32 i32 i64 i32 i32 i32 i64 i64",
+            DecisionKind::Backoff => {
+                "i32 i32 i32 i32 i64 f32 f64 i64 i32 i64 i32 i32 i32 i32 i32 i64"
+            }
+            DecisionKind::Retention => "i32 i32 i32 i32 i32 i32 i64 i64 i64",
+            // More than 16 values are passed in memory.
+            _ => "i32",
+        };
+        let text = format!(
+            r#"(module {imports}
+                (memory (export "memory") 17)
+                ;; Inputs all land at one address, since no guest here reads them from memory.
+                (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) (i32.const 65536))
+                (func $configure (export "weir:policy/{kind}@1.0.0#configure") (param i32 i32) (result i32)
+                    {configure} (i32.const 64))
+                (func $decide (export "weir:policy/{kind}@1.0.0#decide") (param {params}) (result i32)
+                    {decide} (i32.const 0))
+                {items})"#
+        );
+        let mut module = wat::parse_str(&text).unwrap_or_else(|error| panic!("{error}"));
+        module.extend(interface_sections(kind.builtin()));
+        module
+    }
+}
+
+/// The custom sections in which a real module describes its WIT.
+fn interface_sections(module: &[u8]) -> Vec<u8> {
+    let (mut sections, mut at) = (Vec::new(), 8);
+    while at < module.len() {
+        let (size, body) = leb128(module, at + 1);
+        if module[at] == 0 && module[leb128(module, body).1..].starts_with(b"component-type") {
+            sections.extend(&module[at..body + size]);
+        }
+        at = body + size;
+    }
+    sections
+}
+
+/// The number, and where it ends.
+fn leb128(bytes: &[u8], start: usize) -> (usize, usize) {
+    let end = start + bytes[start..].iter().position(|byte| byte & 0x80 == 0).unwrap() + 1;
+    (
+        bytes[start..end].iter().rev().fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)),
+        end,
+    )
+}

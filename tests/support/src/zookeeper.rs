@@ -1,0 +1,334 @@
+//! Real ZooKeeper servers on loopback.
+//!
+//! ```ignore
+//! let Some(zookeeper) = Ensemble::builder().members(3).start() else { return };
+//! ```
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tempfile::TempDir;
+
+/// One ZooKeeper server or several. They end when it is dropped, or when this process does.
+pub struct Ensemble {
+    members: Vec<Member>,
+    jvm_flags: Vec<String>,
+    _folder: TempDir,
+}
+
+/// What to start.
+pub struct Builder {
+    members: usize,
+    config: String,
+    jvm_flags: Vec<String>,
+    tls: bool,
+}
+
+struct Member {
+    folder: PathBuf,
+    client: Port,
+    tls: Port,
+    quorum: Port,
+    election: Port,
+    process: Option<Child>,
+}
+
+impl Builder {
+    /// How many servers. The default is one.
+    pub fn members(mut self, members: usize) -> Self {
+        self.members = members;
+        self
+    }
+
+    /// The servers' `jute.maxbuffer`.
+    pub fn max_buffer(self, bytes: u64) -> Self {
+        self.jvm_flag(format!("-Djute.maxbuffer={bytes}"))
+    }
+
+    /// Adds a line to `zoo.cfg`, which wins over the defaults.
+    pub fn config(mut self, line: impl AsRef<str>) -> Self {
+        let _ = writeln!(self.config, "{}", line.as_ref());
+        self
+    }
+
+    /// Adds an argument for `java`.
+    pub fn jvm_flag(mut self, flag: impl Into<String>) -> Self {
+        self.jvm_flags.push(flag.into());
+        self
+    }
+
+    /// Also listens at [`Ensemble::tls_address`], for clients whose certificates `ca` signed.
+    /// `identity` holds the servers' key, then their certificate. Both files are PEM.
+    pub fn tls(mut self, identity: &Path, ca: &Path) -> Self {
+        self.tls = true;
+        self.config("serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory")
+            .config(format!("ssl.keyStore.location={}", identity.display()))
+            .config(format!("ssl.trustStore.location={}", ca.display()))
+    }
+
+    /// Waits until every member serves. Without ZooKeeper it says so and gives `None`, or in CI
+    /// fails.
+    pub fn start(self) -> Option<Ensemble> {
+        if !Path::new(JARS).join("zookeeper.jar").exists() {
+            let missing = "ZooKeeper is not installed: `apt-get install zookeeper`";
+            assert!(std::env::var_os("CI").is_none(), "{missing}");
+            // Not `eprintln!`, which the test harness would swallow.
+            let _ = writeln!(std::io::stderr(), "skipped: {missing}");
+            return None;
+        }
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let members = (1..=self.members).map(|id| Member::new(folder.path(), id)).collect();
+        let mut ensemble = Ensemble { members, jvm_flags: self.jvm_flags.clone(), _folder: folder };
+        for member in &ensemble.members {
+            let config = self.zoo_cfg(member, &ensemble.members);
+            fs::write(member.folder.join("zoo.cfg"), config).expect("zoo.cfg is written");
+        }
+        ensemble.restart_all();
+        Some(ensemble)
+    }
+
+    fn zoo_cfg(&self, member: &Member, all: &[Member]) -> String {
+        let (folder, port) = (member.folder.display(), member.client.number);
+        let mut config = format!("{DEFAULTS}dataDir={folder}\nclientPort={port}\n");
+        if self.tls {
+            let _ = writeln!(config, "secureClientPortAddress=127.0.0.1");
+            let _ = writeln!(config, "secureClientPort={}", member.tls.number);
+        }
+        if all.len() > 1 {
+            for (id, peer) in (1..).zip(all) {
+                let (quorum, election) = (peer.quorum.number, peer.election.number);
+                let _ = writeln!(config, "server.{id}=127.0.0.1:{quorum}:{election}");
+            }
+        }
+        config + &self.config
+    }
+}
+
+impl Ensemble {
+    /// One server with the defaults. See [`Builder::start`].
+    pub fn start() -> Option<Self> {
+        Self::builder().start()
+    }
+
+    pub fn builder() -> Builder {
+        Builder { members: 1, config: String::new(), jvm_flags: Vec::new(), tls: false }
+    }
+
+    /// The connect string of all members.
+    pub fn address(&self) -> String {
+        self.connect_string(|member| &member.client)
+    }
+
+    /// The connect string for TLS.
+    pub fn tls_address(&self) -> String {
+        self.connect_string(|member| &member.tls)
+    }
+
+    /// Where one member listens. Members count from 0.
+    pub fn member_address(&self, member: usize) -> SocketAddr {
+        self.members[member].client.address()
+    }
+
+    /// The process of a running member.
+    #[allow(dead_code, reason = "only the benchmarks use it")]
+    pub fn pid(&self, member: usize) -> u32 {
+        self.members[member].process.as_ref().expect("the member is running").id()
+    }
+
+    /// What a member has logged.
+    pub fn log(&self, member: usize) -> String {
+        let log = fs::read(self.members[member].folder.join("log")).unwrap_or_default();
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
+    /// A member's answer to a four-letter word such as `mntr`, if it gives one.
+    pub fn ask(&self, member: usize, word: &str) -> Option<String> {
+        let mut stream = TcpStream::connect(self.member_address(member)).ok()?;
+        stream.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
+        stream.write_all(word.as_bytes()).ok()?;
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).ok().map(|_| answer)
+    }
+
+    /// Waits for a leader, and says which member it is.
+    pub fn leader(&self) -> usize {
+        let leads = |&member: &usize| self.mode(member).is_some_and(|mode| mode != "follower");
+        self.wait_for("a leader", || self.running().find(leads))
+    }
+
+    /// Kills the leader, and says which member it was.
+    pub fn kill_leader(&mut self) -> usize {
+        let leader = self.leader();
+        self.kill(leader);
+        leader
+    }
+
+    /// Sends a member SIGKILL. Its data and ports are kept.
+    pub fn kill(&mut self, member: usize) {
+        self.members[member].kill();
+    }
+
+    /// Kills a member if it runs, and starts it again. With a quorum running, waits until it serves.
+    pub fn restart(&mut self, member: usize) {
+        self.members[member].launch(&self.jvm_flags);
+        if self.running().count() * 2 > self.members.len() {
+            self.wait_until_serving();
+        }
+    }
+
+    /// Restarts every member, and waits until they serve.
+    pub fn restart_all(&mut self) {
+        self.members.iter_mut().for_each(|member| member.launch(&self.jvm_flags));
+        self.wait_until_serving();
+    }
+
+    /// Freezes every member: sockets stay open and nothing is answered.
+    pub fn pause(&self) {
+        self.signal(Signal::STOP);
+    }
+
+    /// Ends a [`pause`](Self::pause).
+    pub fn resume(&self) {
+        self.signal(Signal::CONT);
+    }
+
+    fn signal(&self, signal: Signal) {
+        for process in self.members.iter().filter_map(|member| member.process.as_ref()) {
+            kill_process(Pid::from_child(process), signal).expect("the member is signalled");
+        }
+    }
+
+    fn running(&self) -> impl Iterator<Item = usize> {
+        (0..self.members.len()).filter(|&member| self.members[member].process.is_some())
+    }
+
+    fn mode(&self, member: usize) -> Option<String> {
+        let answer = self.ask(member, "srvr")?;
+        answer.lines().find_map(|line| line.strip_prefix("Mode: ")).map(str::to_owned)
+    }
+
+    fn wait_until_serving(&self) {
+        for member in self.running() {
+            self.wait_for("every member to serve", || self.mode(member));
+        }
+    }
+
+    fn wait_for<T>(&self, what: &str, mut found: impl FnMut() -> Option<T>) -> T {
+        let deadline = Instant::now() + Duration::from_secs(120);
+        while Instant::now() < deadline {
+            if let Some(found) = found() {
+                return found;
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        let logs: String = self.running().map(|member| self.log(member)).collect();
+        panic!("timed out waiting for {what}:\n{logs}");
+    }
+
+    fn connect_string(&self, port: impl Fn(&Member) -> &Port) -> String {
+        let addresses = self.members.iter().map(|member| port(member).address().to_string());
+        addresses.collect::<Vec<_>>().join(",")
+    }
+}
+
+impl Member {
+    fn new(parent: &Path, id: usize) -> Self {
+        let folder = parent.join(id.to_string());
+        fs::create_dir(&folder).expect("the member's folder is made");
+        fs::write(folder.join("myid"), id.to_string()).expect("myid is written");
+        let [client, tls, quorum, election] = [(); 4].map(|()| Port::claim());
+        Self { folder, client, tls, quorum, election, process: None }
+    }
+
+    fn launch(&mut self, jvm_flags: &[String]) {
+        self.kill();
+        let log = File::options().create(true).append(true).open(self.folder.join("log"));
+        let log = log.expect("the log is opened");
+        let jars = ["zookeeper", "slf4j-simple", "netty-codec", "netty-resolver"];
+        // The pipe closes however this process ends, and the shell then kills the member's group.
+        let script = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec java "$@""#;
+        let process = Command::new("sh")
+            .args(["-c", script, "zookeeper"])
+            .args(QUICK_JVM)
+            .args(jvm_flags)
+            .args(["-cp", &jars.map(|jar| format!("{JARS}/{jar}.jar")).join(":")])
+            .arg("org.apache.zookeeper.server.quorum.QuorumPeerMain")
+            .arg(self.folder.join("zoo.cfg"))
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(log.try_clone().expect("the log is shared"))
+            .stderr(log)
+            .spawn();
+        self.process = Some(process.expect("sh starts"));
+    }
+
+    fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = kill_process_group(Pid::from_child(&process), Signal::KILL);
+            let _ = process.wait();
+        }
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// A loopback TCP port that no other test is given, even while nothing listens on it.
+pub struct Port {
+    pub number: u16,
+    /// The UDP port of that number serves as a lock between processes.
+    _claim: UdpSocket,
+}
+
+impl Port {
+    /// The range lies below the one from which the kernel hands out ports.
+    pub fn claim() -> Self {
+        let claim = |number| {
+            let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+            TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+            Some(Self { number, _claim: claim })
+        };
+        (0..1000).find_map(|_| claim(fastrand::u16(15_000..30_000))).expect("a free port")
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.number).into()
+    }
+}
+
+const JARS: &str = "/usr/share/java";
+
+/// The limits are long enough for a busy machine, and a session may be as short as a second. An
+/// election that stalls is repeated only after `initLimit`, which must be well inside a test's wait.
+const DEFAULTS: &str = "\
+clientPortAddress=127.0.0.1
+admin.enableServer=false
+4lw.commands.whitelist=*
+tickTime=500
+initLimit=30
+syncLimit=60
+minSessionTimeout=1000
+maxSessionTimeout=120000
+maxClientCnxns=0
+forceSync=no
+preAllocSize=1024
+";
+
+const QUICK_JVM: [&str; 6] = [
+    "-Xmx384m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-Dzookeeper.jmx.log4j.disable=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+];
