@@ -6,19 +6,14 @@ use crate::status::{RetentionStatus, Role, TableStatus};
 
 /// Adds the samples.
 pub fn collect(keeper: &RetentionStatus, metrics: &mut Metrics) {
-    let gauges = [
-        (
-            "weir_retention_watching",
-            "Whether the keeper follows the tables.",
-            keeper.watching.into(),
-        ),
-        ("weir_retention_leader", "Whether this host trims.", (keeper.role == Role::Leader).into()),
-        ("weir_retention_tables", "Tables that have a laketable znode.", keeper.table_count),
-        ("weir_retention_stalled_tables", "Tables that are stalled.", keeper.stalled_count),
-    ];
-    for (name, help, value) in gauges {
-        metrics.gauge(name, help, &[], value);
-    }
+    let help = "Whether the keeper follows the tables.";
+    metrics.gauge("weir_retention_watching", help, &[], keeper.watching);
+    let is_leader = keeper.role == Role::Leader;
+    metrics.gauge("weir_retention_leader", "Whether this host trims.", &[], is_leader);
+    let help = "Tables that have a laketable znode.";
+    metrics.gauge("weir_retention_tables", help, &[], keeper.table_count);
+    let help = "Tables that are stalled.";
+    metrics.gauge("weir_retention_stalled_tables", help, &[], keeper.stalled_count);
 
     let totals = keeper.totals;
     let attempts =
@@ -41,45 +36,21 @@ fn collect_table(table: &TableStatus, metrics: &mut Metrics) {
     let budget = table.bytes.map(|_| table.budget_bytes);
     gauge("weir_laketable_size_bytes", "The znode's size.", table.bytes.number());
     gauge("weir_laketable_budget_bytes", "What can be written and read back.", budget.number());
-    gauge(
-        "weir_laketable_headroom_bytes",
-        "The budget less the size.",
-        table.headroom_bytes.number(),
-    );
+    let help = "The budget less the size.";
+    gauge("weir_laketable_headroom_bytes", help, table.headroom_bytes.number());
     gauge("weir_laketable_entries", "The snapshots in the znode.", table.entries.number());
-    gauge(
-        "weir_laketable_growth_bytes_per_second",
-        "How fast commits make the znode grow.",
-        table.growth_bytes_per_second,
-    );
-    gauge(
-        "weir_laketable_time_to_limit_seconds",
-        "When the znode would meet its budget if nothing were trimmed.",
-        table.seconds_to_limit,
-    );
-    gauge(
-        "weir_laketable_commits_since_readable",
-        "Commits since the last readable snapshot, trimmed ones included.",
-        table.commits_since_readable.number(),
-    );
-    gauge(
-        "weir_laketable_stalled",
-        "Whether the readable snapshot has stopped advancing.",
-        table.stalled.number(),
-    );
-    gauge(
-        "weir_laketable_droppable_entries",
-        "What the policy would drop.",
-        table.would_drop.number(),
-    );
-    gauge(
-        "weir_laketable_lost_trims",
-        "Trims lost in a row to commits.",
-        table.lost_trims.number(),
-    );
-    gauge(
-        "weir_laketable_failing",
-        "Whether the znode cannot be read, understood or trimmed.",
-        table.error.is_some().number(),
-    );
+    let help = "How fast commits make the znode grow.";
+    gauge("weir_laketable_growth_bytes_per_second", help, table.growth_bytes_per_second);
+    let help = "When the znode would meet its budget if nothing were trimmed.";
+    gauge("weir_laketable_time_to_limit_seconds", help, table.seconds_to_limit);
+    let help = "Commits since the last readable snapshot, trimmed ones included.";
+    gauge("weir_laketable_commits_since_readable", help, table.commits_since_readable.number());
+    let help = "Whether the readable snapshot has stopped advancing.";
+    gauge("weir_laketable_stalled", help, table.stalled.number());
+    let help = "What the policy would drop.";
+    gauge("weir_laketable_droppable_entries", help, table.would_drop.number());
+    let help = "Trims lost in a row to commits.";
+    gauge("weir_laketable_lost_trims", help, table.lost_trims.number());
+    let help = "Whether the znode cannot be read, understood or trimmed.";
+    gauge("weir_laketable_failing", help, table.error.is_some().number());
 }

@@ -90,7 +90,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
                     view.layers.get(key) != Some(&Layer::Default)
                 })?;
                 let verdict = if passed { "is valid" } else { "has warnings" };
-                writeln!(text, "{} {verdict}", printable(&file.to_string_lossy(), 512))
+                writeln!(text, "{} {verdict}", weir_base::text::path(&file))
             })?;
             Ok(Exit::check(passed))
         }

@@ -1,8 +1,6 @@
 //! The `admission` decision. `wit/admission.wit` documents its types.
 
-use serde::{Deserialize, Serialize};
-use wasmtime::component::{ComponentType, Lift, Lower};
-
+use super::wit::{cases, records};
 use super::{Decision, DecisionKind, Gist, OnFault, check_message};
 
 pub enum Admission {}
@@ -59,141 +57,81 @@ impl Decision for Admission {
     }
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ComponentType, Lower,
-)]
-#[component(enum)]
-#[repr(u8)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    #[default]
-    #[component(name = "kv")]
-    Kv,
-    #[component(name = "log")]
-    Log,
+records! {
+    Creation: Lower {
+        name: String,
+        database: String,
+        kind: Kind,
+        buckets: u64,
+    }
+
+    Leadership: Lower {
+        candidate: Server,
+        kind: Kind,
+        refused_ms_ago as "refused-ms-ago": Option<u64>,
+    }
+
+    /// A live server. Status shows it as the policy sees it.
+    Server: Lower {
+        /// Its id.
+        id: String,
+        /// Its rack, if it gives one.
+        rack: Option<String>,
+        /// The memory that it advertises.
+        memory_bytes as "memory-bytes": Option<u64>,
+        /// The processor cores that it advertises.
+        cpu_cores as "cpu-cores": Option<f64>,
+        /// The usage of its fullest disk, if a Weir host reports it.
+        disk_usage_ratio as "disk-usage-ratio": Option<f64>,
+        /// Whether it refuses client writes.
+        disk_locked as "disk-locked": bool,
+        /// Whether it is tagged as temporarily offline.
+        temporarily_offline as "temporarily-offline": bool,
+    }
+
+    Database: Lower {
+        name: String,
+        in_use as "in-use": u64,
+    }
+
+    Input: Lower {
+        request: Request,
+        servers: Vec<Server>,
+        in_use as "in-use": u64,
+        reserved: u64,
+        databases: Vec<Database>,
+        unix_ms as "unix-ms": u64,
+    }
+
+    Rejection: Lift {
+        cause: Cause,
+        message: String,
+    }
+
+    Ruling: Lift {
+        verdict: Verdict,
+        capacity: Option<u64>,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Creation {
-    pub name: String,
-    pub database: String,
-    pub kind: Kind,
-    pub buckets: u64,
-}
+cases!(enum Kind: Lower {
+    Kv as "kv",
+    Log as "log",
+});
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Leadership {
-    pub candidate: Server,
-    pub kind: Kind,
-    #[component(name = "refused-ms-ago")]
-    pub refused_ms_ago: Option<u64>,
-}
+cases!(variant Request: Lower {
+    Capacity as "capacity",
+    Create(Creation) as "create",
+    Lead(Leadership) as "lead",
+});
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(variant)]
-#[serde(rename_all = "snake_case")]
-pub enum Request {
-    #[default]
-    #[component(name = "capacity")]
-    Capacity,
-    #[component(name = "create")]
-    Create(Creation),
-    #[component(name = "lead")]
-    Lead(Leadership),
-}
+cases!(enum Cause: Lift {
+    Capacity as "capacity",
+    DiskLocked as "disk-locked",
+    Later as "later",
+});
 
-/// A live server. Status shows it as the policy sees it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Server {
-    /// Its id.
-    pub id: String,
-    /// Its rack, if it gives one.
-    pub rack: Option<String>,
-    /// The memory that it advertises.
-    #[component(name = "memory-bytes")]
-    pub memory_bytes: Option<u64>,
-    /// The processor cores that it advertises.
-    #[component(name = "cpu-cores")]
-    pub cpu_cores: Option<f64>,
-    /// The usage of its fullest disk, if a Weir host reports it.
-    #[component(name = "disk-usage-ratio")]
-    pub disk_usage_ratio: Option<f64>,
-    /// Whether it refuses client writes.
-    #[component(name = "disk-locked")]
-    pub disk_locked: bool,
-    /// Whether it is tagged as temporarily offline.
-    #[component(name = "temporarily-offline")]
-    pub temporarily_offline: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Database {
-    pub name: String,
-    #[component(name = "in-use")]
-    pub in_use: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Input {
-    pub request: Request,
-    pub servers: Vec<Server>,
-    #[component(name = "in-use")]
-    pub in_use: u64,
-    pub reserved: u64,
-    pub databases: Vec<Database>,
-    #[component(name = "unix-ms")]
-    pub unix_ms: u64,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ComponentType, Lift,
-)]
-#[component(enum)]
-#[repr(u8)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    #[default]
-    #[component(name = "capacity")]
-    Capacity,
-    #[component(name = "disk-locked")]
-    DiskLocked,
-    #[component(name = "later")]
-    Later,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rejection {
-    pub cause: Cause,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(variant)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    #[default]
-    #[component(name = "allow")]
-    Allow,
-    #[component(name = "reject")]
-    Reject(Rejection),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ruling {
-    pub verdict: Verdict,
-    pub capacity: Option<u64>,
-}
+cases!(variant Verdict: Lift {
+    Allow as "allow",
+    Reject(Rejection) as "reject",
+});

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use wasmtime::component::{ComponentType, Lift, Lower};
-
+use super::wit::{cases, records};
 use super::{Decision, DecisionKind, OnFault};
 
 pub enum Backoff {}
@@ -43,50 +41,28 @@ impl Decision for Backoff {
     }
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ComponentType, Lower,
-)]
-#[component(enum)]
-#[repr(u8)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    #[default]
-    #[component(name = "pressure")]
-    Pressure,
-    #[component(name = "disk-locked")]
-    DiskLocked,
-    #[component(name = "retry")]
-    Retry,
+records! {
+    Input: Lower {
+        cause: Cause,
+        error_code as "error-code": Option<i32>,
+        attempt: u32,
+        previous_delay_ms as "previous-delay-ms": u64,
+        pressure: f32,
+        random: f64,
+        max_delay_ms as "max-delay-ms": u64,
+        table_id as "table-id": Option<i64>,
+        bucket_id as "bucket-id": Option<u32>,
+        table_name as "table-name": Option<Arc<str>>,
+        unix_ms as "unix-ms": u64,
+    }
+
+    Ruling: Lift {
+        delay_ms as "delay-ms": u64,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Input {
-    pub cause: Cause,
-    #[component(name = "error-code")]
-    pub error_code: Option<i32>,
-    pub attempt: u32,
-    #[component(name = "previous-delay-ms")]
-    pub previous_delay_ms: u64,
-    pub pressure: f32,
-    pub random: f64,
-    #[component(name = "max-delay-ms")]
-    pub max_delay_ms: u64,
-    #[component(name = "table-id")]
-    pub table_id: Option<i64>,
-    #[component(name = "bucket-id")]
-    pub bucket_id: Option<u32>,
-    #[component(name = "table-name")]
-    pub table_name: Option<Arc<str>>,
-    #[component(name = "unix-ms")]
-    pub unix_ms: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ruling {
-    #[component(name = "delay-ms")]
-    pub delay_ms: u64,
-}
+cases!(enum Cause: Lower {
+    Pressure as "pressure",
+    DiskLocked as "disk-locked",
+    Retry as "retry",
+});

@@ -1,22 +1,30 @@
 //! What every decision's `configure` takes and gives. `wit/settings.wit` documents these types.
 
-use serde::{Deserialize, Serialize};
-use wasmtime::component::{ComponentType, Lift, Lower};
 use weir_base::clock;
 use weir_base::settings::{Settings, quantity};
 
 use super::DecisionKind;
+use super::wit::records;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Setting {
-    pub key: String,
-    pub(crate) text: String,
-    pub number: Option<f64>,
-    pub bytes: Option<u64>,
-    pub millis: Option<u64>,
-    pub(crate) flag: Option<bool>,
+records! {
+    Setting: Lower {
+        key: String,
+        text: String,
+        number: Option<f64>,
+        bytes: Option<u64>,
+        millis: Option<u64>,
+        flag: Option<bool>,
+    }
+
+    Notice: Lift {
+        key: String,
+        message: String,
+    }
+
+    Accepted: Lift {
+        unread: Vec<String>,
+        warnings: Vec<Notice>,
+    }
 }
 
 impl Setting {
@@ -32,20 +40,4 @@ impl Setting {
         };
         settings.policy_pairs(decision.name()).into_iter().map(read).collect()
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Notice {
-    pub key: String,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Accepted {
-    pub(crate) unread: Vec<String>,
-    pub(crate) warnings: Vec<Notice>,
 }

@@ -1,9 +1,8 @@
 //! The `metadata` decision. `wit/metadata.wit` documents its types.
 
-use serde::{Deserialize, Serialize};
-use wasmtime::component::{ComponentType, Lift, Lower};
 use weir_base::headroom::Health;
 
+use super::wit::{cases, records};
 use super::{Decision, DecisionKind, Gist, OnFault, check_message};
 
 pub enum Metadata {}
@@ -168,129 +167,81 @@ fn most_batches(input: &Input) -> usize {
     (2 * full + 1).min(MAX_BATCHES)
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ComponentType, Lower,
-)]
-#[component(enum)]
-#[repr(u8)]
-#[serde(rename_all = "snake_case")]
-pub enum Occasion {
-    #[default]
-    #[component(name = "commit")]
-    Commit,
-    #[component(name = "znode-write")]
-    ZnodeWrite,
-    #[component(name = "artifact")]
-    Artifact,
+records! {
+    Item: Lower {
+        records: u64,
+        bytes: u64,
+        count: u64,
+    }
+
+    Limit: Lower {
+        value: u64,
+        setting: String,
+    }
+
+    Earlier: Lower {
+        bytes: u64,
+        records: u64,
+        age_ms as "age-ms": u64,
+    }
+
+    Growth: Lower {
+        bytes_per_second as "bytes-per-second": f64,
+        records_per_second as "records-per-second": f64,
+    }
+
+    Part: Lower {
+        name: String,
+        owner: String,
+        kind: String,
+        bytes: u64,
+        records: u64,
+        parallelism: u32,
+        earlier: Vec<Earlier>,
+    }
+
+    Restore: Lower {
+        owner: String,
+        bytes: u64,
+        limit: Limit,
+        bytes_per_second as "bytes-per-second": Option<f64>,
+    }
+
+    Input: Lower {
+        occasion: Occasion,
+        target: String,
+        name: String,
+        bytes: u64,
+        records: u64,
+        atomic: bool,
+        items: Vec<Item>,
+        byte_limit as "byte-limit": Option<Limit>,
+        record_limit as "record-limit": Option<Limit>,
+        earlier: Option<Earlier>,
+        growth: Option<Growth>,
+        parts: Vec<Part>,
+        restore: Option<Restore>,
+        unix_ms as "unix-ms": u64,
+    }
+
+    Warning: Lift {
+        message: String,
+        ms_to_limit as "ms-to-limit": Option<u64>,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Item {
-    pub records: u64,
-    pub bytes: u64,
-    pub count: u64,
-}
+cases!(enum Occasion: Lower {
+    Commit as "commit",
+    ZnodeWrite as "znode-write",
+    Artifact as "artifact",
+});
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limit {
-    pub value: u64,
-    pub setting: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Earlier {
-    pub bytes: u64,
-    pub records: u64,
-    #[component(name = "age-ms")]
-    pub age_ms: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Growth {
-    #[component(name = "bytes-per-second")]
-    pub bytes_per_second: f64,
-    #[component(name = "records-per-second")]
-    pub records_per_second: f64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Part {
-    pub name: String,
-    pub owner: String,
-    pub kind: String,
-    pub bytes: u64,
-    pub records: u64,
-    pub parallelism: u32,
-    pub earlier: Vec<Earlier>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Restore {
-    pub owner: String,
-    pub bytes: u64,
-    pub limit: Limit,
-    #[component(name = "bytes-per-second")]
-    pub bytes_per_second: Option<f64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Input {
-    pub occasion: Occasion,
-    pub target: String,
-    pub name: String,
-    pub bytes: u64,
-    pub records: u64,
-    pub atomic: bool,
-    pub items: Vec<Item>,
-    #[component(name = "byte-limit")]
-    pub byte_limit: Option<Limit>,
-    #[component(name = "record-limit")]
-    pub record_limit: Option<Limit>,
-    pub earlier: Option<Earlier>,
-    pub growth: Option<Growth>,
-    pub parts: Vec<Part>,
-    pub restore: Option<Restore>,
-    #[component(name = "unix-ms")]
-    pub unix_ms: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Warning {
-    pub message: String,
-    #[component(name = "ms-to-limit")]
-    pub ms_to_limit: Option<u64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(variant)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    #[default]
-    #[component(name = "allow")]
-    Allow,
-    #[component(name = "warn")]
-    Warn(Warning),
-    #[component(name = "split")]
-    Split(Vec<u64>),
-    #[component(name = "reject")]
-    Reject(String),
-}
+cases!(variant Verdict: Lift {
+    Allow as "allow",
+    Warn(Warning) as "warn",
+    Split(Vec<u64>) as "split",
+    Reject(String) as "reject",
+});
 
 impl Verdict {
     /// The name in JSON.

@@ -10,6 +10,7 @@ pub mod backoff;
 pub mod configure;
 pub mod metadata;
 pub mod retention;
+mod wit;
 pub mod write;
 
 use std::fmt;

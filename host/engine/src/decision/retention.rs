@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-use wasmtime::component::{ComponentType, Lift, Lower};
-
+use super::wit::records;
 use super::{Decision, DecisionKind, Gist, OnFault, check_message};
 
 pub enum Retention {}
@@ -68,37 +66,27 @@ fn stalled_table(length: i64) -> Input {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Entry {
-    pub id: i64,
-    pub bytes: u64,
-    pub readable: bool,
-    pub protected: bool,
-    #[component(name = "unix-ms")]
-    pub unix_ms: Option<u64>,
-}
+records! {
+    #[derive(Hash)]
+    Entry: Lower {
+        id: i64,
+        bytes: u64,
+        readable: bool,
+        protected: bool,
+        unix_ms as "unix-ms": Option<u64>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Input {
-    pub source: String,
-    pub name: String,
-    pub entries: Vec<Entry>,
-    #[component(name = "total-bytes")]
-    pub total_bytes: u64,
-    #[component(name = "budget-bytes")]
-    pub budget_bytes: u64,
-    #[component(name = "unix-ms")]
-    pub unix_ms: u64,
-}
+    Input: Lower {
+        source: String,
+        name: String,
+        entries: Vec<Entry>,
+        total_bytes as "total-bytes": u64,
+        budget_bytes as "budget-bytes": u64,
+        unix_ms as "unix-ms": u64,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ruling {
-    pub drop: Vec<u32>,
-    pub reason: String,
+    Ruling: Lift {
+        drop: Vec<u32>,
+        reason: String,
+    }
 }

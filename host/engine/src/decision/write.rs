@@ -1,8 +1,6 @@
 //! The `write` decision. `wit/write.wit` documents its types.
 
-use serde::{Deserialize, Serialize};
-use wasmtime::component::{ComponentType, Lift, Lower};
-
+use super::wit::{cases, records};
 use super::{Decision, DecisionKind, Gist, OnFault, check_message};
 
 pub enum Write {}
@@ -70,90 +68,50 @@ impl Decision for Write {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Volume {
-    pub device: String,
-    pub dirs: Vec<String>,
-    #[component(name = "total-bytes")]
-    pub total_bytes: u64,
-    #[component(name = "available-bytes")]
-    pub available_bytes: u64,
-    #[component(name = "free-bytes")]
-    pub free_bytes: u64,
-    #[component(name = "total-inodes")]
-    pub total_inodes: u64,
-    #[component(name = "available-inodes")]
-    pub available_inodes: u64,
-    #[component(name = "read-only")]
-    pub read_only: bool,
-    #[component(name = "fill-rate")]
-    pub fill_rate: f64,
-    #[component(name = "sample-age-ms")]
-    pub sample_age_ms: u64,
-    pub stale: bool,
+records! {
+    Volume: Lower {
+        device: String,
+        dirs: Vec<String>,
+        total_bytes as "total-bytes": u64,
+        available_bytes as "available-bytes": u64,
+        free_bytes as "free-bytes": u64,
+        total_inodes as "total-inodes": u64,
+        available_inodes as "available-inodes": u64,
+        read_only as "read-only": bool,
+        fill_rate as "fill-rate": f64,
+        sample_age_ms as "sample-age-ms": u64,
+        stale: bool,
+    }
+
+    Rejection: Lift, Lower {
+        cause: Cause,
+        message: String,
+    }
+
+    Input: Lower {
+        server_id as "server-id": String,
+        class: String,
+        volumes: Vec<Volume>,
+        last: Verdict,
+        last_age_ms as "last-age-ms": Option<u64>,
+        unix_ms as "unix-ms": u64,
+    }
+
+    Ruling: Lift {
+        verdict: Verdict,
+        next_sample_ms as "next-sample-ms": u64,
+    }
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ComponentType, Lift, Lower,
-)]
-#[component(enum)]
-#[repr(u8)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    #[default]
-    #[component(name = "space")]
-    Space,
-    #[component(name = "inodes")]
-    Inodes,
-    #[component(name = "read-only")]
-    ReadOnly,
-    #[component(name = "other")]
-    Other,
-}
+cases!(enum Cause: Lift, Lower {
+    Space as "space",
+    Inodes as "inodes",
+    ReadOnly as "read-only",
+    Other as "other",
+});
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rejection {
-    pub cause: Cause,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift, Lower)]
-#[component(variant)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    #[default]
-    #[component(name = "allow")]
-    Allow,
-    #[component(name = "throttle")]
-    Throttle(u64),
-    #[component(name = "reject")]
-    Reject(Rejection),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lower)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Input {
-    #[component(name = "server-id")]
-    pub server_id: String,
-    pub class: String,
-    pub volumes: Vec<Volume>,
-    pub last: Verdict,
-    #[component(name = "last-age-ms")]
-    pub last_age_ms: Option<u64>,
-    #[component(name = "unix-ms")]
-    pub unix_ms: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ComponentType, Lift)]
-#[component(record)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ruling {
-    pub verdict: Verdict,
-    #[component(name = "next-sample-ms")]
-    pub next_sample_ms: u64,
-}
+cases!(variant Verdict: Lift, Lower {
+    Allow as "allow",
+    Throttle(u64) as "throttle",
+    Reject(Rejection) as "reject",
+});

@@ -44,12 +44,8 @@ fn writes(status: &AgentStatus, metrics: &mut Metrics) {
             ("refused", counts.refused_writes, counts.refused_bytes),
         ] {
             let labels = &[agent, ("class", class), ("outcome", outcome)];
-            metrics.counter(
-                "weir_agent_writes_total",
-                "Batches that clients sent.",
-                labels,
-                writes,
-            );
+            let help = "Batches that clients sent.";
+            metrics.counter("weir_agent_writes_total", help, labels, writes);
             metrics.counter("weir_agent_write_bytes_total", "Their bytes.", labels, bytes);
         }
         let help = "Refused batches that are lost, because they had acks=0.";

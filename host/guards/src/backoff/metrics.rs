@@ -13,24 +13,12 @@ pub fn collect(backoff: &BackoffStatus, metrics: &mut Metrics) {
     ] {
         metrics.gauge(name, help, &[], buckets);
     }
-    metrics.gauge(
-        "weir_backoff_longest_wait_seconds",
-        "The time until the last gated bucket opens.",
-        &[],
-        seconds(backoff.longest_wait_ms),
-    );
-    metrics.counter(
-        "weir_backoff_evicted_buckets_total",
-        "Waits that were ended early, for want of room.",
-        &[],
-        backoff.evicted_buckets,
-    );
-    metrics.counter(
-        "weir_backoff_unanswered_total",
-        "Delays that were the maximum because no policy could answer.",
-        &[],
-        backoff.unanswered,
-    );
+    let help = "The time until the last gated bucket opens.";
+    metrics.gauge("weir_backoff_longest_wait_seconds", help, &[], seconds(backoff.longest_wait_ms));
+    let help = "Waits that were ended early, for want of room.";
+    metrics.counter("weir_backoff_evicted_buckets_total", help, &[], backoff.evicted_buckets);
+    let help = "Delays that were the maximum because no policy could answer.";
+    metrics.counter("weir_backoff_unanswered_total", help, &[], backoff.unanswered);
     for (cause, tally) in [
         ("pressure", backoff.delays.pressure),
         ("disk_locked", backoff.delays.disk_locked),

@@ -14,40 +14,20 @@ pub fn collect(commits: &CommitsStatus, metrics: &mut Metrics) {
             ("split", target.split),
             ("reject", target.rejected),
         ] {
-            metrics.counter(
-                "weir_commits_total",
-                "Commits, by verdict.",
-                &[label, ("verdict", verdict)],
-                count,
-            );
+            let help = "Commits, by verdict.";
+            metrics.counter("weir_commits_total", help, &[label, ("verdict", verdict)], count);
         }
-        metrics.counter(
-            "weir_commit_batches_total",
-            "Batches that split commits made.",
-            &[label],
-            target.batches,
-        );
+        let help = "Batches that split commits made.";
+        metrics.counter("weir_commit_batches_total", help, &[label], target.batches);
 
         let worst = target.worst.as_ref();
-        for (name, help, value) in [
-            (
-                "weir_commit_limit_records",
-                "The hard limit on a batch's records.",
-                target.max_records,
-            ),
-            ("weir_commit_limit_bytes", "The hard limit on a batch's bytes.", target.max_bytes),
-            (
-                "weir_commit_worst_records",
-                "The records of the worst recent commit.",
-                worst.map(|c| c.records),
-            ),
-            (
-                "weir_commit_worst_bytes",
-                "The bytes of the worst recent commit.",
-                worst.map(|c| c.bytes),
-            ),
-        ] {
-            metrics.gauge(name, help, &[label], value);
-        }
+        let help = "The hard limit on a batch's records.";
+        metrics.gauge("weir_commit_limit_records", help, &[label], target.max_records);
+        let help = "The hard limit on a batch's bytes.";
+        metrics.gauge("weir_commit_limit_bytes", help, &[label], target.max_bytes);
+        let help = "The records of the worst recent commit.";
+        metrics.gauge("weir_commit_worst_records", help, &[label], worst.map(|c| c.records));
+        let help = "The bytes of the worst recent commit.";
+        metrics.gauge("weir_commit_worst_bytes", help, &[label], worst.map(|c| c.bytes));
     }
 }

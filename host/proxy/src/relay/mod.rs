@@ -10,7 +10,7 @@
 
 mod ephemerals;
 #[cfg(any(test, feature = "testing"))]
-pub mod fuzz;
+pub(crate) mod fuzz;
 mod judge;
 mod pending;
 mod replies;

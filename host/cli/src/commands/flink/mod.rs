@@ -11,7 +11,6 @@ use serde::Serialize;
 use weir::settings::SCHEMA;
 use weir_base::settings::Sources;
 use weir_base::settings::kind::{Kind, Positive, Size};
-use weir_base::text::printable;
 use weir_flink::format;
 use weir_flink::format::{Report, locate};
 use weir_flink::keys::FRAME_SIZE;
@@ -115,7 +114,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
 
 fn read(path: &Path) -> anyhow::Result<(PathBuf, Report)> {
     let file = locate::latest(path)?;
-    let report = format::read(&file)
-        .with_context(|| format!("`{}`", printable(&file.to_string_lossy(), 512)))?;
+    let report =
+        format::read(&file).with_context(|| format!("`{}`", weir_base::text::path(&file)))?;
     Ok((file, report))
 }

@@ -138,8 +138,7 @@ fn replace(file: &Path, bytes: &[u8]) -> io::Result<()> {
     if file.metadata().is_ok_and(|existing| !existing.is_file()) {
         return fs::write(file, bytes);
     }
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let folder = folder.unwrap_or(Path::new("."));
+    let folder = weir_base::state::parent_of(file);
     fs::create_dir_all(folder)?;
     let mut temporary =
         tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
