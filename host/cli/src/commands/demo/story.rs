@@ -224,10 +224,10 @@ mod tests {
     #[test]
     fn the_module_is_built_from_its_text() {
         let built = wat::parse_str(include_str!("trickle.wat")).unwrap();
-        if built != super::TRICKLE {
+        if std::env::var_os("WEIR_BLESS").is_some() {
             let module = concat!(env!("CARGO_MANIFEST_DIR"), "/src/commands/demo/trickle.wasm");
-            std::fs::write(module, built).unwrap();
-            panic!("trickle.wasm was out of date, and has been rebuilt: commit it");
+            return std::fs::write(module, built).unwrap();
         }
+        assert!(built == super::TRICKLE, "trickle.wasm is out of date: test with WEIR_BLESS=1");
     }
 }
