@@ -57,14 +57,14 @@ impl HostArgs {
 
 /// Nothing answers where the host should be.
 #[derive(Debug, thiserror::Error)]
-#[error("no host answers at {place} ({cause}): {}", self.mend())]
+#[error("no host answers at {place} ({cause}): {}", self.fix())]
 pub(crate) struct NoHostError {
     place: String,
     cause: std::io::Error,
 }
 
 impl NoHostError {
-    fn mend(&self) -> &'static str {
+    fn fix(&self) -> &'static str {
         if self.cause.kind() == std::io::ErrorKind::PermissionDenied {
             return "run this as the host's user, or as root";
         }
@@ -95,7 +95,7 @@ enum Target {
 }
 
 impl Client {
-    const PATIENCE: Duration = Duration::from_secs(60);
+    const TIMEOUT: Duration = Duration::from_secs(60);
     const MAX_REPLY_BYTES: usize = 64 << 20;
 
     pub(crate) fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
@@ -119,9 +119,9 @@ impl Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (status, reply) = runtime
             .block_on(async {
-                tokio::time::timeout(Self::PATIENCE, self.send(method, path, body)).await
+                tokio::time::timeout(Self::TIMEOUT, self.send(method, path, body)).await
             })
-            .map_err(|_| anyhow!("the host has not answered in {:?}", Self::PATIENCE))??;
+            .map_err(|_| anyhow!("the host has not answered in {:?}", Self::TIMEOUT))??;
         if !status.is_success() {
             let body = serde_json::from_slice(&reply).unwrap_or_default();
             return Err(RefusedError { status, body }.into());

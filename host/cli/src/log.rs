@@ -20,7 +20,7 @@ pub(crate) fn start(format: LogFormat, level: LogLevel) -> anyhow::Result<()> {
     // Below warnings, libraries log whatever passes through them.
     let filter =
         Targets::new().with_target("weir", level).with_default(level.min(LevelFilter::WARN));
-    let lines = tracing_subscriber::fmt::layer().with_writer(|| Impatient);
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| NonBlockingStderr);
     let lines = match format {
         LogFormat::Text => lines.with_target(false).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
@@ -37,9 +37,9 @@ static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 /// Standard error, less the lines that it cannot take at once. A log collector that hangs, or a log
 /// file on the full disk, must not stop the thread that is guarding that disk.
-struct Impatient;
+struct NonBlockingStderr;
 
-impl Write for Impatient {
+impl Write for NonBlockingStderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let mut stderr = io::stderr().lock();
         let whole = line.chunks(PIPE_SLOT_BYTES).all(|chunk| {

@@ -20,7 +20,7 @@ use weir_zookeeper::client::Options;
 /// What the state folder keeps of the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Kept {
+struct StoredLayers {
     /// Weir's root with its chroot. What was kept under another root is not used.
     root: String,
     /// The layers as they were last accepted.
@@ -30,7 +30,7 @@ struct Kept {
     registration: Option<String>,
 }
 
-impl Kept {
+impl StoredLayers {
     fn load(state: &StateDir, options: &Options) -> Self {
         let root = options.full_path(&options.weir_root);
         let kept: Option<Self> = state.load(FILE, VERSION).ok().flatten();
@@ -45,16 +45,17 @@ pub fn remembered_layers(
     address: Option<String>,
 ) -> Vec<(Layer, Pairs)> {
     let Some(address) = address else { return Vec::new() };
-    let Kept { fluss, shared, .. } = Kept::load(state, &Options::new(address, settings));
+    let StoredLayers { fluss, shared, .. } =
+        StoredLayers::load(state, &Options::new(address, settings));
     vec![(Layer::Fluss, fluss), (Layer::Shared, shared.at(clock::wall()).pairs())]
 }
 
-pub(super) struct Layers {
+pub(super) struct ClusterLayers {
     live: LiveSettings,
     state: StateDir,
-    kept: Kept,
+    kept: StoredLayers,
     /// What the state folder is to hold, and the right to write it.
-    outbox: Arc<(Mutex<Kept>, Mutex<()>)>,
+    to_store: Arc<(Mutex<StoredLayers>, Mutex<()>)>,
     shared: Overrides,
     /// What was last offered as each layer, whether or not it was taken.
     offered_fluss: Pairs,
@@ -64,10 +65,10 @@ pub(super) struct Layers {
     shared_error: Option<String>,
 }
 
-impl Layers {
+impl ClusterLayers {
     /// Puts the remembered layers in force. It blocks.
     pub(super) fn restore(live: LiveSettings, state: StateDir, options: &Options) -> Self {
-        let kept = Kept::load(&state, options);
+        let kept = StoredLayers::load(&state, options);
         let (offered_fluss, offered_shared) =
             (kept.fluss.clone(), kept.shared.at(clock::wall()).pairs());
         // Status says so if either is refused.
@@ -76,7 +77,7 @@ impl Layers {
         Self {
             live,
             state,
-            outbox: Arc::default(),
+            to_store: Arc::default(),
             shared: kept.shared.clone(),
             kept,
             offered_fluss,
@@ -112,7 +113,7 @@ impl Layers {
             if self.shared_error.is_none() {
                 self.accepted_shared = pairs;
             } else if self.shared == self.kept.shared {
-                self.lapse_what_can(pairs).await;
+                self.expire_what_can(pairs).await;
             }
         }
         // A change in any layer may have put a refused one in force.
@@ -127,12 +128,12 @@ impl Layers {
     }
 
     /// Only lapses part `wanted` from what is in force, and one that cannot end must hold up no other.
-    async fn lapse_what_can(&mut self, wanted: Pairs) {
+    async fn expire_what_can(&mut self, wanted: Pairs) {
         let accepted = self.accepted_shared.iter();
-        let lapsed = accepted.filter(|(key, value)| wanted.get(*key) != Some(*value));
-        let lapsed: Vec<_> = lapsed.map(|(key, _)| key.clone()).collect();
+        let expired = accepted.filter(|(key, value)| wanted.get(*key) != Some(*value));
+        let expired: Vec<_> = expired.map(|(key, _)| key.clone()).collect();
         // Twice, since of a limit and its recover mark only one can go first.
-        for key in lapsed.iter().chain(&lapsed) {
+        for key in expired.iter().chain(&expired) {
             let mut pairs = self.accepted_shared.clone();
             pairs.remove(key);
             pairs.extend(wanted.get(key).map(|value| (key.clone(), value.clone())));
@@ -163,13 +164,13 @@ impl Layers {
     }
 
     /// When each shared override ends.
-    pub(super) fn lapses(&self) -> BTreeMap<String, Timestamp> {
+    pub(super) fn expiries(&self) -> BTreeMap<String, Timestamp> {
         self.shared.at(clock::wall()).expiries()
     }
 
     /// When [`follow`](Self::follow) should next be called, if nothing changes.
-    pub(super) fn next_lapse(&self) -> Duration {
-        let Some(next) = self.lapses().into_values().min() else { return Duration::MAX };
+    pub(super) fn next_expiry(&self) -> Duration {
+        let Some(next) = self.expiries().into_values().min() else { return Duration::MAX };
         // The wall clock can step while a timer runs.
         Duration::try_from(next.duration_since(clock::wall())).unwrap_or_default().min(LONGEST_WAIT)
     }
@@ -180,7 +181,7 @@ impl Layers {
     }
 
     pub(super) async fn keep_registration(&mut self, name: &str) {
-        self.keep(Kept { registration: Some(name.to_owned()), ..self.kept.clone() }).await;
+        self.keep(StoredLayers { registration: Some(name.to_owned()), ..self.kept.clone() }).await;
     }
 
     /// Says why it was refused, if it was.
@@ -192,16 +193,16 @@ impl Layers {
         }
     }
 
-    async fn keep(&mut self, kept: Kept) {
+    async fn keep(&mut self, kept: StoredLayers) {
         if kept == self.kept {
             return;
         }
-        *self.outbox.0.lock() = kept.clone();
+        *self.to_store.0.lock() = kept.clone();
         self.kept = kept;
-        let (outbox, state) = (Arc::clone(&self.outbox), self.state.clone());
+        let (to_store, state) = (Arc::clone(&self.to_store), self.state.clone());
         let stored = tokio::task::spawn_blocking(move || {
-            let _writing = outbox.1.lock();
-            let latest = outbox.0.lock().clone();
+            let _writing = to_store.1.lock();
+            let latest = to_store.0.lock().clone();
             state.store(FILE, VERSION, &latest)
         });
         // The state folder reports a failure, and a disk that hangs must not hold up admission.

@@ -19,17 +19,17 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use weir_base::outlook::{Alert, Outlook};
 use weir_base::state::StateDir;
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::text;
 use weir_engine::live_settings::LiveSettings;
-use weir_guards::admission::clerk::Clerk;
-use weir_guards::admission::presence::Presence;
+use weir_guards::admission::local_resources::LocalResources;
+use weir_guards::admission::queue::RequestQueue;
 use weir_guards::admission::status::ZooKeeperStatus;
 use weir_guards::write::peers::PeerLocks;
 use weir_zookeeper::client::Session;
 
-use self::layers::Layers;
+use self::layers::ClusterLayers;
 pub use self::layers::remembered_layers;
 use self::member::Member;
 pub use self::share::{HostOutcome, Outcome, ShareError};
@@ -45,19 +45,19 @@ impl Cluster {
     /// Puts the settings that were last seen in force, and joins in the background.
     pub fn join(
         session: Session,
-        clerk: Clerk,
-        presence: Arc<Presence>,
+        queue: RequestQueue,
+        local_resources: Arc<LocalResources>,
         peer_locks: Arc<PeerLocks>,
         live: LiveSettings,
         state: StateDir,
         runtime: &Handle,
     ) -> Self {
-        let layers = Layers::restore(live.clone(), state, session.options());
+        let layers = ClusterLayers::restore(live.clone(), state, session.options());
         let (sender, report) = watch::channel(Report::default());
         let member = Member {
             session: session.clone(),
-            clerk,
-            presence,
+            queue,
+            local_resources,
             peer_locks,
             layers,
             report: sender,
@@ -69,21 +69,21 @@ impl Cluster {
     }
 
     /// When each shared override ends.
-    pub fn lapses(&self) -> BTreeMap<String, Timestamp> {
-        self.report.borrow().lapses.clone()
+    pub fn expiries(&self) -> BTreeMap<String, Timestamp> {
+        self.report.borrow().expiries.clone()
     }
 
-    pub fn status(&self, outlook: &mut Outlook) -> ZooKeeperStatus {
+    pub fn status(&self, builder: &mut StatusBuilder) -> ZooKeeperStatus {
         let (report, options) = (self.report.borrow().clone(), self.session.options());
         let duplicates = report.duplicates.iter().map(|(id, hosts)| {
             format!("server id `{id}` is claimed by more than one host ({hosts}), and counts once: give each its own")
         });
-        let passed_over = report.passed_over.first().map(|first| match report.passed_over_count {
+        let skipped = report.skipped.first().map(|first| match report.skipped_count {
             1 => format!("a znode is passed over, {first}"),
             count => format!("{count} znodes are passed over, such as {first}"),
         });
-        let alerts = report.faults.iter().cloned().chain(duplicates).chain(passed_over);
-        outlook.alerts.extend(alerts.map(|message| Alert::new("cluster", message)));
+        let alerts = report.faults.iter().cloned().chain(duplicates).chain(skipped);
+        builder.alerts.extend(alerts.map(|message| Alert::new("cluster", message)));
         ZooKeeperStatus {
             address: text::printable(&options.address, 1024),
             root: options.weir_root.clone(),
@@ -92,8 +92,8 @@ impl Cluster {
             duplicate_ids: report.duplicates.into_iter().map(|(id, _)| id).collect(),
             fluss_root: report.is_beside_fluss.then(|| options.fluss_root.clone()),
             fluss_tables: report.fluss_tables,
-            passed_over_count: report.passed_over_count,
-            passed_over: report.passed_over,
+            skipped_count: report.skipped_count,
+            skipped: report.skipped,
         }
     }
 }

@@ -6,36 +6,36 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use weir_base::{clock, text};
-use weir_guards::admission::clerk::Clerk;
+use weir_guards::admission::batch;
+use weir_guards::admission::batch::{Usage, WriteLimit};
 use weir_guards::admission::keys::{MEMORY_RESERVED, RESOURCES_INTERVAL};
-use weir_guards::admission::presence::Presence;
-use weir_guards::admission::round;
-use weir_guards::admission::round::{Room, Usage};
+use weir_guards::admission::local_resources::LocalResources;
+use weir_guards::admission::queue::RequestQueue;
 use weir_guards::write::peers::PeerLocks;
 use weir_zookeeper::client::{Session, State, ZkError};
 use weir_zookeeper::keys::max_request;
 use weir_zookeeper::path::join;
 
-use crate::layers::Layers;
+use crate::layers::ClusterLayers;
 use crate::registrar::Registrar;
 use crate::transaction;
-use crate::transaction::Setback;
+use crate::transaction::CommitError;
 use crate::view::{Report, View, catalog};
 use crate::znodes::{Registration, SETTINGS};
 
 pub(super) struct Member {
     pub(super) session: Session,
-    pub(super) clerk: Clerk,
-    pub(super) presence: Arc<Presence>,
+    pub(super) queue: RequestQueue,
+    pub(super) local_resources: Arc<LocalResources>,
     pub(super) peer_locks: Arc<PeerLocks>,
-    pub(super) layers: Layers,
+    pub(super) layers: ClusterLayers,
     pub(super) report: watch::Sender<Report>,
     /// Whether ZooKeeper has ever been out of reach.
     pub(super) was_cut_off: bool,
 }
 
 /// What lasts as long as one connection does.
-struct Visit {
+struct SessionState {
     view: View,
     registrar: Registrar,
     /// The change of the shared settings that was last offered.
@@ -62,9 +62,9 @@ impl Member {
 
     pub(super) fn go_stale(&self, cause: &str) {
         self.peer_locks.expire_at(clock::now() + self.session.options().session_timeout);
-        self.clerk.publish(|census| {
-            census.set_outage(Some(cause.to_owned()));
-            census.servers.get_or_insert_default();
+        self.queue.publish(|snapshot| {
+            snapshot.set_outage(Some(cause.to_owned()));
+            snapshot.servers.get_or_insert_default();
         });
     }
 
@@ -83,7 +83,7 @@ impl Member {
             }
             tokio::select! {
                 changed = states.changed() => if changed.is_err() { return false },
-                () = sleep(self.layers.next_lapse()) => self.layers.follow(None, None).await,
+                () = sleep(self.layers.next_expiry()) => self.layers.follow(None, None).await,
             }
         }
     }
@@ -92,15 +92,15 @@ impl Member {
     async fn serve(&mut self) -> Result<(), ZkError> {
         self.go_stale("the cluster's znodes are being read");
         let view = View::load(&self.session).await?;
-        self.clerk.regroup(self.session.options().session_timeout, self.was_cut_off);
-        if self.presence.awaits_agent() {
+        self.queue.wait_for_servers(self.session.options().session_timeout, self.was_cut_off);
+        if self.local_resources.awaits_agent() {
             // Its report brings the server's memory, without which there may be no limit.
-            self.clerk.doubts.regrouping_until.get_or_insert(clock::now() + FIRST_REPORT);
+            self.queue.blockers.awaiting_servers_until.get_or_insert(clock::now() + FIRST_REPORT);
         }
         // Should the session change after this, the view's watches end.
         let session_id = self.session.state().session_id().ok_or(ZkError::Disconnected)?;
         let registrar = Registrar::new(session_id);
-        let mut visit = Visit {
+        let mut state = SessionState {
             view,
             registrar,
             offered_zxid: None,
@@ -108,20 +108,21 @@ impl Member {
             overtaken: 0,
             ledger_fault: None,
         };
-        let (mut settings, mut disk) = (self.presence.settings.clone(), self.presence.disk.clone());
-        let mut local_server = self.presence.local_server.clone();
+        let (mut settings, mut disk) =
+            (self.local_resources.settings.clone(), self.local_resources.disk.clone());
+        let mut local_server = self.local_resources.local_server.clone();
         loop {
-            self.take_turn(&mut visit).await?;
+            self.step(&mut state).await?;
             let now = clock::now();
             let waits = [
-                visit.sweep_at.map(|at| at.saturating_duration_since(now)),
-                visit.registrar.next_try(now),
-                Some(self.layers.next_lapse()),
+                state.sweep_at.map(|at| at.saturating_duration_since(now)),
+                state.registrar.next_try(now),
+                Some(self.layers.next_expiry()),
                 Some(settings.borrow().get(&RESOURCES_INTERVAL).max(FIRST_PAUSE)),
             ];
             tokio::select! {
-                called = self.clerk.called() => if !called { return Ok(()) },
-                changed = visit.view.changed() => changed?,
+                wait_for_request = self.queue.wait_for_request() => if !wait_for_request { return Ok(()) },
+                changed = state.view.changed() => changed?,
                 Ok(()) = settings.changed() => {}
                 Ok(()) = disk.changed() => {}
                 Ok(()) = local_server.changed() => {}
@@ -130,55 +131,56 @@ impl Member {
         }
     }
 
-    async fn take_turn(&mut self, visit: &mut Visit) -> Result<(), ZkError> {
+    async fn step(&mut self, state: &mut SessionState) -> Result<(), ZkError> {
         // Only requests that came before the sync may be decided by what it shows.
-        let is_due = self.clerk.gather() || visit.sweep_at.is_some_and(|at| at <= clock::now());
+        let is_due =
+            self.queue.take_waiting() || state.sweep_at.is_some_and(|at| at <= clock::now());
         let version = if is_due { Some(transaction::begin(&self.session).await) } else { None };
-        self.catch_up(visit).await?;
+        self.catch_up(state).await?;
         let decided = match version {
-            Some(Ok(version)) => self.decide(visit, version).await,
-            Some(Err(setback)) => Err(setback),
+            Some(Ok(version)) => self.decide(state, version).await,
+            Some(Err(error)) => Err(error),
             None => Ok(Vec::new()),
         };
-        let is_unreadable = self.unreadable_ledger(&visit.view).is_some();
+        let is_unreadable = self.unreadable_ledger(&state.view).is_some();
         let refusal = match &decided {
-            Err(Setback::Connection(error)) => return Err(error.clone()),
-            Err(Setback::Refused(why)) if !is_unreadable => Some(why.clone()),
+            Err(CommitError::Connection(error)) => return Err(error.clone()),
+            Err(CommitError::Refused(why)) if !is_unreadable => Some(why.clone()),
             _ => None,
         };
         if is_due {
-            (visit.sweep_at, visit.ledger_fault) = (None, refusal);
+            (state.sweep_at, state.ledger_fault) = (None, refusal);
         }
         // A caller who has its answer must find it in status.
-        self.publish(visit);
+        self.publish(state);
         match decided {
             Ok(outcomes) => {
-                visit.overtaken = 0;
-                self.clerk.answer(outcomes);
+                state.overtaken = 0;
+                self.queue.answer(outcomes);
             }
-            Err(Setback::Refused(why)) => self.clerk.turn_away(&why),
+            Err(CommitError::Refused(why)) => self.queue.fail_all(&why),
             Err(_) => {
-                visit.overtaken += 1;
-                sleep(Duration::from_millis(fastrand::u64(..1 << visit.overtaken.min(6)))).await;
+                state.overtaken += 1;
+                sleep(Duration::from_millis(fastrand::u64(..1 << state.overtaken.min(6)))).await;
             }
         }
         Ok(())
     }
 
     /// Brings the view, then the settings, and then this host's registration up to date.
-    async fn catch_up(&mut self, visit: &mut Visit) -> Result<(), ZkError> {
-        let Visit { view, registrar, offered_zxid, .. } = visit;
+    async fn catch_up(&mut self, state: &mut SessionState) -> Result<(), ZkError> {
+        let SessionState { view, registrar, offered_zxid, .. } = state;
         view.refresh().await?;
         self.publish_peer_locks(view);
         let weir = &view.weir.tree;
         let is_new = offered_zxid.replace(weir.settings_zxid) != Some(weir.settings_zxid);
         let shared = weir.settings.as_ref().filter(|_| is_new);
         self.layers.follow(view.fluss.tree.config(), shared).await;
-        let settings = Arc::clone(&self.presence.settings.borrow());
+        let settings = Arc::clone(&self.local_resources.settings.borrow());
         self.session.set_max_request(max_request(&settings));
-        self.clerk.doubts.withheld_limit = self.layers.withheld_limit();
+        self.queue.blockers.withheld_limit = self.layers.withheld_limit();
         // A limit that an operator has turned off is not one to wait for.
-        self.clerk.doubts.regrouping_until.take_if(|_| settings.get(&MEMORY_RESERVED) == 0);
+        self.queue.blockers.awaiting_servers_until.take_if(|_| settings.get(&MEMORY_RESERVED) == 0);
 
         let unreadable = weir
             .unreadable
@@ -189,7 +191,7 @@ impl Member {
         let wanted = Registration {
             settings_zxid: weir.settings_zxid,
             settings_error: error.map(|error| text::printable(error, 512)),
-            ..registrar.describe(&self.presence, now)
+            ..registrar.describe(&self.local_resources, now)
         };
         if registrar.update(&self.session, &mut self.layers, weir, wanted, now).await? {
             view.refresh().await?;
@@ -199,43 +201,43 @@ impl Member {
     }
 
     fn publish_peer_locks(&self, view: &View) {
-        let own_id = self.presence.server_id();
+        let own_id = self.local_resources.server_id();
         let others = view.locks.iter().filter(|lock| Some(&lock.server_id) != own_id.as_ref());
         self.peer_locks.set(others.cloned().collect());
     }
 
     async fn decide(
         &self,
-        visit: &mut Visit,
+        state: &mut SessionState,
         version: i32,
-    ) -> Result<Vec<round::Outcome>, Setback> {
-        if let Some(why) = self.unreadable_ledger(&visit.view) {
-            return Err(Setback::Refused(why));
+    ) -> Result<Vec<batch::Outcome>, CommitError> {
+        if let Some(why) = self.unreadable_ledger(&state.view) {
+            return Err(CommitError::Refused(why));
         }
-        let View { weir, fluss, servers, .. } = &mut visit.view;
-        let facts = self.clerk.facts(servers, catalog(&fluss.tree), self.room());
-        let outcomes = round::decide(&mut weir.tree.ledger, &facts, self.clerk.asks());
+        let View { weir, fluss, servers, .. } = &mut state.view;
+        let facts = self.queue.facts(servers, catalog(&fluss.tree), self.write_limit());
+        let outcomes = batch::decide(&mut weir.tree.ledger, &facts, self.queue.requests());
         transaction::commit(&self.session, &mut weir.tree, version).await?;
         Ok(outcomes)
     }
 
-    fn publish(&self, visit: &mut Visit) {
-        let Visit { view, registrar, sweep_at, ledger_fault, .. } = visit;
+    fn publish(&self, state: &mut SessionState) {
+        let SessionState { view, registrar, sweep_at, ledger_fault, .. } = state;
         let (ledger, catalog) = (&view.weir.tree.ledger, catalog(&view.fluss.tree));
         let unregistered =
             registrar.fault().map(|error| format!("cannot register this host: {error}"));
-        let stranger = self.presence.certain_server_id().filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
+        let unknown_id = self.local_resources.certain_server_id().filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
             format!(
                 "no live server has this host's id, `{id}`, so its disk and memory count for none: \
                  start that server, or correct the id"
             )
         });
-        let withheld = self.clerk.doubts.withheld_limit.as_ref();
+        let withheld = self.queue.blockers.withheld_limit.as_ref();
         let withheld = withheld.map(|why| format!("KV creates are told to retry, since {why}"));
-        let faults = [unregistered, ledger_fault.clone(), withheld, stranger];
+        let faults = [unregistered, ledger_fault.clone(), withheld, unknown_id];
         let report = Report {
             faults: faults.into_iter().flatten().collect(),
-            lapses: self.layers.lapses(),
+            expiries: self.layers.expiries(),
             ..view.report(&self.session)
         };
         let unreadable = self.unreadable_ledger(view);
@@ -245,17 +247,17 @@ impl Member {
         if ledger_fault.is_some() || unreadable.is_some() {
             delay += LONGEST_PAUSE;
         }
-        let facts = self.clerk.facts(&[], catalog, self.room());
+        let facts = self.queue.facts(&[], catalog, self.write_limit());
         let due =
-            round::next_due(ledger, &facts).and_then(|due| due.max(facts.now).checked_add(delay));
+            batch::next_due(ledger, &facts).and_then(|due| due.max(facts.now).checked_add(delay));
         *sweep_at = due.map(|due| sweep_at.map_or(due, |planned| planned.min(due)));
 
         self.report.send_replace(report);
         let usage = Arc::new(Usage::of(ledger, catalog));
-        self.clerk.publish(|census| {
-            (census.servers, census.usage) = (Some(Arc::clone(&view.servers)), usage);
-            census.reservations = ledger.len();
-            census.set_outage(unreadable);
+        self.queue.publish(|snapshot| {
+            (snapshot.servers, snapshot.usage) = (Some(Arc::clone(&view.servers)), usage);
+            snapshot.reservations = ledger.len();
+            snapshot.set_outage(unreadable);
         });
     }
 
@@ -266,8 +268,8 @@ impl Member {
         Some(format!("cannot use the ledger at `{path}`: {why}"))
     }
 
-    fn room(&self) -> Room {
-        transaction::room(self.session.options(), &self.presence.settings.borrow())
+    fn write_limit(&self) -> WriteLimit {
+        transaction::write_limit(self.session.options(), &self.local_resources.settings.borrow())
     }
 }
 

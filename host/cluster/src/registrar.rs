@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use weir_base::text;
-use weir_guards::admission::presence::{LocalServer, Presence};
+use weir_guards::admission::local_resources::{LocalResources, LocalServer};
 use weir_zookeeper::client::{Mode, Session, ZkError};
 use weir_zookeeper::path::join;
 
-use crate::layers::Layers;
+use crate::layers::ClusterLayers;
 use crate::tree::WeirTree;
 use crate::znodes;
 use crate::znodes::{HOSTS, Registration};
@@ -29,22 +29,22 @@ impl Registrar {
     }
 
     /// What this host should be saying of itself.
-    pub(super) fn describe(&self, presence: &Presence, now: Instant) -> Registration {
-        let own = presence.server(now);
-        let stores_data = match *presence.local_server.borrow() {
+    pub(super) fn describe(&self, local_resources: &LocalResources, now: Instant) -> Registration {
+        let own = local_resources.server(now);
+        let stores_data = match *local_resources.local_server.borrow() {
             LocalServer::Unknown => None,
             LocalServer::Coordinator => Some(false),
             LocalServer::Data(_) => Some(true),
         };
         Registration {
             hostname: self.hostname.clone(),
-            server_id: presence.server_id(),
+            server_id: local_resources.server_id(),
             stores_data,
             memory_bytes: own.memory_bytes,
             cpu_cores: own.cpu_cores,
             disk_usage_ratio: own.disk_usage_ratio,
             disk_locked: own.disk_locked,
-            class_locks: presence.disk.borrow().class_locks.clone(),
+            class_locks: local_resources.disk.borrow().class_locks.clone(),
             ..Registration::default()
         }
     }
@@ -54,7 +54,7 @@ impl Registrar {
     pub(super) async fn update(
         &mut self,
         session: &Session,
-        layers: &mut Layers,
+        layers: &mut ClusterLayers,
         tree: &WeirTree,
         wanted: Registration,
         now: Instant,
@@ -86,7 +86,7 @@ impl Registrar {
     async fn write(
         &self,
         session: &Session,
-        layers: &mut Layers,
+        layers: &mut ClusterLayers,
         registration: &Registration,
     ) -> Result<(), ZkError> {
         let hosts = join(&session.options().weir_root, HOSTS);

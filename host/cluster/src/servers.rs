@@ -7,15 +7,15 @@ use weir_engine::decision::admission::Server;
 use weir_fluss::catalog::{Fluss, Tag};
 use weir_guards::write::peers::PeerLock;
 
-use crate::tree::Host;
+use crate::tree::RegisteredHost;
 use crate::znodes::Registration;
 
 /// The registrations under each server id. The last counts: the newest, of those that the server's
 /// agent reports to if there are any.
-pub(super) struct Claims<'a>(BTreeMap<&'a str, Vec<&'a Host>>);
+pub(super) struct Claims<'a>(BTreeMap<&'a str, Vec<&'a RegisteredHost>>);
 
 impl<'a> Claims<'a> {
-    pub(super) fn of(hosts: impl Iterator<Item = &'a Host>) -> Self {
+    pub(super) fn of(hosts: impl Iterator<Item = &'a RegisteredHost>) -> Self {
         let mut claims = BTreeMap::<_, Vec<_>>::new();
         for host in hosts {
             if let Some(id) = &host.registration.server_id {
@@ -24,7 +24,8 @@ impl<'a> Claims<'a> {
         }
         for hosts in claims.values_mut() {
             // A coordinator's host often has the id of Fluss's stock file.
-            let is_coordinators = |host: &&Host| host.registration.stores_data == Some(false);
+            let is_coordinators =
+                |host: &&RegisteredHost| host.registration.stores_data == Some(false);
             if !hosts.iter().all(is_coordinators) {
                 hosts.retain(|host| !is_coordinators(host));
             }
@@ -75,7 +76,9 @@ impl<'a> Claims<'a> {
 
     /// Each id that several hosts claim, with their names.
     pub(super) fn duplicates(&self) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
-        let names = |hosts: &[&'a Host]| hosts.iter().map(|h| &*h.registration.hostname).collect();
+        let names = |hosts: &[&'a RegisteredHost]| {
+            hosts.iter().map(|h| &*h.registration.hostname).collect()
+        };
         self.0
             .iter()
             .filter(|(_, hosts)| hosts.len() > 1)

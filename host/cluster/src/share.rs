@@ -67,14 +67,14 @@ impl Cluster {
     /// Stores the change for all hosts, and waits for each to say how it went.
     pub async fn share(&self, edit: &Edit) -> Result<Vec<HostOutcome>, ShareError> {
         edit.check(self.live.current().schema(), Layer::Shared)?;
-        let stored = tokio::time::timeout(PATIENCE, self.store(edit)).await;
+        let stored = tokio::time::timeout(TIMEOUT, self.store(edit)).await;
         let zxid = stored.map_err(|_| ZkError::TimedOut)??;
         let all_have_answered = |report: &Report| {
             report.settings_zxid >= zxid
                 && report.hosts.iter().all(|host| host.settings_zxid >= zxid)
         };
         let mut reports = self.report.clone();
-        let _ = tokio::time::timeout(PATIENCE, reports.wait_for(all_have_answered)).await;
+        let _ = tokio::time::timeout(TIMEOUT, reports.wait_for(all_have_answered)).await;
         let mut outcomes: Vec<_> =
             reports.borrow().hosts.iter().map(|h| outcome(h, zxid)).collect();
         outcomes.sort_by(|a, b| a.host.cmp(&b.host));
@@ -120,24 +120,27 @@ impl Cluster {
         settings = settings.at(wall);
         settings.apply(edit, wall);
         let edited = settings.clone();
-        let vetted = tokio::task::spawn_blocking(move || {
-            let vet =
-                |settings: &Overrides, at| live.vet_layer(Layer::Shared, settings.at(at).pairs());
-            match vet(&edited, wall) {
+        let validated = tokio::task::spawn_blocking(move || {
+            let validate = |settings: &Overrides, at| {
+                live.validate_layer(Layer::Shared, settings.at(at).pairs())
+            };
+            match validate(&edited, wall) {
                 // Settings that this host refuses already can be unset one at a time.
-                Err(_) if only_unsets && vet(&earlier, wall).is_err() => return Ok(()),
-                vetted => vetted?,
+                Err(_) if only_unsets && validate(&earlier, wall).is_err() => return Ok(()),
+                validated => validated?,
             }
             // What is left after each lapse must stand too, or a host that restarts refuses it all.
-            let lapses: BTreeSet<_> = edited.at(wall).expiries().into_values().collect();
-            lapses.into_iter().try_for_each(|at| match vet(&edited, at) {
-                Err(error) if vet(&earlier, at).is_ok() => Err(SettingsError::new(format!(
+            let expiries: BTreeSet<_> = edited.at(wall).expiries().into_values().collect();
+            expiries.into_iter().try_for_each(|at| match validate(&edited, at) {
+                Err(error) if validate(&earlier, at).is_ok() => Err(SettingsError::new(format!(
                     "this is valid only until an override lapses, so set both with one `--for`: {error}"
                 ))),
                 _ => Ok(()),
             })
         });
-        vetted.await.map_err(|_| ShareError::Unavailable("the host is stopping".to_owned()))??;
+        validated
+            .await
+            .map_err(|_| ShareError::Unavailable("the host is stopping".to_owned()))??;
 
         let data = znodes::encode(&settings);
         let limit =
@@ -165,6 +168,6 @@ fn outcome(host: &Registration, zxid: i64) -> HostOutcome {
     }
 }
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Every host reads all of it at each change.
 const MAX_BYTES: u64 = 256 << 10;

@@ -84,10 +84,10 @@ fn a_lock_counts_for_leaders_while_its_server_is_live_whatever_its_tag() {
 }
 
 #[test]
-fn a_ledger_page_that_cannot_be_read_is_a_fault_until_it_is_mended() {
-    for (data, mend) in [(r#"{"version":2,"reservations":{}}"#, "upgrade"), ("{", "delete")] {
+fn a_ledger_page_that_cannot_be_read_is_a_fault_until_it_is_fixed() {
+    for (data, fix) in [(r#"{"version":2,"reservations":{}}"#, "upgrade"), ("{", "delete")] {
         let mut tree: WeirTree = tree_of(&[("ledger/0a", data)]);
-        assert!(tree.ledger_fault().unwrap().1.contains(mend));
+        assert!(tree.ledger_fault().unwrap().1.contains(fix));
         tree.apply("ledger/0a", Reading::Absent);
         assert_eq!(tree.ledger_fault(), None);
     }
@@ -113,11 +113,11 @@ fn a_creeping_disk_is_no_news_and_a_lock_is() {
 }
 
 #[test]
-fn a_lapsing_value_hides_a_lasting_one_until_its_time() {
+fn a_temporary_value_hides_a_lasting_one_until_its_time() {
     let at = |second| Timestamp::from_second(second).unwrap();
-    let set = |value: &str, lapse_after| Edit {
+    let set = |value: &str, expires_after| Edit {
         set: [("k".into(), value.into())].into(),
-        lapse_after,
+        expires_after,
         ..<_>::default()
     };
     let mut shared = Overrides::default();

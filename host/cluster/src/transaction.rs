@@ -6,7 +6,7 @@
 //! finds the reservation gone has been told of the table: ZooKeeper delivers changes in order.
 
 use weir_base::settings::Settings;
-use weir_guards::admission::round::Room;
+use weir_guards::admission::batch::WriteLimit;
 use weir_zookeeper::client::{Mode, Op, Options, Session, ZkError};
 use weir_zookeeper::keys::{max_reply, max_request};
 use weir_zookeeper::path::join;
@@ -16,7 +16,7 @@ use crate::znodes;
 use crate::znodes::{LEDGER, LedgerHead, LedgerPage};
 
 /// Why a round was not stored.
-pub(super) enum Setback {
+pub(super) enum CommitError {
     /// Another host wrote first.
     Overtaken,
     /// The outcome is unknown. Deciding again settles it, since a name is reserved only once.
@@ -25,7 +25,7 @@ pub(super) enum Setback {
     Refused(String),
 }
 
-impl From<ZkError> for Setback {
+impl From<ZkError> for CommitError {
     fn from(error: ZkError) -> Self {
         match error {
             ZkError::BadVersion | ZkError::NodeExists | ZkError::NoNode => Self::Overtaken,
@@ -36,7 +36,7 @@ impl From<ZkError> for Setback {
 }
 
 /// Catches up with the leader, and gives the ledger's version.
-pub(super) async fn begin(session: &Session) -> Result<i32, Setback> {
+pub(super) async fn begin(session: &Session) -> Result<i32, CommitError> {
     let root = &session.options().weir_root;
     let path = join(root, LEDGER);
     // They are sent in this order, and a server answers a session's requests in order.
@@ -47,7 +47,8 @@ pub(super) async fn begin(session: &Session) -> Result<i32, Setback> {
         let made = session.create(&path, &znodes::encode(&LedgerHead {}), Mode::Persistent).await?;
         return Ok(made.version);
     };
-    let unreadable = |why| Setback::Refused(format!("cannot use the ledger at `{path}`: {why}"));
+    let unreadable =
+        |why| CommitError::Refused(format!("cannot use the ledger at `{path}`: {why}"));
     znodes::decode::<LedgerHead>(&head.data).map_err(unreadable)?;
     Ok(head.stat.version)
 }
@@ -57,7 +58,7 @@ pub(super) async fn commit(
     session: &Session,
     tree: &mut WeirTree,
     version: i32,
-) -> Result<(), Setback> {
+) -> Result<(), CommitError> {
     let root = &session.options().weir_root;
     let encode = |number| {
         let data = znodes::encode(&LedgerPage { reservations: tree.ledger.page(number) });
@@ -82,11 +83,11 @@ pub(super) async fn commit(
 }
 
 /// What the servers take in one request, and other clients can read back.
-pub(super) fn room(options: &Options, settings: &Settings) -> Room {
+pub(super) fn write_limit(options: &Options, settings: &Settings) -> WriteLimit {
     // A step's header, lengths, ACL and version, the page's own JSON, or else a reply's stat.
     const FRAMING: u64 = 128;
     let page_overhead = options.full_path(&options.weir_root).len() as u64 + FRAMING;
     let limit = max_request(&settings).min(max_reply(&settings));
     // The ledger's head is written too.
-    Room { bytes: limit.saturating_sub(page_overhead), page_overhead }
+    WriteLimit { bytes: limit.saturating_sub(page_overhead), page_overhead }
 }

@@ -14,7 +14,7 @@ use crate::znodes::{HOSTS, LEDGER, LedgerPage, Registration, SETTINGS};
 
 pub(super) struct WeirTree {
     /// By the name of their znodes.
-    pub(super) hosts: BTreeMap<String, Host>,
+    pub(super) hosts: BTreeMap<String, RegisteredHost>,
     pub(super) hosts_changed: bool,
     pub(super) ledger: Ledger,
     /// The znode's version, for each page that has a znode.
@@ -27,7 +27,7 @@ pub(super) struct WeirTree {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Host {
+pub(super) struct RegisteredHost {
     pub(super) registration: Registration,
     pub(super) created_zxid: i64,
 }
@@ -97,10 +97,9 @@ impl Tree for WeirTree {
             let registration = self.parse(path, &reading, decode);
             let created_zxid = stat.unwrap_or_default().created_zxid;
             self.hosts.remove(name);
-            self.hosts.extend(
-                registration
-                    .map(|registration| (name.to_owned(), Host { registration, created_zxid })),
-            );
+            self.hosts.extend(registration.map(|registration| {
+                (name.to_owned(), RegisteredHost { registration, created_zxid })
+            }));
             self.hosts_changed = true;
         } else if path == SETTINGS {
             let none_set = (reading == Reading::Absent).then(Overrides::default);

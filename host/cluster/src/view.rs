@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use weir_base::text;
 use weir_engine::decision::admission::Server;
 use weir_fluss::catalog::Fluss;
-use weir_guards::admission::round::Catalog;
+use weir_guards::admission::batch::Catalog;
 use weir_guards::write::peers::PeerLock;
 use weir_zookeeper::client::{Mirror, Session, ZkError};
 use weir_zookeeper::path::join;
@@ -34,12 +34,12 @@ pub(super) struct Report {
     pub(super) duplicates: Vec<(String, String)>,
     pub(super) is_beside_fluss: bool,
     pub(super) fluss_tables: usize,
-    pub(super) passed_over_count: usize,
-    pub(super) passed_over: Vec<String>,
+    pub(super) skipped_count: usize,
+    pub(super) skipped: Vec<String>,
     /// What is amiss with this host's part.
     pub(super) faults: Vec<String>,
     /// When each shared override ends.
-    pub(super) lapses: BTreeMap<String, Timestamp>,
+    pub(super) expiries: BTreeMap<String, Timestamp>,
 }
 
 impl View {
@@ -90,15 +90,15 @@ impl View {
             text::printable(&format!("`{}`: {why}", join(root, path)), 1024)
         };
         let own = weir.unreadable.iter().map(|(path, why)| line(&options.weir_root, path, why));
-        let flusss = fluss.passed_over().map(|(path, why)| line(&options.fluss_root, &path, why));
+        let flusss = fluss.skipped().map(|(path, why)| line(&options.fluss_root, &path, why));
         Report {
             hosts: Arc::clone(&self.hosts),
             settings_zxid: weir.settings_zxid,
             duplicates: self.duplicates.clone(),
             is_beside_fluss: fluss.exists(),
             fluss_tables: fluss.table_count(),
-            passed_over_count: weir.unreadable.len() + fluss.passed_over_count(),
-            passed_over: own.chain(flusss).take(LISTED).collect(),
+            skipped_count: weir.unreadable.len() + fluss.skipped_count(),
+            skipped: own.chain(flusss).take(LISTED).collect(),
             ..Report::default()
         }
     }

@@ -14,8 +14,8 @@ use weir_engine::live_settings::LiveSettings;
 use weir_engine::policy::Policies;
 use weir_engine::policy::log::DecisionLog;
 use weir_engine::refusals::Refusals;
-use weir_guards::admission::Desk;
-use weir_guards::admission::presence::Presence;
+use weir_guards::admission::AdmissionService;
+use weir_guards::admission::local_resources::LocalResources;
 use weir_guards::agents::Agents;
 use weir_guards::server::folders::data_dirs;
 use weir_guards::write::WriteGuard;
@@ -77,16 +77,22 @@ impl Context {
         Ok(context)
     }
 
-    pub(crate) fn presence(&self, own_cgroup_counts: bool) -> Arc<Presence> {
+    pub(crate) fn local_resources(&self, own_cgroup_counts: bool) -> Arc<LocalResources> {
         let (disk, server) = (self.write.summary(), self.agents.local_server());
-        Arc::new(Presence::new(self.settings.watch(), disk, server, own_cgroup_counts, "/".into()))
+        Arc::new(LocalResources::new(
+            self.settings.watch(),
+            disk,
+            server,
+            own_cgroup_counts,
+            "/".into(),
+        ))
     }
 
     /// Admission for a host that is not in a cluster.
-    pub(crate) fn local_admission(&self) -> Desk {
-        Desk::alone(
+    pub(crate) fn local_admission(&self) -> AdmissionService {
+        AdmissionService::standalone(
             self.policies.get(),
-            self.presence(true),
+            self.local_resources(true),
             self.refusals.clone(),
             self.state.clone(),
         )

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio::runtime::{self, Handle, Runtime};
 use weir_base::clock;
-use weir_base::outlook::Outlook;
+use weir_base::status_builder::StatusBuilder;
 use weir_cluster::Cluster;
 use weir_fluss::keeper::Keeper;
 use weir_fluss::status::RetentionStatus;
-use weir_guards::admission::Desk;
-use weir_guards::admission::alone::Alone;
+use weir_guards::admission::AdmissionService;
+use weir_guards::admission::local_store::LocalStore;
 use weir_guards::admission::status::ZooKeeperStatus;
 use weir_guards::metadata::MetadataService;
 use weir_proxy::keys::{ROUTES, zookeeper_address};
@@ -32,7 +32,10 @@ pub(crate) struct Ensemble {
 
 impl Ensemble {
     /// Starts to connect in the background, and gives the admission that suits this host.
-    pub(crate) fn join(context: &Context, sidecar: bool) -> Result<(Self, Desk), StartError> {
+    pub(crate) fn join(
+        context: &Context,
+        sidecar: bool,
+    ) -> Result<(Self, AdmissionService), StartError> {
         let mut this = Self::default();
         let settings = context.settings.current();
         let Some(address) = zookeeper_address(&settings) else {
@@ -43,18 +46,19 @@ impl Ensemble {
             Session::spawn(Options::new(address, &settings), &runtime).map_err(StartError::new)?;
         this.session = Some(session.clone());
 
-        Alone::warn_of_leftovers(&context.state);
-        let presence = context.presence(!sidecar);
-        let (desk, clerk) = Desk::with_clerk(
+        LocalStore::warn_of_old_reservations(&context.state);
+        let local_resources = context.local_resources(!sidecar);
+        let (service, queue) = AdmissionService::with_queue(
             context.policies.get(),
-            Arc::clone(&presence),
+            Arc::clone(&local_resources),
             context.refusals.clone(),
         );
         let peers = Arc::clone(&context.peer_locks);
         let (live, state) = (context.settings.clone(), context.state.clone());
-        this.cluster =
-            Some(Cluster::join(session, clerk, presence, peers, live, state, &runtime).into());
-        Ok((this, desk))
+        this.cluster = Some(
+            Cluster::join(session, queue, local_resources, peers, live, state, &runtime).into(),
+        );
+        Ok((this, service))
     }
 
     /// Starts the keeper and the proxy.
@@ -79,12 +83,12 @@ impl Ensemble {
 
     pub(crate) fn status(
         &self,
-        outlook: &mut Outlook,
+        builder: &mut StatusBuilder,
     ) -> (Option<ZooKeeperStatus>, Option<ProxyStatus>, Option<RetentionStatus>) {
         (
-            self.cluster.as_ref().map(|cluster| cluster.status(outlook)),
-            self.proxy.as_ref().map(|proxy| proxy.status(outlook, clock::now())),
-            self.keeper.as_ref().map(|keeper| keeper.status(outlook)),
+            self.cluster.as_ref().map(|cluster| cluster.status(builder)),
+            self.proxy.as_ref().map(|proxy| proxy.status(builder, clock::now())),
+            self.keeper.as_ref().map(|keeper| keeper.status(builder)),
         )
     }
 

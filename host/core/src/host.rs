@@ -9,8 +9,8 @@ use weir_engine::decision::write::Write;
 use weir_engine::policy::status::PolicyStatus;
 use weir_engine::policy::{self, RolloutError};
 use weir_flink::watcher::Checkpoints;
-use weir_guards::Tether;
-use weir_guards::admission::{AdmissionGuard, Desk};
+use weir_guards::HostRef;
+use weir_guards::admission::{AdmissionGuard, AdmissionService};
 use weir_guards::agents::page::PageService;
 use weir_guards::agents::{AgentReport, AgentSettings};
 use weir_guards::backoff::{BackoffGuard, BackoffService};
@@ -44,7 +44,7 @@ pub(crate) struct Parts {
     #[cfg(feature = "zookeeper")]
     pub(crate) ensemble: crate::ensemble::Ensemble,
     pub(crate) flink: Arc<Checkpoints>,
-    pub(crate) admission: Arc<Desk>,
+    pub(crate) admission: Arc<AdmissionService>,
     pub(crate) backoff: Arc<BackoffService>,
     pub(crate) metadata: Arc<MetadataService>,
     pub(crate) page: PageService,
@@ -100,27 +100,27 @@ impl Host {
     /// The gate for `client`, `replication`, or a class that `weir.write.classes` names. On a host
     /// with no data folder every gate allows.
     pub fn write_gate(&self, class: &str) -> Result<WriteGate, UnknownClassError> {
-        self.parts.context.write.gate(class, self.tether())
+        self.parts.context.write.gate(class, self.host_ref())
     }
 
     /// The guard that admits new tables and picks the servers that may lead.
     pub fn admission(&self) -> AdmissionGuard {
-        self.parts.admission.guard(self.tether())
+        self.parts.admission.guard(self.host_ref())
     }
 
     /// The gates of every bucket that this program writes to.
     pub fn backoff(&self) -> BackoffGuard {
-        self.parts.backoff.guard(self.tether())
+        self.parts.backoff.guard(self.host_ref())
     }
 
     /// The guard of commits. See [`metadata`](crate::metadata) for an example.
     pub fn metadata(&self) -> MetadataGuard {
-        self.parts.metadata.guard(self.tether())
+        self.parts.metadata.guard(self.host_ref())
     }
 
     /// Puts lists of snapshots to the `retention` policy.
     pub fn retention(&self) -> RetentionGuard {
-        retention::guard(self.parts.context.policies.get(), self.tether())
+        retention::guard(self.parts.context.policies.get(), self.host_ref())
     }
 
     /// Puts a decision's shadow in service, until the content of its policy file changes. It blocks
@@ -148,8 +148,8 @@ impl Host {
         self.parts.context.agents.on_report(report, clock::now())
     }
 
-    fn tether(&self) -> Tether {
-        Tether::to(&self.parts)
+    fn host_ref(&self) -> HostRef {
+        HostRef::to(&self.parts)
     }
 }
 

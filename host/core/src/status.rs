@@ -7,15 +7,15 @@ use serde::Serialize;
 use weir_base::clock;
 pub use weir_base::headroom::{Headroom, HeadroomWords, Health, Mark, Unit};
 use weir_base::metrics::Metrics;
-pub use weir_base::outlook::Alert;
-use weir_base::outlook::{self, Outlook};
+pub use weir_base::status_builder::Alert;
+use weir_base::status_builder::{self, StatusBuilder};
 use weir_engine::decision::DecisionKind;
 pub use weir_engine::live_settings::{Change, SettingsStatus};
 use weir_engine::policy::log::DecisionLog;
 pub use weir_engine::policy::log::DecisionLogStatus;
 pub use weir_engine::policy::status::{
-    Disagreement, FaultStatus, Override, OverrideKind, PolicyStatus, PolicyWords, RecentFault,
-    ShadowStatus, Source, Term,
+    Disagreement, FaultStatus, GenerationRecord, Override, OverrideKind, PolicyStatus, PolicyWords,
+    RecentFault, ShadowStatus, Source,
 };
 pub use weir_engine::refusals::Refusal;
 use weir_guards::agents::HostView;
@@ -33,7 +33,7 @@ pub mod disk {
 /// The `cluster` section.
 pub mod cluster {
     pub use weir_engine::decision::admission::Server;
-    pub use weir_guards::admission::presence::Advertised;
+    pub use weir_guards::admission::local_resources::Advertised;
     pub use weir_guards::admission::status::{ClusterStatus, Verdicts, ZooKeeperStatus};
 }
 
@@ -130,22 +130,22 @@ impl Host {
     pub fn status(&self) -> Status {
         let parts = &*self.parts;
         let context = &parts.context;
-        let outlook = &mut Outlook::default();
-        context.state.report(outlook);
-        let policies = context.policies.status(outlook);
-        let disk = context.write.status(outlook, clock::now());
-        let mut page = parts.page.status(outlook);
-        let mut cluster = parts.admission.status(outlook);
+        let builder = &mut StatusBuilder::default();
+        context.state.report(builder);
+        let policies = context.policies.status(builder);
+        let disk = context.write.status(builder, clock::now());
+        let mut page = parts.page.status(builder);
+        let mut cluster = parts.admission.status(builder);
         let (zookeeper, proxy, retention) = cfg_select! {
-            feature = "zookeeper" => parts.ensemble.status(outlook),
+            feature = "zookeeper" => parts.ensemble.status(builder),
             _ => (None, None, None),
         };
         cluster.zookeeper = zookeeper;
-        let backoff = parts.backoff.status(outlook);
-        let commits = parts.metadata.status(clock::now(), outlook);
+        let backoff = parts.backoff.status(builder);
+        let commits = parts.metadata.status(clock::now(), builder);
         // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
         let view = HostView { page_id: page.id.as_deref(), misses_fluss: cluster.misses_fluss() };
-        let agents = context.agents.status(view, clock::now(), outlook);
+        let agents = context.agents.status(view, clock::now(), builder);
         let reporting = agents.iter().filter(|agent| !agent.quiet);
         page.locked_peers.extend(reporting.flat_map(|agent| agent.report.locked_followers.clone()));
         Status {
@@ -168,10 +168,10 @@ impl Host {
             commits,
             proxy,
             retention,
-            flink: parts.flink.status(outlook),
-            settings: context.settings.status(outlook),
-            headroom: outlook.take_headroom(),
-            alerts: outlook.take_alerts(),
+            flink: parts.flink.status(builder),
+            settings: context.settings.status(builder),
+            headroom: builder.take_headroom(),
+            alerts: builder.take_alerts(),
             refusals: context.refusals.recent(),
         }
     }
@@ -194,7 +194,7 @@ impl Status {
             &[("version", self.version)],
             true,
         );
-        outlook::collect(&self.headroom, &self.alerts, metrics);
+        status_builder::collect(&self.headroom, &self.alerts, metrics);
         weir_engine::policy::metrics::collect(&self.policies, &self.decision_log, metrics);
         weir_guards::write::metrics::collect(&self.disk, metrics);
         weir_guards::agents::metrics::collect(&self.agents, &self.page, metrics);

@@ -4,6 +4,7 @@
 pub mod admission;
 pub mod agents;
 pub mod backoff;
+mod host_ref;
 pub mod metadata;
 mod mounts;
 mod rejection;
@@ -11,8 +12,7 @@ pub mod retention;
 pub mod server;
 #[cfg(test)]
 mod testing;
-mod tether;
 pub mod write;
 
+pub use self::host_ref::HostRef;
 pub use self::rejection::{ErrorCode, Rejection};
-pub use self::tether::Tether;

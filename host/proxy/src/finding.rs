@@ -89,7 +89,7 @@ impl Reason {
 }
 
 impl Outcome {
-    pub(crate) fn of_objection(enforced: bool) -> Self {
+    pub(crate) fn of_violation(enforced: bool) -> Self {
         if enforced { Self::Refused } else { Self::WouldRefuse }
     }
 
@@ -117,36 +117,36 @@ impl Finding {
     }
 
     pub(crate) fn request(path: String, bytes: u64, limit: u64) -> Self {
-        let mend = "store less in one request, or raise jute.maxbuffer on every server and then \
+        let fix = "store less in one request, or raise jute.maxbuffer on every server and then \
                     this setting";
-        Self::over(Reason::RequestSize, path, bytes, limit, ["the write to", MAX_REQUEST, mend])
+        Self::over(Reason::RequestSize, path, bytes, limit, ["the write to", MAX_REQUEST, fix])
     }
 
     pub(crate) fn unreadable(path: String, bytes: u64, limit: u64) -> Self {
-        let mend = "store less, or raise jute.maxbuffer on every reader and then this setting";
+        let fix = "store less, or raise jute.maxbuffer on every reader and then this setting";
         let what = "the reply that would read back";
-        Self::over(Reason::Unreadable, path, bytes, limit, [what, MAX_REPLY, mend])
+        Self::over(Reason::Unreadable, path, bytes, limit, [what, MAX_REPLY, fix])
     }
 
     pub(crate) fn write_reply(path: String, bytes: u64, limit: u64) -> Self {
-        let mend = "put fewer operations in one multi, or raise jute.maxbuffer on the client and \
+        let fix = "put fewer operations in one multi, or raise jute.maxbuffer on the client and \
                     then this setting";
         let what = "the reply to the write to";
-        Self::over(Reason::WriteReplySize, path, bytes, limit, [what, MAX_REPLY, mend])
+        Self::over(Reason::WriteReplySize, path, bytes, limit, [what, MAX_REPLY, fix])
     }
 
     pub(crate) fn read_reply(path: String, bytes: u64, limit: u64) -> Self {
-        let mend = "shrink the znode or its list of children, or raise jute.maxbuffer on every \
+        let fix = "shrink the znode or its list of children, or raise jute.maxbuffer on every \
                     reader and then this setting; the servers' limit has no bearing on it";
         let what = "the reply to the read of";
-        Self::over(Reason::ReadReplySize, path, bytes, limit, [what, MAX_REPLY, mend])
+        Self::over(Reason::ReadReplySize, path, bytes, limit, [what, MAX_REPLY, fix])
     }
 
     pub(crate) fn ephemerals(path: String, bytes: u64, limit: u64) -> Self {
-        let mend = "closing such a session could stop the ensemble, so delete some of its \
+        let fix = "closing such a session could stop the ensemble, so delete some of its \
                     ephemeral znodes or spread them over more sessions";
         let what = "the session's list of ephemeral paths with";
-        Self::over(Reason::Ephemerals, path, bytes, limit, [what, MAX_EPHEMERAL_BYTES, mend])
+        Self::over(Reason::Ephemerals, path, bytes, limit, [what, MAX_EPHEMERAL_BYTES, fix])
     }
 
     pub(crate) fn child_list(path: String, bytes: u64, limit: u64) -> Self {
@@ -160,10 +160,10 @@ impl Finding {
     }
 
     fn over(reason: Reason, path: String, bytes: u64, limit: u64, words: [&str; 3]) -> Self {
-        let [what, setting, mend] = words;
+        let [what, setting, fix] = words;
         let mut finding = Self::new(reason, path, bytes, limit, String::new());
         finding.message = format!(
-            "{what} `{}` takes {bytes} bytes, {} over the limit of {limit} ({setting}); {mend}",
+            "{what} `{}` takes {bytes} bytes, {} over the limit of {limit} ({setting}); {fix}",
             finding.path,
             bytes.saturating_sub(limit)
         );

@@ -92,9 +92,9 @@ impl Kind for Route {
     fn read(text: &str) -> Result<Self, String> {
         let halves = text.split_once('=').map(|(listen, member)| (listen.trim(), member.trim()));
         let Some((listen, member)) = halves.filter(|(_, member)| is_host_and_port(member)) else {
-            let mend = "write LISTEN=MEMBER, such as 127.0.0.1:2191=zk-1:2181, with commas \
+            let fix = "write LISTEN=MEMBER, such as 127.0.0.1:2191=zk-1:2181, with commas \
                         between routes and no chroot";
-            return Err(format!("{} is not a route: {mend}", quoted(text)));
+            return Err(format!("{} is not a route: {fix}", quoted(text)));
         };
         Ok(Self { listen: Listen::read(listen)?, member: member.to_owned() })
     }
@@ -156,8 +156,8 @@ impl Kind for PathPattern {
     fn read(text: &str) -> Result<String, String> {
         let misplaced = |name: &str| name != "**" && name.contains("**");
         if !text.starts_with('/') || text.split('/').any(misplaced) {
-            let mend = "start with a slash, and give `**` a name of its own, as in /**/locks/*";
-            return Err(format!("{} is no path pattern: {mend}", quoted(text)));
+            let fix = "start with a slash, and give `**` a name of its own, as in /**/locks/*";
+            return Err(format!("{} is no path pattern: {fix}", quoted(text)));
         }
         Ok(text.to_owned())
     }

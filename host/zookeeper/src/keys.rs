@@ -86,8 +86,8 @@ impl Kind for Znode {
         let forbidden = |c: char| c.is_control() || c >= '\u{e000}';
         let unfit = |name: &str| matches!(name, "" | "." | "..") || name.contains(forbidden);
         if names.len() > 512 || (!names.is_empty() && names.split('/').any(unfit)) {
-            let mend = "write up to 512 bytes, such as /fluss, with no empty, `.` or `..` part";
-            return Err(format!("{} is no znode path: {mend}", quoted(text)));
+            let fix = "write up to 512 bytes, such as /fluss, with no empty, `.` or `..` part";
+            return Err(format!("{} is no znode path: {fix}", quoted(text)));
         }
         Ok(format!("/{names}"))
     }
@@ -157,8 +157,8 @@ fn check_address(address: &str) -> Result<(), String> {
         return Ok(());
     }
     let wrong = || {
-        let mend = "write HOST:PORT,HOST:PORT, with any /chroot once at the end";
-        Err(format!("{} is no ZooKeeper address: {mend}", quoted(address)))
+        let fix = "write HOST:PORT,HOST:PORT, with any /chroot once at the end";
+        Err(format!("{} is no ZooKeeper address: {fix}", quoted(address)))
     };
     let (members, chroot) = split_chroot(address);
     if !members.split(',').all(is_member) || chroot.contains(',') {
@@ -259,8 +259,8 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn what_could_never_connect_is_refused_with_its_mend() {
-        for (key, value, mend) in [
+    fn what_could_never_connect_is_refused_with_its_fix() {
+        for (key, value, fix) in [
             ("zookeeper.address", "zk:port", "write HOST:PORT"),
             ("zookeeper.address", "a:1/x,b:1/x", "once at the end"),
             ("zookeeper.address", "a:1 b:1", "write HOST:PORT"),
@@ -275,7 +275,7 @@ pub(crate) mod tests {
             ("weir.zookeeper.tls.cert-file", "/c", "key-file` too"),
         ] {
             let error = read(&[(key, value)]).unwrap_err();
-            assert!(error.contains(key) && error.contains(mend), "{error}");
+            assert!(error.contains(key) && error.contains(fix), "{error}");
         }
     }
 }

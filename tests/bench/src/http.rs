@@ -20,7 +20,7 @@ const BUCKETS: u32 = 1000;
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(2);
 const STARTS: usize = 9;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 enum Peer {
@@ -155,7 +155,7 @@ impl Server {
             if let Ok(stream) = TcpStream::connect(address).await {
                 break stream;
             }
-            ensure!(began.elapsed() < PATIENCE, "{command:?} does not listen");
+            ensure!(began.elapsed() < TIMEOUT, "{command:?} does not listen");
             tokio::time::sleep(Duration::from_millis(1)).await;
         };
         exchange(&mut stream, &peer.first_request(), &mut Vec::new()).await?;

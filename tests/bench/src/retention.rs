@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use weir::settings::SCHEMA;
 use weir_engine::policy::Policy;
 use weir_fluss::laketable::LakeTable;
-use weir_fluss::trim::survey::Survey;
+use weir_fluss::trim::table_plan::TablePlan;
 use weir_zookeeper::client::Node;
 
 use crate::measure::{Report, median};
@@ -21,7 +21,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let plan_ms = |node: &str, budget: usize| -> Result<f64> {
         let start = Instant::now();
         let read = Node { data: node.into(), ..Node::default() };
-        let list = Survey::new(&policy, 0, read, budget as u64).list?;
+        let list = TablePlan::new(&policy, 0, read, budget as u64).list?;
         let after = LakeTable::parse(node.as_bytes())?.without(list.plan.dropped());
         let elapsed = start.elapsed();
         ensure!(

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use weir::Host;
 use weir::backoff::{Bucket, Failure};
 use weir::policy::DecisionKind;
-use weir_engine::policy::workbench::PolicyModule;
+use weir_engine::policy::offline::PolicyModule;
 
 use crate::measure::{Report, median};
 

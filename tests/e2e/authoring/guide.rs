@@ -8,7 +8,7 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 use super::building;
-use crate::support::{PATIENCE, Run, free_port, repository, run, tool, wait_for};
+use crate::support::{Run, TIMEOUT, free_port, repository, run, tool, wait_for};
 
 /// A `$` line, and the output below it. In that, `…` stands for any text.
 struct Step<'a> {
@@ -50,7 +50,7 @@ fn its_commands_print_what_it_says() {
         wait_for(step.command, || {
             let printed = run(&mut shell(step.command, home.path()));
             let as_shown = step.is_met_by(&printed);
-            let may_retry = may_be_early && start.elapsed() < PATIENCE;
+            let may_retry = may_be_early && start.elapsed() < TIMEOUT;
             assert!(as_shown || may_retry, "$ {}\n{printed:#?}", step.command);
             as_shown.then_some(())
         });

@@ -70,14 +70,13 @@ fn a_first_read_passes_over_what_is_half_made_and_a_change_causes_no_rescan() {
     fluss.put_secret(&table_path(ROOT, "db0.secret"));
 
     let host = member(&ensemble, 1, "1000mb").set("zookeeper.path.root", ROOT).start();
-    let passed_over =
-        await_gauges(&host, 598, 1000)["cluster"]["zookeeper"]["passed_over"].to_string();
+    let skipped = await_gauges(&host, 598, 1000)["cluster"]["zookeeper"]["passed_over"].to_string();
     for expected in [
         "half`: the table has no registration",
         "t0`: it is not a JSON",
         "secret`: the znode's ACL",
     ] {
-        assert!(passed_over.contains(expected), "{passed_over}");
+        assert!(skipped.contains(expected), "{skipped}");
     }
     await_alert(&host, "znodes are passed over");
 

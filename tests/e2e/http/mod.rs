@@ -12,11 +12,11 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Disk, PATIENCE, Weir, repository, run, tool, wait_until};
+use crate::support::{Disk, TIMEOUT, Weir, repository, run, tool, wait_until};
 
 fn connect(weir: &Weir) -> TcpStream {
     let stream = TcpStream::connect(weir.address()).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
 }
 

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
-use weir_guards::write::page::{Page, Posting};
+use weir_guards::write::page::{Page, PageVerdict};
 
 use super::jvm::Jvm;
-use crate::support::{Disk, PATIENCE, Weir, wait_until};
+use crate::support::{Disk, TIMEOUT, Weir, wait_until};
 
 const LOCKED: &str = "refused 70 DISK_WRITE_LOCKED true ";
 const SOON: Duration = Duration::from_secs(2);
@@ -75,29 +75,29 @@ fn a_lock_stops_being_advisory_when_a_jvm_checks_the_page() {
 }
 
 #[test]
-fn a_dead_hosts_verdict_holds_then_lapses_and_a_new_host_is_picked_up() {
+fn a_dead_hosts_verdict_holds_then_expires_and_a_new_host_is_picked_up() {
     let Some((disk, mut holding)) = set_up() else { return };
-    let Some(mut lapsing) = Jvm::start() else { return };
+    let Some(mut temporary) = Jvm::start() else { return };
     disk.fill_to(0.9);
     let (weir, page) = host(&disk);
     let mut weir = weir.start();
     holding.open(&page, SOON, NEVER);
-    lapsing.open(&page, SOON, SOON);
-    for jvm in [&mut holding, &mut lapsing] {
+    temporary.open(&page, SOON, SOON);
+    for jvm in [&mut holding, &mut temporary] {
         jvm.wait_for(&["check", "client"], LOCKED);
     }
 
     weir.kill();
     holding.wait_for(&["state"], "STALE");
-    lapsing.wait_for(&["state"], "EXPIRED");
+    temporary.wait_for(&["state"], "EXPIRED");
     holding.expect(&["check", "client"], LOCKED);
-    lapsing.expect(&["check", "client"], "ok");
+    temporary.expect(&["check", "client"], "ok");
     // A JVM that starts now can tell at once how long the host has been gone.
-    lapsing.expect(&["close"], "CLOSED");
-    assert_eq!(lapsing.open(&page, SOON, SOON), "EXPIRED");
+    temporary.expect(&["close"], "CLOSED");
+    assert_eq!(temporary.open(&page, SOON, SOON), "EXPIRED");
 
     weir.restart();
-    lapsing.wait_for(&["check", "client"], LOCKED);
+    temporary.wait_for(&["check", "client"], LOCKED);
     holding.wait_for(&["state"], "LIVE");
 
     // As when systemd removes a service's runtime folder.
@@ -151,7 +151,7 @@ fn writers_share_a_throttle_and_a_waiter_hears_of_a_lock() {
     jvm.send(&["acquire", "client", "1"]);
     assert_eq!(jvm.answer_within(Duration::from_millis(200)), None);
     disk.fill_to(0.9);
-    assert!(jvm.answer_within(PATIENCE).unwrap().starts_with(LOCKED));
+    assert!(jvm.answer_within(TIMEOUT).unwrap().starts_with(LOCKED));
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn no_verdict_is_ever_torn() {
     let Some(mut jvm) = Jvm::start() else { return };
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("verdicts");
-    let mut page = Page::open(&path, &vec![("client".to_owned(), Posting::Allow)], 0).unwrap();
+    let mut page = Page::open(&path, &vec![("client".to_owned(), PageVerdict::Allow)], 0).unwrap();
     // The heartbeat stays at 1970, so the verdicts must be held for longer than that.
     jvm.open(&path, SOON, Duration::from_secs(1 << 40));
     let changes = if std::env::var_os("WEIR_SOAK").is_some() { "1000000" } else { "5000" };
@@ -190,16 +190,16 @@ fn no_verdict_is_ever_torn() {
         scope.spawn(|| {
             let mut random = fastrand::Rng::with_seed(9);
             while !done.load(Ordering::Relaxed) {
-                let posting = match (random.u8(..8), random.u8(1..)) {
-                    (0, _) => Posting::Allow,
-                    (1 | 2, n) => Posting::Throttle(u64::from(n) * 0x01_0101_0101_0101),
-                    (_, n) => Posting::Reject(format!("{n:<4}").repeat(n.into())),
+                let page_verdict = match (random.u8(..8), random.u8(1..)) {
+                    (0, _) => PageVerdict::Allow,
+                    (1 | 2, n) => PageVerdict::Throttle(u64::from(n) * 0x01_0101_0101_0101),
+                    (_, n) => PageVerdict::Reject(format!("{n:<4}").repeat(n.into())),
                 };
-                page.post(&vec![("client".to_owned(), posting)]).unwrap();
+                page.post(&vec![("client".to_owned(), page_verdict)]).unwrap();
             }
         });
         jvm.send(&["churn", "client", changes]);
-        let answer = jvm.answer_within(PATIENCE * 5);
+        let answer = jvm.answer_within(TIMEOUT * 5);
         done.store(true, Ordering::Relaxed);
         answer
     });

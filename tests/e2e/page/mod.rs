@@ -10,7 +10,7 @@ use zookeeper_client as zk;
 
 use self::browser::Browser;
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Disk, PATIENCE, Weir};
+use crate::support::{Disk, TIMEOUT, Weir};
 
 #[test]
 fn the_page_follows_a_host_through_a_lock_and_an_outage() {
@@ -110,7 +110,7 @@ fn what_an_observing_proxy_would_refuse_shows_on_the_page_and_in_the_terminal() 
     let weir = weir.set("weir.zookeeper.address", "none").start();
     let route = weir.status()["proxy"]["routes"][0]["listen"].as_str().unwrap().to_owned();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let client = zk::Client::connector().with_session_timeout(PATIENCE).connect(&route).await;
+        let client = zk::Client::connector().with_session_timeout(TIMEOUT).connect(&route).await;
         let options = zk::CreateMode::Persistent.with_acls(zk::Acls::anyone_all());
         client.unwrap().create("/large", &[0; 5000], &options).await.unwrap();
     });

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::clients::{Bare, Kazoo, Request};
 use super::{BAD_ARGUMENTS, proxy_to, through};
 use crate::support::zookeeper::Ensemble;
-use crate::support::{PATIENCE, Weir, has_alert, wait_for, wait_until};
+use crate::support::{TIMEOUT, Weir, has_alert, wait_for, wait_until};
 
 fn route(weir: &Weir) -> Value {
     weir.status()["proxy"]["routes"][0].take()
@@ -24,7 +24,7 @@ fn memory(weir: &Weir) -> u64 {
 
 #[track_caller]
 fn assert_closed(mut socket: &TcpStream) {
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     let ended = socket.read(&mut [0]).map_err(|error| error.kind());
     assert!(matches!(ended, Ok(0) | Err(ErrorKind::ConnectionReset)), "{ended:?}");
 }
@@ -124,7 +124,7 @@ fn a_client_that_sends_before_it_reads_is_not_stuck_behind_a_count() {
             Request::ephemeral(path).frame(),
             Request::set("/a", 700_000).frame().repeat(30),
         ];
-        client.socket().set_write_timeout(Some(PATIENCE)).unwrap();
+        client.socket().set_write_timeout(Some(TIMEOUT)).unwrap();
         client.socket().write_all(&pipeline.concat()).unwrap();
         for _ in 0..91 {
             assert_eq!(client.receive().unwrap().code, 0, "in `{mode}`");

@@ -12,7 +12,7 @@ use super::{fixture, server};
 use crate::guests::{Guest, SPIN};
 use crate::support::znodes::{self, Znodes};
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Disk, PATIENCE, Weir, repository, weir};
+use crate::support::{Disk, TIMEOUT, Weir, repository, weir};
 use crate::swap::wait_for_module;
 
 /// Pairs of a group and a name in it.
@@ -113,7 +113,7 @@ fn every_status_field_and_metric_is_kept() {
     let released = &released("status") | &released("metrics");
     let (mut found, mut snapshots, start) = (Names::new(), Vec::new(), Instant::now());
     // Some names appear only after a trend is known, or after the shadow has seen a decision.
-    while !released.is_subset(&found) && start.elapsed() < PATIENCE {
+    while !released.is_subset(&found) && start.elapsed() < TIMEOUT {
         snapshots.push(json!({"snapshot_id": snapshots.len(), "tiered_offsets": "s3://lake/a"}));
         let list = json!({"version": 2, "lake_snapshots": snapshots});
         fluss.put("/fluss/tabletservers/tables/7/laketable", list);

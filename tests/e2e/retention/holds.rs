@@ -60,11 +60,11 @@ fn nothing_is_written_while_the_shared_settings_cannot_be_read() {
     const ALERT: &str = "until it can read the shared settings";
     let Some(mut fluss) = Fluss::with(incident::entries(4_500)) else { return };
     let root = format!("weir.zookeeper.root={WEIR_ROOT}");
-    for (data, mend) in [("{", "mend it, or delete it"), (NEWER, "upgrade Weir")] {
+    for (data, fix) in [("{", "mend it, or delete it"), (NEWER, "upgrade Weir")] {
         fluss.put(SETTINGS, data);
         fluss.trim(&["--set", &root]).success().says("the shared settings are left out");
         let applied = fluss.trim(&["--set", &root, "--apply"]);
-        applied.exits(1).says("`--apply` needs the shared settings").says(mend);
+        applied.exits(1).says("`--apply` needs the shared settings").says(fix);
     }
     assert_eq!((fluss.read().len(), fluss.archives().len()), (4_500, 0));
 

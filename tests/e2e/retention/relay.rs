@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use crate::support::PATIENCE;
+use crate::support::TIMEOUT;
 
 pub(super) struct Relay {
     pub(super) address: String,
@@ -50,7 +50,7 @@ impl Relay {
 
 impl Expected {
     pub(super) fn wait(self) -> Held {
-        self.0.recv_timeout(PATIENCE).expect("a request for the laketable")
+        self.0.recv_timeout(TIMEOUT).expect("a request for the laketable")
     }
 }
 

@@ -61,7 +61,7 @@ fn the_open_port_neither_shows_nor_changes_settings() {
 }
 
 #[test]
-fn an_emergency_override_opens_a_full_disk_that_holds_the_state_and_then_lapses() {
+fn an_emergency_override_opens_a_full_disk_that_holds_the_state_and_then_expires() {
     let Some(disk) = Disk::new(16 << 20) else { return };
     let weir = Weir::new().on(&disk).state_in(disk.path().join("state")).start();
     disk.fill_to(1.0);
@@ -156,7 +156,7 @@ fn in_a_cluster_each_host_answers_for_itself_and_local_keys_stay_local() {
 }
 
 #[test]
-fn a_state_folder_that_hangs_stops_no_lapse_and_no_reload() {
+fn a_state_folder_that_hangs_stops_no_expire_and_no_reload() {
     let weir = Weir::new().start();
     run(Command::new("mkfifo").arg(weir.state_dir().join(".overrides.json.tmp"))).success();
     let set = ["config", "set", "--for", "1s", &format!("{LIMIT}=1.0")];
@@ -176,7 +176,7 @@ fn a_file_that_was_emptied_stops_the_next_start() {
 }
 
 #[test]
-fn shared_overrides_lapse_apart_and_count_at_the_next_start() {
+fn shared_overrides_expire_apart_and_count_at_the_next_start() {
     let Some(ensemble) = Ensemble::start() else { return };
     let mut weir = Weir::new().set("weir.zookeeper.address", ensemble.address()).start();
     let share = |sets: &[&str]| weir.cli(["config", "set"].iter().chain(sets)).success();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
-use super::{PATIENCE, wait_for};
+use super::{TIMEOUT, wait_for};
 
 /// Dropping it kills the program, and shows the end of its log if the test is failing.
 pub struct Dialogue {
@@ -40,7 +40,7 @@ impl Dialogue {
     #[track_caller]
     pub fn ask(&mut self, words: &[&str]) -> String {
         self.send(words);
-        self.answer_within(PATIENCE).unwrap_or_else(|| panic!("no answer to {words:?}"))
+        self.answer_within(TIMEOUT).unwrap_or_else(|| panic!("no answer to {words:?}"))
     }
 
     #[track_caller]

@@ -48,7 +48,7 @@ impl Http {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
-            .timeout_global(Some(super::PATIENCE));
+            .timeout_global(Some(super::TIMEOUT));
         Self { address: address.to_owned(), agent: config.build().into(), headers: Vec::new() }
     }
 

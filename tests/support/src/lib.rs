@@ -54,7 +54,7 @@ pub use self::server::{PAGE, Server, count, other_version};
 pub use self::writers::Writers;
 
 /// How long anything may take on a machine that is busy with other work.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Waits until `condition` holds, and fails the test if it never does.
 #[track_caller]
@@ -70,7 +70,7 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting for {what}");
         let pause = start.elapsed() / 10;
         std::thread::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(100)));
     }

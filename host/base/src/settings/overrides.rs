@@ -17,7 +17,7 @@ pub struct Edit {
     /// The keys whose overrides end.
     pub unset: Vec<String>,
     /// How long the new overrides last, if not for good.
-    pub lapse_after: Option<Duration>,
+    pub expires_after: Option<Duration>,
 }
 
 /// The overrides of one layer. Its JSON is a stored format.
@@ -40,7 +40,7 @@ impl Edit {
     /// Refuses the keys that `layer` cannot hold. Any override can be unset, since a later version
     /// may have set it.
     pub fn check(&self, schema: &Schema, layer: Layer) -> Result<(), SettingsError> {
-        if self.lapse_after.is_some_and(|after| after.is_zero() || after > LONGEST_LAPSE) {
+        if self.expires_after.is_some_and(|after| after.is_zero() || after > MAX_LIFETIME) {
             return Err(SettingsError::new("an override lapses after more than 0s and up to 365d"));
         }
         for key in self.set.keys() {
@@ -62,7 +62,7 @@ impl Edit {
     }
 }
 
-const LONGEST_LAPSE: Duration = Duration::from_hours(365 * 24);
+const MAX_LIFETIME: Duration = Duration::from_hours(365 * 24);
 
 impl Overrides {
     /// Every value, whether or not its time is up.
@@ -98,7 +98,7 @@ impl Overrides {
         self.lasting.retain(|key, _| !edit.unset.contains(key));
         self.temporary.retain(|key, _| !edit.unset.contains(key));
         for (key, value) in edit.set.clone() {
-            if let Some(after) = edit.lapse_after {
+            if let Some(after) = edit.expires_after {
                 let until = wall.saturating_add(after).unwrap_or(Timestamp::MAX);
                 self.temporary.insert(key, Temporary { value, until });
             } else {

@@ -111,14 +111,14 @@ fn in_largest_unit(amount: u128, units: &[Unit]) -> Option<String> {
 }
 
 fn not_a(text: &str, kind: &str, example: &str) -> String {
-    let mend = if text.starts_with('-') && kind != "a number" {
+    let fix = if text.starts_with('-') && kind != "a number" {
         "it cannot be negative".to_owned()
     } else if text.contains(',') {
         "write a fraction with a point, and thousands with no separator".to_owned()
     } else {
         format!("write one such as {example}")
     };
-    format!("{} is not {kind}: {mend}", quoted(text))
+    format!("{} is not {kind}: {fix}", quoted(text))
 }
 
 fn too_large(text: &str) -> String {

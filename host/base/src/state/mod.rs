@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format;
 use crate::format::{DecodeError, NewerFormatError};
-use crate::outlook::{Alert, Outlook};
+use crate::status_builder::{Alert, StatusBuilder};
 
 /// A folder that this process alone uses. The default is no folder: it loads and stores nothing.
 #[derive(Clone, Debug, Default)]
@@ -165,9 +165,9 @@ impl StateDir {
         result
     }
 
-    pub fn report(&self, outlook: &mut Outlook) {
+    pub fn report(&self, builder: &mut StatusBuilder) {
         if let Some(folder) = &self.0 {
-            outlook
+            builder
                 .alerts
                 .extend(folder.faults.lock().values().map(|fault| Alert::new("state", fault)));
         }

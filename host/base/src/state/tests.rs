@@ -5,9 +5,9 @@ fn open(dir: &tempfile::TempDir) -> StateDir {
 }
 
 fn alerts(state: &StateDir) -> Vec<String> {
-    let mut outlook = Outlook::default();
-    state.report(&mut outlook);
-    outlook.alerts.into_iter().map(|alert| alert.message).collect()
+    let mut builder = StatusBuilder::default();
+    state.report(&mut builder);
+    builder.alerts.into_iter().map(|alert| alert.message).collect()
 }
 
 #[test]

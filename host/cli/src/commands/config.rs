@@ -58,7 +58,7 @@ enum Command {
         local: bool,
         /// Let the override lapse after this long, such as 2h
         #[arg(long = "for", value_name = "DURATION", value_parser = checked_duration)]
-        lapse_after: Option<String>,
+        expires_after: Option<String>,
         #[command(flatten)]
         host: HostArgs,
     },
@@ -111,9 +111,9 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
             out.show(&view, |text| write_values(text, &view, out, |_| true))?;
             Ok(Exit::Success)
         }
-        Command::Set { sets, local, lapse_after, host } => {
+        Command::Set { sets, local, expires_after, host } => {
             let set = Pairs::from_iter(sets);
-            change(&host, &json!({ "set": set, "local": local, "for": lapse_after }), out)
+            change(&host, &json!({ "set": set, "local": local, "for": expires_after }), out)
         }
         Command::Unset { keys, local, host } => {
             change(&host, &json!({ "unset": keys, "local": local }), out)
@@ -160,8 +160,8 @@ fn write_values(
 ) -> fmt::Result {
     let rows = view.settings.iter().filter_map(|(key, value)| {
         let source = view.sources.get(key).filter(|_| wanted_key(key))?;
-        let lapse = view.lapses.get(key).map(|until| format!(", until {until:.0}"));
-        let source = printable(&format!("# {source}{}", lapse.unwrap_or_default()), 1024);
+        let expire = view.expiries.get(key).map(|until| format!(", until {until:.0}"));
+        let source = printable(&format!("# {source}{}", expire.unwrap_or_default()), 1024);
         Some((printable(&format!("{key}: {value}"), 4096), source))
     });
     let rows: Vec<_> = rows.collect();

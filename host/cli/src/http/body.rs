@@ -26,7 +26,7 @@ pub(crate) struct JsonBody<T, const LIMIT: usize = { 64 << 10 }>(pub(crate) T);
 const SMALL: usize = 16 << 10;
 /// The bytes that larger bodies may hold between them.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(64 << 20);
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 tokio::task_local! {
     static HELD: Cell<Option<SemaphorePermit<'static>>>;
@@ -45,8 +45,8 @@ impl<T: DeserializeOwned, S: Sync, const LIMIT: usize> FromRequest<S> for JsonBo
         // Most bodies come with their headers, and need no timer.
         let bytes = match std::future::poll_fn(|cx| Poll::Ready(reading.as_mut().poll(cx))).await {
             Poll::Ready(bytes) => bytes,
-            Poll::Pending => tokio::time::timeout(PATIENCE, reading).await.map_err(|_| {
-                let message = format!("the body did not arrive within {PATIENCE:?}");
+            Poll::Pending => tokio::time::timeout(TIMEOUT, reading).await.map_err(|_| {
+                let message = format!("the body did not arrive within {TIMEOUT:?}");
                 ApiError::new(StatusCode::REQUEST_TIMEOUT, message)
             })?,
         }?;

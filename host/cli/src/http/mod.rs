@@ -23,16 +23,16 @@ pub(crate) use self::routes::Routers;
 pub(crate) use self::server::Server;
 
 /// What handlers share. Take it as `State(app): State<App>`, and the host as `app.host`.
-pub(crate) type App = Arc<Shared>;
+pub(crate) type App = Arc<AppState>;
 
-pub(crate) struct Shared {
+pub(crate) struct AppState {
     pub(crate) host: Host,
     history: Mutex<History>,
     /// Reports take turns, so that a crowd of scrapers cannot take the CPU from decisions.
     reporter: Semaphore,
 }
 
-impl Shared {
+impl AppState {
     pub(crate) fn new(host: Host) -> App {
         Arc::new(Self { host, history: Mutex::default(), reporter: Semaphore::new(1) })
     }

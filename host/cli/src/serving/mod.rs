@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 use weir::Host;
 
 use self::control::ControlSocket;
-use crate::http::{Access, App, Routers, Server, Shared};
+use crate::http::{Access, App, AppState, Routers, Server};
 
 /// Where to listen, and for whom.
 pub(crate) struct Listeners {
@@ -97,16 +97,14 @@ impl Process {
     pub(crate) fn serve(self, host: Host, listeners: Listeners) -> anyhow::Result<Serving> {
         listeners.check()?;
         let Listeners { listen, token, max_connections, monitor, state_dir } = listeners;
-        let app = Shared::new(host);
+        let app = AppState::new(host);
         let routers = Routers::new(&app);
         let (stop, mut servers) = (watch::Sender::new(()), JoinSet::new());
         let entered = self.runtime.enter();
 
-        let mut serve_tcp = |address, mend: &str, access, places| {
+        let mut serve_tcp = |address, fix: &str, access, places| {
             let listener = bind(address).map_err(|error| {
-                anyhow::anyhow!(
-                    "cannot listen on `{address}` ({error}): choose another with {mend}"
-                )
+                anyhow::anyhow!("cannot listen on `{address}` ({error}): choose another with {fix}")
             })?;
             let bound = listener.local_addr()?;
             servers.spawn(
@@ -143,7 +141,7 @@ impl Process {
 
 impl Serving {
     /// Waits for a signal to stop, for `patience` at most, and says whether one came.
-    pub(crate) fn signalled_within(&mut self, patience: Duration) -> bool {
+    pub(crate) fn signalled_within(&mut self, time_limit: Duration) -> bool {
         let Process { runtime, terminate, interrupt, hangup, stops_on_hangup } = &mut self.process;
         runtime.block_on(async {
             tokio::select! {
@@ -156,7 +154,7 @@ impl Serving {
                     }
                     *stops_on_hangup
                 }
-                () = tokio::time::sleep(patience) => false,
+                () = tokio::time::sleep(time_limit) => false,
             }
         })
     }

@@ -13,10 +13,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use weir_base::outlook::Outlook;
 use weir_base::settings::Sources;
 pub use weir_base::settings::{Edit, Layer, Pairs, Settings, SettingsError};
 use weir_base::state::StateDir;
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::keys::POLICY_DIR;
 pub use weir_engine::live_settings::Edited;
 use weir_engine::policy::Policies;
@@ -39,7 +39,8 @@ pub struct View {
     #[serde(skip)]
     pub layers: BTreeMap<String, Layer>,
     /// When each temporary override ends.
-    pub lapses: BTreeMap<String, Timestamp>,
+    #[serde(rename = "lapses")]
+    pub expiries: BTreeMap<String, Timestamp>,
     /// What works but deserves a look, and what was asked for but is not in force.
     pub warnings: Vec<String>,
 }
@@ -65,7 +66,7 @@ pub fn check(
     let settings = Arc::new(Sources::new(Some(file), sets).read(&SCHEMA)?);
     let policy_dir = policy_dir.or_else(|| settings.get(&POLICY_DIR));
     let policies = Policies::load(&settings, policy_dir, StateDir::default())?;
-    let statuses = policies.status(&mut Outlook::default());
+    let statuses = policies.status(&mut StatusBuilder::default());
     if let Some(unfit) = statuses.into_values().find_map(|status| status.last_error) {
         return Err(SettingsError::new(unfit));
     }
@@ -86,13 +87,13 @@ impl Host {
     /// Every value that is in force, and where it came from.
     pub fn settings(&self) -> View {
         let live = &self.parts.context.settings;
-        let mut outlook = Outlook::default();
-        let status = live.status(&mut outlook);
-        let warnings = outlook.alerts.into_iter().map(|alert| alert.message).chain(live.warnings());
+        let mut builder = StatusBuilder::default();
+        let status = live.status(&mut builder);
+        let warnings = builder.alerts.into_iter().map(|alert| alert.message).chain(live.warnings());
         let mut view = View::new(&live.current(), warnings.collect());
         #[cfg(feature = "zookeeper")]
-        view.lapses.extend(self.shared_lapses(&status));
-        view.lapses.extend(status.lapses);
+        view.expiries.extend(self.shared_expiries(&status));
+        view.expiries.extend(status.expiries);
         view
     }
 

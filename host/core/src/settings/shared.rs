@@ -33,11 +33,11 @@ impl Host {
     }
 
     /// When each shared override that is in force expires.
-    pub(super) fn shared_lapses(&self, status: &SettingsStatus) -> BTreeMap<String, Timestamp> {
-        let mut lapses =
-            self.parts.ensemble.cluster.as_ref().map(|it| it.lapses()).unwrap_or_default();
-        lapses
+    pub(super) fn shared_expiries(&self, status: &SettingsStatus) -> BTreeMap<String, Timestamp> {
+        let mut expiries =
+            self.parts.ensemble.cluster.as_ref().map(|it| it.expiries()).unwrap_or_default();
+        expiries
             .retain(|key, _| status.overrides.get(key).is_some_and(|it| it.layer == Layer::Shared));
-        lapses
+        expiries
     }
 }

@@ -1,7 +1,7 @@
 //! The `admission` decision. `wit/admission.wit` documents its types.
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, Gist, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
 
 pub enum Admission {}
 
@@ -52,8 +52,9 @@ impl Decision for Admission {
     }
 
     /// Status asks for the capacity every second or two.
-    fn gist(input: &Input, ruling: &Ruling) -> Option<Gist> {
-        (input.request == Request::Capacity).then(|| Gist::of((), (input.in_use, ruling.capacity)))
+    fn dedup_key(input: &Input, ruling: &Ruling) -> Option<DedupKey> {
+        (input.request == Request::Capacity)
+            .then(|| DedupKey::of((), (input.in_use, ruling.capacity)))
     }
 }
 

@@ -3,7 +3,7 @@
 use weir_base::headroom::Health;
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, Gist, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
 
 pub enum Metadata {}
 
@@ -94,15 +94,15 @@ impl Decision for Metadata {
     /// ZooKeeper writes come by the thousand. An allowed one is like any other of about its size
     /// under the same top three names, and a warning is like the last until its znode changes by
     /// 16 KiB or so.
-    fn gist(input: &Input, verdict: &Verdict) -> Option<Gist> {
+    fn dedup_key(input: &Input, verdict: &Verdict) -> Option<DedupKey> {
         match (input.occasion, verdict) {
             (Occasion::ZnodeWrite, Verdict::Allow) => {
                 let parent = input.name.rsplit_once('/').unwrap_or_default().0;
                 let end = parent.match_indices('/').nth(3).map_or(parent.len(), |(at, _)| at);
-                Some(Gist::of((parent.get(..end), input.bytes.checked_ilog2()), ()))
+                Some(DedupKey::of((parent.get(..end), input.bytes.checked_ilog2()), ()))
             }
             (Occasion::ZnodeWrite, Verdict::Warn(_)) => {
-                Some(Gist::of(&input.name, input.bytes >> 14))
+                Some(DedupKey::of(&input.name, input.bytes >> 14))
             }
             _ => None,
         }

@@ -53,7 +53,7 @@ pub trait Decision: Send + Sync + 'static {
 
     /// What an answer comes to, so that the decision log can leave out its repeats. `None`, the
     /// default, means that it is always logged.
-    fn gist(_input: &Self::Input, _answer: &Self::Answer) -> Option<Gist> {
+    fn dedup_key(_input: &Self::Input, _answer: &Self::Answer) -> Option<DedupKey> {
         None
     }
 }
@@ -61,12 +61,12 @@ pub trait Decision: Send + Sync + 'static {
 /// A decision is a repeat if the last one on its subject had the same state. Both are hashes, so
 /// that remembering a long list costs no more than a short one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Gist {
+pub struct DedupKey {
     pub(crate) subject: u64,
     pub(crate) state: u64,
 }
 
-impl Gist {
+impl DedupKey {
     fn of(subject: impl Hash, state: impl Hash) -> Self {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         Self { subject: hasher.hash_one(subject), state: hasher.hash_one(state) }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::wit::records;
-use super::{Decision, DecisionKind, Gist, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
 
 pub enum Retention {}
 
@@ -39,11 +39,11 @@ impl Decision for Retention {
 
     /// A list can have thousands of entries. One that is kept whole is like the last until it
     /// doubles, or moves into another twentieth of its budget.
-    fn gist(input: &Input, ruling: &Ruling) -> Option<Gist> {
+    fn dedup_key(input: &Input, ruling: &Ruling) -> Option<DedupKey> {
         let entries = (!ruling.drop.is_empty()).then_some(&input.entries);
         let fullness = input.total_bytes / (input.budget_bytes / 20).max(1);
         let size = (fullness, input.entries.len().checked_ilog2());
-        Some(Gist::of((&input.source, &input.name), (&ruling.drop, entries, size)))
+        Some(DedupKey::of((&input.source, &input.name), (&ruling.drop, entries, size)))
     }
 }
 

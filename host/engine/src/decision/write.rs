@@ -1,7 +1,7 @@
 //! The `write` decision. `wit/write.wit` documents its types.
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, Gist, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
 
 pub enum Write {}
 
@@ -55,7 +55,7 @@ impl Decision for Write {
     }
 
     /// A sample is like the last until a volume moves into another thousandth of its size.
-    fn gist(input: &Input, ruling: &Ruling) -> Option<Gist> {
+    fn dedup_key(input: &Input, ruling: &Ruling) -> Option<DedupKey> {
         let coarse = |volume: &Volume| {
             let bytes = volume.available_bytes / (volume.total_bytes / 1000).max(1);
             let inodes = volume.available_inodes / (volume.total_inodes / 1000).max(1);
@@ -64,7 +64,7 @@ impl Decision for Write {
         let volumes: Vec<_> = input.volumes.iter().map(coarse).collect();
         // Beside Kafka, each volume is a question of its own.
         let subject = (&input.class, input.volumes.first().map(|volume| &volume.dirs));
-        Some(Gist::of(subject, (std::mem::discriminant(&ruling.verdict), volumes)))
+        Some(DedupKey::of(subject, (std::mem::discriminant(&ruling.verdict), volumes)))
     }
 }
 

@@ -1,12 +1,12 @@
 //! The settings of a running host. A change from any source is checked whole, policies included,
 //! and then applied whole or not at all.
 
-mod ledger;
+mod layer_state;
 mod overrides;
 mod reload;
-mod scribe;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -15,19 +15,19 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use weir_base::clock;
-use weir_base::outlook::Outlook;
 use weir_base::settings::{
     Edit, Layer, Layers, Pairs, Schema, Settings, SettingsError, SettingsWatch, Sources,
 };
 use weir_base::state::StateDir;
-use weir_base::worker::{Bell, Woken, Worker};
+use weir_base::status_builder::StatusBuilder;
+use weir_base::worker::{Signal, Woken, Worker};
 
-pub use self::ledger::{Change, SettingsStatus};
-use self::ledger::{Content, Ledger};
+pub use self::layer_state::{Change, SettingsStatus};
+use self::layer_state::{Content, LayerState};
 pub use self::overrides::Edited;
 use self::overrides::Stored;
 use self::reload::FileFollower;
-use self::scribe::Scribe;
+use self::writer::OverridesWriter;
 use crate::policy::Policies;
 
 /// The file and `--set`, read and checked, before the state folder and the policies are known.
@@ -38,17 +38,17 @@ pub struct Loaded {
 }
 
 #[derive(Clone)]
-pub struct LiveSettings(Arc<Shared>);
+pub struct LiveSettings(Arc<LiveState>);
 
-struct Shared {
-    ledger: Mutex<Ledger>,
+struct LiveState {
+    applied: Mutex<LayerState>,
     policies: Policies,
     published: watch::Sender<Arc<Settings>>,
     /// A copy, so that status never waits for a change to be tried.
     status: Mutex<SettingsStatus>,
     /// Taken before `ledger`. No lock is held while the disk is touched.
     overrides: Mutex<Stored>,
-    scribe: Arc<Scribe>,
+    writer: Arc<OverridesWriter>,
     worker: Mutex<Background>,
 }
 
@@ -95,24 +95,24 @@ impl Loaded {
             .or_else(|_| attempt(&local))
             .or_else(|_| attempt(&[]))?;
 
-        let live = LiveSettings(Arc::new(Shared {
+        let live = LiveSettings(Arc::new(LiveState {
             published: watch::Sender::new(Arc::clone(&settings)),
-            ledger: Mutex::new(Ledger::new(layers, settings, policies.clone(), file)),
+            applied: Mutex::new(LayerState::new(layers, settings, policies.clone(), file)),
             policies: policies.clone(),
             status: Mutex::default(),
             overrides: Mutex::new(overrides.clone()),
-            scribe: Scribe::new(state),
+            writer: OverridesWriter::new(state),
             worker: Mutex::new(Background::NotNeededYet),
         }));
-        live.0.with_ledger(|ledger| {
-            ledger.lapses = overrides.lapses();
+        live.0.with_applied(|applied| {
+            applied.expiries = overrides.expiries();
             let _ =
-                ledger.offer(Content::Pairs(Layer::Local, overrides.pairs(schema)), clock::wall());
+                applied.offer(Content::Pairs(Layer::Local, overrides.pairs(schema)), clock::wall());
         });
         if let Some(ticket) = self.file.as_ref().and_then(|file| live.0.note_filled(file)) {
-            live.0.scribe.outcome(ticket);
+            live.0.writer.outcome(ticket);
         }
-        if live.0.lapse(clock::now()).is_some() || self.file.is_some() {
+        if live.0.expire(clock::now()).is_some() || self.file.is_some() {
             live.wake_worker(self.file);
         }
         Ok((live, policies))
@@ -138,12 +138,12 @@ impl LiveSettings {
     /// Takes a layer that is kept elsewhere. If it is refused, status says so, and it is tried again
     /// after each change of another layer. Blocks while the policies are configured.
     pub fn replace_layer(&self, layer: Layer, pairs: Pairs) -> Result<(), SettingsError> {
-        self.0.with_ledger(|ledger| ledger.offer(Content::Pairs(layer, pairs), clock::wall()))
+        self.0.with_applied(|applied| applied.offer(Content::Pairs(layer, pairs), clock::wall()))
     }
 
     /// Whether [`Self::replace_layer`] would take it.
-    pub fn vet_layer(&self, layer: Layer, pairs: Pairs) -> Result<(), SettingsError> {
-        self.0.ledger.lock().vet(&Content::Pairs(layer, pairs))
+    pub fn validate_layer(&self, layer: Layer, pairs: Pairs) -> Result<(), SettingsError> {
+        self.0.applied.lock().validate(&Content::Pairs(layer, pairs))
     }
 
     /// Why a layer's latest content is not in force, if it is not.
@@ -157,35 +157,38 @@ impl LiveSettings {
         let mut overrides = self.0.overrides.lock();
         let edited =
             overrides.edited(self.current().schema(), edit, clock::now(), clock::wall())?;
-        self.0.with_ledger(|ledger| {
+        self.0.with_applied(|applied| {
             let content = Content::Pairs(Layer::Local, edited.pairs(self.current().schema()));
-            let apply =
-                if edit.lapse_after.is_some() { Ledger::apply_alone } else { Ledger::apply };
-            match apply(ledger, &content, clock::wall()) {
+            let apply = if edit.expires_after.is_some() {
+                LayerState::apply_alone
+            } else {
+                LayerState::apply
+            };
+            match apply(applied, &content, clock::wall()) {
                 // Stored overrides that were refused at the start can be unset one at a time.
-                Err(_) if edit.set.is_empty() && ledger.is_refused(Layer::Local) => {
-                    let _ = ledger.offer(content, clock::wall());
+                Err(_) if edit.set.is_empty() && applied.is_refused(Layer::Local) => {
+                    let _ = applied.offer(content, clock::wall());
                 }
                 applied => applied?,
             }
-            ledger.lapses = edited.lapses();
+            applied.expiries = edited.expiries();
             // What is still overdue is found again in a moment.
-            ledger.overdue.clear();
+            applied.overdue.clear();
             Ok::<_, SettingsError>(())
         })?;
-        let needs_worker = !edited.lapses().is_empty() || !overrides.lapses().is_empty();
-        let ticket = self.0.scribe.submit(edited.clone());
+        let needs_worker = !edited.expiries().is_empty() || !overrides.expiries().is_empty();
+        let ticket = self.0.writer.submit(edited.clone());
         *overrides = edited;
         drop(overrides);
         if needs_worker {
             self.wake_worker(None);
         }
-        Ok(Edited { not_stored: self.0.scribe.outcome(ticket) })
+        Ok(Edited { not_stored: self.0.writer.outcome(ticket) })
     }
 
-    pub fn status(&self, outlook: &mut Outlook) -> SettingsStatus {
+    pub fn status(&self, builder: &mut StatusBuilder) -> SettingsStatus {
         let status = self.0.status.lock().clone();
-        outlook.alerts.extend(status.alerts());
+        builder.alerts.extend(status.alerts());
         status
     }
 
@@ -197,18 +200,20 @@ impl LiveSettings {
     pub fn stop(&self) {
         let worker = std::mem::replace(&mut *self.0.worker.lock(), Background::Stopped);
         drop(worker);
-        self.0.scribe.stop();
+        self.0.writer.stop();
     }
 
     fn wake_worker(&self, file: Option<FileFollower>) {
         let mut background = self.0.worker.lock();
         match &*background {
-            Background::Running(worker) => worker.ring(),
+            Background::Running(worker) => worker.notify(),
             Background::Stopped => {}
             Background::NotNeededYet => {
-                let (shared, bell) = (Arc::downgrade(&self.0), Arc::new(Bell::default()));
-                let file = file.map(|file| file.ringing(Arc::clone(&bell)));
-                match Worker::spawn("weir-settings", bell, move |bell| work(&shared, bell, file)) {
+                let (shared, signal) = (Arc::downgrade(&self.0), Arc::new(Signal::default()));
+                let file = file.map(|file| file.notifying(Arc::clone(&signal)));
+                match Worker::spawn("weir-settings", signal, move |signal| {
+                    work(&shared, signal, file)
+                }) {
                     Ok(worker) => *background = Background::Running(worker.never_awaited()),
                     Err(error) => tracing::error!("settings will not reload or lapse: {error}"),
                 }
@@ -217,32 +222,32 @@ impl LiveSettings {
     }
 }
 
-impl Shared {
+impl LiveState {
     /// Publishes what `change` did before the next change can begin.
-    fn with_ledger<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> T {
-        let mut ledger = self.ledger.lock();
-        let result = change(&mut ledger);
+    fn with_applied<T>(&self, change: impl FnOnce(&mut LayerState) -> T) -> T {
+        let mut applied = self.applied.lock();
+        let result = change(&mut applied);
         self.published.send_if_modified(|published| {
-            !Arc::ptr_eq(&std::mem::replace(published, ledger.settings()), published)
+            !Arc::ptr_eq(&std::mem::replace(published, applied.settings()), published)
         });
-        *self.status.lock() = ledger.status();
+        *self.status.lock() = applied.status();
         result
     }
 
     /// Ends the overrides that are due, and says when to come back. An edit that cannot end holds
     /// up no other.
-    fn lapse(&self, now: Instant) -> Option<Duration> {
+    fn expire(&self, now: Instant) -> Option<Duration> {
         let mut overrides = self.overrides.lock();
         let due = overrides.due(now);
         if !due.is_empty() {
-            self.with_ledger(|ledger| {
+            self.with_applied(|applied| {
                 let mut end = |edits: &BTreeSet<_>| {
                     let rest = overrides.without(edits);
-                    ledger.apply(
-                        &Content::Pairs(Layer::Local, rest.pairs(ledger.settings().schema())),
+                    applied.apply(
+                        &Content::Pairs(Layer::Local, rest.pairs(applied.settings().schema())),
                         clock::wall(),
                     )?;
-                    self.scribe.submit(rest.clone());
+                    self.writer.submit(rest.clone());
                     *overrides = rest;
                     Ok::<_, SettingsError>(())
                 };
@@ -251,7 +256,7 @@ impl Shared {
                     let refusals = due.iter().filter_map(|&edit| end(&[edit].into()).err());
                     overdue = refusals.map(|refusal| refusal.to_string()).collect();
                 }
-                (ledger.overdue, ledger.lapses) = (overdue, overrides.lapses());
+                (applied.overdue, applied.expiries) = (overdue, overrides.expiries());
             });
         }
         overrides.next_wait(now)
@@ -265,24 +270,24 @@ impl Shared {
             return None;
         }
         overrides.filled_file = name;
-        Some(self.scribe.submit(overrides.clone()))
+        Some(self.writer.submit(overrides.clone()))
     }
 }
 
-fn work(shared: &Weak<Shared>, bell: &Bell, mut file: Option<FileFollower>) {
+fn work(shared: &Weak<LiveState>, signal: &Signal, mut file: Option<FileFollower>) {
     while let Some(shared) = shared.upgrade() {
         if let Some(file) = &mut file
-            && let Some(content) = file.look(clock::now())
+            && let Some(content) = file.poll(clock::now())
         {
-            let _ = shared.with_ledger(|ledger| ledger.offer(content, clock::wall()));
+            let _ = shared.with_applied(|applied| applied.offer(content, clock::wall()));
             shared.note_filled(file);
         }
-        let waits = [shared.lapse(clock::now()), file.as_ref().map(FileFollower::next_wait)];
+        let waits = [shared.expire(clock::now()), file.as_ref().map(FileFollower::next_wait)];
         drop(shared);
-        match bell.wait(waits.into_iter().flatten().min().unwrap_or(Duration::MAX)) {
+        match signal.wait(waits.into_iter().flatten().min().unwrap_or(Duration::MAX)) {
             Woken::Stopping => return,
             // The file's folder may be a busy one.
-            Woken::Rung => bell.rest(reload::SETTLE),
+            Woken::Notified => signal.pause(reload::SETTLE),
             Woken::TimedOut => {}
         }
     }

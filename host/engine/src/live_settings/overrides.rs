@@ -47,7 +47,7 @@ impl Stored {
         pairs
     }
 
-    pub(super) fn lapses(&self) -> BTreeMap<String, Timestamp> {
+    pub(super) fn expiries(&self) -> BTreeMap<String, Timestamp> {
         self.overrides.expiries()
     }
 
@@ -76,13 +76,13 @@ impl Stored {
             let from_wall = || now.checked_add(until.duration_since(wall).try_into().ok()?);
             Some((until, self.deadlines.get(&until).copied().or_else(from_wall)?))
         };
-        self.deadlines = self.lapses().into_values().filter_map(deadline).collect();
+        self.deadlines = self.expiries().into_values().filter_map(deadline).collect();
     }
 
     /// The edits whose time is up, each known by when that was.
     pub(super) fn due(&self, now: Instant) -> BTreeSet<Timestamp> {
         let is_due = |until: &Timestamp| self.deadlines.get(until).is_none_or(|&at| at <= now);
-        self.lapses().into_values().filter(is_due).collect()
+        self.expiries().into_values().filter(is_due).collect()
     }
 
     pub(super) fn without(&self, edits: &BTreeSet<Timestamp>) -> Self {
@@ -92,10 +92,10 @@ impl Stored {
     /// The time until one lapses, or until one that could not is tried again.
     pub(super) fn next_wait(&self, now: Instant) -> Option<Duration> {
         let left = |until| self.deadlines.get(&until)?.checked_duration_since(now);
-        self.lapses().into_values().map(|until| left(until).unwrap_or(LAPSE_RETRY)).min()
+        self.expiries().into_values().map(|until| left(until).unwrap_or(EXPIRY_RETRY)).min()
     }
 }
 
 const FILE: &str = "overrides";
 const VERSION: u32 = 1;
-const LAPSE_RETRY: Duration = Duration::from_secs(5);
+const EXPIRY_RETRY: Duration = Duration::from_secs(5);

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use weir_base::folder_watch::FolderWatch;
 use weir_base::settings::{FileContent, MAX_FILE_BYTES, Schema, SettingsError, SettingsFile};
 use weir_base::state::{parent_of, read_bounded};
-use weir_base::worker::Bell;
+use weir_base::worker::Signal;
 
-use super::ledger::Content;
+use super::layer_state::Content;
 
 /// How long new content must stay the same.
 pub(super) const SETTLE: Duration = Duration::from_millis(100);
@@ -53,8 +53,8 @@ impl FileFollower {
     }
 
     /// Editors and Kubernetes replace the file, so it is the folder that is watched.
-    pub(super) fn ringing(mut self, bell: Arc<Bell>) -> Self {
-        self.watch = Some(FolderWatch::new(parent_of(&self.path), move || bell.ring()));
+    pub(super) fn notifying(mut self, signal: Arc<Signal>) -> Self {
+        self.watch = Some(FolderWatch::new(parent_of(&self.path), move || signal.notify()));
         self
     }
 
@@ -63,7 +63,7 @@ impl FileFollower {
     }
 
     /// The file's content, once it has changed and come to rest.
-    pub(super) fn look(&mut self, now: Instant) -> Option<Content> {
+    pub(super) fn poll(&mut self, now: Instant) -> Option<Content> {
         self.watch.iter_mut().for_each(FolderWatch::renew);
         let reading = read_bounded(&self.path, MAX_FILE_BYTES);
         let reading = reading.map_err(|error| FileContent::unreadable(&self.path, &error));

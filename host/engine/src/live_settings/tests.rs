@@ -14,8 +14,8 @@ fn pairs(pairs: &[(&str, &str)]) -> Pairs {
     pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
-fn set(sets: &[(&str, &str)], lapse_after: Option<Duration>) -> Edit {
-    Edit { set: pairs(sets), lapse_after, ..Edit::default() }
+fn set(sets: &[(&str, &str)], expires_after: Option<Duration>) -> Edit {
+    Edit { set: pairs(sets), expires_after, ..Edit::default() }
 }
 
 fn unset(key: &str) -> Edit {
@@ -37,9 +37,9 @@ fn marks(live: &LiveSettings) -> (f64, f64) {
 }
 
 fn alerts(live: &LiveSettings) -> String {
-    let mut outlook = Outlook::default();
-    live.status(&mut outlook);
-    outlook.alerts.into_iter().map(|alert| alert.message).collect()
+    let mut builder = StatusBuilder::default();
+    live.status(&mut builder);
+    builder.alerts.into_iter().map(|alert| alert.message).collect()
 }
 
 #[test]
@@ -49,8 +49,8 @@ fn a_change_that_a_policy_refuses_changes_nothing() {
     let edit = set(&[("weir.decision-log.max-bytes", "0"), (RECOVER, "0.9")], None);
     let refusal = live.edit_local(&edit).unwrap_err().to_string();
     assert!(refusal.contains("Invalid disk write-limit configuration"), "{refusal}");
-    assert!(live.vet_layer(Layer::Shared, pairs(&[(RECOVER, "0.9")])).is_err());
-    live.vet_layer(Layer::Shared, pairs(&[(RECOVER, "0.7")])).unwrap();
+    assert!(live.validate_layer(Layer::Shared, pairs(&[(RECOVER, "0.9")])).is_err());
+    live.validate_layer(Layer::Shared, pairs(&[(RECOVER, "0.7")])).unwrap();
     assert!(!watch.has_changed().unwrap());
     assert_eq!((&*live.current(), alerts(&live)), (&SCHEMA.defaults(), String::new()));
 
@@ -69,11 +69,11 @@ fn a_refused_layer_is_reported_until_another_makes_it_valid() {
 }
 
 #[test]
-fn an_emergency_override_takes_in_no_refused_layer_and_so_can_lapse() {
+fn an_emergency_override_takes_in_no_refused_layer_and_so_can_expire() {
     let (live, hour) = (start(&[], &StateDir::default()), Duration::from_hours(1));
     live.replace_layer(Layer::Fluss, pairs(&[(LIMIT, "0.5")])).unwrap_err();
     live.edit_local(&set(&[(LIMIT, "1")], Some(hour))).unwrap();
-    live.0.lapse(clock::now() + 2 * hour);
+    live.0.expire(clock::now() + 2 * hour);
     assert_eq!(marks(&live), (0.85, 0.8));
 }
 
@@ -92,7 +92,7 @@ fn a_stored_override_that_no_longer_fits_does_not_stop_the_start() {
 }
 
 #[test]
-fn an_override_lapses_to_the_one_before_it_also_across_a_restart() {
+fn an_override_expires_to_the_one_before_it_also_across_a_restart() {
     let folder = TempDir::new().unwrap();
     let state = StateDir::open(folder.path(), &[]).unwrap();
     let (now, wall, hour) = (clock::now(), clock::wall(), Duration::from_hours(1));
@@ -111,7 +111,7 @@ fn an_override_lapses_to_the_one_before_it_also_across_a_restart() {
 }
 
 #[test]
-fn an_override_that_cannot_lapse_holds_up_no_other() {
+fn an_override_that_cannot_expire_holds_up_no_other() {
     const FIRST: &str = "client.writer.retry-backoff";
     let (live, hour) = (start(&[], &StateDir::default()), Duration::from_hours(1));
     live.edit_local(&set(&[("client.writer.retry-backoff-max", "5s")], Some(hour))).unwrap();
@@ -120,24 +120,24 @@ fn an_override_that_cannot_lapse_holds_up_no_other() {
     // Its worker would look at the overrides by the real clock.
     *live.0.worker.lock() = Background::Stopped;
 
-    live.0.lapse(clock::now() + 3 * hour);
+    live.0.expire(clock::now() + 3 * hour);
     assert_eq!(marks(&live), (0.85, 0.8));
     assert!(alerts(&live).contains("outlasts its time"));
     assert!(live.edit_local(&unset(LIMIT)).unwrap_err().to_string().contains("no override"));
     live.edit_local(&unset(FIRST)).unwrap();
-    assert_eq!(live.0.lapse(clock::now() + 3 * hour), None);
+    assert_eq!(live.0.expire(clock::now() + 3 * hour), None);
     assert_eq!((&*live.current(), alerts(&live)), (&SCHEMA.defaults(), String::new()));
 }
 
 #[test]
-fn keys_that_cannot_change_at_run_time_are_refused_with_the_mend() {
-    for (edit, layer, mend) in [
+fn keys_that_cannot_change_at_run_time_are_refused_with_the_fix() {
+    for (edit, layer, fix) in [
         (set(&[("weir.listen", "1")], None), Layer::Local, "restart Weir"),
         (set(&[("weir.retention.archive-dir", "/a")], None), Layer::Shared, "add --local"),
         (set(&[("weir.retention.mod", "enforce")], None), Layer::Local, "`weir.retention.mode`"),
         (set(&[(LIMIT, "1")], Some(Duration::ZERO)), Layer::Local, "more than 0s"),
     ] {
-        assert!(edit.check(&SCHEMA, layer).unwrap_err().to_string().contains(mend), "{edit:?}");
+        assert!(edit.check(&SCHEMA, layer).unwrap_err().to_string().contains(fix), "{edit:?}");
     }
 }
 
@@ -152,9 +152,9 @@ fn follow(before: &str, after: Option<&str>) -> (Result<(), String>, u64) {
 
     let start: Instant = clock::now();
     let mut moments = (0..100).map(|step| start + reload::SETTLE * step);
-    let found = moments.find_map(|now| Some((follower.look(now)?, now - start)));
+    let found = moments.find_map(|now| Some((follower.poll(now)?, now - start)));
     let Some((Content::File(file), waited)) = found else { panic!("the change went unseen") };
-    assert!(moments.all(|now| follower.look(now).is_none()));
+    assert!(moments.all(|now| follower.poll(now).is_none()));
     (file.map(drop).map_err(|error| error.to_string()), waited.as_secs())
 }
 

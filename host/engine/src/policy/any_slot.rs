@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use weir_base::settings::{Settings, SettingsError};
 
-use super::log_entry::Line;
-use super::slot::Slot;
+use super::log_entry::EncodedEntry;
+use super::slot::PolicySlot;
 use super::status::{OverrideKind, PolicyStatus};
-use super::succession::{Pending, RolloutError};
+use super::swap::{Pending, RolloutError};
 use crate::decision::{Decision, DecisionKind};
 
 pub(super) trait AnySlot: Any + Send + Sync {
     fn kind(&self) -> DecisionKind;
-    fn tend(&self, now: Instant);
+    fn reconcile(&self, now: Instant);
     fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError>;
     fn promote(&self) -> Result<(), RolloutError>;
     fn roll_back(&self) -> Result<(), RolloutError>;
@@ -22,25 +22,25 @@ pub(super) trait AnySlot: Any + Send + Sync {
     fn misses_folder(&self) -> bool;
     fn set_logging(&self, on: bool);
     /// The lines for the decision log, and how many decisions were dropped.
-    fn drain_log(&self) -> (Vec<Line>, u64);
+    fn drain_log(&self) -> (Vec<EncodedEntry>, u64);
     fn run_shadow(&self);
 }
 
-impl<D: Decision> AnySlot for Slot<D> {
+impl<D: Decision> AnySlot for PolicySlot<D> {
     fn kind(&self) -> DecisionKind {
         D::KIND
     }
 
-    fn tend(&self, now: Instant) {
-        Slot::tend(self, now);
+    fn reconcile(&self, now: Instant) {
+        PolicySlot::reconcile(self, now);
     }
 
     fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
-        Slot::stage(self, settings)
+        PolicySlot::stage(self, settings)
     }
 
     fn promote(&self) -> Result<(), RolloutError> {
-        Slot::promote(self)
+        PolicySlot::promote(self)
     }
 
     fn roll_back(&self) -> Result<(), RolloutError> {
@@ -48,7 +48,7 @@ impl<D: Decision> AnySlot for Slot<D> {
     }
 
     fn status(&self) -> PolicyStatus {
-        Slot::status(self)
+        PolicySlot::status(self)
     }
 
     fn misses_folder(&self) -> bool {
@@ -59,9 +59,9 @@ impl<D: Decision> AnySlot for Slot<D> {
         self.log.set_open(on);
     }
 
-    fn drain_log(&self) -> (Vec<Line>, u64) {
+    fn drain_log(&self) -> (Vec<EncodedEntry>, u64) {
         let (decisions, dropped) = self.log.drain();
-        (decisions.iter().map(Line::of).collect(), dropped)
+        (decisions.iter().map(EncodedEntry::of).collect(), dropped)
     }
 
     fn run_shadow(&self) {

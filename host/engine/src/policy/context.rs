@@ -7,9 +7,9 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use weir_base::settings::Settings;
 use weir_base::state::StateDir;
-use weir_base::worker::Bell;
+use weir_base::worker::Signal;
 
-pub(super) struct Shared {
+pub(super) struct PolicyContext {
     pub(super) dir: Option<PathBuf>,
     pub(super) state: StateDir,
     pub(super) settings: ArcSwap<Settings>,
@@ -17,8 +17,8 @@ pub(super) struct Shared {
     /// settings cannot cross. Never held across a write to disk, and never taken by a decision.
     pub(super) changes: Mutex<()>,
     /// Modules in the folder that no decision reads.
-    pub(super) strays: Mutex<Vec<String>>,
-    pub(super) reload_bell: Arc<Bell>,
-    pub(super) log_bell: Arc<Bell>,
-    pub(super) shadow_bell: Arc<Bell>,
+    pub(super) misnamed: Mutex<Vec<String>>,
+    pub(super) reload_signal: Arc<Signal>,
+    pub(super) log_signal: Arc<Signal>,
+    pub(super) shadow_signal: Arc<Signal>,
 }

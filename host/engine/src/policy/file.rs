@@ -15,8 +15,8 @@ pub(super) const POLICY_FILE: &str = ".wasm";
 pub(super) const SHADOW_FILE: &str = ".shadow.wasm";
 
 /// The first few modules in a folder whose names no decision has, and that no link leads to.
-pub(super) fn strays(dir: &Path) -> Vec<String> {
-    let is_stray = |name: &String| {
+pub(super) fn misnamed(dir: &Path) -> Vec<String> {
+    let is_misnamed = |name: &String| {
         let stem = name.strip_suffix(SHADOW_FILE).or_else(|| name.strip_suffix(POLICY_FILE));
         !name.starts_with('.') && stem.is_some_and(|stem| stem.parse::<DecisionKind>().is_err())
     };
@@ -25,17 +25,17 @@ pub(super) fn strays(dir: &Path) -> Vec<String> {
     let linked: Vec<_> = paths.iter().filter_map(|path| path.read_link().ok()).collect();
     let names = paths.iter().filter_map(|path| path.file_name());
     let unlinked = names.filter(|name| linked.iter().all(|target| !target.ends_with(name)));
-    unlinked.map(|name| name.to_string_lossy().into_owned()).filter(is_stray).take(3).collect()
+    unlinked.map(|name| name.to_string_lossy().into_owned()).filter(is_misnamed).take(3).collect()
 }
 
 /// What was found under a name.
-pub(super) enum Look {
+pub(super) enum FileState {
     Absent,
     Unreadable(String),
     Present(Vec<u8>),
 }
 
-impl Look {
+impl FileState {
     pub(super) fn at(path: &Path) -> Self {
         // Most names are absent at most polls, and this is the cheapest way to find that out.
         if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
@@ -61,7 +61,7 @@ pub(super) enum Step {
     Stay,
     /// The file is what was last put in service, so any complaint about it is over.
     Settled,
-    Complain(String),
+    Report(String),
     Load(Vec<u8>),
     /// The file has been gone long enough to mean it.
     Removed,
@@ -79,12 +79,17 @@ pub(super) struct Tracker {
 
 impl Tracker {
     /// `accepted` is the content that was last put in service, if any.
-    pub(super) fn observe(&mut self, look: Look, accepted: Option<&Digest>, now: Instant) -> Step {
+    pub(super) fn observe(
+        &mut self,
+        read_file: FileState,
+        accepted: Option<&Digest>,
+        now: Instant,
+    ) -> Step {
         let (tried, absent_since) = (self.tried.take(), self.absent_since.take());
-        match look {
-            Look::Unreadable(why) => Step::Complain(why),
-            Look::Absent if accepted.is_none() => Step::Settled,
-            Look::Absent => {
+        match read_file {
+            FileState::Unreadable(why) => Step::Report(why),
+            FileState::Absent if accepted.is_none() => Step::Settled,
+            FileState::Absent => {
                 let since = *self.absent_since.insert(absent_since.unwrap_or(now));
                 if now.saturating_duration_since(since) >= REMOVAL_GRACE {
                     Step::Removed
@@ -92,7 +97,7 @@ impl Tracker {
                     Step::Stay
                 }
             }
-            Look::Present(bytes) => {
+            FileState::Present(bytes) => {
                 let digest = self.tried.insert(Digest::of(&bytes));
                 if accepted == Some(digest) {
                     Step::Settled
@@ -111,7 +116,7 @@ impl Tracker {
     }
 
     /// Gives failed content another try, as new settings deserve.
-    pub(super) fn forgive(&mut self) {
+    pub(super) fn retry_rejected(&mut self) {
         self.tried = None;
     }
 }
@@ -120,21 +125,22 @@ impl Tracker {
 mod tests {
     use super::*;
 
-    fn present(text: &str) -> Look {
-        Look::Present(text.into())
+    fn present(text: &str) -> FileState {
+        FileState::Present(text.into())
     }
 
     #[test]
     fn a_file_is_removed_only_after_staying_away() {
         let (mut tracker, start, old) =
             (Tracker::default(), weir_base::clock::now(), Digest::of(b"old"));
-        let mut see =
-            |look, ms| tracker.observe(look, Some(&old), start + Duration::from_millis(ms));
-        assert_eq!(see(Look::Absent, 0), Step::Stay);
+        let mut see = |read_file, ms| {
+            tracker.observe(read_file, Some(&old), start + Duration::from_millis(ms))
+        };
+        assert_eq!(see(FileState::Absent, 0), Step::Stay);
         assert_eq!(see(present("old"), 1900), Step::Settled);
-        assert_eq!(see(Look::Absent, 2100), Step::Stay);
-        assert_eq!(see(Look::Absent, 4099), Step::Stay);
-        assert_eq!(see(Look::Absent, 4100), Step::Removed);
+        assert_eq!(see(FileState::Absent, 2100), Step::Stay);
+        assert_eq!(see(FileState::Absent, 4099), Step::Stay);
+        assert_eq!(see(FileState::Absent, 4100), Step::Removed);
     }
 
     #[test]
@@ -143,9 +149,9 @@ mod tests {
         for name in ["write.wasm", "write.shadow.wasm", "write-shadow.wasm", ".x.wasm", "a.txt"] {
             fs::write(dir.path().join(name), "").unwrap();
         }
-        assert_eq!(strays(dir.path()), ["write-shadow.wasm"]);
+        assert_eq!(misnamed(dir.path()), ["write-shadow.wasm"]);
         std::os::unix::fs::symlink("write-shadow.wasm", dir.path().join("backoff.wasm")).unwrap();
-        assert_eq!(strays(dir.path()), [""; 0]);
+        assert_eq!(misnamed(dir.path()), [""; 0]);
     }
 
     #[test]
@@ -154,7 +160,7 @@ mod tests {
             (Tracker::default(), weir_base::clock::now(), Digest::of(b"old"));
         assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new()));
         assert_eq!(tracker.observe(present(""), Some(&old), now + 10 * REMOVAL_GRACE), Step::Stay);
-        tracker.forgive();
+        tracker.retry_rejected();
         assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new()));
     }
 }

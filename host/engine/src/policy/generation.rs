@@ -24,12 +24,12 @@ pub(super) struct Generation<D: Decision> {
     pub(super) trial_usage: Usage,
     instances: Shards<Option<Instance<D>>>,
     recent_faults: Mutex<VecDeque<Instant>>,
-    benched: AtomicBool,
+    quarantined: AtomicBool,
 }
 
 /// Why a module may not serve.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum VetError {
+pub(crate) enum ValidationError {
     #[error(transparent)]
     Load(#[from] LoadError),
     #[error("it cannot start: {0}")]
@@ -40,9 +40,9 @@ pub(crate) enum VetError {
     Trial(Fault),
 }
 
-impl VetError {
+impl ValidationError {
     /// For a module that already serves, the fault lies with the new settings.
-    pub(super) fn blame<D: Decision>(self, settings: &Settings) -> SettingsError {
+    pub(super) fn to_settings_error<D: Decision>(self, settings: &Settings) -> SettingsError {
         match self {
             Self::Settings(Notice { key, message }) => settings.clash_at(&key, &message),
             other => {
@@ -56,15 +56,19 @@ impl VetError {
 
 impl<D: Decision> Generation<D> {
     /// Starts, configures and tries the module.
-    pub(super) fn vet(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Result<Arc<Self>, VetError> {
+    pub(super) fn validate(
+        code: &Arc<Code>,
+        settings: &Arc<[Setting]>,
+    ) -> Result<Arc<Self>, ValidationError> {
         let (mut instance, accepted) = start::<D>(code, settings)?;
-        let mut dearest = Usage::default();
+        let mut most_expensive = Usage::default();
         for input in D::trials() {
-            instance.decide(&input).map_err(VetError::Trial)?;
+            instance.decide(&input).map_err(ValidationError::Trial)?;
             let usage = instance.usage();
-            dearest = Usage { fuel: dearest.fuel.max(usage.fuel), ..usage };
+            most_expensive = Usage { fuel: most_expensive.fuel.max(usage.fuel), ..usage };
         }
-        let generation = Self { accepted, trial_usage: dearest, ..Self::unvetted(code, settings) };
+        let generation =
+            Self { accepted, trial_usage: most_expensive, ..Self::unvalidated(code, settings) };
         // A new instance, so that no live answer can depend on what the trials left behind.
         *generation.instances.lock() = Some(start::<D>(code, settings)?.0);
         Ok(Arc::new(generation))
@@ -76,12 +80,12 @@ impl<D: Decision> Generation<D> {
         let settings: Arc<[Setting]> = Setting::list(all, D::KIND).into();
         let code = Code::builtin(D::KIND);
         if *settings == *Setting::list(&all.schema().defaults(), D::KIND) {
-            return Ok(Arc::new(Self::unvetted(&code, &settings)));
+            return Ok(Arc::new(Self::unvalidated(&code, &settings)));
         }
-        Self::vet(&code, &settings).map_err(|error| error.blame::<D>(all))
+        Self::validate(&code, &settings).map_err(|error| error.to_settings_error::<D>(all))
     }
 
-    pub(super) fn unvetted(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Self {
+    pub(super) fn unvalidated(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Self {
         Self {
             code: Arc::clone(code),
             settings: Arc::clone(settings),
@@ -89,7 +93,7 @@ impl<D: Decision> Generation<D> {
             trial_usage: Usage::default(),
             instances: Shards::default(),
             recent_faults: Mutex::default(),
-            benched: AtomicBool::new(false),
+            quarantined: AtomicBool::new(false),
         }
     }
 
@@ -131,39 +135,39 @@ impl<D: Decision> Generation<D> {
     }
 
     /// Counts a fault, and benches the module if it keeps faulting.
-    pub(super) fn strike(&self, now: Instant) {
+    pub(super) fn record_fault(&self, now: Instant) {
         let mut recent = self.recent_faults.lock();
-        recent.retain(|&at| now.saturating_duration_since(at) < STRIKE_WINDOW);
+        recent.retain(|&at| now.saturating_duration_since(at) < FAULT_WINDOW);
         recent.push_back(now);
-        if recent.len() >= STRIKES {
+        if recent.len() >= MAX_FAULTS {
             recent.clear();
-            self.benched.store(true, Ordering::Relaxed);
+            self.quarantined.store(true, Ordering::Relaxed);
         }
     }
 
     /// A benched module is no longer asked.
     #[inline]
-    pub(super) fn is_benched(&self) -> bool {
-        self.benched.load(Ordering::Relaxed)
+    pub(super) fn is_quarantined(&self) -> bool {
+        self.quarantined.load(Ordering::Relaxed)
     }
 }
 
 /// So many faults within the window bench a module. The window holds that many disk samples even
 /// at the default interval of 30 s.
-pub(super) const STRIKES: usize = 5;
-pub(super) const STRIKE_WINDOW: Duration = Duration::from_secs(600);
+pub(super) const MAX_FAULTS: usize = 5;
+pub(super) const FAULT_WINDOW: Duration = Duration::from_secs(600);
 
 fn start<D: Decision>(
     code: &Code,
     settings: &[Setting],
-) -> Result<(Instance<D>, Accepted), VetError> {
+) -> Result<(Instance<D>, Accepted), ValidationError> {
     let printable = |notice: Notice| Notice {
         key: text::printable(&notice.key, 256),
         message: text::printable(&notice.message, 1024),
     };
-    let started = Instance::start(code.module()?, settings).map_err(VetError::Start)?;
+    let started = Instance::start(code.module()?, settings).map_err(ValidationError::Start)?;
     let (instance, Accepted { mut unread, warnings }) =
-        started.map_err(|notice| VetError::Settings(printable(notice)))?;
+        started.map_err(|notice| ValidationError::Settings(printable(notice)))?;
     unread.retain(|key| settings.iter().any(|setting| setting.key == *key));
     unread.truncate(settings.len());
     Ok((

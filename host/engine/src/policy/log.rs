@@ -14,9 +14,9 @@ use weir_base::format;
 use weir_base::state::{StateDir, StateError};
 use weir_base::worker::{Woken, Worker};
 
-use super::log_entry::{Line, VERSION};
+use super::buffer::DRAIN_PAUSE;
+use super::log_entry::{EncodedEntry, VERSION};
 use super::policies::Policies;
-use super::tap::DRAIN_PAUSE;
 use crate::keys::DECISION_LOG_MAX_BYTES;
 
 pub(super) const NEWER_FILE: &str = "decisions.jsonl";
@@ -50,16 +50,16 @@ impl DecisionLog {
     pub fn start(policies: &Policies) -> io::Result<Self> {
         let counts = Arc::<Counts>::default();
         let writer = Writer { policies: policies.clone(), counts: Arc::clone(&counts) };
-        let worker = policies.shared.state.path().map(|_| {
-            open_taps(policies);
-            Worker::spawn("weir-log", Arc::clone(&policies.shared.log_bell), move |bell| {
+        let worker = policies.context.state.path().map(|_| {
+            open_buffers(policies);
+            Worker::spawn("weir-log", Arc::clone(&policies.context.log_signal), move |signal| {
                 loop {
-                    let woken = bell.wait(Duration::MAX);
+                    let woken = signal.wait(Duration::MAX);
                     writer.drain();
                     if woken == Woken::Stopping {
                         return;
                     }
-                    bell.rest(DRAIN_PAUSE);
+                    signal.pause(DRAIN_PAUSE);
                 }
             })
         });
@@ -67,7 +67,7 @@ impl DecisionLog {
     }
 
     pub fn status(&self) -> DecisionLogStatus {
-        let folder = self.policies.shared.state.path().filter(|_| max_bytes(&self.policies) > 0);
+        let folder = self.policies.context.state.path().filter(|_| max_bytes(&self.policies) > 0);
         DecisionLogStatus {
             path: folder.map(|folder| folder.join(NEWER_FILE).display().to_string()),
             written: self.counts.written.load(Ordering::Relaxed),
@@ -77,10 +77,10 @@ impl DecisionLog {
 }
 
 fn max_bytes(policies: &Policies) -> u64 {
-    policies.shared.settings.load().get(&DECISION_LOG_MAX_BYTES)
+    policies.context.settings.load().get(&DECISION_LOG_MAX_BYTES)
 }
 
-fn open_taps(policies: &Policies) {
+fn open_buffers(policies: &Policies) {
     let on = max_bytes(policies) > 0;
     policies.slots.iter().for_each(|slot| slot.set_logging(on));
 }
@@ -92,7 +92,7 @@ struct Writer {
 
 impl Writer {
     fn drain(&self) {
-        open_taps(&self.policies);
+        open_buffers(&self.policies);
         let (mut lines, mut dropped) = (Vec::new(), 0);
         for (more, lost) in self.policies.slots.iter().map(|slot| slot.drain_log()) {
             lines.extend(more);
@@ -101,7 +101,7 @@ impl Writer {
         lines.sort_by_key(|line| line.at);
 
         let (state, file_limit) =
-            (self.policies.shared.state.clone(), max_bytes(&self.policies) / 2);
+            (self.policies.context.state.clone(), max_bytes(&self.policies) / 2);
         let mut written = 0;
         state.path().inspect(|folder| remove_oversized(folder, file_limit));
         if !lines.is_empty() {
@@ -115,7 +115,7 @@ impl Writer {
     fn append(
         &self,
         state: &StateDir,
-        lines: &[Line],
+        lines: &[EncodedEntry],
         file_limit: u64,
         written: &mut u64,
     ) -> Result<(), StateError> {
@@ -126,7 +126,9 @@ impl Writer {
         let mut file = open(&path)?;
         let mut length = file.metadata().map_err(failed)?.len();
 
-        for Line { json, .. } in lines.iter().filter(|line| line.json.len() as u64 <= file_limit) {
+        for EncodedEntry { json, .. } in
+            lines.iter().filter(|line| line.json.len() as u64 <= file_limit)
+        {
             if length + json.len() as u64 > file_limit {
                 refuse_newer(&older)?;
                 fs::rename(&path, &older).map_err(failed)?;

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::lineup::Role;
-use super::tap::Tapped;
+use super::buffer::BufferedDecision;
+use super::chain::Role;
 use crate::decision::{Decision, DecisionKind};
 
 pub(super) const VERSION: u32 = 1;
@@ -28,13 +28,13 @@ pub(super) struct Entry<Input, Answer, Settings = BTreeMap<String, String>> {
 }
 
 /// An encoded line.
-pub(super) struct Line {
+pub(super) struct EncodedEntry {
     pub(super) at: Timestamp,
     pub(super) json: Vec<u8>,
 }
 
-impl Line {
-    pub(super) fn of<D: Decision>(decision: &Tapped<D>) -> Self {
+impl EncodedEntry {
+    pub(super) fn of<D: Decision>(decision: &BufferedDecision<D>) -> Self {
         let entry = Entry {
             version: VERSION,
             at: decision.at,

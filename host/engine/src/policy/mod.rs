@@ -1,21 +1,24 @@
 //! The life of a policy: watch, vet, swap, fall back, shadow and log.
 //!
 //! A module with its settings is a [`generation`]. The generations that may answer one decision
-//! form a [`lineup`], which its [`slot`] replaces atomically. Everything slow happens before that,
+//! form a [`chain`], which its [`slot`] replaces atomically. Everything slow happens before that,
 //! on the [`reload`] thread or in the caller who changes a setting. Nothing here knows a disk or a
 //! znode.
 
 mod any_slot;
-mod book;
+mod buffer;
+mod chain;
 mod code;
 mod context;
 mod file;
 mod generation;
-mod lineup;
 pub mod log;
 mod log_entry;
+mod manifest;
 pub mod metrics;
+pub mod offline;
 mod policies;
+mod reconcile;
 mod reload;
 mod repeats;
 pub mod replay;
@@ -23,14 +26,11 @@ mod shadow;
 mod shards;
 mod slot;
 pub mod status;
-mod succession;
-mod tap;
+mod swap;
 #[cfg(test)]
 mod tests;
-mod upkeep;
-pub mod workbench;
 
 pub use code::compile_builtins;
 pub use policies::{Policies, Staged};
 pub use slot::Policy;
-pub use succession::RolloutError;
+pub use swap::RolloutError;

@@ -7,28 +7,28 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use parking_lot::{Mutex, MutexGuard};
-use weir_base::outlook::{Alert, Outlook};
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::StateDir;
+use weir_base::status_builder::{Alert, StatusBuilder};
 
 use super::any_slot::AnySlot;
-use super::context::Shared;
-use super::slot::{Policy, Slot};
+use super::context::PolicyContext;
+use super::slot::{Policy, PolicySlot};
 use super::status::PolicyStatus;
-use super::succession::{Pending, RolloutError};
+use super::swap::{Pending, RolloutError};
 use crate::decision::{Decision, DecisionKind, with_decision};
 
 /// The policies of all decisions.
 #[derive(Clone)]
 pub struct Policies {
-    pub(super) shared: Arc<Shared>,
+    pub(super) context: Arc<PolicyContext>,
     pub(super) slots: Arc<[Arc<dyn AnySlot>]>,
 }
 
 /// A settings change that every policy has accepted. Dropping it changes nothing.
 #[must_use]
 pub struct Staged<'a> {
-    shared: &'a Shared,
+    context: &'a PolicyContext,
     settings: Arc<Settings>,
     pending: Vec<Pending<'a>>,
     _changes: MutexGuard<'a, ()>,
@@ -42,20 +42,20 @@ impl Policies {
         dir: Option<PathBuf>,
         state: StateDir,
     ) -> Result<Self, SettingsError> {
-        let shared = Arc::new(Shared {
+        let context = Arc::new(PolicyContext {
             dir,
             state,
             settings: ArcSwap::new(Arc::clone(settings)),
             changes: Mutex::default(),
-            strays: Mutex::default(),
-            reload_bell: Arc::default(),
-            log_bell: Arc::default(),
-            shadow_bell: Arc::default(),
+            misnamed: Mutex::default(),
+            reload_signal: Arc::default(),
+            log_signal: Arc::default(),
+            shadow_signal: Arc::default(),
         });
         let slot = |&kind: &DecisionKind| -> Result<Arc<dyn AnySlot>, SettingsError> {
-            with_decision!(kind, D => Ok(Arc::new(Slot::<D>::restore(&shared)?)))
+            with_decision!(kind, D => Ok(Arc::new(PolicySlot::<D>::restore(&context)?)))
         };
-        Ok(Self { slots: DecisionKind::ALL.iter().map(slot).collect::<Result<_, _>>()?, shared })
+        Ok(Self { slots: DecisionKind::ALL.iter().map(slot).collect::<Result<_, _>>()?, context })
     }
 
     pub fn get<D: Decision>(&self) -> Policy<D> {
@@ -69,11 +69,11 @@ impl Policies {
 
     /// Configures and tries each policy whose settings differ, and changes nothing yet.
     pub(crate) fn stage(&self, settings: &Arc<Settings>) -> Result<Staged<'_>, SettingsError> {
-        let changes = self.shared.changes.lock();
+        let changes = self.context.changes.lock();
         let pending = self.slots.iter().map(|slot| slot.stage(settings));
         Ok(Staged {
             pending: pending.collect::<Result<_, _>>()?,
-            shared: &self.shared,
+            context: &self.context,
             settings: Arc::clone(settings),
             _changes: changes,
         })
@@ -107,36 +107,36 @@ impl Policies {
         step(&**slot).map(|()| slot.status())
     }
 
-    pub fn status(&self, outlook: &mut Outlook) -> BTreeMap<DecisionKind, PolicyStatus> {
+    pub fn status(&self, builder: &mut StatusBuilder) -> BTreeMap<DecisionKind, PolicyStatus> {
         if let Some(dir) =
-            self.shared.dir.as_ref().filter(|_| self.slots.iter().any(|slot| slot.misses_folder()))
+            self.context.dir.as_ref().filter(|_| self.slots.iter().any(|slot| slot.misses_folder()))
         {
             let message = format!(
                 "the policy folder `{}` is missing, so the policies stay as they were",
                 dir.display()
             );
-            outlook.alerts.push(Alert::new("policy", message));
+            builder.alerts.push(Alert::new("policy", message));
         }
-        for name in &*self.shared.strays.lock() {
+        for name in &*self.context.misnamed.lock() {
             let message = format!(
                 "`{name}` in the policy folder is not read: name it for its decision, as in \
                  `write.wasm` or `write.shadow.wasm`"
             );
-            outlook.alerts.push(Alert::new("policy", message));
+            builder.alerts.push(Alert::new("policy", message));
         }
         let statuses = self.slots.iter().map(|slot| (slot.kind(), slot.status()));
-        statuses.inspect(|(kind, status)| status.report(*kind, outlook)).collect()
+        statuses.inspect(|(kind, status)| status.report(*kind, builder)).collect()
     }
 }
 
 impl Staged<'_> {
     pub(crate) fn commit(self) {
-        self.shared.settings.store(self.settings);
+        self.context.settings.store(self.settings);
         self.pending.into_iter().for_each(|install| install());
         // A file that the old settings kept out of service gets another try, and the log may have
         // been turned on.
-        self.shared.reload_bell.ring();
-        self.shared.log_bell.ring();
+        self.context.reload_signal.notify();
+        self.context.log_signal.notify();
     }
 }
 

@@ -8,9 +8,9 @@ use weir_base::clock;
 use weir_base::folder_watch::FolderWatch;
 use weir_base::worker::{Woken, Worker};
 
+use super::buffer::DRAIN_PAUSE;
 use super::file;
 use super::policies::Policies;
-use super::tap::DRAIN_PAUSE;
 
 /// Finds the changes that send no event, and ends a removal's grace.
 const POLL: Duration = Duration::from_secs(2);
@@ -22,7 +22,7 @@ impl Policies {
     /// Starts reloading, and shadowing if there is a folder to find shadows in.
     pub fn watch(&self) -> io::Result<Vec<Worker>> {
         let mut workers = vec![spawn_reload(self.clone())?];
-        if self.shared.dir.is_some() {
+        if self.context.dir.is_some() {
             workers.push(spawn_shadows(self.clone())?);
         }
         Ok(workers)
@@ -30,36 +30,36 @@ impl Policies {
 }
 
 fn spawn_shadows(policies: Policies) -> io::Result<Worker> {
-    let bell = Arc::clone(&policies.shared.shadow_bell);
-    let worker = Worker::spawn("weir-shadow", bell, move |bell| {
-        while bell.wait(Duration::MAX) != Woken::Stopping {
+    let signal = Arc::clone(&policies.context.shadow_signal);
+    let worker = Worker::spawn("weir-shadow", signal, move |signal| {
+        while signal.wait(Duration::MAX) != Woken::Stopping {
             let started = clock::now();
             policies.slots.iter().for_each(|slot| slot.run_shadow());
             // However slow the shadow, it gets a quarter of one core at most.
-            bell.rest(DRAIN_PAUSE.max(3 * clock::now().saturating_duration_since(started)));
+            signal.pause(DRAIN_PAUSE.max(3 * clock::now().saturating_duration_since(started)));
         }
     })?;
     Ok(worker.never_awaited())
 }
 
 fn spawn_reload(policies: Policies) -> io::Result<Worker> {
-    let bell = Arc::clone(&policies.shared.reload_bell);
-    Worker::spawn("weir-reload", Arc::clone(&bell), move |own| {
+    let signal = Arc::clone(&policies.context.reload_signal);
+    Worker::spawn("weir-reload", Arc::clone(&signal), move |own| {
         let mut watch =
-            policies.shared.dir.as_ref().map(|dir| FolderWatch::new(dir, move || bell.ring()));
-        let mut woken = Woken::Rung;
+            policies.context.dir.as_ref().map(|dir| FolderWatch::new(dir, move || signal.notify()));
+        let mut woken = Woken::Notified;
         loop {
             watch.iter_mut().for_each(FolderWatch::renew);
-            policies.slots.iter().for_each(|slot| slot.tend(clock::now()));
+            policies.slots.iter().for_each(|slot| slot.reconcile(clock::now()));
             // A listing would add to the cost of an idle poll, and only a mistake is at stake.
-            if woken == Woken::Rung || !policies.shared.strays.lock().is_empty() {
-                let strays = policies.shared.dir.as_deref().map(file::strays);
-                *policies.shared.strays.lock() = strays.unwrap_or_default();
+            if woken == Woken::Notified || !policies.context.misnamed.lock().is_empty() {
+                let misnamed = policies.context.dir.as_deref().map(file::misnamed);
+                *policies.context.misnamed.lock() = misnamed.unwrap_or_default();
             }
             woken = own.wait(POLL);
             match woken {
                 Woken::Stopping => return,
-                Woken::Rung => own.rest(SETTLE),
+                Woken::Notified => own.pause(SETTLE),
                 Woken::TimedOut => {}
             }
         }

@@ -13,12 +13,12 @@ use weir_base::format;
 use weir_base::format::NewerFormatError;
 use weir_base::settings::Schema;
 
-use super::lineup::Lineup;
+use super::chain::FallbackChain;
 use super::log::{NEWER_FILE, OLDER_FILE};
 use super::log_entry::{Entry, VERSION};
+use super::offline::{OfflineError, PolicyModule};
 use super::shadow::agree;
 use super::status::abridged;
-use super::workbench::{PolicyModule, WorkbenchError};
 use crate::decision::{Decision, DecisionKind, with_decision};
 
 /// What would have gone differently.
@@ -75,7 +75,7 @@ pub enum ReplayError {
     Newer(#[from] NewerFormatError),
     /// The module does not work with the settings.
     #[error(transparent)]
-    Module(#[from] WorkbenchError),
+    Module(#[from] OfflineError),
 }
 
 /// What to run over a log.
@@ -117,7 +117,7 @@ impl Replay<'_> {
 struct Run<'a, D: Decision> {
     replay: &'a Replay<'a>,
     /// The logged settings that the candidate was last configured for.
-    configured: Option<(BTreeMap<String, String>, Lineup<D>)>,
+    configured: Option<(BTreeMap<String, String>, FallbackChain<D>)>,
     report: ReplayReport,
 }
 
@@ -178,9 +178,9 @@ impl<D: Decision> Run<'_, D> {
         entry: Entry<D::Input, D::Answer>,
         path: &Path,
         line: u64,
-    ) -> Result<(), WorkbenchError> {
-        let lineup = match self.configured.take() {
-            Some((settings, lineup)) if settings == entry.settings => lineup,
+    ) -> Result<(), OfflineError> {
+        let chain = match self.configured.take() {
+            Some((settings, chain)) if settings == entry.settings => chain,
             _ => {
                 let mut merged = entry.settings.clone();
                 if self.replay.replaces_settings {
@@ -188,18 +188,18 @@ impl<D: Decision> Run<'_, D> {
                 }
                 merged.extend(self.replay.settings.iter().cloned());
                 let settings = self.replay.schema.settings(merged)?;
-                let lineup = self.replay.module.lineup::<D>(&settings)?;
+                let chain = self.replay.module.chain::<D>(&settings)?;
                 if self.report.warnings.len() < self.replay.max_listed {
-                    self.report.warnings.extend(lineup.warnings(&settings));
+                    self.report.warnings.extend(chain.warnings(&settings));
                 }
-                lineup
+                chain
             }
         };
-        let answer = lineup.serving.call(&entry.input).and_then(|answer| match answer {
-            None => lineup.builtin.call(&entry.input),
+        let answer = chain.serving.call(&entry.input).and_then(|answer| match answer {
+            None => chain.builtin.call(&entry.input),
             answer => Ok(answer),
         });
-        self.configured = Some((entry.settings, lineup));
+        self.configured = Some((entry.settings, chain));
 
         self.report.replayed += 1;
         self.report.faults += u64::from(answer.is_err());

@@ -10,33 +10,33 @@ use weir_base::clock;
 use weir_base::log_rate::LogRateLimiter;
 use weir_base::settings::Settings;
 
-use super::book::Book;
-use super::context::Shared;
-use super::file::{Look, POLICY_FILE, Tracker};
-use super::lineup::{Lineup, Outcome};
+use super::buffer::DecisionBuffer;
+use super::chain::{FallbackChain, Outcome};
+use super::context::PolicyContext;
+use super::file::{FileState, POLICY_FILE, Tracker};
+use super::manifest::PolicyManifest;
 use super::repeats::Repeats;
 use super::shadow::Shadow;
 use super::status::{FaultStatus, OverrideKind, PolicyStatus, PolicyWords, RecentFault, Source};
-use super::tap::Tap;
 use crate::decision::Decision;
 use crate::decision::configure::Notice;
 use crate::sandbox::Fault;
 
 /// Asks whichever policy serves a decision at the moment.
-pub struct Policy<D: Decision>(Arc<Slot<D>>);
+pub struct Policy<D: Decision>(Arc<PolicySlot<D>>);
 
 /// No policy could answer, and the guard must do what the design says for that case.
 #[derive(Debug, thiserror::Error)]
 #[error("the policy could not answer: {0}")]
 pub struct NoAnswerError(Box<Fault>);
 
-pub(super) struct Slot<D: Decision> {
-    pub(super) shared: Arc<Shared>,
-    pub(super) lineup: ArcSwap<Lineup<D>>,
+pub(super) struct PolicySlot<D: Decision> {
+    pub(super) context: Arc<PolicyContext>,
+    pub(super) chain: ArcSwap<FallbackChain<D>>,
     pub(super) control: Mutex<Control<D>>,
     /// Held by whoever changes the module or writes the book, and taken before the lock on changes.
-    pub(super) turn: Mutex<()>,
-    pub(super) log: Tap<D>,
+    pub(super) swap_lock: Mutex<()>,
+    pub(super) log: DecisionBuffer<D>,
     pub(super) shadow: Shadow<D>,
     pub(super) faults: Mutex<Faults>,
     repeats: Mutex<Repeats>,
@@ -45,7 +45,7 @@ pub(super) struct Slot<D: Decision> {
 
 /// What a slot keeps beside its lineup. It is locked only briefly, so status never waits.
 pub(super) struct Control<D: Decision> {
-    pub(super) book: Book,
+    pub(super) manifest: PolicyManifest,
     /// Whether the state folder lags behind the book.
     pub(super) unsaved: bool,
     pub(super) file: Tracker,
@@ -53,7 +53,7 @@ pub(super) struct Control<D: Decision> {
     pub(super) file_error: Option<String>,
     pub(super) folder_missing: bool,
     /// Held until no caller has them, so that no decision pays for freeing a module.
-    pub(super) retired: Vec<Arc<Lineup<D>>>,
+    pub(super) retired: Vec<Arc<FallbackChain<D>>>,
 }
 
 pub(super) struct Faults {
@@ -62,7 +62,7 @@ pub(super) struct Faults {
 }
 
 impl<D: Decision> Policy<D> {
-    pub(super) fn new(slot: Arc<Slot<D>>) -> Self {
+    pub(super) fn new(slot: Arc<PolicySlot<D>>) -> Self {
         Self(slot)
     }
 
@@ -71,16 +71,16 @@ impl<D: Decision> Policy<D> {
     #[inline]
     pub fn decide(&self, input: &D::Input) -> Result<D::Answer, NoAnswerError> {
         let slot = &*self.0;
-        let lineup = slot.lineup.load();
-        let outcome = lineup.decide(input);
+        let chain = slot.chain.load();
+        let outcome = chain.decide(input);
         if let Some(fault) = &outcome.fault {
-            slot.note_fault(&lineup, fault);
+            slot.note_fault(&chain, fault);
         }
-        if slot.log.is_open() && slot.is_news(&lineup, input, &outcome) {
-            slot.log.offer(&lineup.author(&outcome), input, &outcome);
+        if slot.log.is_open() && slot.is_new(&chain, input, &outcome) {
+            slot.log.offer(&chain.author(&outcome), input, &outcome);
         }
-        if slot.shadow.tap.is_open() {
-            slot.shadow.tap.offer(&lineup.identity, input, &outcome);
+        if slot.shadow.buffer.is_open() {
+            slot.shadow.buffer.offer(&chain.identity, input, &outcome);
         }
         outcome.answer.ok_or_else(|| {
             NoAnswerError(outcome.fault.unwrap_or_else(|| Box::new(Fault::new("no reason"))))
@@ -89,7 +89,7 @@ impl<D: Decision> Policy<D> {
 
     /// Compiles the built-in policy now, if it has not been needed yet.
     pub fn warm(&self) -> Result<(), crate::sandbox::LoadError> {
-        self.0.lineup.load().builtin.code.module().map(drop)
+        self.0.chain.load().builtin.code.module().map(drop)
     }
 
     /// What serves, and why the policy file does not, if it does not.
@@ -100,23 +100,23 @@ impl<D: Decision> Policy<D> {
     /// Whether the built-in policy serves only because a file did not load, or kept faulting.
     pub fn has_failed_file(&self) -> bool {
         let control = self.0.control.lock();
-        let in_force = control.book.override_.as_ref().map(|it| it.kind);
+        let in_force = control.manifest.override_.as_ref().map(|it| it.kind);
         self.is_builtin()
             && (control.file_error.is_some() || in_force == Some(OverrideKind::Faulting))
     }
 
     /// The warnings about its settings, each with the key that it concerns.
     pub fn notices(&self) -> Vec<Notice> {
-        self.0.lineup.load().notices()
+        self.0.chain.load().notices()
     }
 
     pub fn is_builtin(&self) -> bool {
-        self.0.lineup.load().serving.code.source == Source::Builtin
+        self.0.chain.load().serving.code.source == Source::Builtin
     }
 
     /// The settings in force. They are in place before [`on_change`](Self::on_change) calls.
     pub fn settings(&self) -> Arc<Settings> {
-        self.0.shared.settings.load_full()
+        self.0.context.settings.load_full()
     }
 
     /// Calls `listener` after each new generation and each change of any setting. It must return quickly.
@@ -137,15 +137,19 @@ impl<D: Decision> std::fmt::Debug for Policy<D> {
     }
 }
 
-impl<D: Decision> Slot<D> {
-    pub(super) fn new(shared: &Arc<Shared>, lineup: Lineup<D>, control: Control<D>) -> Self {
+impl<D: Decision> PolicySlot<D> {
+    pub(super) fn new(
+        context: &Arc<PolicyContext>,
+        chain: FallbackChain<D>,
+        control: Control<D>,
+    ) -> Self {
         Self {
-            shared: Arc::clone(shared),
-            lineup: ArcSwap::from_pointee(lineup),
+            context: Arc::clone(context),
+            chain: ArcSwap::from_pointee(chain),
             control: Mutex::new(control),
-            turn: Mutex::default(),
-            log: Tap::new(&shared.log_bell),
-            shadow: Shadow::new(&shared.shadow_bell),
+            swap_lock: Mutex::default(),
+            log: DecisionBuffer::new(&context.log_signal),
+            shadow: Shadow::new(&context.shadow_signal),
             faults: Mutex::new(Faults { status: FaultStatus::default(), log_rate: FAULT_LOG_RATE }),
             repeats: Mutex::default(),
             listeners: Mutex::default(),
@@ -154,51 +158,51 @@ impl<D: Decision> Slot<D> {
 
     pub(super) fn status(&self) -> PolicyStatus {
         let faults = self.faults.lock().status.clone();
-        let (lineup, book, file_error, unsaved) = {
+        let (chain, manifest, file_error, unsaved) = {
             let control = self.control.lock();
             (
-                self.lineup.load_full(),
-                control.book.clone(),
+                self.chain.load_full(),
+                control.manifest.clone(),
                 control.file_error.clone(),
                 control.unsaved,
             )
         };
-        let benched = book
+        let quarantined = manifest
             .override_
             .as_ref()
             .filter(|o| o.kind == OverrideKind::Faulting)
             .map(|o| o.reason.clone());
         let fault = faults.last.as_ref().filter(|fault| {
-            fault.generation == book.generation
+            fault.generation == manifest.generation
                 && clock::wall().duration_since(fault.at).as_mins() < 60
         });
         let shadow = self.shadow.status();
         PolicyStatus {
-            words: PolicyWords::new(book.override_.as_ref(), &faults, shadow.as_ref()),
-            source: lineup.serving.code.source,
-            sha256: lineup.identity.digest.to_string(),
-            generation: book.generation,
+            words: PolicyWords::new(manifest.override_.as_ref(), &faults, shadow.as_ref()),
+            source: chain.serving.code.source,
+            sha256: chain.identity.digest.to_string(),
+            generation: manifest.generation,
             last_error: file_error
-                .or(benched)
+                .or(quarantined)
                 .or_else(|| Some(format!("a call failed: {}", fault?.message))),
             path: self.path(POLICY_FILE).map(|path| path.display().to_string()),
-            previous_sha256: book.previous.map(|digest| digest.to_string()),
-            override_: book.override_,
+            previous_sha256: manifest.previous.map(|digest| digest.to_string()),
+            override_: manifest.override_,
             unsaved,
             faults,
-            log_lines_dropped: lineup.serving.code.log_lines_dropped(),
-            warnings: lineup.warnings(&self.shared.settings.load()),
+            log_lines_dropped: chain.serving.code.log_lines_dropped(),
+            warnings: chain.warnings(&self.context.settings.load()),
             shadow,
-            history: book.history.into(),
+            history: manifest.history.into(),
         }
     }
 
     pub(super) fn path(&self, suffix: &str) -> Option<PathBuf> {
-        Some(self.shared.dir.as_ref()?.join(format!("{}{suffix}", D::KIND)))
+        Some(self.context.dir.as_ref()?.join(format!("{}{suffix}", D::KIND)))
     }
 
-    pub(super) fn look(&self, suffix: &str) -> Look {
-        self.path(suffix).map_or(Look::Absent, |path| Look::at(&path))
+    pub(super) fn read_file(&self, suffix: &str) -> FileState {
+        self.path(suffix).map_or(FileState::Absent, |path| FileState::at(&path))
     }
 
     pub(super) fn tell_listeners(&self) {
@@ -206,8 +210,8 @@ impl<D: Decision> Slot<D> {
     }
 
     #[cold]
-    fn note_fault(&self, lineup: &Lineup<D>, fault: &Fault) {
-        let (now, generation) = (clock::now(), lineup.identity.generation);
+    fn note_fault(&self, chain: &FallbackChain<D>, fault: &Fault) {
+        let (now, generation) = (clock::now(), chain.identity.generation);
         let mut faults = self.faults.lock();
         faults.status.count += 1;
         faults.status.last =
@@ -216,16 +220,17 @@ impl<D: Decision> Slot<D> {
             drop(faults);
             tracing::warn!(decision = D::KIND.name(), generation, "the policy faulted: {fault}");
         }
-        if lineup.serving.is_benched() {
-            self.shared.reload_bell.ring();
+        if chain.serving.is_quarantined() {
+            self.context.reload_signal.notify();
         }
     }
 
     #[inline]
-    fn is_news(&self, lineup: &Lineup<D>, input: &D::Input, outcome: &Outcome<D>) -> bool {
+    fn is_new(&self, chain: &FallbackChain<D>, input: &D::Input, outcome: &Outcome<D>) -> bool {
         let (Some(answer), None) = (&outcome.answer, &outcome.fault) else { return true };
-        D::gist(input, answer)
-            .is_none_or(|gist| self.repeats.lock().is_news(lineup.identity.generation, gist))
+        D::dedup_key(input, answer).is_none_or(|dedup_key| {
+            self.repeats.lock().is_new(chain.identity.generation, dedup_key)
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 
 pub use super::code::Source;
 use crate::decision::DecisionKind;
@@ -38,7 +38,7 @@ pub struct PolicyStatus {
     /// The shadow, if there is a file for one.
     pub shadow: Option<ShadowStatus>,
     /// The recent generations, the latest first.
-    pub history: Vec<Term>,
+    pub history: Vec<GenerationRecord>,
     /// What is unusual about it, as people read it.
     #[serde(default)]
     pub words: PolicyWords,
@@ -81,7 +81,7 @@ pub enum OverrideKind {
 
 /// One generation's time in service.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Term {
+pub struct GenerationRecord {
     /// Its number.
     pub generation: u64,
     /// Where its module came from.
@@ -151,12 +151,12 @@ pub struct Disagreement {
 }
 
 impl PolicyStatus {
-    pub(super) fn report(&self, kind: DecisionKind, outlook: &mut Outlook) {
+    pub(super) fn report(&self, kind: DecisionKind, builder: &mut StatusBuilder) {
         let shadow = self.shadow.as_ref().and_then(|shadow| shadow.last_error.as_ref());
         let messages = self.last_error.iter().map(|error| format!("`{kind}`: {error}"));
         let messages =
             messages.chain(shadow.map(|error| format!("the shadow of `{kind}`: {error}")));
-        outlook.alerts.extend(
+        builder.alerts.extend(
             messages.chain(self.warnings.clone()).map(|message| Alert::new("policy", message)),
         );
     }

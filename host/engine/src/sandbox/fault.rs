@@ -26,7 +26,11 @@ impl Fault {
     }
 
     /// `last_words` is the error line that the guest logged in this call, as the SDK does on a panic.
-    pub(super) fn from_call(error: &wasmtime::Error, fuel: u64, last_words: Option<&str>) -> Self {
+    pub(super) fn from_call(
+        error: &wasmtime::Error,
+        fuel: u64,
+        last_error_line: Option<&str>,
+    ) -> Self {
         let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
         let names = || frames.iter().filter_map(|frame| frame.func_name());
         let root = error.root_cause().to_string();
@@ -46,7 +50,7 @@ impl Fault {
                 text::size(MAX_TRANSFER_BYTES as u64)
             )
         } else {
-            match (error.downcast_ref::<Trap>(), last_words) {
+            match (error.downcast_ref::<Trap>(), last_error_line) {
                 (Some(Trap::OutOfFuel), _) => {
                     format!("it ran out of fuel after {fuel} units: look for an endless loop")
                 }

@@ -19,7 +19,7 @@ pub(super) struct Guest {
     pub(super) decision: DecisionKind,
     pub(super) log_budget: Arc<LogBudget>,
     /// The latest error line of the present call.
-    pub(super) last_words: Option<String>,
+    pub(super) last_error_line: Option<String>,
     pub(super) memory: MemoryBudget,
 }
 
@@ -68,7 +68,7 @@ pub(super) fn log(
         (LogLine::Drop(_), _) => {}
     }
     if level == Level::Error {
-        guest.last_words = Some(line);
+        guest.last_error_line = Some(line);
     }
     Ok(())
 }

@@ -39,7 +39,7 @@ impl<D: Decision> Instance<D> {
         let guest = Guest {
             decision: D::KIND,
             log_budget: Arc::clone(&module.log_budget),
-            last_words: None,
+            last_error_line: None,
             memory: MemoryBudget::default(),
         };
         let mut store = Store::new(module.linked.engine(), guest);
@@ -94,11 +94,11 @@ fn fuelled<T>(
     fuel: u64,
     call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<T>,
 ) -> Result<T, Fault> {
-    store.data_mut().last_words = None;
+    store.data_mut().last_error_line = None;
     store
         .set_fuel(fuel)
         .and_then(|()| call(store))
-        .map_err(|error| Fault::from_call(&error, fuel, store.data().last_words.as_deref()))
+        .map_err(|error| Fault::from_call(&error, fuel, store.data().last_error_line.as_deref()))
 }
 
 fn export<Params, Results>(

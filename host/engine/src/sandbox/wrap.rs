@@ -22,14 +22,14 @@ pub(super) fn into_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if !Parser::is_core_wasm(bytes) {
         return Err(LoadError::NotWasm);
     }
-    let survey = Survey::of(bytes).map_err(|error| LoadError::malformed(error.message()))?;
-    if !survey.describes_interface {
+    let info = ModuleInfo::of(bytes).map_err(|error| LoadError::malformed(error.message()))?;
+    if !info.describes_interface {
         return Err(LoadError::NoInterface);
     }
     let wrap = || {
         // Wasmtime validates the result, so the encoder need not.
         let mut encoder = wit_component::ComponentEncoder::default().module(bytes)?;
-        for (module, functions) in &survey.wasi_imports {
+        for (module, functions) in &info.wasi_imports {
             encoder = encoder.adapter(module, &stubs(module, functions))?;
         }
         encoder.encode()
@@ -38,16 +38,16 @@ pub(super) fn into_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
 }
 
 #[derive(Default)]
-struct Survey<'a> {
+struct ModuleInfo<'a> {
     describes_interface: bool,
     /// The functions of WASI 0.1, by import module. Later versions are component imports, which the
     /// linker stubs.
     wasi_imports: BTreeMap<&'a str, Vec<(&'a str, FuncType)>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ModuleInfo<'a> {
     fn of(bytes: &'a [u8]) -> wasmparser::Result<Self> {
-        let (mut survey, mut types, mut seen) = (Self::default(), Vec::new(), BTreeSet::new());
+        let (mut info, mut types, mut seen) = (Self::default(), Vec::new(), BTreeSet::new());
         for payload in Parser::new(0).parse_all(bytes) {
             match payload? {
                 Payload::TypeSection(section) => {
@@ -61,18 +61,18 @@ impl<'a> Survey<'a> {
                             && import.module.starts_with("wasi_")
                             && seen.insert((import.module, import.name))
                         {
-                            let functions = survey.wasi_imports.entry(import.module).or_default();
+                            let functions = info.wasi_imports.entry(import.module).or_default();
                             functions.push((import.name, FuncType::clone(ty)));
                         }
                     }
                 }
                 Payload::CustomSection(section) if section.name().starts_with("component-type") => {
-                    survey.describes_interface = true;
+                    info.describes_interface = true;
                 }
                 _ => {}
             }
         }
-        Ok(survey)
+        Ok(info)
     }
 }
 

@@ -24,7 +24,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use error::ReadError;
-pub use parts::Part;
+pub use parts::StatePart;
 pub use report::{Kind, Mode, Operator, Report, Share, State};
 
 /// Reads one `_metadata` file.

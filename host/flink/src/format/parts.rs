@@ -6,7 +6,7 @@ use super::{Operator, Report, Share, State};
 
 /// A named state, or one of an operator's other sections.
 #[derive(Clone, Copy, Debug)]
-pub struct Part<'a> {
+pub struct StatePart<'a> {
     /// What holds it.
     pub operator: &'a Operator,
     /// A named state's mode, or `keyed`, `channel`, `coordinator` or `overhead`.
@@ -19,7 +19,7 @@ pub struct Part<'a> {
 
 impl Report {
     /// Every part that takes room in the file, the largest first.
-    pub fn parts(&self) -> Vec<Part<'_>> {
+    pub fn parts(&self) -> Vec<StatePart<'_>> {
         let mut parts = Vec::new();
         for operator in &self.operators {
             let named =
@@ -31,14 +31,19 @@ impl Report {
                 ("overhead", None, operator.overhead),
             ];
             let own = named.chain(sections).filter(|(_, _, share)| share.bytes > 0);
-            parts.extend(own.map(|(kind, state, share)| Part { operator, kind, state, share }));
+            parts.extend(own.map(|(kind, state, share)| StatePart {
+                operator,
+                kind,
+                state,
+                share,
+            }));
         }
         parts.sort_by_key(|part| Reverse(part.share.bytes));
         parts
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> StatePart<'a> {
     /// A named state's name, or else the kind.
     pub fn name(&self) -> &'a str {
         self.state.map_or(self.kind, |state| &state.name)

@@ -10,7 +10,7 @@ pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
     let help = "The most that a subtask can receive at restore.";
     metrics.gauge("weir_flink_frame_size_bytes", help, &[], flink.frame_size_bytes);
     let help = "Older jobs that are not followed.";
-    metrics.gauge("weir_flink_jobs_passed_over", help, &[], flink.jobs_passed_over);
+    metrics.gauge("weir_flink_jobs_passed_over", help, &[], flink.jobs_skipped);
     let verdicts = flink.verdicts;
     for (verdict, count) in
         [("allow", verdicts.allowed), ("warn", verdicts.warned), ("reject", verdicts.rejected)]

@@ -17,10 +17,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weir_base::headroom::Health;
-use weir_base::outlook::Outlook;
 use weir_base::settings::Settings;
 use weir_base::state::StateDir;
-use weir_base::worker::{Bell, Woken, Worker};
+use weir_base::status_builder::StatusBuilder;
+use weir_base::worker::{Signal, Woken, Worker};
 use weir_base::{clock, text};
 use weir_engine::decision::metadata::Metadata;
 use weir_engine::policy::Policy;
@@ -35,15 +35,15 @@ const STATE_VERSION: u32 = 1;
 /// History is stored at once for a new job, and otherwise this often.
 const STORE_EVERY: Duration = Duration::from_secs(60);
 /// What is known counts as stale when a scan has taken this long.
-const SCAN_PATIENCE: Duration = Duration::from_secs(60);
+const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Checkpoints {
-    shared: Arc<Shared>,
-    bell: Arc<Bell>,
+    shared: Arc<WatcherState>,
+    signal: Arc<Signal>,
     worker: Mutex<Option<Worker>>,
 }
 
-struct Shared {
+struct WatcherState {
     guard: Arc<MetadataService>,
     policy: Policy<Metadata>,
     state: StateDir,
@@ -64,7 +64,7 @@ impl Checkpoints {
         policy: Policy<Metadata>,
         state: StateDir,
     ) -> Arc<Self> {
-        let shared = Shared {
+        let shared = WatcherState {
             guard,
             policy,
             state,
@@ -73,7 +73,7 @@ impl Checkpoints {
         };
         let this = Arc::new(Self {
             shared: Arc::new(shared),
-            bell: Arc::default(),
+            signal: Arc::default(),
             worker: Mutex::default(),
         });
         let weak = Arc::downgrade(&this);
@@ -87,30 +87,29 @@ impl Checkpoints {
         self.shared.verdicts_are_stale.store(true, Ordering::Release);
         let mut worker = self.worker.lock();
         if worker.is_some() {
-            self.bell.ring();
+            self.signal.notify();
         } else if !self.shared.policy.settings().get(&keys::DIRS).is_empty() {
             let shared = Arc::clone(&self.shared);
-            *worker =
-                Worker::spawn("weir-flink", Arc::clone(&self.bell), move |bell| shared.watch(bell))
-                    .inspect_err(|error| {
-                        tracing::error!("cannot start watching Flink's folders: {error}")
-                    })
-                    .ok();
+            *worker = Worker::spawn("weir-flink", Arc::clone(&self.signal), move |signal| {
+                shared.watch(signal)
+            })
+            .inspect_err(|error| tracing::error!("cannot start watching Flink's folders: {error}"))
+            .ok();
         }
     }
 
     /// `None` while no folder is set.
-    pub fn status(&self, outlook: &mut Outlook) -> Option<FlinkStatus> {
+    pub fn status(&self, builder: &mut StatusBuilder) -> Option<FlinkStatus> {
         let view = self.shared.view.lock().clone();
         let status =
             view.seen_at(&self.shared.policy.settings(), clock::now(), clock::unix_ms())?;
-        status.report(outlook);
+        status.report(builder);
         Some(status)
     }
 }
 
-impl Shared {
-    fn watch(&self, bell: &Bell) {
+impl WatcherState {
+    fn watch(&self, signal: &Signal) {
         // The state folder reports its own failures, and history can be rebuilt from the files.
         let stored = self.state.load(STATE_NAME, STATE_VERSION).ok().flatten();
         let mut watcher = Watcher::resume(stored.unwrap_or_default());
@@ -122,7 +121,7 @@ impl Shared {
                 self.store(&mut watcher);
                 stored_at = clock::now();
             }
-            if bell.wait(wait) == Woken::Stopping {
+            if signal.wait(wait) == Woken::Stopping {
                 break;
             }
         }
@@ -156,7 +155,7 @@ impl View {
         let dirs = Some(settings.get(&keys::DIRS)).filter(|dirs| !dirs.is_empty())?;
         let Self { mut status, scanning_since } = self;
         let scanning_for = scanning_since.map(|since| now.saturating_duration_since(since));
-        let stuck_for = scanning_for.filter(|&time| time >= SCAN_PATIENCE);
+        let stuck_for = scanning_for.filter(|&time| time >= SCAN_TIMEOUT);
 
         let dirs = dirs.iter().map(|dir| {
             let path = text::path(dir);

@@ -30,12 +30,12 @@ pub(super) type Ask<'a> = &'a dyn Fn(&mut Input) -> Verdict;
 pub(super) struct Watcher {
     jobs: BTreeMap<JobKey, Job>,
     verdicts: Verdicts,
-    unstored: News,
+    unstored: Unsaved,
 }
 
 /// What has happened since the jobs were last stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum News {
+enum Unsaved {
     #[default]
     Nothing,
     Snapshot,
@@ -52,11 +52,11 @@ impl Watcher {
 
     /// Whether to store now. A routine checkpoint can wait until storing is due.
     pub(super) fn has_news(&self, is_due: bool) -> bool {
-        self.unstored >= if is_due { News::Snapshot } else { News::Job }
+        self.unstored >= if is_due { Unsaved::Snapshot } else { Unsaved::Job }
     }
 
     pub(super) fn jobs_to_store(&mut self) -> Vec<&Job> {
-        self.unstored = News::Nothing;
+        self.unstored = Unsaved::Nothing;
         self.jobs.values().collect()
     }
 
@@ -69,7 +69,7 @@ impl Watcher {
         let dirs = settings.get(&keys::DIRS);
         let mut searches: Vec<_> = dirs.iter().map(|dir| locate::search(dir)).collect();
         let mut found = by_job(searches.iter_mut().flat_map(|search| search.found.drain(..)));
-        let jobs_passed_over = found.len().saturating_sub(MAX_JOBS);
+        let jobs_skipped = found.len().saturating_sub(MAX_JOBS);
         found.truncate(MAX_JOBS);
 
         self.jobs.values_mut().for_each(|job| job.missed = job.missed.saturating_add(1));
@@ -94,7 +94,7 @@ impl Watcher {
         FlinkStatus {
             dirs: dirs.collect(),
             jobs: self.jobs.values().filter_map(|job| job.status(now_ms)).collect(),
-            jobs_passed_over,
+            jobs_skipped,
             verdicts: self.verdicts,
             ..FlinkStatus::default()
         }
@@ -106,7 +106,7 @@ impl Watcher {
             snapshot.checkpoint_id < latest.checkpoint_id
                 && snapshot.size.at_ms <= latest.size.at_ms
         });
-        self.unstored = self.unstored.max(latest.map_or(News::Job, |_| News::Snapshot));
+        self.unstored = self.unstored.max(latest.map_or(Unsaved::Job, |_| Unsaved::Snapshot));
         match latest {
             Some(_) if is_late => {}
             Some(latest) => snapshot.follow(latest),

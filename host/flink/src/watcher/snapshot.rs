@@ -35,13 +35,13 @@ pub(super) struct Snapshot {
     restore_bytes: u64,
     operators: Vec<OperatorStatus>,
     /// The largest first.
-    parts: Vec<Part>,
+    parts: Vec<TrackedPart>,
     earlier_sizes: Sizes,
     earlier_restores: Sizes,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Part {
+struct TrackedPart {
     operator_id: String,
     operator: String,
     kind: String,
@@ -56,11 +56,11 @@ struct Part {
 impl Snapshot {
     pub(super) fn new(path: String, written_ms: u64, report: &Report) -> Self {
         let is_union =
-            |part: &flink::Part| part.state.is_some_and(|state| state.mode == Mode::Union);
+            |part: &flink::StatePart| part.state.is_some_and(|state| state.mode == Mode::Union);
         let (mut unions, others): (Vec<_>, Vec<_>) = report.parts().into_iter().partition(is_union);
         unions.sort_by_key(|part| Reverse(part.elements()));
         let followed = unions.iter().take(FOLLOWED).chain(others.iter().take(FOLLOWED));
-        let mut parts: Vec<_> = followed.map(Part::new).collect();
+        let mut parts: Vec<_> = followed.map(TrackedPart::new).collect();
         parts.sort_by_key(|part| Reverse(part.bytes));
 
         let operators = report.operators.iter().take(SHOWN).map(|operator| OperatorStatus {
@@ -190,8 +190,8 @@ impl Snapshot {
     }
 }
 
-impl Part {
-    fn new(part: &flink::Part) -> Self {
+impl TrackedPart {
+    fn new(part: &flink::StatePart) -> Self {
         Self {
             operator_id: part.operator.id.clone(),
             operator: printable(part.operator.label(), NAME_CHARS),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::Verdict;
 
 use crate::format::Kind;
@@ -24,7 +24,8 @@ pub struct FlinkStatus {
     /// Each job that has files in them. A job's savepoints are listed apart from its checkpoints.
     pub jobs: Vec<JobStatus>,
     /// Older jobs that are not followed, because there are too many.
-    pub jobs_passed_over: usize,
+    #[serde(rename = "jobs_passed_over")]
+    pub jobs_skipped: usize,
     /// The verdicts on files since the watcher started.
     pub verdicts: Verdicts,
 }
@@ -142,10 +143,10 @@ impl Verdicts {
 }
 
 impl FlinkStatus {
-    pub(super) fn report(&self, outlook: &mut Outlook) {
+    pub(super) fn report(&self, builder: &mut StatusBuilder) {
         for dir in self.dirs.iter().filter(|dir| dir.health != Health::Ok) {
-            outlook.headroom.push(headroom(&dir.path, dir.health));
-            outlook.alerts.extend(dir.problem.iter().map(|problem| Alert::new("flink", problem)));
+            builder.headroom.push(headroom(&dir.path, dir.health));
+            builder.alerts.extend(dir.problem.iter().map(|problem| Alert::new("flink", problem)));
         }
         let mut jobs: Vec<_> = self.jobs.iter().filter(|job| !job.superseded).collect();
         jobs.sort_by_key(|job| Reverse((job.health, job.latest.as_ref().map(|l| l.restore_bytes))));
@@ -153,14 +154,14 @@ impl FlinkStatus {
             let latest = job.latest.as_ref();
             let (used, limit) = latest.map(|latest| self.nearest_limit(latest)).unzip();
             let seconds_to_limit = latest.and_then(|latest| latest.seconds_to_limit);
-            outlook.headroom.push(headroom(&job.name(), job.health).measured(
+            builder.headroom.push(headroom(&job.name(), job.health).measured(
                 used,
                 limit,
                 seconds_to_limit,
             ));
             let messages =
                 job.problem.iter().chain(latest.and_then(|latest| latest.message.as_ref()));
-            outlook.alerts.extend(messages.map(|message| Alert::new("flink", message)));
+            builder.alerts.extend(messages.map(|message| Alert::new("flink", message)));
         }
     }
 

@@ -106,10 +106,10 @@ fn union_growth_is_named_by_the_third_savepoint_across_job_ids() {
             );
         }
     }
-    let mut outlook = Outlook::default();
-    FlinkStatus { frame_size_bytes: 10 << 20, ..scene.scan() }.report(&mut outlook);
-    assert_eq!((outlook.headroom.len(), outlook.alerts.len()), (1, 1), "only the last job alerts");
-    assert_eq!(outlook.headroom[0].health, Health::Warning);
+    let mut builder = StatusBuilder::default();
+    FlinkStatus { frame_size_bytes: 10 << 20, ..scene.scan() }.report(&mut builder);
+    assert_eq!((builder.headroom.len(), builder.alerts.len()), (1, 1), "only the last job alerts");
+    assert_eq!(builder.headroom[0].health, Health::Warning);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn copies_with_meaningless_times_are_ordered_by_checkpoint_id() {
 }
 
 #[test]
-fn the_warning_outlasts_routine_checkpoints_deleted_jobs_and_restarts_until_it_is_mended() {
+fn the_warning_outlasts_routine_checkpoints_deleted_jobs_and_restarts_until_it_is_fixed() {
     let mut scene = Scene::new();
     let mut id = 0;
     for (job, elements, expected) in
@@ -161,10 +161,10 @@ fn a_job_is_superseded_only_from_its_own_folder() {
     let mut superseded_after = |folder: &str, id, elements| {
         scene.write(folder, &Out::union_checkpoint(id, 1, elements));
         let status = scene.scan();
-        let mut outlook = Outlook::default();
-        FlinkStatus { frame_size_bytes: 10 << 20, ..status.clone() }.report(&mut outlook);
+        let mut builder = StatusBuilder::default();
+        FlinkStatus { frame_size_bytes: 10 << 20, ..status.clone() }.report(&mut builder);
         let superseded = status.jobs.into_iter().filter(|job| job.superseded);
-        (superseded.map(|job| job.id).collect::<Vec<_>>(), outlook.alerts.len())
+        (superseded.map(|job| job.id).collect::<Vec<_>>(), builder.alerts.len())
     };
     let [old, unrelated, restored] = [1, 2, 3].map(|job| format!("{job:032x}"));
     // Its offsets alone are over the frame size.
@@ -259,7 +259,7 @@ fn a_file_being_written_is_awaited_and_one_that_stays_cut_is_unknown() {
 }
 
 #[test]
-fn a_file_that_vanishes_between_the_search_and_the_read_is_passed_over() {
+fn a_file_that_vanishes_between_the_search_and_the_read_is_skipped() {
     let mut scene = Scene::new();
     let file = scene.checkpoint(1, 1, 10);
     let found = locate::search(scene.dir.path()).found;
@@ -303,7 +303,7 @@ fn jobs_are_bounded_and_the_newest_are_kept() {
         }
         let status = scene.scan();
         assert_eq!(
-            (status.jobs_passed_over, status.verdicts.allowed as usize),
+            (status.jobs_skipped, status.verdicts.allowed as usize),
             (5 + round * 205, (1 + round) * MAX_JOBS)
         );
         assert_eq!(scene.scan().jobs[0].id, format!("{:032x}", 1000 * round + 5));

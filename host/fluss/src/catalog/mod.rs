@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
-use weir_guards::admission::round::Catalog;
+use weir_guards::admission::batch::Catalog;
 use weir_zookeeper::client::{Interest, Reading, Tree};
 
 use self::nodes::{Assignment, DynamicConfig, Partition, Schema, ServerTags};
@@ -61,12 +61,12 @@ impl Fluss {
     }
 
     /// The paths, below the root, of what does not count, each with the reason.
-    pub fn passed_over(&self) -> impl Iterator<Item = (String, &str)> {
+    pub fn skipped(&self) -> impl Iterator<Item = (String, &str)> {
         let unreadable = self.unreadable.iter().map(|(path, why)| (path.clone(), &**why));
         unreadable.chain(self.tables.incomplete().map(|(path, lack)| (path, lack as &str)))
     }
 
-    pub fn passed_over_count(&self) -> usize {
+    pub fn skipped_count(&self) -> usize {
         self.unreadable.len() + self.tables.incomplete_count()
     }
 

@@ -66,7 +66,7 @@ fn cluster() -> Znodes {
 }
 
 fn summary(fluss: &Fluss) -> Value {
-    json!([fluss.in_use(), fluss.passed_over().collect::<Vec<_>>(), fluss.table_count()])
+    json!([fluss.in_use(), fluss.skipped().collect::<Vec<_>>(), fluss.table_count()])
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn a_table_is_shown_at_the_moment_that_it_is_counted_and_reported_until_then() {
         let (path, data) = some.remove(missing);
         let mut fluss = holding(&some);
         assert_eq!((fluss.kv_buckets("shop.orders"), fluss.in_use().len()), (None, 0));
-        assert_eq!(fluss.passed_over().next().unwrap().0, "metadata/databases/shop/tables/orders");
+        assert_eq!(fluss.skipped().next().unwrap().0, "metadata/databases/shop/tables/orders");
         put(&mut fluss, &path, &data);
         assert_eq!(fluss.kv_buckets("shop.orders"), Some(16));
         assert_eq!(summary(&fluss), json!([{"shop": 16}, [], 1]));
@@ -130,7 +130,7 @@ fn every_registration_version_is_a_server_and_only_the_fourth_has_resources() {
         fluss.servers().unwrap().map(|(id, server)| (server.memory_bytes(), fluss.tag(id))).unzip();
     assert_eq!(memory, [None, None, None, Some(7), None, Some(9)]);
     assert_eq!(tags[..3], [Some(Tag::PermanentOffline), Some(Tag::TemporaryOffline), None]);
-    assert_eq!(fluss.passed_over_count(), 2);
+    assert_eq!(fluss.skipped_count(), 2);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! The keeper: follows every table's `laketable` node, and trims those that the policy finds too
 //! long.
 
-mod board;
+mod controller;
 mod hold;
 mod queue;
-mod run;
+mod state;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -14,18 +14,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
-use weir_base::outlook::Outlook;
 use weir_base::settings::SettingsWatch;
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_zookeeper::client::Session;
 
-use self::board::Board;
+use self::state::RetentionState;
 use crate::status::RetentionStatus;
 
 /// The running keeper. It stops when this is dropped.
 pub struct Keeper {
-    board: Arc<Mutex<Board>>,
+    state: Arc<Mutex<RetentionState>>,
     settings: SettingsWatch,
     fluss_root: String,
     task: AbortHandle,
@@ -38,15 +38,20 @@ impl Keeper {
         settings: SettingsWatch,
         runtime: &Handle,
     ) -> Self {
-        let board = Arc::default();
+        let state = Arc::default();
         let fluss_root = session.options().fluss_root.clone();
-        let watchman = run::Watchman::new(session, policy, settings.clone(), Arc::clone(&board));
-        Self { board, settings, fluss_root, task: runtime.spawn(watchman.run()).abort_handle() }
+        let controller = controller::RetentionController::new(
+            session,
+            policy,
+            settings.clone(),
+            Arc::clone(&state),
+        );
+        Self { state, settings, fluss_root, task: runtime.spawn(controller.run()).abort_handle() }
     }
 
-    pub fn status(&self, outlook: &mut Outlook) -> RetentionStatus {
+    pub fn status(&self, builder: &mut StatusBuilder) -> RetentionStatus {
         let settings = Arc::clone(&self.settings.borrow());
-        self.board.lock().report(&settings, &self.fluss_root, outlook)
+        self.state.lock().report(&settings, &self.fluss_root, builder)
     }
 }
 

@@ -8,8 +8,8 @@ use weir_zookeeper::scan::WARN_RATIO;
 
 use crate::status::TableStatus;
 use crate::trim::progress::Progress;
-use crate::trim::survey::{List, Survey};
-use crate::trim::trimmer::{MAX_LOST_TRIMS, Witness};
+use crate::trim::table_plan::{List, TablePlan};
+use crate::trim::trimmer::{MAX_LOST_TRIMS, TrimMarker};
 
 #[derive(Debug)]
 pub(super) struct Table {
@@ -42,7 +42,7 @@ struct Seen {
 
 #[derive(Clone, Copy, Debug)]
 struct Written {
-    witness: Witness,
+    marker: TrimMarker,
     version: i32,
 }
 
@@ -69,9 +69,9 @@ impl Default for Table {
 
 impl Table {
     /// Takes in a new look at the node, and says whether it shows this host's trim undone.
-    pub(super) fn on_survey(&mut self, now: Instant, survey: &Survey) -> bool {
-        let (bytes, budget_bytes) = (survey.bytes(), survey.budget_bytes);
-        let list = survey.list.as_ref().ok();
+    pub(super) fn on_plan(&mut self, now: Instant, table_plan: &TablePlan) -> bool {
+        let (bytes, budget_bytes) = (table_plan.bytes(), table_plan.budget_bytes);
+        let list = table_plan.list.as_ref().ok();
         // A trim, or the undoing of one, is a step in size that says nothing of growth.
         if let Some(appended) = self.progress.zip(list).and_then(|(p, list)| p.appended_bytes(list))
         {
@@ -79,8 +79,8 @@ impl Table {
         }
         self.growth.observe(now, bytes as f64);
         self.progress = list.map(|list| Progress::of(list, self.progress));
-        self.error = survey.fault();
-        self.failure.take_if(|_| survey.to_trim().is_none());
+        self.error = table_plan.fault();
+        self.failure.take_if(|_| table_plan.to_trim().is_none());
         self.seen = Some(Seen {
             bytes,
             budget_bytes,
@@ -88,17 +88,19 @@ impl Table {
             entries: list.map(|list| list.items.len() as u64),
             readable_id: list.and_then(List::last_readable).map(|item| item.snapshot_id),
             would_drop: list.map_or(0, |list| list.plan.dropped().len() as u64),
-            reason: match &survey.list {
+            reason: match &table_plan.list {
                 Ok(list) => list.plan.reason().to_owned(),
                 Err(error) => format!("left alone: {error}"),
             },
         });
 
-        let followed = self.unconfirmed.take_if(|w| w.version != survey.node.stat.version);
-        let undone = followed.zip(list).is_some_and(|(w, list)| w.witness.is_back_in(list));
+        let followed = self.unconfirmed.take_if(|w| w.version != table_plan.node.stat.version);
+        let undone = followed.zip(list).is_some_and(|(w, list)| w.marker.is_back_in(list));
         if undone {
             self.on_lost_trim(now);
-        } else if followed.is_some() || (self.unconfirmed.is_none() && survey.to_trim().is_none()) {
+        } else if followed.is_some()
+            || (self.unconfirmed.is_none() && table_plan.to_trim().is_none())
+        {
             self.lost_trims = 0;
         }
         undone
@@ -119,7 +121,7 @@ impl Table {
     /// The plan for `list` was written over the node at `read_version`.
     pub(super) fn on_trim(&mut self, list: &List, read_version: i32) {
         let version = read_version.wrapping_add(1);
-        self.unconfirmed = Witness::of(list).map(|witness| Written { witness, version });
+        self.unconfirmed = TrimMarker::of(list).map(|marker| Written { marker, version });
         self.failure = None;
     }
 

@@ -12,8 +12,8 @@ use crate::keys;
 use crate::laketable::LakeTable;
 use crate::laketable::tests::{entry, node};
 use crate::status::TableStatus;
-use crate::trim::survey;
-use crate::trim::survey::Survey;
+use crate::trim::table_plan;
+use crate::trim::table_plan::TablePlan;
 
 /// One table as the keeper sees it, with a commit every three minutes.
 static SCHEMA: Schema =
@@ -46,13 +46,13 @@ impl Scene {
         }
     }
 
-    fn survey(&self) -> Survey {
+    fn table_plan(&self) -> TablePlan {
         let stat = Stat { version: self.version, ..Stat::default() };
-        Survey::new(&self.policy, 7, Node { data: node(&self.entries), stat }, BUDGET)
+        TablePlan::new(&self.policy, 7, Node { data: node(&self.entries), stat }, BUDGET)
     }
 
     fn look(&mut self) -> bool {
-        self.table.on_survey(self.now, &self.survey())
+        self.table.on_plan(self.now, &self.table_plan())
     }
 
     fn commit(&mut self, readable: bool) -> bool {
@@ -64,8 +64,8 @@ impl Scene {
 
     /// Gives the list that it trimmed.
     fn trim(&mut self) -> Vec<String> {
-        let (survey, before) = (self.survey(), self.entries.clone());
-        if let Some(list) = survey.to_trim() {
+        let (table_plan, before) = (self.table_plan(), self.entries.clone());
+        if let Some(list) = table_plan.to_trim() {
             list.plan.dropped().iter().rev().for_each(|&at| drop(self.entries.remove(at)));
             self.table.on_trim(list, self.version);
             self.version += 1;
@@ -140,26 +140,26 @@ fn a_null_for_readable_offsets_is_protected_under_both_readings() {
     let policy = builtin(&[("weir.policy.retention.max-entries", "1")]);
     let data = node(&[a.clone(), b, c.clone(), null.clone()]);
     let table = LakeTable::parse(&data).unwrap();
-    let plan = survey::plan(&policy, 0, &table, BUDGET).unwrap();
+    let plan = table_plan::plan(&policy, 0, &table, BUDGET).unwrap();
     assert_eq!(table.without(plan.dropped()), node(&[a, c, null]));
 }
 
 #[test]
 fn a_report_of_many_tables_is_bounded_and_leads_with_the_worst() {
-    let (mut scene, mut board) = (Scene::new(), Board::default());
-    let healthy = scene.survey();
+    let (mut scene, mut state) = (Scene::new(), RetentionState::default());
+    let healthy = scene.table_plan();
     scene.entries = vec!["{}".to_owned()];
-    let broken = scene.survey();
+    let broken = scene.table_plan();
     for id in 0..1_500 {
-        let survey = if id < 1_400 { &healthy } else { &broken };
-        board.tables.entry(id).or_default().on_survey(scene.now, survey);
+        let table_plan = if id < 1_400 { &healthy } else { &broken };
+        state.tables.entry(id).or_default().on_plan(scene.now, table_plan);
     }
-    let mut outlook = Outlook::default();
-    let status = board.report(&SCHEMA.defaults(), "/fluss", &mut outlook);
+    let mut builder = StatusBuilder::default();
+    let status = state.report(&SCHEMA.defaults(), "/fluss", &mut builder);
     assert_eq!(
         (status.table_count, status.tables.len(), status.tables[0].id),
         (1_500, 1_000, 1_400)
     );
-    assert_eq!((outlook.headroom.len(), outlook.alerts.len()), (20, 21));
-    assert!(outlook.alerts[20].message.starts_with("80 more alerts"));
+    assert_eq!((builder.headroom.len(), builder.alerts.len()), (20, 21));
+    assert!(builder.alerts[20].message.starts_with("80 more alerts"));
 }

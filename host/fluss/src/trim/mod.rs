@@ -3,5 +3,5 @@
 pub mod election;
 pub mod progress;
 pub mod shared;
-pub mod survey;
+pub mod table_plan;
 pub mod trimmer;

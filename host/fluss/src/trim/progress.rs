@@ -9,7 +9,7 @@ use weir_base::format::DecodeError;
 use weir_zookeeper::client::{Mode, Node, Session, ZkError};
 use weir_zookeeper::path::join;
 
-use super::survey::List;
+use super::table_plan::List;
 use crate::laketable::Fingerprint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -36,7 +36,7 @@ pub(crate) fn are_in_force(pairs: &Pairs, settings: &Settings) -> bool {
 pub(crate) async fn catch_up(session: &Session, settings: &mut SettingsWatch) {
     let Ok(pairs) = read(session).await else { return };
     let applied = settings.wait_for(|settings| are_in_force(&pairs, settings));
-    let _ = tokio::time::timeout(PATIENCE, applied).await;
+    let _ = tokio::time::timeout(TIMEOUT, applied).await;
 }
 
 fn bears_on_trims(key: &str) -> bool {
@@ -44,4 +44,4 @@ fn bears_on_trims(key: &str) -> bool {
         || [MODE.name(), MAX_REQUEST.name(), MAX_REPLY.name()].contains(&key)
 }
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);

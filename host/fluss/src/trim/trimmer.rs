@@ -16,9 +16,9 @@ use weir_zookeeper::scan::Limits;
 
 use super::progress;
 use super::progress::Progress;
-use super::survey::{List, Survey, UnplannedError};
+use super::table_plan::{List, TablePlan, UnplannedError};
 use crate::laketable;
-use crate::laketable::archive::{ArchiveError, Creation, Cut};
+use crate::laketable::archive::{ArchiveError, Creation, TrimRecord};
 use crate::laketable::{Fingerprint, LakeTable, archive};
 
 /// Reads and trims the tables under one Fluss root.
@@ -51,7 +51,7 @@ pub enum TrimError {
 
 /// Tells whether a later list has brought back what a trim dropped.
 #[derive(Clone, Copy, Debug)]
-pub struct Witness {
+pub struct TrimMarker {
     entry: Fingerprint,
     copies_left: usize,
 }
@@ -99,11 +99,11 @@ impl Trimmer {
     }
 
     /// Reads a table's node and plans for it. `None` if it has none.
-    pub async fn survey(&self, table_id: u64) -> Result<Option<Arc<Survey>>, ZkError> {
+    pub async fn table_plan(&self, table_id: u64) -> Result<Option<Arc<TablePlan>>, ZkError> {
         let Some(node) = self.session.get(&self.path(table_id)).await? else { return Ok(None) };
         let (policy, budget) = (self.policy.clone(), self.budget(table_id, self.limits));
-        let survey = blocking(move || Survey::new(&policy, table_id, node, budget)).await;
-        Ok(Some(Arc::new(survey)))
+        let table_plan = blocking(move || TablePlan::new(&policy, table_id, node, budget)).await;
+        Ok(Some(Arc::new(table_plan)))
     }
 
     /// Refuses a plan whose result no server would take, before anything is archived for it.
@@ -118,14 +118,14 @@ impl Trimmer {
     /// Archives what the plan drops. Only its result can be [written](Self::write).
     pub async fn archive(
         &self,
-        survey: &Arc<Survey>,
+        table_plan: &Arc<TablePlan>,
         archive_dir: &Path,
     ) -> Result<Archived, TrimError> {
-        let list = survey.list.as_ref().map_err(Clone::clone)?;
-        self.check_writable(survey.table_id, list)?;
-        let (survey, root) = (Arc::clone(survey), self.fluss_root.clone());
+        let list = table_plan.list.as_ref().map_err(Clone::clone)?;
+        self.check_writable(table_plan.table_id, list)?;
+        let (table_plan, root) = (Arc::clone(table_plan), self.fluss_root.clone());
         let archive_dir = archive_dir.to_owned();
-        self.on_archive(move || Archived::store(&survey, &root, &archive_dir)).await
+        self.on_archive(move || Archived::store(&table_plan, &root, &archive_dir)).await
     }
 
     /// Finds out before a trim is due whether it could be archived.
@@ -171,11 +171,15 @@ pub struct Archived {
 }
 
 impl Archived {
-    fn store(survey: &Survey, fluss_root: &str, archive_dir: &Path) -> Result<Self, TrimError> {
-        let plan = &survey.list.as_ref().map_err(Clone::clone)?.plan;
-        let table = LakeTable::parse(&survey.node.data).map_err(UnplannedError::from)?;
-        let (table_id, stat) = (survey.table_id, survey.node.stat);
-        let cut = Cut {
+    fn store(
+        table_plan: &TablePlan,
+        fluss_root: &str,
+        archive_dir: &Path,
+    ) -> Result<Self, TrimError> {
+        let plan = &table_plan.list.as_ref().map_err(Clone::clone)?.plan;
+        let table = LakeTable::parse(&table_plan.node.data).map_err(UnplannedError::from)?;
+        let (table_id, stat) = (table_plan.table_id, table_plan.node.stat);
+        let cut = TrimRecord {
             fluss_root,
             table_id,
             table: &table,
@@ -190,7 +194,7 @@ impl Archived {
     }
 }
 
-impl Witness {
+impl TrimMarker {
     /// Takes the last entry that the plan drops, since Fluss itself drops from the head.
     pub fn of(list: &List) -> Option<Self> {
         let entry = list.items.get(*list.plan.dropped().last()?)?.fingerprint;

@@ -38,7 +38,7 @@ pub fn collect(cluster: &ClusterStatus, metrics: &mut Metrics) {
         let help = "Server ids that more than one host claims, up to 20.";
         gauge("weir_cluster_duplicate_ids", help, count(zookeeper.duplicate_ids.len()));
         let help = "Znodes that do not count, because they are unreadable or half made.";
-        gauge("weir_cluster_znodes_passed_over", help, count(zookeeper.passed_over_count));
+        gauge("weir_cluster_znodes_passed_over", help, count(zookeeper.skipped_count));
     }
     let verdicts = &cluster.verdicts;
     for (verdict, total) in [

@@ -1,16 +1,16 @@
 //! The `admission` decision. [`api`] is what an embedder sees of it.
 
-pub mod alone;
 pub mod api;
-pub mod clerk;
-mod desk;
+pub mod batch;
 pub mod keys;
 mod leadership;
 pub mod ledger;
+pub mod local_resources;
+pub mod local_store;
 pub mod metrics;
-pub mod presence;
+pub mod queue;
 pub mod resources;
-pub mod round;
+mod service;
 pub mod status;
 #[cfg(test)]
 mod tests;
@@ -20,12 +20,12 @@ use std::sync::Arc;
 
 use weir_base::wait;
 
-use self::clerk::Clerk;
-pub use self::desk::Desk;
 pub use self::leadership::Leaders;
-use self::presence::Presence;
+use self::local_resources::LocalResources;
+use self::queue::RequestQueue;
+pub use self::service::AdmissionService;
 pub use self::verdict::{AdmissionError, Kind, Verdict};
-use crate::Tether;
+use crate::HostRef;
 
 /// Checks and reserves in one step, across all hosts of a cluster. Get one from
 /// `Host::admission`. Clones are cheap, and keep the host running.
@@ -45,14 +45,14 @@ use crate::Tether;
 /// ```
 #[derive(Clone)]
 pub struct AdmissionGuard {
-    desk: Arc<Desk>,
-    _host: Tether,
+    service: Arc<AdmissionService>,
+    _host: HostRef,
 }
 
-impl Desk {
+impl AdmissionService {
     /// A handle for an embedder.
-    pub fn guard(self: &Arc<Self>, host: Tether) -> AdmissionGuard {
-        AdmissionGuard { desk: Arc::clone(self), _host: host }
+    pub fn guard(self: &Arc<Self>, host: HostRef) -> AdmissionGuard {
+        AdmissionGuard { service: Arc::clone(self), _host: host }
     }
 }
 
@@ -69,7 +69,7 @@ impl AdmissionGuard {
         kind: Kind,
         buckets: u64,
     ) -> Result<Verdict, AdmissionError> {
-        self.desk.admit(name, kind, buckets).await
+        self.service.admit(name, kind, buckets).await
     }
 
     /// [`Self::admit`] for a thread.
@@ -87,7 +87,7 @@ impl AdmissionGuard {
     /// # Errors
     /// If the name is out of bounds, or the ledger is out of reach.
     pub async fn release(&self, name: &str) -> Result<bool, AdmissionError> {
-        self.desk.release(name).await
+        self.service.release(name).await
     }
 
     /// [`Self::release`] for a thread.
@@ -105,7 +105,7 @@ impl AdmissionGuard {
         kind: Kind,
         candidates: &[impl AsRef<str>],
     ) -> Result<Leaders, AdmissionError> {
-        self.desk.leaders(kind, &candidates.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+        self.service.leaders(kind, &candidates.iter().map(AsRef::as_ref).collect::<Vec<_>>())
     }
 }
 

@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::{clock, text};
 use weir_engine::decision::admission::{Request, Server};
 
-use super::Desk;
+use super::AdmissionService;
 use super::keys::{ADVERTISED_MEMORY, MEMORY_RESERVED, PID};
-use super::presence::Advertised;
+use super::local_resources::Advertised;
 
 /// The `cluster` section of status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,15 +74,17 @@ pub struct ZooKeeperStatus {
     /// How many tables Fluss has, of either kind.
     pub fluss_tables: usize,
     /// How many znodes do not count, because they are unreadable or half made.
-    pub passed_over_count: usize,
+    #[serde(rename = "passed_over_count")]
+    pub skipped_count: usize,
     /// The first of them, each with its reason.
-    pub passed_over: Vec<String>,
+    #[serde(rename = "passed_over")]
+    pub skipped: Vec<String>,
 }
 
-impl Desk {
-    pub fn status(&self, outlook: &mut Outlook) -> ClusterStatus {
-        let census = self.census();
-        let mut input = self.input(&census, Request::Capacity);
+impl AdmissionService {
+    pub fn status(&self, builder: &mut StatusBuilder) -> ClusterStatus {
+        let snapshot = self.snapshot();
+        let mut input = self.input(&snapshot, Request::Capacity);
         // An idle host need not call the policy to learn that nothing is limited.
         let capacity = if self.is_limit_on() {
             self.policy.decide(&input).ok().map(|r| r.capacity)
@@ -96,8 +98,8 @@ impl Desk {
             kv_leader_replica_capacity: capacity
                 .map(|limit| limit.map_or(-1, |limit| limit.try_into().unwrap_or(i64::MAX))),
             reserved: input.reserved,
-            reservations: census.reservations,
-            stale: census.outage.is_some(),
+            reservations: snapshot.reservations,
+            stale: snapshot.outage.is_some(),
             live_servers: input.servers.len(),
             servers_with_memory: count(|server| server.memory_bytes.is_some()),
             servers_locked: count(|server| server.disk_locked),
@@ -106,8 +108,8 @@ impl Desk {
                 input.servers.truncate(SERVERS_SHOWN);
                 input.servers
             },
-            server_id: self.presence.server_id(),
-            resources: self.presence.advertised(clock::now()),
+            server_id: self.local_resources.server_id(),
+            resources: self.local_resources.advertised(clock::now()),
             verdicts: Verdicts {
                 allowed: read(&self.counts.allowed),
                 uncounted: read(&self.counts.uncounted),
@@ -116,8 +118,8 @@ impl Desk {
             },
             zookeeper: None,
         };
-        let mut alert = |message| outlook.alerts.push(Alert::new("cluster", message));
-        if let Some(outage) = &census.outage {
+        let mut alert = |message| builder.alerts.push(Alert::new("cluster", message));
+        if let Some(outage) = &snapshot.outage {
             let age = text::duration(clock::now().saturating_duration_since(outage.since));
             alert(format!("the view of the cluster has been stale for {age}: {}", outage.cause));
         } else if capacity == Some(None) && self.policy.settings().get(&MEMORY_RESERVED) > 0 {
@@ -134,7 +136,7 @@ impl Desk {
                 headroom.seconds_to_limit =
                     headroom.limit.and_then(|limit| growth.seconds_to(limit as f64));
             }
-            outlook.headroom.push(headroom);
+            builder.headroom.push(headroom);
         }
         status
     }

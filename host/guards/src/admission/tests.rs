@@ -7,18 +7,18 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::sync::watch;
 use weir_base::clock;
-use weir_base::outlook::Outlook;
 use weir_base::state::StateDir;
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::admission::{Input, Server};
 use weir_engine::decision::{DecisionKind, admission as wit};
 use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
-use super::clerk::Outage;
+use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, WriteLimit};
 use super::leadership::Refused;
 use super::ledger::Ledger;
-use super::round::{Ask, Catalog, Doubts, Facts, Outcome, Room, Usage};
-use super::{round, *};
+use super::queue::Outage;
+use super::{batch, *};
 use crate::testing::Guest;
 use crate::{ErrorCode, testing};
 
@@ -54,48 +54,48 @@ impl Catalog for Shown {
 }
 
 /// Rounds on a virtual clock.
-struct Rounds {
+struct Batches {
     policy: Policy<wit::Admission>,
     ledger: Ledger,
     catalog: Option<Shown>,
-    room: Room,
+    write_limit: WriteLimit,
     memory_bytes: Option<u64>,
-    doubts: Doubts,
+    blockers: Blockers,
     now: Instant,
 }
 
-impl Rounds {
+impl Batches {
     fn new(catalog: Option<Shown>) -> Self {
-        let (policy, room) =
-            (testing::builtin(&LIMITED), Room { bytes: 1 << 20, page_overhead: 128 });
-        let (memory_bytes, doubts) = (Some(100 << 20), Doubts::default());
+        let (policy, write_limit) =
+            (testing::builtin(&LIMITED), WriteLimit { bytes: 1 << 20, page_overhead: 128 });
+        let (memory_bytes, blockers) = (Some(100 << 20), Blockers::default());
         Self {
             policy,
             ledger: Ledger::new(8),
             catalog,
-            room,
+            write_limit,
             memory_bytes,
-            doubts,
+            blockers,
             now: clock::now(),
         }
     }
 
-    fn decide(&mut self, asks: &[Ask]) -> Vec<Outcome> {
+    fn decide(&mut self, requests: &[LedgerRequest]) -> Vec<Outcome> {
         let facts = Facts {
             policy: &self.policy,
             servers: &[Server { memory_bytes: self.memory_bytes, ..Server::default() }],
             catalog: self.catalog.as_ref().map(|shown| shown as _),
             ttl: TTL,
-            room: self.room,
-            doubts: &self.doubts,
+            write_limit: self.write_limit,
+            blockers: &self.blockers,
             now: self.now,
             wall: clock::wall(),
         };
-        round::decide(&mut self.ledger, &facts, asks.iter())
+        batch::decide(&mut self.ledger, &facts, requests.iter())
     }
 
-    fn commit(&mut self, asks: &[Ask]) -> Vec<Outcome> {
-        let outcomes = self.decide(asks);
+    fn commit(&mut self, requests: &[LedgerRequest]) -> Vec<Outcome> {
+        let outcomes = self.decide(requests);
         self.ledger.commit();
         outcomes
     }
@@ -110,20 +110,25 @@ impl Rounds {
     }
 }
 
-fn reserve(name: &str, buckets: u32) -> Ask {
-    Ask::Reserve { name: name.to_owned(), buckets }
+fn reserve(name: &str, buckets: u32) -> LedgerRequest {
+    LedgerRequest::Reserve { name: name.to_owned(), buckets }
 }
 
-fn presence(settings: &[(&str, &str)], own_cgroup_counts: bool, root: &Path) -> Arc<Presence> {
+fn local_resources(
+    settings: &[(&str, &str)],
+    own_cgroup_counts: bool,
+    root: &Path,
+) -> Arc<LocalResources> {
     let (settings, disk) =
         (watch::channel(testing::parse(settings)).1, watch::channel(<_>::default()).1);
     let local_server = watch::channel(<_>::default()).1;
-    Arc::new(Presence::new(settings, disk, local_server, own_cgroup_counts, root.to_owned()))
+    Arc::new(LocalResources::new(settings, disk, local_server, own_cgroup_counts, root.to_owned()))
 }
 
-fn alone(policy: Policy<wit::Admission>, state: StateDir) -> AdmissionGuard {
-    let presence = presence(&LIMITED, true, Path::new("/"));
-    Arc::new(Desk::alone(policy, presence, Refusals::default(), state)).guard(Tether::default())
+fn standalone(policy: Policy<wit::Admission>, state: StateDir) -> AdmissionGuard {
+    let local_resources = local_resources(&LIMITED, true, Path::new("/"));
+    Arc::new(AdmissionService::standalone(policy, local_resources, Refusals::default(), state))
+        .guard(HostRef::default())
 }
 
 fn error_of(verdict: Result<Verdict, AdmissionError>) -> Option<ErrorCode> {
@@ -132,21 +137,23 @@ fn error_of(verdict: Result<Verdict, AdmissionError>) -> Option<ErrorCode> {
 
 #[test]
 fn a_limit_that_has_vanished_after_an_outage_is_awaited_for_a_while() {
-    let mut rounds = Rounds::new(None);
-    rounds.doubts.regrouping_until = Some(rounds.now + TTL);
-    assert!(rounds.admits("db.a", 100));
-    rounds.memory_bytes = None;
-    let outcomes = rounds.commit(&[reserve("db.b", 1)]);
+    let mut batches = Batches::new(None);
+    batches.blockers.awaiting_servers_until = Some(batches.now + TTL);
+    assert!(batches.admits("db.a", 100));
+    batches.memory_bytes = None;
+    let outcomes = batches.commit(&[reserve("db.b", 1)]);
     assert!(matches!(&outcomes[0], Outcome::Rejected(no) if no.error().is_retriable()));
-    rounds.now += TTL;
-    assert!(rounds.admits("db.b", 1));
+    batches.now += TTL;
+    assert!(batches.admits("db.b", 1));
 }
 
 #[test]
 fn a_round_sees_its_own_earlier_answers() {
-    let release = Ask::Release { name: "db.a".to_owned() };
-    let asks = [reserve("db.a", 60), reserve("db.b", 60), reserve("db.a", 60), reserve("db.a", 1)];
-    let outcomes = Rounds::new(None).commit(&[&asks[..], &[release, reserve("db.b", 60)]].concat());
+    let release = LedgerRequest::Release { name: "db.a".to_owned() };
+    let requests =
+        [reserve("db.a", 60), reserve("db.b", 60), reserve("db.a", 60), reserve("db.a", 1)];
+    let outcomes =
+        Batches::new(None).commit(&[&requests[..], &[release, reserve("db.b", 60)]].concat());
     assert!(matches!(
         outcomes[..],
         [
@@ -162,64 +169,64 @@ fn a_round_sees_its_own_earlier_answers() {
 
 #[test]
 fn a_table_counts_once_as_it_passes_from_the_ledger_to_the_catalog() {
-    let mut rounds = Rounds::new(Some(Shown::default()));
-    assert!(rounds.admits("db.a", 60));
-    assert_eq!(rounds.usage(), (60, 60));
-    rounds.catalog.as_mut().unwrap().create("db.a", 60);
-    assert_eq!((rounds.usage(), rounds.ledger.len()), ((60, 0), 1));
-    assert!(rounds.admits("db.a", 60));
-    assert_eq!((rounds.usage(), rounds.ledger.len()), ((60, 0), 0));
-    assert_eq!(rounds.commit(&[reserve("db.a", 2)]), [Outcome::Conflict { held: 60 }]);
+    let mut batches = Batches::new(Some(Shown::default()));
+    assert!(batches.admits("db.a", 60));
+    assert_eq!(batches.usage(), (60, 60));
+    batches.catalog.as_mut().unwrap().create("db.a", 60);
+    assert_eq!((batches.usage(), batches.ledger.len()), ((60, 0), 1));
+    assert!(batches.admits("db.a", 60));
+    assert_eq!((batches.usage(), batches.ledger.len()), ((60, 0), 0));
+    assert_eq!(batches.commit(&[reserve("db.a", 2)]), [Outcome::Conflict { held: 60 }]);
 }
 
 #[test]
 fn beside_a_catalog_a_reservation_expires_and_asking_again_renews_it() {
-    let mut rounds = Rounds::new(Some(Shown::default()));
+    let mut batches = Batches::new(Some(Shown::default()));
     let almost = TTL - Duration::from_millis(1);
-    assert!(rounds.admits("db.a", 100));
-    rounds.now += almost;
-    assert!(rounds.admits("db.a", 100));
-    rounds.now += almost;
-    assert!(!rounds.admits("db.b", 1));
-    rounds.now += Duration::from_millis(1);
-    assert!(rounds.admits("db.b", 100));
+    assert!(batches.admits("db.a", 100));
+    batches.now += almost;
+    assert!(batches.admits("db.a", 100));
+    batches.now += almost;
+    assert!(!batches.admits("db.b", 1));
+    batches.now += Duration::from_millis(1);
+    assert!(batches.admits("db.b", 100));
 }
 
 #[test]
 fn without_a_catalog_a_reservation_never_expires() {
-    let mut rounds = Rounds::new(None);
-    assert!(rounds.admits("db.a", 100));
-    rounds.now += TTL * 1000;
-    assert!(!rounds.admits("db.b", 1));
+    let mut batches = Batches::new(None);
+    assert!(batches.admits("db.a", 100));
+    batches.now += TTL * 1000;
+    assert!(!batches.admits("db.b", 1));
 }
 
 #[test]
 fn reading_a_page_again_keeps_ages_whatever_the_writers_clock_said() {
-    let mut rounds = Rounds::new(Some(Shown::default()));
+    let mut batches = Batches::new(Some(Shown::default()));
     let stored = r#"{"db.a":{"buckets":100,"at":"1999-01-01T00:00:00Z"}}"#;
-    let page = rounds.ledger.page_of("db.a");
-    rounds.ledger.load(page, serde_json::from_str(stored).unwrap(), rounds.now);
-    assert!(!rounds.admits("db.b", 1));
-    rounds.now += TTL;
-    rounds.ledger.load(page, serde_json::from_str(stored).unwrap(), rounds.now);
-    assert!(rounds.admits("db.b", 1));
+    let page = batches.ledger.page_of("db.a");
+    batches.ledger.load(page, serde_json::from_str(stored).unwrap(), batches.now);
+    assert!(!batches.admits("db.b", 1));
+    batches.now += TTL;
+    batches.ledger.load(page, serde_json::from_str(stored).unwrap(), batches.now);
+    assert!(batches.admits("db.b", 1));
 }
 
 #[test]
 fn no_write_outgrows_its_room_and_a_full_page_says_so() {
-    let mut rounds = Rounds::new(None);
-    rounds.room.bytes = 1000;
-    let asks: Vec<_> =
+    let mut batches = Batches::new(None);
+    batches.write_limit.bytes = 1000;
+    let requests: Vec<_> =
         (0..100).map(|n| reserve(&format!("db.{}{n}", "\"".repeat(20)), 1)).collect();
     let mut outcomes = Vec::new();
-    while outcomes.len() < asks.len() {
-        outcomes.extend(rounds.decide(&asks[outcomes.len()..]));
-        let stored = |page| 128 + serde_json::to_vec(rounds.ledger.page(page)).unwrap().len();
-        assert!(rounds.ledger.changed().map(stored).sum::<usize>() <= 1000);
-        rounds.ledger.commit();
+    while outcomes.len() < requests.len() {
+        outcomes.extend(batches.decide(&requests[outcomes.len()..]));
+        let stored = |page| 128 + serde_json::to_vec(batches.ledger.page(page)).unwrap().len();
+        assert!(batches.ledger.changed().map(stored).sum::<usize>() <= 1000);
+        batches.ledger.commit();
     }
     let admitted = outcomes.iter().filter(|outcome| **outcome == Outcome::Admitted).count();
-    assert_eq!((admitted, rounds.ledger.len()), (8 * 8, 8 * 8));
+    assert_eq!((admitted, batches.ledger.len()), (8 * 8, 8 * 8));
     assert!(matches!(outcomes.last(), Some(Outcome::Unrecorded(why)) if why.contains("is full")));
 }
 
@@ -231,32 +238,32 @@ fn the_count_matches_a_model_through_commits_and_roll_backs() {
     let script = prop::collection::vec((prop::collection::vec(ask, 0..6), any::<bool>()), 0..20);
     let policy = testing::builtin(&LIMITED);
     proptest!(config, |(script in script)| {
-        let room = Room { bytes: 1 << 20, page_overhead: 0 };
+        let write_limit = WriteLimit { bytes: 1 << 20, page_overhead: 0 };
         let (policy, ledger, now) = (policy.clone(), Ledger::new(4), clock::now());
-        let mut rounds = Rounds { policy, ledger, room, now, ..Rounds::new(None) };
+        let mut batches = Batches { policy, ledger, write_limit, now, ..Batches::new(None) };
         let mut model = BTreeMap::<String, u32>::new();
         for (batch, is_stored) in script {
-            let (mut draft, mut asks) = (model.clone(), Vec::new());
+            let (mut draft, mut requests) = (model.clone(), Vec::new());
             for (name, buckets) in batch {
                 if buckets < 10 {
                     draft.remove(&name);
-                    asks.push(Ask::Release { name });
+                    requests.push(LedgerRequest::Release { name });
                     continue;
                 }
-                asks.push(reserve(&name, buckets));
+                requests.push(reserve(&name, buckets));
                 if draft.values().sum::<u32>() + buckets <= 100 {
                     draft.entry(name).or_insert(buckets);
                 }
             }
-            rounds.decide(&asks);
+            batches.decide(&requests);
             if is_stored {
-                rounds.ledger.commit();
+                batches.ledger.commit();
                 model = draft;
             } else {
-                rounds.ledger.roll_back();
+                batches.ledger.roll_back();
             }
-            prop_assert_eq!(rounds.usage().0, u64::from(model.values().sum::<u32>()));
-            prop_assert_eq!(rounds.ledger.len(), model.len());
+            prop_assert_eq!(batches.usage().0, u64::from(model.values().sum::<u32>()));
+            prop_assert_eq!(batches.ledger.len(), model.len());
         }
     });
 }
@@ -283,7 +290,7 @@ fn a_refused_server_is_offered_again_after_the_delay_however_often_it_is_asked_a
 fn threads_with_no_runtime_take_exactly_the_places_and_a_restart_keeps_them() {
     let folder = tempfile::tempdir().unwrap();
     let (policy, state) = (testing::builtin(&LIMITED), StateDir::open(folder.path(), &[]).unwrap());
-    let admission = alone(policy.clone(), state.clone());
+    let admission = standalone(policy.clone(), state.clone());
     let admit = |n| error_of(admission.admit_blocking(&format!("db.t{n}"), Kind::Kv, 5)).is_none();
     let admitted = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..40).map(|n| scope.spawn(move || admit(n))).collect();
@@ -291,7 +298,7 @@ fn threads_with_no_runtime_take_exactly_the_places_and_a_restart_keeps_them() {
     });
     assert_eq!(admitted, 20);
     drop(admission);
-    let status = alone(policy, state).desk.status(&mut Outlook::default());
+    let status = standalone(policy, state).service.status(&mut StatusBuilder::default());
     assert_eq!(
         (status.kv_leader_replica_count, status.kv_leader_replica_capacity),
         (100, Some(100))
@@ -300,7 +307,7 @@ fn threads_with_no_runtime_take_exactly_the_places_and_a_restart_keeps_them() {
 
 #[tokio::test]
 async fn blocking_inside_a_runtime_neither_panics_nor_hangs() {
-    let admission = alone(testing::builtin(&LIMITED), StateDir::default());
+    let admission = standalone(testing::builtin(&LIMITED), StateDir::default());
     assert!((0..300).all(|_| admission.release_blocking("db.t") == Ok(false)));
 }
 
@@ -310,10 +317,12 @@ fn a_page_of_a_later_version_is_left_alone_and_stops_only_a_limit_that_is_on() {
     let (page, later) = (folder.path().join("reservations-3.json"), r#"{"version":2}"#);
     fs::write(&page, later).unwrap();
     let state = StateDir::open(folder.path(), &[]).unwrap();
-    let on = alone(testing::builtin(&LIMITED), state.clone()).admit_blocking("db.t", Kind::Kv, 1);
+    let on =
+        standalone(testing::builtin(&LIMITED), state.clone()).admit_blocking("db.t", Kind::Kv, 1);
     assert!(on.as_ref().unwrap().rejection().unwrap().message().contains("format version 2"));
     assert_eq!(error_of(on), Some(ErrorCode::AdmissionUnavailable));
-    let off = alone(testing::builtin(&LIMITED[1..]), state).admit_blocking("db.t", Kind::Kv, 1);
+    let off =
+        standalone(testing::builtin(&LIMITED[1..]), state).admit_blocking("db.t", Kind::Kv, 1);
     assert_eq!(off, Ok(Verdict::Allow { counted: false }));
     assert_eq!(fs::read_to_string(page).unwrap(), later);
 }
@@ -323,24 +332,27 @@ fn a_policy_that_traps_gives_a_retriable_refusal_and_reserves_nothing() {
     // It defers, until the input's `in-use` is 1.
     let trap = "(if (i64.eq (i64.load offset=120 (local.get 0)) (i64.const 1)) (then unreachable))";
     let guest = Guest::new(DecisionKind::Admission).deciding(trap);
-    let admission = alone(testing::serving(&guest, &LIMITED), StateDir::default());
+    let admission = standalone(testing::serving(&guest, &LIMITED), StateDir::default());
     assert_eq!(error_of(admission.admit_blocking("db.a", Kind::Kv, 1)), None);
     assert_eq!(
         error_of(admission.admit_blocking("db.b", Kind::Kv, 1)),
         Some(ErrorCode::AdmissionUnavailable)
     );
-    assert_eq!(admission.desk.census().reservations, 1);
+    assert_eq!(admission.service.snapshot().reservations, 1);
 }
 
 #[test]
 fn in_a_long_outage_a_limit_refuses_at_once_and_log_tables_pass() {
     let settings = [LIMITED[0], ("weir.admission.timeout", "1ms")];
-    let presence = presence(&settings, true, Path::new("/"));
-    let (desk, clerk) =
-        Desk::with_clerk(testing::builtin(&settings), presence, Refusals::default());
+    let local_resources = local_resources(&settings, true, Path::new("/"));
+    let (service, queue) = AdmissionService::with_queue(
+        testing::builtin(&settings),
+        local_resources,
+        Refusals::default(),
+    );
     let outage = Outage { since: clock::now(), cause: "no quorum".to_owned() };
-    clerk.publish(|census| census.outage = Some(outage));
-    let admission = Arc::new(desk).guard(Tether::default());
+    queue.publish(|snapshot| snapshot.outage = Some(outage));
+    let admission = Arc::new(service).guard(HostRef::default());
     let verdict = admission.admit_blocking("db.t", Kind::Kv, 1).unwrap();
     assert_eq!(
         verdict.rejection().unwrap().message(),
@@ -372,8 +384,9 @@ fn root_with_limit(root: &Path, bytes: u64) {
 fn a_sidecar_advertises_memory_only_from_a_pid_or_an_override() {
     let root = tempfile::tempdir().unwrap();
     root_with_limit(root.path(), 1 << 30);
-    let memory =
-        |settings, own| presence(settings, own, root.path()).advertised(clock::now()).memory_bytes;
+    let memory = |settings, own| {
+        local_resources(settings, own, root.path()).advertised(clock::now()).memory_bytes
+    };
     assert_eq!(memory(&[], true), Some(1 << 30));
     assert_eq!(memory(&[], false), None);
     assert_eq!(memory(&[("tablet-server.advertised-resource.memory-size", "0b")], false), None);
@@ -385,9 +398,9 @@ fn a_sidecar_advertises_memory_only_from_a_pid_or_an_override() {
 fn a_changed_limit_is_noticed_and_a_server_that_ends_keeps_its_last_figure() {
     let root = tempfile::tempdir().unwrap();
     root_with_limit(root.path(), 1 << 30);
-    let (presence, start) =
-        (presence(&[("weir.resources.pid", "7")], false, root.path()), clock::now());
-    let after = |seconds| presence.advertised(start + Duration::from_secs(seconds));
+    let (local_resources, start) =
+        (local_resources(&[("weir.resources.pid", "7")], false, root.path()), clock::now());
+    let after = |seconds| local_resources.advertised(start + Duration::from_secs(seconds));
     assert!(after(0).memory_source.unwrap().ends_with("memory.max"));
     root_with_limit(root.path(), 2 << 30);
     assert_eq!([after(9).memory_bytes, after(10).memory_bytes], [Some(1 << 30), Some(2 << 30)]);

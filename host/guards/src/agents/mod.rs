@@ -20,7 +20,7 @@ pub use self::report::{
     AgentReport, AgentSettings, ClassPatterns, HookReport, PageReport, WriteCounts,
 };
 pub use self::status::{AgentStatus, AgentWords, HostView};
-use crate::admission::presence::LocalServer;
+use crate::admission::local_resources::LocalServer;
 use crate::server;
 
 /// The latest report of each agent. One that stops reporting stays, so that it can be missed.

@@ -6,18 +6,18 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use weir_base::clock;
-use weir_base::outlook::{Alert, Outlook};
 use weir_base::settings::{Settings, SettingsWatch};
+use weir_base::status_builder::{Alert, StatusBuilder};
 
 use super::keys::{ADMISSION_FALLBACK, AdmissionFallback};
-use crate::admission::Desk;
+use crate::admission::AdmissionService;
 use crate::server::CLASSES;
 use crate::write::page::keys::FILE;
 use crate::write::page::{
-    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, Posting, Postings, Publisher,
+    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, PageVerdict, Postings, Publisher,
 };
 use crate::write::peers::PeerLocks;
-use crate::write::{Posted, Verdict, WriteGuard, folders, peers};
+use crate::write::{ClassVerdict, Verdict, WriteGuard, folders, peers};
 
 /// Keeps the page current, if the settings name one.
 pub struct PageService {
@@ -43,28 +43,28 @@ impl PageService {
     pub fn start(
         settings: SettingsWatch,
         write: &WriteGuard,
-        desk: Arc<Desk>,
+        service: Arc<AdmissionService>,
         peer_locks: Arc<PeerLocks>,
     ) -> io::Result<Self> {
         let Some(file) = settings.borrow().get(&FILE) else {
             return Ok(Self { publishing: None, peer_locks });
         };
         let peers = Arc::clone(&peer_locks);
-        let for_agent = move || agent_postings(&Arc::clone(&settings.borrow()), &desk, &peers);
+        let for_agent = move || agent_postings(&Arc::clone(&settings.borrow()), &service, &peers);
         let guard = write.clone();
-        let bell = Arc::clone(&peer_locks.changed);
+        let signal = Arc::clone(&peer_locks.changed);
         let publisher =
-            Publisher::start(file.clone(), bell, for_agent, move || guard.note_asked())?;
+            Publisher::start(file.clone(), signal, for_agent, move || guard.note_asked())?;
         let post = publisher.poster();
         write.listen(move |classes| post(postings(classes)));
         Ok(Self { publishing: Some((file, publisher)), peer_locks })
     }
 
     /// Its section of status.
-    pub fn status(&self, outlook: &mut Outlook) -> PageStatus {
+    pub fn status(&self, builder: &mut StatusBuilder) -> PageStatus {
         let Some((file, publisher)) = &self.publishing else { return PageStatus::default() };
         let last_error = publisher.fault();
-        outlook.alerts.extend(last_error.iter().map(|fault| Alert::new("page", fault)));
+        builder.alerts.extend(last_error.iter().map(|fault| Alert::new("page", fault)));
         let locks = self.peer_locks.current(clock::now());
         let locked_peers = locks.into_iter().map(|lock| lock.server_id).collect();
         let id = publisher.page_id().map(|id| format!("{id:x}"));
@@ -72,30 +72,30 @@ impl PageService {
     }
 }
 
-fn postings(classes: &[Posted]) -> Postings {
+fn postings(classes: &[ClassVerdict]) -> Postings {
     let has_folders = classes.iter().any(|class| class.folders.len() > 1);
-    let folders = folders::page_text(classes).map_or(Posting::Allow, Posting::Reject);
+    let folders = folders::page_text(classes).map_or(PageVerdict::Allow, PageVerdict::Reject);
     let folders = has_folders.then(|| (FOLDERS_SLOT.to_owned(), folders));
-    classes.iter().map(posting).chain(folders).collect()
+    classes.iter().map(page_verdict).chain(folders).collect()
 }
 
-fn posting(posted: &Posted) -> (String, Posting) {
-    let posting = match posted.verdict {
-        Verdict::Allow => Posting::Allow,
-        Verdict::Throttle { bytes_per_second } => Posting::Throttle(bytes_per_second),
-        Verdict::Reject => Posting::Reject(posted.message.to_string()),
+fn page_verdict(class_verdicts: &ClassVerdict) -> (String, PageVerdict) {
+    let page_verdict = match class_verdicts.verdict {
+        Verdict::Allow => PageVerdict::Allow,
+        Verdict::Throttle { bytes_per_second } => PageVerdict::Throttle(bytes_per_second),
+        Verdict::Reject => PageVerdict::Reject(class_verdicts.message.to_string()),
     };
-    (posted.class.clone(), posting)
+    (class_verdicts.class.clone(), page_verdict)
 }
 
 /// The slots that are not classes.
-fn agent_postings(settings: &Settings, desk: &Desk, peers: &PeerLocks) -> Postings {
+fn agent_postings(settings: &Settings, service: &AdmissionService, peers: &PeerLocks) -> Postings {
     let followers = match peers.current(clock::now()).as_slice() {
-        [] => Posting::Allow,
-        locks => Posting::Reject(peers::page_text(locks, &settings.get(&CLASSES))),
+        [] => PageVerdict::Allow,
+        locks => PageVerdict::Reject(peers::page_text(locks, &settings.get(&CLASSES))),
     };
     let must_ask =
-        desk.is_limit_on() && settings.get(&ADMISSION_FALLBACK) == AdmissionFallback::Retry;
-    let admission = if must_ask { Posting::Reject(String::new()) } else { Posting::Allow };
+        service.is_limit_on() && settings.get(&ADMISSION_FALLBACK) == AdmissionFallback::Retry;
+    let admission = if must_ask { PageVerdict::Reject(String::new()) } else { PageVerdict::Allow };
     vec![(FOLLOWERS_SLOT.to_owned(), followers), (ADMISSION_SLOT.to_owned(), admission)]
 }

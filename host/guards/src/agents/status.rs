@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health};
-use weir_base::outlook::{Alert, Outlook};
 use weir_base::settings::Settings;
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::{clock, text};
 
 use super::keys::DELIVERY_TIMEOUT;
@@ -61,7 +61,7 @@ impl Agents {
         &self,
         host: HostView<'_>,
         now: Instant,
-        outlook: &mut Outlook,
+        builder: &mut StatusBuilder,
     ) -> Vec<AgentStatus> {
         let settings = self.settings();
         let mut agents = Vec::new();
@@ -85,9 +85,9 @@ impl Agents {
             };
             let healthy = problems.is_empty();
             for problem in problems {
-                outlook.alerts.push(Alert::new("agent", format!("the agent in {name} {problem}")));
+                builder.alerts.push(Alert::new("agent", format!("the agent in {name} {problem}")));
             }
-            outlook.alerts.extend(long_pause(&report, &settings).filter(|_| !quiet));
+            builder.alerts.extend(long_pause(&report, &settings).filter(|_| !quiet));
             let report_age_ms = clock::millis(age);
             let state = match (healthy, quiet) {
                 (true, _) => "guarding",
@@ -98,7 +98,7 @@ impl Agents {
             let words = AgentWords { state: state.to_owned(), writes: writes.collect() };
             agents.push(AgentStatus { name, healthy, quiet, report_age_ms, words, report });
         }
-        outlook.headroom.iter_mut().for_each(|item| qualify(item, &agents));
+        builder.headroom.iter_mut().for_each(|item| qualify(item, &agents));
         agents.sort_by(|a, b| a.name.cmp(&b.name));
         agents
     }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use weir_base::clock;
-use weir_base::outlook::Outlook;
+use weir_base::status_builder::StatusBuilder;
 
 use super::report::{HookReport, PageReport};
 use super::*;
@@ -28,9 +28,9 @@ fn report(instance: &str, server_id: Option<&str>) -> AgentReport {
 }
 
 fn shown(agents: &Agents, now: Instant) -> (Vec<AgentStatus>, Vec<String>) {
-    let mut outlook = Outlook::default();
-    let status = agents.status(HOST, now, &mut outlook);
-    (status, outlook.alerts.into_iter().map(|alert| alert.message).collect())
+    let mut builder = StatusBuilder::default();
+    let status = agents.status(HOST, now, &mut builder);
+    (status, builder.alerts.into_iter().map(|alert| alert.message).collect())
 }
 
 #[test]
@@ -81,10 +81,10 @@ fn whatever_leaves_a_server_unguarded_is_an_alert_that_names_the_cause() {
 
     let agents = agents(&[]);
     agents.on_report(good(), clock::now());
-    let mut outlook = Outlook::default();
-    agents.status(HostView { misses_fluss: true, ..HOST }, clock::now(), &mut outlook);
-    assert!(outlook.alerts[0].message.contains("Set `weir.server-id`"));
-    assert!(outlook.alerts[1].message.contains("sees no Fluss cluster"));
+    let mut builder = StatusBuilder::default();
+    agents.status(HostView { misses_fluss: true, ..HOST }, clock::now(), &mut builder);
+    assert!(builder.alerts[0].message.contains("Set `weir.server-id`"));
+    assert!(builder.alerts[1].message.contains("sees no Fluss cluster"));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::{Bucket, Failure, Table, keys};
 
 /// What a server said about one bucket.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Signal {
+pub(super) struct Feedback {
     pub(super) cause: Cause,
     error_code: Option<i32>,
     attempt: u32,
@@ -34,7 +34,7 @@ struct Caps {
     retry_ms: u32,
 }
 
-impl Signal {
+impl Feedback {
     /// `None` for a final error.
     pub(super) fn failure(failure: Failure, attempt: u32) -> Option<Self> {
         let cause = failure.gate?;
@@ -61,18 +61,18 @@ impl Delays {
         delays
     }
 
-    pub(super) fn ask(&self, bucket: &Bucket, signal: Signal, previous_ms: u32) -> u32 {
-        let cap_ms = self.caps.load().of_cause(signal.cause);
+    pub(super) fn ask(&self, bucket: &Bucket, feedback: Feedback, previous_ms: u32) -> u32 {
+        let cap_ms = self.caps.load().of_cause(feedback.cause);
         let (table_id, table_name) = match bucket.table() {
             Table::Id(id) => (Some(*id), None),
             Table::Name(name) => (None, Some(Arc::clone(name))),
         };
         let input = Input {
-            cause: signal.cause,
-            error_code: signal.error_code,
-            attempt: signal.attempt,
+            cause: feedback.cause,
+            error_code: feedback.error_code,
+            attempt: feedback.attempt,
             previous_delay_ms: previous_ms.into(),
-            pressure: signal.pressure,
+            pressure: feedback.pressure,
             random: fastrand::f64(),
             max_delay_ms: cap_ms.into(),
             table_id,

@@ -20,18 +20,18 @@ use std::{fmt, thread};
 
 use parking_lot::{RwLock, RwLockWriteGuard};
 use weir_base::clock;
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::backoff::Backoff;
 use weir_engine::policy::Policy;
 
 pub use self::bucket::{Bucket, BucketNameError, Table};
-use self::delay::{Delays, Signal};
+use self::delay::{Delays, Feedback};
 pub use self::failure::Failure;
 use self::gates::Gates;
 pub use self::sender::{Readiness, StaleTables};
 use self::status::{BackoffStatus, Tallies};
 use self::wait::Waiters;
-use crate::Tether;
+use crate::HostRef;
 use crate::backoff::keys::MAX_BUCKETS;
 
 /// Knows how long each bucket's writer must wait. Get one from
@@ -62,8 +62,8 @@ use crate::backoff::keys::MAX_BUCKETS;
 /// ```
 #[derive(Clone)]
 pub struct BackoffGuard {
-    shared: Arc<BackoffService>,
-    _host: Tether,
+    service: Arc<BackoffService>,
+    _host: HostRef,
 }
 
 /// The gates that all the guards of one host share.
@@ -87,8 +87,8 @@ impl BackoffGuard {
     /// `attempt` is how often this write has been retried: 0 after its first failure. A final error
     /// closes nothing. For a response that fails many buckets, see [`Self::on_response`].
     pub fn on_failure(&self, bucket: &Bucket, failure: Failure, attempt: u32) -> Duration {
-        match Signal::failure(failure, attempt) {
-            Some(signal) => self.close(bucket, signal, |_| {}),
+        match Feedback::failure(failure, attempt) {
+            Some(feedback) => self.close(bucket, feedback, |_| {}),
             None => self.remaining(bucket),
         }
     }
@@ -97,18 +97,18 @@ impl BackoffGuard {
     ///
     /// Less than 0 and NaN count as 0, which opens the pressure gate. More than 1 counts as 1.
     pub fn on_pressure(&self, bucket: &Bucket, pressure: f32) -> Duration {
-        self.close(bucket, Signal::pressure(pressure), |_| {})
+        self.close(bucket, Feedback::pressure(pressure), |_| {})
     }
 
     /// Whether the bucket must still wait. Cheaper than [`Self::remaining`].
     pub fn is_gated(&self, bucket: &Bucket) -> bool {
-        let rough_age = clock::coarse_nanos().saturating_sub(self.shared.coarse_epoch);
-        self.shared.state.read().gates.is_gated(bucket, rough_age, clock::now)
+        let rough_age = clock::coarse_nanos().saturating_sub(self.service.coarse_epoch);
+        self.service.state.read().gates.is_gated(bucket, rough_age, clock::now)
     }
 
     /// How long the bucket must still wait. Zero means that it may send.
     pub fn remaining(&self, bucket: &Bucket) -> Duration {
-        self.shared.state.read().gates.remaining(bucket, clock::now)
+        self.service.state.read().gates.remaining(bucket, clock::now)
     }
 
     /// The time until the earliest gated bucket opens, or `None` if none is gated.
@@ -116,18 +116,23 @@ impl BackoffGuard {
     /// Ask this before asking about a bucket, not after: one that opens between the two calls
     /// would be slept through. [`Self::readiness`] answers both for the same instant.
     pub fn next_wake(&self) -> Option<Duration> {
-        self.shared.state.read().gates.next_wake(clock::now())
+        self.service.state.read().gates.next_wake(clock::now())
     }
 
     /// The policy is asked outside the lock. `also` runs inside it, once the gate is closed.
-    fn close(&self, bucket: &Bucket, signal: Signal, also: impl FnOnce(&mut Gates)) -> Duration {
-        let previous_ms = self.shared.state.read().gates.previous_delay_ms(bucket, signal.cause);
-        let delay_ms = self.shared.delays.ask(bucket, signal, previous_ms);
+    fn close(
+        &self,
+        bucket: &Bucket,
+        feedback: Feedback,
+        also: impl FnOnce(&mut Gates),
+    ) -> Duration {
+        let previous_ms = self.service.state.read().gates.previous_delay_ms(bucket, feedback.cause);
+        let delay_ms = self.service.delays.ask(bucket, feedback, previous_ms);
 
-        let mut state = self.shared.state.write();
-        state.tallies.add(signal.cause, delay_ms);
+        let mut state = self.service.state.write();
+        state.tallies.add(feedback.cause, delay_ms);
         // Read under the lock: a sender that saw the bucket gated must find it opened since.
-        let closed = state.gates.close(bucket, signal.cause, delay_ms, clock::now());
+        let closed = state.gates.close(bucket, feedback.cause, delay_ms, clock::now());
         also(&mut state.gates);
         let needs_sweeper =
             state.gates.len() > 0 && !std::mem::replace(&mut state.has_sweeper, true);
@@ -136,17 +141,17 @@ impl BackoffGuard {
         if needs_sweeper {
             self.start_sweeper();
         }
-        self.shared.waiters.tell(bucket, closed.moved);
+        self.service.waiters.tell(bucket, closed.moved);
         closed.remaining
     }
 
     #[cold]
     fn start_sweeper(&self) {
-        let shared = Arc::downgrade(&self.shared);
+        let service = Arc::downgrade(&self.service);
         let thread = thread::Builder::new().name("weir-backoff".into());
-        if thread.spawn(move || sweep(&shared)).is_err() {
+        if thread.spawn(move || sweep(&service)).is_err() {
             // The table stays bounded meanwhile, and the next signal tries again.
-            self.shared.state.write().has_sweeper = false;
+            self.service.state.write().has_sweeper = false;
         }
     }
 }
@@ -162,11 +167,11 @@ impl BackoffService {
     }
 
     /// A handle for an embedder.
-    pub fn guard(self: &Arc<Self>, host: Tether) -> BackoffGuard {
-        BackoffGuard { shared: Arc::clone(self), _host: host }
+    pub fn guard(self: &Arc<Self>, host: HostRef) -> BackoffGuard {
+        BackoffGuard { service: Arc::clone(self), _host: host }
     }
 
-    pub fn status(&self, outlook: &mut Outlook) -> BackoffStatus {
+    pub fn status(&self, builder: &mut StatusBuilder) -> BackoffStatus {
         let (state, now) = (self.state.read(), clock::now());
         let status = BackoffStatus {
             gated_buckets: state.gates.gated(now),
@@ -184,25 +189,25 @@ impl BackoffService {
                 status.gated_buckets,
                 MAX_BUCKETS.name(),
             );
-            outlook.alerts.push(Alert::new("backoff", message));
+            builder.alerts.push(Alert::new("backoff", message));
         }
         status
     }
 }
 
 /// Drains the table of buckets that have opened, and ends once it is empty or gone.
-fn sweep(shared: &Weak<BackoffService>) {
+fn sweep(service: &Weak<BackoffService>) {
     loop {
         thread::sleep(SWEEP_INTERVAL);
-        let Some(shared) = shared.upgrade() else { return };
-        let mut state = shared.state.write();
+        let Some(service) = service.upgrade() else { return };
+        let mut state = service.state.write();
         let was_held = state.gates.has_holds();
         while state.gates.sweep(SWEEP_BATCH, clock::now()) {
             RwLockWriteGuard::bump(&mut state);
         }
         if was_held {
             // A bucket that was still held has opened by being forgotten.
-            shared.waiters.tell_senders();
+            service.waiters.tell_senders();
         }
         if state.gates.len() == 0 {
             state.has_sweeper = false;

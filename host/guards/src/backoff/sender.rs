@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use weir_base::clock;
 
-use super::delay::Signal;
+use super::delay::Feedback;
 use super::gates::Moved;
 use super::{BackoffGuard, Bucket, Failure, Table};
 
@@ -74,8 +74,8 @@ impl BackoffGuard {
                 continue;
             }
             stale.tables.insert(bucket.table().clone());
-            if let Some(signal) = Signal::failure(failure, attempt) {
-                self.close(&bucket, signal, |gates| gates.hold(&bucket));
+            if let Some(feedback) = Feedback::failure(failure, attempt) {
+                self.close(&bucket, feedback, |gates| gates.hold(&bucket));
                 stale.held.push(bucket);
             }
         }
@@ -89,7 +89,7 @@ impl BackoffGuard {
             if !has_leader {
                 readiness.leaderless.insert(bucket.table().clone());
             }
-            let wait = self.shared.state.read().gates.remaining(&bucket, || now);
+            let wait = self.service.state.read().gates.remaining(&bucket, || now);
             if !wait.is_zero() {
                 readiness.next_wake = Some(readiness.next_wake.map_or(wait, |next| next.min(wait)));
             } else if has_leader {
@@ -109,10 +109,10 @@ impl StaleTables {
 
 impl Drop for StaleTables {
     fn drop(&mut self) {
-        let shared = &self.guard.shared;
+        let service = &self.guard.service;
         for bucket in &self.held {
-            shared.state.write().gates.release(bucket, clock::now());
-            shared.waiters.tell(bucket, Moved::Earlier);
+            service.state.write().gates.release(bucket, clock::now());
+            service.waiters.tell(bucket, Moved::Earlier);
         }
     }
 }

@@ -7,17 +7,17 @@ use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use weir_base::clock;
-use weir_base::outlook::Outlook;
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::backoff::Cause;
 use weir_engine::decision::backoff::Cause::{DiskLocked, Pressure, Retry};
 
-use super::delay::{Delays, Signal};
+use super::delay::{Delays, Feedback};
 use super::gates::{Gates, LINGER, Moved};
 use super::{BackoffGuard, BackoffService, Bucket, Failure, Table};
 use crate::testing::{Guest, SPIN, builtin, serving};
-use crate::{ErrorCode, Tether};
+use crate::{ErrorCode, HostRef};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const ZERO: Duration = Duration::ZERO;
 const THROTTLE: &str = "client.writer.kv-backpressure.max-throttle";
 const NO_RETRY_GATE: [(&str, &str); 2] =
@@ -187,13 +187,13 @@ mod delays {
     use super::*;
 
     fn of_failure(delays: &Delays, failure: Failure, attempt: u32) -> u32 {
-        delays.ask(&bucket(0), Signal::failure(failure, attempt).unwrap(), 0)
+        delays.ask(&bucket(0), Feedback::failure(failure, attempt).unwrap(), 0)
     }
 
     #[test]
     fn any_pressure_is_safe_and_the_rest_is_as_in_fluss() {
         let delays = Delays::new(builtin(&[]));
-        let of = |pressure| delays.ask(&bucket(0), Signal::pressure(pressure), 0);
+        let of = |pressure| delays.ask(&bucket(0), Feedback::pressure(pressure), 0);
         assert_eq!([0.1, 0.5, 0.7, 0.8, 0.9, 0.999].map(of), [30, 750, 1470, 1920, 2430, 2994]);
         assert_eq!([f32::NAN, f32::NEG_INFINITY, -0.5, -0.0, f32::MIN_POSITIVE].map(of), [0; 5]);
         assert_eq!([1.0, 1.5, f32::INFINITY].map(of), [3000; 3]);
@@ -226,7 +226,7 @@ mod delays {
         let delays = Delays::new(serving(&greedy, &[]));
         assert_eq!(of_failure(&delays, locked(), 0), 10_000);
         assert_eq!(of_failure(&delays, Failure::RETRIABLE, 0), 1000);
-        assert_eq!(delays.ask(&bucket(0), Signal::pressure(0.1), 0), 3000);
+        assert_eq!(delays.ask(&bucket(0), Feedback::pressure(0.1), 0), 3000);
         assert!((8000..10_000).contains(&of_failure(&delays, locked(), 13)));
     }
 }
@@ -237,7 +237,7 @@ mod guard {
 
     fn guard(settings: &[(&str, &str)]) -> BackoffGuard {
         BackoffService::new(builtin(&[&[(THROTTLE, "1h")], settings].concat()))
-            .guard(Tether::default())
+            .guard(HostRef::default())
     }
 
     #[derive(Default)]
@@ -260,7 +260,7 @@ mod guard {
         while wakes.0.swap(0, SeqCst) == 0
             || future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending()
         {
-            assert!(clock::now() - start < PATIENCE, "it was never woken");
+            assert!(clock::now() - start < TIMEOUT, "it was never woken");
             std::thread::sleep(ms(1));
         }
     }
@@ -292,7 +292,7 @@ mod guard {
         });
         assert!(finished.recv_timeout(ms(100)).is_err());
         waiting.on_pressure(&bucket(0), 0.002);
-        assert_eq!(finished.recv_timeout(PATIENCE), Ok(ZERO));
+        assert_eq!(finished.recv_timeout(TIMEOUT), Ok(ZERO));
     }
 
     #[test]
@@ -301,7 +301,7 @@ mod guard {
         ends_on(backoff.opening(), relieve(&backoff, 0, 0.002));
         backoff.on_pressure(&bucket(1), 1.0);
         ends_on(backoff.opening(), relieve(&backoff, 2, 0.002));
-        assert!(backoff.next_wake().unwrap() > PATIENCE);
+        assert!(backoff.next_wake().unwrap() > TIMEOUT);
         ends_on(backoff.opening(), relieve(&backoff, 1, 0.0));
         assert_eq!(backoff.next_wake(), None);
     }
@@ -316,7 +316,7 @@ mod guard {
 
         let stale = backoff.on_response(many.clone().chain(others.clone()));
         assert_eq!(*stale.tables(), HashSet::from([0, 1, 2, 9].map(Table::Id)));
-        assert_eq!(backoff.shared.status(&mut Outlook::default()).delays.retry.count, 3001);
+        assert_eq!(backoff.service.status(&mut StatusBuilder::default()).delays.retry.count, 3001);
         let queued = || many.clone().chain(others.clone()).map(|(bucket, ..)| (bucket, true));
         assert_eq!(backoff.readiness(queued()).ready, [Bucket::new(8, 0), Bucket::new(9, 0)]);
         assert!(backoff.next_wake().is_some());
@@ -343,9 +343,9 @@ mod guard {
     fn a_full_table_raises_an_alert() {
         let waiting = guard(&[("weir.backoff.max-buckets", "2")]);
         let alerts_after = |index| {
-            let mut outlook = Outlook::default();
+            let mut builder = StatusBuilder::default();
             waiting.on_pressure(&bucket(index), 1.0);
-            (waiting.shared.status(&mut outlook).evicted_buckets, outlook.alerts.len())
+            (waiting.service.status(&mut builder).evicted_buckets, builder.alerts.len())
         };
         assert_eq!([0, 1, 2].map(alerts_after), [(0, 0), (0, 1), (1, 1)]);
     }
@@ -353,7 +353,7 @@ mod guard {
 
 #[test]
 fn a_sender_that_saw_a_bucket_gated_hears_of_a_signal_that_was_being_decided() {
-    let guard = BackoffService::new(builtin(&[(THROTTLE, "1h")])).guard(Tether::default());
+    let guard = BackoffService::new(builtin(&[(THROTTLE, "1h")])).guard(HostRef::default());
     for _ in 0..300 {
         guard.on_pressure(&bucket(0), 1.0);
         let last_wait = std::thread::scope(|scope| {

@@ -47,7 +47,7 @@ impl BackoffGuard {
     /// Waits until the bucket may send. A gate that shortens or lengthens meanwhile is followed.
     pub async fn ready(&self, bucket: &Bucket) {
         if !self.remaining(bucket).is_zero() {
-            self.wait(self.shared.waiters.of(bucket), || Some(self.remaining(bucket))).await;
+            self.wait(self.service.waiters.of(bucket), || Some(self.remaining(bucket))).await;
         }
     }
 
@@ -65,8 +65,8 @@ impl BackoffGuard {
     pub fn opening(&self) -> impl Future<Output = ()> + Send + use<> {
         let (guard, since) = (self.clone(), clock::now());
         async move {
-            let next = || guard.shared.state.read().gates.next_wake_since(since, clock::now());
-            guard.wait(&guard.shared.waiters.of_any, next).await;
+            let next = || guard.service.state.read().gates.next_wake_since(since, clock::now());
+            guard.wait(&guard.service.waiters.of_any, next).await;
         }
     }
 

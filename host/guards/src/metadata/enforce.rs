@@ -15,7 +15,7 @@ pub(super) fn enforce(input: &Input, answer: Option<Verdict>) -> Verdict {
             "the policy would split `{}` ({} bytes), and only a commit can be split: {}",
             subject(input),
             input.bytes,
-            mend(input),
+            fix(input),
         )),
         Some(Verdict::Warn(warning)) => Verdict::Warn(Warning {
             message: printable(&warning.message, MAX_MESSAGE_CHARS),
@@ -35,9 +35,9 @@ fn excess(input: &Input) -> Option<String> {
     ];
     sizes.into_iter().find_map(|(size, unit, limit)| {
         let Limit { value, setting } = limit.filter(|limit| size > limit.value)?;
-        let (subject, over, mend) = (subject(input), size - value, mend(input));
+        let (subject, over, fix) = (subject(input), size - value, fix(input));
         Some(format!(
-            "`{subject}` has {size} {unit}, {over} over the limit of {value} ({setting}): {mend}"
+            "`{subject}` has {size} {unit}, {over} over the limit of {value} ({setting}): {fix}"
         ))
     })
 }
@@ -46,7 +46,7 @@ fn subject(input: &Input) -> String {
     printable(if input.name.is_empty() { &input.target } else { &input.name }, 256)
 }
 
-fn mend(input: &Input) -> &'static str {
+fn fix(input: &Input) -> &'static str {
     match input.occasion {
         Occasion::Commit if input.atomic => "have its writer put less in one atomic commit",
         Occasion::Commit => "send it in smaller batches",

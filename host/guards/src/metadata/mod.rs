@@ -20,8 +20,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use weir_base::clock;
-use weir_base::outlook::Outlook;
 use weir_base::settings::{Settings, SettingsWatch};
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::metadata::{Input, Metadata};
 use weir_engine::decision::{DecisionKind, metadata as decision};
 use weir_engine::policy::Policy;
@@ -32,7 +32,7 @@ use self::history::History;
 pub use self::limits::limit;
 use self::status::{CommitsStatus, LimitSource, Tally};
 pub use self::verdict::{Verdict, Warning};
-use crate::Tether;
+use crate::HostRef;
 use crate::metadata::keys::{MAX_BYTES, MAX_RECORDS};
 
 /// Checks commits. Get one from `Host::metadata`. Clones are cheap, share
@@ -51,7 +51,7 @@ use crate::metadata::keys::{MAX_BYTES, MAX_RECORDS};
 #[derive(Clone)]
 pub struct MetadataGuard {
     service: Arc<MetadataService>,
-    _host: Tether,
+    _host: HostRef,
 }
 
 /// Puts sizes to the policy, for the guards of one host, its proxy and its Flink watcher.
@@ -95,7 +95,7 @@ impl MetadataService {
     }
 
     /// A handle for an embedder.
-    pub fn guard(self: &Arc<Self>, host: Tether) -> MetadataGuard {
+    pub fn guard(self: &Arc<Self>, host: HostRef) -> MetadataGuard {
         MetadataGuard { service: Arc::clone(self), _host: host }
     }
 
@@ -132,7 +132,7 @@ impl MetadataService {
         enforce::enforce(input, self.policy.decide(input).ok())
     }
 
-    pub fn status(&self, now: Instant, outlook: &mut Outlook) -> CommitsStatus {
+    pub fn status(&self, now: Instant, builder: &mut StatusBuilder) -> CommitsStatus {
         let settings = self.settings();
         let targets: BTreeSet<_> =
             [&MAX_RECORDS, &MAX_BYTES].iter().flat_map(|key| settings.members(key)).collect();
@@ -141,7 +141,7 @@ impl MetadataService {
             let limits = (max(&MAX_RECORDS), max(&MAX_BYTES));
             (target, limits)
         });
-        self.tally.status(limits, now, outlook)
+        self.tally.status(limits, now, builder)
     }
 
     fn settings(&self) -> Arc<Settings> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::{Input, Limit, Verdict};
 
 /// How long the worst commit stays on show when none as bad follows.
@@ -66,18 +66,18 @@ pub(super) enum LimitSource {
 
 /// Only a target with a limit gets a verdict, so the settings bound this table.
 #[derive(Default)]
-pub(super) struct Tally(Mutex<BTreeMap<String, Account>>);
+pub(super) struct Tally(Mutex<BTreeMap<String, TargetCounts>>);
 
 #[derive(Default)]
-struct Account {
+struct TargetCounts {
     status: TargetStatus,
-    worst: Option<Worst>,
+    worst: Option<WorstVerdict>,
     /// The limits on records and bytes of the latest commit, if no setting of the target gave them.
     own_limits: Option<(Option<u64>, Option<u64>)>,
 }
 
 #[derive(Clone, Copy)]
-struct Worst {
+struct WorstVerdict {
     at: Instant,
     health: Health,
     share: f64,
@@ -93,7 +93,7 @@ impl Tally {
         now: Instant,
     ) -> bool {
         let mut accounts = self.0.lock();
-        let Account { status, worst, own_limits } =
+        let TargetCounts { status, worst, own_limits } =
             accounts.entry(input.target.clone()).or_default();
         let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
         let has_own = source == LimitSource::Caller;
@@ -116,7 +116,7 @@ impl Tally {
         if health == Health::Critical
             || held.is_none_or(|held| (health, share) >= (held.health, held.share))
         {
-            *worst = Some(Worst { at: now, health, share });
+            *worst = Some(WorstVerdict { at: now, health, share });
             status.worst = Some(CommitStatus {
                 records: input.records,
                 bytes: input.bytes,
@@ -133,21 +133,21 @@ impl Tally {
         &self,
         limits: impl Iterator<Item = (String, (Option<u64>, Option<u64>))>,
         now: Instant,
-        outlook: &mut Outlook,
+        builder: &mut StatusBuilder,
     ) -> CommitsStatus {
         let accounts = self.0.lock();
         let mut targets = BTreeMap::new();
         let own_limits = accounts
             .iter()
-            .filter_map(|(target, account)| Some((target.clone(), account.own_limits?)));
+            .filter_map(|(target, counts)| Some((target.clone(), counts.own_limits?)));
         for (target, (max_records, max_bytes)) in
             limits.chain(own_limits).collect::<BTreeMap<_, _>>()
         {
-            let account = accounts.get(&target);
-            let status = account.map(|account| account.status.clone()).unwrap_or_default();
+            let counts = accounts.get(&target);
+            let status = counts.map(|counts| counts.status.clone()).unwrap_or_default();
             let mut status = TargetStatus { max_records, max_bytes, ..status };
-            match account.and_then(|account| account.worst).filter(|worst| worst.is_recent(now)) {
-                Some(worst) => status.report(&target, worst.health, outlook),
+            match counts.and_then(|counts| counts.worst).filter(|worst| worst.is_recent(now)) {
+                Some(worst) => status.report(&target, worst.health, builder),
                 None => status.worst = None,
             }
             targets.insert(target, status);
@@ -157,7 +157,7 @@ impl Tally {
 }
 
 impl TargetStatus {
-    fn report(&self, target: &str, health: Health, outlook: &mut Outlook) {
+    fn report(&self, target: &str, health: Health, builder: &mut StatusBuilder) {
         let Some(worst) = &self.worst else { return };
         let (unit, used, limit) = if self.max_bytes.is_none()
             || share(worst.records, self.max_records) > share(worst.bytes, self.max_bytes)
@@ -169,12 +169,12 @@ impl TargetStatus {
         let action =
             if health == Health::Critical { "refused a commit" } else { "checking commits" };
         let item = Headroom::new("commit", target, unit, health, action);
-        outlook.headroom.push(item.measured(Some(used), limit, worst.seconds_to_limit));
-        outlook.alerts.extend(worst.message.iter().map(|message| Alert::new("commit", message)));
+        builder.headroom.push(item.measured(Some(used), limit, worst.seconds_to_limit));
+        builder.alerts.extend(worst.message.iter().map(|message| Alert::new("commit", message)));
     }
 }
 
-impl Worst {
+impl WorstVerdict {
     fn is_recent(&self, now: Instant) -> bool {
         now.saturating_duration_since(self.at) < REMEMBERED
     }

@@ -17,7 +17,7 @@ const SMALL: &[(&str, &str)] =
 
 fn guard_with(policy: Policy<Metadata>) -> MetadataGuard {
     let settings = tokio::sync::watch::channel(testing::parse(SMALL)).1;
-    MetadataService::new(policy, settings, Refusals::default()).guard(Tether::default())
+    MetadataService::new(policy, settings, Refusals::default()).guard(HostRef::default())
 }
 
 fn builtin() -> MetadataGuard {
@@ -221,21 +221,21 @@ fn one_step_or_sizes_that_go_up_and_down_are_not_growth() {
 }
 
 #[test]
-fn a_refusal_stays_on_show_behind_small_commits_and_then_lapses() {
+fn a_refusal_stays_on_show_behind_small_commits_and_then_expires() {
     let guard = builtin();
     rejection(&guard, &Commit::atomic("t", [Item::new(1, 101)]));
     assert_eq!(guard.check(&Commit::atomic("t", [Item::new(1, 1)])), Ok(Verdict::Allow));
 
-    let mut outlook = Outlook::default();
-    let target = &guard.service.status(clock::now(), &mut outlook).targets["t"];
-    assert_eq!((target.allowed, target.rejected, outlook.alerts.len()), (1, 1, 1));
+    let mut builder = StatusBuilder::default();
+    let target = &guard.service.status(clock::now(), &mut builder).targets["t"];
+    assert_eq!((target.allowed, target.rejected, builder.alerts.len()), (1, 1, 1));
     assert_eq!(
-        (outlook.headroom[0].used, outlook.headroom[0].health),
+        (builder.headroom[0].used, builder.headroom[0].health),
         (Some(101), Health::Critical)
     );
     assert_eq!(guard.service.refusals.recent()[0].subject, "t");
 
-    let mut outlook = Outlook::default();
-    let later = guard.service.status(clock::now() + Duration::from_secs(900), &mut outlook);
-    assert_eq!((&later.targets["t"].worst, outlook.alerts.len()), (&None, 0));
+    let mut builder = StatusBuilder::default();
+    let later = guard.service.status(clock::now() + Duration::from_secs(900), &mut builder);
+    assert_eq!((&later.targets["t"].worst, builder.alerts.len()), (&None, 0));
 }

@@ -14,7 +14,7 @@ use weir_engine::policy::Policy;
 
 pub use self::list::{ListError, Snapshot, SnapshotList};
 pub use self::plan::Plan;
-use crate::Tether;
+use crate::HostRef;
 
 /// Puts lists to the `retention` policy. Get one from `Host::retention`.
 /// Clones are cheap, and keep the host running.
@@ -34,7 +34,7 @@ use crate::Tether;
 #[derive(Clone)]
 pub struct RetentionGuard {
     policy: Policy<Retention>,
-    _host: Tether,
+    _host: HostRef,
 }
 
 impl RetentionGuard {
@@ -50,7 +50,7 @@ impl RetentionGuard {
 }
 
 /// A handle for an embedder.
-pub fn guard(policy: Policy<Retention>, host: Tether) -> RetentionGuard {
+pub fn guard(policy: Policy<Retention>, host: HostRef) -> RetentionGuard {
     RetentionGuard { policy, _host: host }
 }
 

@@ -18,7 +18,7 @@ fn on_seven(instructions: &str) -> RetentionGuard {
     let guest = Guest::new(DecisionKind::Retention)
         .with(r#"(data (i32.const 256) "\06\00\00\00\05\00\00\00\01\00\00\00\00\00\00\00\00\00\00\00\07")"#)
         .deciding(&format!("(if (i32.eq (local.get 5) (i32.const 7)) (then {instructions}))"));
-    super::guard(serving(&guest, &[]), Tether::default())
+    super::guard(serving(&guest, &[]), HostRef::default())
 }
 
 /// Answers with the first `count` of the positions 6, 5, 1, 0, 0 and 7.
@@ -33,7 +33,7 @@ const SEVEN: [bool; 7] = [false, true, false, false, false, false, false];
 
 #[test]
 fn the_built_in_policy_takes_the_middle_of_a_stalled_list() {
-    let plan = super::guard(builtin(&[]), Tether::default())
+    let plan = super::guard(builtin(&[]), HostRef::default())
         .plan(&list((0..90).map(|at| at == 1)))
         .unwrap();
     let middle: Vec<usize> = [0].into_iter().chain(2..=40).collect();
@@ -45,14 +45,14 @@ fn the_built_in_policy_takes_the_middle_of_a_stalled_list() {
 fn ten_recent_entries_stay_by_default() {
     let overfull = list([false; 30]).overhead_bytes(9_000);
     assert_eq!(
-        super::guard(builtin(&[]), Tether::default()).plan(&overfull).unwrap().dropped().len(),
+        super::guard(builtin(&[]), HostRef::default()).plan(&overfull).unwrap().dropped().len(),
         20
     );
 }
 
 #[test]
 fn the_longest_list_fits_the_sandbox_and_a_longer_one_is_refused() {
-    let guard = super::guard(builtin(&[]), Tether::default());
+    let guard = super::guard(builtin(&[]), HostRef::default());
     let mut longest = list([false; SnapshotList::MAX_ENTRIES]);
     assert_eq!(guard.plan(&longest).unwrap().bytes_after(), 5_000);
     longest.extend([Snapshot::new(0, 1)]);

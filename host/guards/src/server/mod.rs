@@ -35,8 +35,8 @@ pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsErr
         let fits = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
         let unfit = |id: &String| id.len() > 128 || id.starts_with('.') || !id.chars().all(fits);
         if let Some(id) = settings.get(&key).filter(unfit) {
-            let mend = "use up to 128 letters, digits and `-_.:`, with no dot first";
-            return Err(settings.error_at(key.name(), format!("{} is no id: {mend}", quoted(&id))));
+            let fix = "use up to 128 letters, digits and `-_.:`, with no dot first";
+            return Err(settings.error_at(key.name(), format!("{} is no id: {fix}", quoted(&id))));
         }
     }
     check_classes(&settings.get(&CLASSES)).map_err(|why| settings.error_at(CLASSES.name(), why))
@@ -50,8 +50,8 @@ fn check_classes(classes: &[String]) -> Result<(), String> {
     for class in classes {
         let fits = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
         if class.len() > 32 || !class.bytes().all(fits) {
-            let mend = "use up to 32 of a-z, 0-9, `-` and `_`";
-            return Err(format!("{} is no class name: {mend}", quoted(class)));
+            let fix = "use up to 32 of a-z, 0-9, `-` and `_`";
+            return Err(format!("{} is no class name: {fix}", quoted(class)));
         }
         if taken.contains(&class.as_str()) {
             return Err(format!("the class {} exists already: remove it", quoted(class)));

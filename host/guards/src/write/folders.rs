@@ -6,20 +6,21 @@
 use std::path::Path;
 
 use super::page::MESSAGE_BYTES;
-use super::verdict::{Posted, Verdict};
+use super::verdict::{ClassVerdict, Verdict};
 use crate::server::folders::normalize;
 
 /// A line for `client`, and for each class that differs from it, with the folders that are not
 /// refused: `ID`, or `ID=RATE` for one that is paced. None if there is one folder, or too many.
-pub(crate) fn page_text(classes: &[Posted]) -> Option<String> {
+pub(crate) fn page_text(classes: &[ClassVerdict]) -> Option<String> {
     let client = classes.first().filter(|client| client.folders.len() > 1)?;
-    let differs = |class: &&Posted| !class.folders.is_empty() && class.folders != client.folders;
+    let differs =
+        |class: &&ClassVerdict| !class.folders.is_empty() && class.folders != client.folders;
     let text: String =
         [client].into_iter().chain(classes.iter().filter(differs)).map(line).collect();
     (text.len() <= MESSAGE_BYTES).then_some(text)
 }
 
-fn line(class: &Posted) -> String {
+fn line(class: &ClassVerdict) -> String {
     let words = class.folders.iter().map(|(folder, verdict)| match verdict {
         Verdict::Allow => format!(" {}", id(folder)),
         Verdict::Throttle { bytes_per_second } => format!(" {}={bytes_per_second}", id(folder)),

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::lane::Lane;
+use super::cell::VerdictCell;
 use super::limiter::Limiter;
 use super::verdict::Verdict;
-use crate::{ErrorCode, Rejection, Tether};
+use crate::{ErrorCode, HostRef, Rejection};
 
 /// The verdict for one class of writes. Get one from `Host::write_gate`.
 /// Clones are cheap, and keep the host running.
@@ -24,8 +24,8 @@ use crate::{ErrorCode, Rejection, Tether};
 /// ```
 #[derive(Clone)]
 pub struct WriteGate {
-    pub(super) lane: Arc<Lane>,
-    pub(super) _host: Tether,
+    pub(super) cell: Arc<VerdictCell>,
+    pub(super) _host: HostRef,
 }
 
 /// A write class that the settings do not name.
@@ -46,7 +46,7 @@ impl WriteGate {
     /// The present verdict: one atomic load, with no lock and no allocation.
     #[inline]
     pub fn check(&self) -> Verdict {
-        self.lane.check()
+        self.cell.check()
     }
 
     /// The reason, if writes are refused. While they are not, it costs no more than
@@ -54,27 +54,27 @@ impl WriteGate {
     #[inline]
     pub fn rejection(&self) -> Option<Rejection> {
         (self.check() == Verdict::Reject)
-            .then(|| Rejection::new(ErrorCode::DiskWriteLocked, self.lane.message()))
+            .then(|| Rejection::new(ErrorCode::DiskWriteLocked, self.cell.message()))
     }
 
     /// Waits until the verdict is no longer `from`, and gives the new one. It needs no particular
     /// runtime.
     pub async fn changed(&self, from: Verdict) -> Verdict {
-        self.lane.changed(from).await
+        self.cell.changed(from).await
     }
 
     /// [`Self::changed`] for a thread. When the time is up it gives the verdict as it is.
     pub fn changed_blocking(&self, from: Verdict, timeout: Duration) -> Verdict {
-        self.lane.changed_blocking(from, timeout)
+        self.cell.changed_blocking(from, timeout)
     }
 
     /// The class's name.
     pub fn class(&self) -> &str {
-        &self.lane.class
+        &self.cell.class
     }
 
     pub(super) fn limiter(&self) -> &Limiter {
-        &self.lane.limiter
+        &self.cell.limiter
     }
 }
 
@@ -82,7 +82,7 @@ impl fmt::Debug for WriteGate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WriteGate")
             .field("class", &self.class())
-            .field("verdict", &self.lane.peek())
+            .field("verdict", &self.cell.peek())
             .finish()
     }
 }

@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 /// Bytes are earned before they are spent, and a slice is sized only when its turn comes. So
 /// neither the start of a throttle nor a change of its rate lets a burst through.
 #[derive(Debug, Default)]
-pub(crate) struct Limiter(Mutex<Ledger>);
+pub(crate) struct Limiter(Mutex<LimiterState>);
 
 #[derive(Debug, Default)]
-struct Ledger {
+struct LimiterState {
     /// `None` unless writes are throttled.
     budget: Option<Budget>,
     /// The bytes that each turn wants, oldest first.
@@ -50,49 +50,49 @@ pub(crate) enum Progress {
 impl Limiter {
     /// Sets the bytes a second, or `None` for any other verdict, under which no turn comes.
     pub(crate) fn set_rate(&self, bytes_per_second: Option<u64>, now: Instant) {
-        let mut ledger = self.0.lock();
-        ledger.settle(now);
-        let (earned, as_of) = ledger.budget.take().map_or((0.0, now), |b| (b.earned, b.as_of));
-        ledger.budget = bytes_per_second.map(|rate| {
+        let mut state = self.0.lock();
+        state.settle(now);
+        let (earned, as_of) = state.budget.take().map_or((0.0, now), |b| (b.earned, b.as_of));
+        state.budget = bytes_per_second.map(|rate| {
             let mut budget = Budget { bytes_per_second: rate.max(1) as f64, earned, as_of };
             budget.forfeit_excess();
             budget
         });
-        ledger.settle(now);
+        state.settle(now);
     }
 
     /// Queues for up to `bytes`.
     pub(crate) fn join(&self, bytes: u64, now: Instant) -> Turn<'_> {
-        let mut ledger = self.0.lock();
+        let mut state = self.0.lock();
         // First, so that a newcomer cannot spend the time in which nobody wrote.
-        ledger.settle(now);
-        let id = ledger.next_turn;
-        ledger.next_turn += 1;
-        ledger.waiting.insert(id, bytes);
+        state.settle(now);
+        let id = state.next_turn;
+        state.next_turn += 1;
+        state.waiting.insert(id, bytes);
         Turn { limiter: self, id }
     }
 }
 
 impl Turn<'_> {
     pub(crate) fn poll(&self, now: Instant) -> Progress {
-        let mut ledger = self.limiter.0.lock();
-        ledger.settle(now);
-        match ledger.granted.get(&self.id) {
+        let mut state = self.limiter.0.lock();
+        state.settle(now);
+        match state.granted.get(&self.id) {
             Some(&bytes) => Progress::Granted(bytes),
-            None => Progress::Wait(ledger.wait_of(self.id)),
+            None => Progress::Wait(state.wait_of(self.id)),
         }
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let mut ledger = self.limiter.0.lock();
-        ledger.waiting.remove(&self.id);
-        ledger.granted.remove(&self.id);
+        let mut state = self.limiter.0.lock();
+        state.waiting.remove(&self.id);
+        state.granted.remove(&self.id);
     }
 }
 
-impl Ledger {
+impl LimiterState {
     /// Earns the time up to `now`, and grants the turns that it pays for.
     fn settle(&mut self, now: Instant) {
         let Some(budget) = &mut self.budget else { return };

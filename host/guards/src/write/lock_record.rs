@@ -35,10 +35,10 @@ impl LockRecord {
         let latest = Arc::<Mutex<Option<Locks>>>::default();
         let to_write = Arc::clone(&latest);
         let worker = state.path().map(|_| {
-            Worker::spawn("weir-lock", Arc::default(), move |bell| {
+            Worker::spawn("weir-lock", Arc::default(), move |signal| {
                 let (mut written, mut wait) = (None, Duration::MAX);
                 loop {
-                    let woken = bell.wait(wait);
+                    let woken = signal.wait(wait);
                     let locks = to_write.lock().clone();
                     if locks != written && record.overwrite(&locks).is_ok() {
                         written.clone_from(&locks);
@@ -58,7 +58,7 @@ impl LockRecord {
         let mut latest = self.latest.lock();
         if latest.as_ref() != Some(&locks) {
             *latest = Some(locks);
-            self.worker.iter().for_each(Worker::ring);
+            self.worker.iter().for_each(Worker::notify);
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The `write` decision. [`api`] is what an embedder sees of it.
 
 pub mod api;
+mod cell;
+mod class_state;
 mod disk;
 pub(crate) mod folders;
 mod gate;
-mod judge;
+mod guard;
 pub mod keys;
-mod lane;
 mod limiter;
 mod lock_record;
 pub mod metrics;
@@ -15,15 +16,14 @@ pub mod page;
 pub mod peers;
 pub mod sampler;
 mod scope;
-mod standing;
 pub mod status;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod volumes;
 
 pub use self::gate::{UnknownClassError, WriteGate};
-pub use self::judge::{DiskSummary, WriteGuard};
+pub use self::guard::{DiskSummary, WriteGuard};
 pub use self::pace::Paced;
-pub(crate) use self::verdict::Posted;
+pub(crate) use self::verdict::ClassVerdict;
 pub use self::verdict::Verdict;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use weir_base::worker::Bell;
+use weir_base::worker::Signal;
 
 use super::page::MESSAGE_BYTES;
 
@@ -24,13 +24,13 @@ pub struct PeerLock {
 
 #[derive(Debug, Default)]
 pub struct PeerLocks {
-    known: Mutex<Known>,
+    known: Mutex<PeerState>,
     /// Rung at each change.
-    pub(crate) changed: Arc<Bell>,
+    pub(crate) changed: Arc<Signal>,
 }
 
 #[derive(Debug, Default)]
-struct Known {
+struct PeerState {
     locks: Vec<PeerLock>,
     /// Set while the cluster cannot be seen, since an unlock would then be missed.
     expires: Option<Instant>,
@@ -42,7 +42,7 @@ impl PeerLocks {
         let is_news = known.expires.take().is_some() || known.locks != locks;
         known.locks = locks;
         if is_news {
-            self.changed.ring();
+            self.changed.notify();
         }
     }
 

@@ -12,7 +12,7 @@ use weir_base::clock;
 
 use super::WriteGuard;
 use super::disk::{DiskProbe, DiskSample};
-use super::survey::{HANG, Survey};
+use super::volumes::{HANG, VolumeTracker};
 
 /// Samples until it is dropped.
 pub struct Sampler {
@@ -27,7 +27,7 @@ enum Event {
 }
 
 /// How long a round waits for its slowest disk. A later answer is decided on by itself.
-const STRAGGLER: Duration = Duration::from_millis(5);
+const SLOW_DISK_WAIT: Duration = Duration::from_millis(5);
 
 impl Sampler {
     /// Returns once the guard has its first verdicts, for which it waits [`HANG`] at most.
@@ -35,9 +35,9 @@ impl Sampler {
         let (events, inbox) = mpsc::channel();
         let probes =
             dirs.iter().enumerate().map(|(index, dir)| spawn_probe(index, dir, events.clone()));
-        let mut rounds = Rounds {
+        let mut rounds = SamplerLoop {
             probes: probes.collect::<io::Result<_>>()?,
-            survey: Survey::new(dirs),
+            tracker: VolumeTracker::new(dirs),
             guard: guard.clone(),
             inbox,
             due: clock::now(),
@@ -69,35 +69,35 @@ fn spawn_probe(index: usize, dir: &Path, events: Sender<Event>) -> io::Result<Se
     Ok(requests)
 }
 
-struct Rounds {
+struct SamplerLoop {
     probes: Vec<Sender<()>>,
-    survey: Survey,
+    tracker: VolumeTracker,
     guard: WriteGuard,
     inbox: Receiver<Event>,
     due: Instant,
 }
 
 /// Each method gives `None` once the sampler is to stop.
-impl Rounds {
+impl SamplerLoop {
     fn step(&mut self) -> Option<()> {
-        let wake = self.survey.next_hang(clock::now()).map_or(self.due, |hang| hang.min(self.due));
+        let wake = self.tracker.next_hang(clock::now()).map_or(self.due, |hang| hang.min(self.due));
         let reconsider = self.receive(wake)?;
         if reconsider || clock::now() >= self.due {
-            return self.round(STRAGGLER);
+            return self.round(SLOW_DISK_WAIT);
         }
         self.due = self.due.min(self.decide());
         Some(())
     }
 
-    fn round(&mut self, patience: Duration) -> Option<()> {
+    fn round(&mut self, time_limit: Duration) -> Option<()> {
         let began = clock::now();
         for probe in
-            self.survey.begin_round(began).into_iter().filter_map(|index| self.probes.get(index))
+            self.tracker.begin_round(began).into_iter().filter_map(|index| self.probes.get(index))
         {
             let _ = probe.send(());
         }
-        while self.survey.awaits(began) && clock::now() < began + patience {
-            self.receive(began + patience)?;
+        while self.tracker.awaits(began) && clock::now() < began + time_limit {
+            self.receive(began + time_limit)?;
         }
         self.due = self.decide();
         Some(())
@@ -106,13 +106,15 @@ impl Rounds {
     /// Gives the time of the next sample.
     fn decide(&self) -> Instant {
         let now = clock::now();
-        now + self.guard.on_volumes(self.survey.volumes(now), now)
+        now + self.guard.on_volumes(self.tracker.volumes(now), now)
     }
 
     /// Waits for one event, and says whether it was a change of policy.
     fn receive(&mut self, deadline: Instant) -> Option<bool> {
         match self.inbox.recv_timeout(deadline.saturating_duration_since(clock::now())) {
-            Ok(Event::Sampled(index, result)) => self.survey.on_sample(index, result, clock::now()),
+            Ok(Event::Sampled(index, result)) => {
+                self.tracker.on_sample(index, result, clock::now())
+            }
             Ok(Event::Reconsider) => return Some(true),
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Event::Stop) | Err(RecvTimeoutError::Disconnected) => return None,

@@ -9,10 +9,10 @@ use std::path::PathBuf;
 use weir_base::settings::Settings;
 use weir_engine::decision::write::Verdict;
 
+use super::class_state::ClassState;
 use super::folders;
 use super::lock_record::Locks;
-use super::standing::Standing;
-use super::survey::VolumeView;
+use super::volumes::VolumeView;
 use crate::server::folders::{client_dirs, data_dirs};
 use crate::server::kafka::is_kafka;
 
@@ -22,7 +22,7 @@ pub(super) struct Scope {
     /// False for a metadata log, whose verdicts only say when to sample again.
     pub(super) is_enforced: bool,
     /// One for each class.
-    pub(super) standings: Vec<Standing>,
+    pub(super) class_states: Vec<ClassState>,
     /// Of its fullest volume, in millionths.
     usage: u64,
 }
@@ -41,11 +41,12 @@ impl Scope {
     }
 
     fn new(folder: Option<PathBuf>, is_enforced: bool, classes: &[String], locks: &Locks) -> Self {
-        let mut scope = Self { folder, is_enforced, standings: Vec::new(), usage: 0 };
+        let mut scope = Self { folder, is_enforced, class_states: Vec::new(), usage: 0 };
         let names_folders = locks.keys().any(|key| key.starts_with('.'));
         let was_open = names_folders && scope.key().is_some_and(|key| !locks.contains_key(&key));
         let lock = |class| locks.get(class).copied().filter(|_| !was_open);
-        scope.standings = classes.iter().map(|class| Standing::inherited(lock(class))).collect();
+        scope.class_states =
+            classes.iter().map(|class| ClassState::inherited(lock(class))).collect();
         scope
     }
 
@@ -67,7 +68,7 @@ impl Scope {
 /// The verdict for all of the server: the fullest scope's rejection, or else the lowest rate.
 pub(super) fn strictest(scopes: &[Scope], class: usize) -> &Verdict {
     let enforced = scopes.iter().filter(|scope| scope.is_enforced);
-    let verdicts = enforced.filter_map(|it| Some((&it.standings.get(class)?.verdict, it.usage)));
+    let verdicts = enforced.filter_map(|it| Some((&it.class_states.get(class)?.verdict, it.usage)));
     let strictest = verdicts.max_by_key(|&(verdict, usage)| match verdict {
         Verdict::Allow => (0, Reverse(0), 0),
         Verdict::Throttle(rate) => (1, Reverse(*rate), 0),
@@ -81,7 +82,7 @@ pub(super) fn locks<'a>(scopes: &[Scope], classes: impl Iterator<Item = &'a str>
     let mut locks = Locks::new();
     for (index, class) in classes.enumerate() {
         for scope in scopes.iter().filter(|scope| scope.is_enforced) {
-            if let Some(Verdict::Reject(no)) = scope.standings.get(index).map(|it| &it.verdict) {
+            if let Some(Verdict::Reject(no)) = scope.class_states.get(index).map(|it| &it.verdict) {
                 locks.insert(class.to_owned(), no.cause);
                 locks.extend(scope.key().map(|key| (key, no.cause)));
             }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Mark, Unit};
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::{clock, text};
 
-use super::judge::{Seen, WriteGuard};
+use super::guard::{Seen, WriteGuard};
 use super::keys::{LIMIT_RATIO, RECOVER_RATIO};
-use super::survey::VolumeView;
-use super::verdict::{Posted, Verdict};
+use super::verdict::{ClassVerdict, Verdict};
+use super::volumes::VolumeView;
 use crate::server::folders::{client_dirs, metadata_log_dir};
 
 /// The disks, and what is said to their writers.
@@ -84,19 +84,22 @@ pub struct VolumeStatus {
 const LATELY: Duration = Duration::from_secs(60);
 
 impl WriteGuard {
-    pub fn status(&self, outlook: &mut Outlook, now: Instant) -> DiskStatus {
+    pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> DiskStatus {
         let Seen { volumes, samples, asked_at, lacks_inodes, .. } = self.0.seen.lock().clone();
-        let asked = self.0.judged.iter().any(|lane| lane.was_asked())
+        let asked = self.0.evaluated.iter().any(|cell| cell.was_asked())
             || asked_at.is_some_and(|at| now.saturating_duration_since(at) < LATELY);
-        let (settings, posted) = (self.0.policy.settings(), self.posted());
+        let (settings, class_verdicts) = (self.0.policy.settings(), self.class_verdicts());
         let status = DiskStatus {
             usage_ratio: volumes.iter().filter_map(VolumeView::usage_ratio).fold(0.0, f64::max),
             locked: self.is_locked(),
-            advisory: !asked && posted.iter().any(|class| class.verdict != Verdict::Allow),
+            advisory: !asked && class_verdicts.iter().any(|class| class.verdict != Verdict::Allow),
             limit_ratio: settings.get(&LIMIT_RATIO),
             recover_ratio: settings.get(&RECOVER_RATIO),
             samples,
-            classes: posted.iter().map(|class| (class.class.clone(), class.into())).collect(),
+            classes: class_verdicts
+                .iter()
+                .map(|class| (class.class.clone(), class.into()))
+                .collect(),
             volumes: volumes.iter().map(|view| VolumeStatus::of(view, now)).collect(),
         };
 
@@ -105,7 +108,8 @@ impl WriteGuard {
         let (client_dirs, metadata_dir) = (client_dirs(&settings), metadata_log_dir(&settings));
         for view in &volumes {
             let has_clients = client_dirs.iter().any(|dir| view.dirs.contains(dir));
-            let verdicts = if has_clients { verdicts_on(view, &posted) } else { Vec::new() };
+            let verdicts =
+                if has_clients { verdicts_on(view, &class_verdicts) } else { Vec::new() };
             let action = if !has_clients {
                 "watching: no client writes to it".to_owned()
             } else if is_off {
@@ -121,22 +125,23 @@ impl WriteGuard {
                 let is_full = view.sample.read_only
                     || view.usage_ratio() >= Some(status.limit_ratio)
                     || inodes.as_ref().is_some_and(|it| it.health == Health::Critical);
-                outlook.alerts.extend(is_full.then(|| full_metadata_volume(dir, view)));
+                builder.alerts.extend(is_full.then(|| full_metadata_volume(dir, view)));
             }
             if !has_clients {
                 space.kind = "metadata-log".to_owned();
             }
-            outlook.headroom.push(space);
-            outlook.headroom.extend(inodes);
-            outlook.alerts.extend(view.complaint().map(|complaint| Alert::new("disk", complaint)));
+            builder.headroom.push(space);
+            builder.headroom.extend(inodes);
+            builder.alerts.extend(view.problem().map(|problem| Alert::new("disk", problem)));
         }
-        if let Some(refused) = posted.iter().find(|class| class.verdict == Verdict::Reject) {
-            outlook.alerts.push(Alert::new("disk", &refused.message));
+        if let Some(refused) = class_verdicts.iter().find(|class| class.verdict == Verdict::Reject)
+        {
+            builder.alerts.push(Alert::new("disk", &refused.message));
         }
         if status.advisory {
             let message =
                 "the lock is advisory: no server has asked lately, so nothing is being stopped";
-            outlook.alerts.push(Alert::new("disk", message));
+            builder.alerts.push(Alert::new("disk", message));
         }
         status
     }
@@ -203,12 +208,15 @@ fn full_metadata_volume(dir: &Path, view: &VolumeView) -> Alert {
 }
 
 /// Each class's verdict on this volume, `client` first.
-fn verdicts_on<'a>(view: &VolumeView, posted: &'a [Posted]) -> Vec<(&'a str, Verdict)> {
-    let verdict = |class: &'a Posted| {
+fn verdicts_on<'a>(
+    view: &VolumeView,
+    class_verdicts: &'a [ClassVerdict],
+) -> Vec<(&'a str, Verdict)> {
+    let verdict = |class: &'a ClassVerdict| {
         let own = class.folders.iter().find(|(folder, _)| view.dirs.contains(folder));
         (class.class.as_str(), own.map_or(class.verdict, |&(_, verdict)| verdict))
     };
-    posted.iter().map(verdict).collect()
+    class_verdicts.iter().map(verdict).collect()
 }
 
 fn describe(verdicts: &[(&str, Verdict)], advisory: bool) -> String {
@@ -226,8 +234,8 @@ fn describe(verdicts: &[(&str, Verdict)], advisory: bool) -> String {
     }
 }
 
-impl From<&Posted> for ClassStatus {
-    fn from(class: &Posted) -> Self {
+impl From<&ClassVerdict> for ClassStatus {
+    fn from(class: &ClassVerdict) -> Self {
         let (verdict, bytes_per_second, message) = match class.verdict {
             Verdict::Allow => ("allow", None, None),
             Verdict::Throttle { bytes_per_second } => ("throttle", Some(bytes_per_second), None),

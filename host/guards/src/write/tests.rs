@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use weir_base::headroom::Health;
-use weir_base::outlook::Outlook;
 use weir_base::state::StateDir;
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::refusals::Refusals;
 
 use super::disk::DiskSample;
-use super::survey::{HANG, Survey};
+use super::volumes::{HANG, VolumeTracker};
 use super::*;
 use crate::testing;
 use crate::testing::Guest;
@@ -29,7 +29,7 @@ enum Disk {
 use Disk::{At, Fails, Hangs};
 
 struct Rig {
-    survey: Survey,
+    tracker: VolumeTracker,
     guard: WriteGuard,
     now: Instant,
     calls: [u32; 2],
@@ -45,13 +45,13 @@ impl Rig {
         state: &StateDir,
     ) -> Self {
         let guard = WriteGuard::new(policy, state, Refusals::default()).unwrap();
-        let survey = Survey::new(&["/a", "/b"].map(PathBuf::from));
-        Self { survey, guard, now: weir_base::clock::now(), calls: [0; 2] }
+        let tracker = VolumeTracker::new(&["/a", "/b"].map(PathBuf::from));
+        Self { tracker, guard, now: weir_base::clock::now(), calls: [0; 2] }
     }
 
     /// One round, and the wait that follows it.
     fn round(&mut self, disks: [Disk; 2]) -> Duration {
-        for index in self.survey.begin_round(self.now) {
+        for index in self.tracker.begin_round(self.now) {
             self.calls[index] += 1;
             let result = match disks[index] {
                 At(device, usage) => Ok(DiskSample {
@@ -63,9 +63,9 @@ impl Rig {
                 Fails => Err(io::ErrorKind::NotFound.into()),
                 Hangs => continue,
             };
-            self.survey.on_sample(index, result, self.now);
+            self.tracker.on_sample(index, result, self.now);
         }
-        let wait = self.guard.on_volumes(self.survey.volumes(self.now), self.now);
+        let wait = self.guard.on_volumes(self.tracker.volumes(self.now), self.now);
         self.now += wait;
         wait
     }
@@ -80,7 +80,7 @@ impl Rig {
     }
 
     fn status(&self) -> status::DiskStatus {
-        self.guard.status(&mut Outlook::default(), self.now)
+        self.guard.status(&mut StatusBuilder::default(), self.now)
     }
 }
 
@@ -257,7 +257,7 @@ const KAFKA: (&str, &str) = ("node.id", "3");
 
 /// The page's text for the folders, with their names in place of their ids.
 fn open_folders(rig: &Rig) -> String {
-    let text = folders::page_text(&rig.guard.posted()).unwrap();
+    let text = folders::page_text(&rig.guard.class_verdicts()).unwrap();
     ["/a", "/b"].iter().fold(text, |text, dir| text.replace(&folders::id(dir.as_ref()), dir))
 }
 
@@ -294,9 +294,9 @@ fn beside_kafka_one_folder_is_paced_while_another_is_locked() {
 fn a_full_metadata_volume_is_critical_and_pauses_nobody() {
     let mut rig = rig(&[KAFKA, ("data.dirs", "/a"), ("metadata.log.dir", "/b")]);
     assert!(!rig.locked_after([At(1, 0.1), At(2, 0.9)]));
-    let mut outlook = Outlook::default();
-    rig.guard.status(&mut outlook, rig.now);
-    let kinds: Vec<_> = outlook.headroom.iter().map(|it| (it.kind.as_str(), it.health)).collect();
+    let mut builder = StatusBuilder::default();
+    rig.guard.status(&mut builder, rig.now);
+    let kinds: Vec<_> = builder.headroom.iter().map(|it| (it.kind.as_str(), it.health)).collect();
     assert_eq!(kinds, [("disk", Health::Ok), ("metadata-log", Health::Critical)]);
-    assert!(outlook.alerts[0].message.contains("KRaft metadata log `/b`"));
+    assert!(builder.alerts[0].message.contains("KRaft metadata log `/b`"));
 }

@@ -33,7 +33,7 @@ pub(super) type FolderVerdicts = Vec<(PathBuf, Verdict)>;
 
 /// One class's verdict, for a listener.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Posted {
+pub(crate) struct ClassVerdict {
     pub(crate) class: String,
     pub(crate) verdict: Verdict,
     /// Empty unless it is a rejection.

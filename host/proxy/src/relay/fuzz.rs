@@ -7,8 +7,8 @@ use std::time::Instant;
 use weir_base::clock;
 
 use super::{
-    Event, NotZooKeeperError, Opening, Overseer, Question, Relay, SMALL_FRAME, Step, Surroundings,
-    Verdict,
+    Event, Handshake, NotZooKeeperError, Question, Relay, RelayObserver, SMALL_FRAME, Step,
+    StepContext, Verdict,
 };
 use crate::finding::Finding;
 use crate::keys::{MODE, SCHEMA};
@@ -26,31 +26,31 @@ pub fn fuzz_frames(data: &[u8]) {
     // Counting ephemeral znodes adds a request, even while observing.
     static OBSERVING: LazyLock<Rules> = LazyLock::new(|| low_limits("observe", "0"));
     let Some((&seed, data)) = data.split_first() else { return };
-    let _ = Opening::of(data);
+    let _ = Handshake::of(data);
     let (requests, replies) = data.split_at(data.len() / 2);
     let run = |rules: &Rules, piece: usize| {
-        let mut rig = Rig::after_handshakes(rules.clone(), seed >= 128);
+        let mut test = TestRelay::after_handshakes(rules.clone(), seed >= 128);
         for piece in requests.chunks(piece) {
-            rig.client_sends(piece);
-            let held = if rig.relay.awaits_replies() { 0 } else { rig.requests.len() };
+            test.client_sends(piece);
+            let held = if test.relay.awaits_replies() { 0 } else { test.requests.len() };
             assert!(held < PREFIX + SMALL_FRAME, "{held} bytes of requests are held");
         }
         for piece in replies.chunks(piece) {
-            if rig.server_sends(piece).is_err() {
+            if test.server_sends(piece).is_err() {
                 return None;
             }
-            assert!(rig.replies.len() < 24, "{} bytes of replies are held", rig.replies.len());
+            assert!(test.replies.len() < 24, "{} bytes of replies are held", test.replies.len());
         }
-        Some(rig)
+        Some(test)
     };
 
     let piece = usize::from(seed % 32) + 1;
-    let streams = |rig: Rig| (rig.to_server, rig.to_client);
+    let streams = |test: TestRelay| (test.to_server, test.to_client);
     assert_eq!(run(&ENFORCING, piece).map(streams), run(&ENFORCING, usize::MAX).map(streams));
 
-    if let Some(rig) = run(&OBSERVING, piece) {
-        assert_eq!([rig.to_server, rig.requests].concat(), requests);
-        assert_eq!([rig.to_client, rig.replies].concat(), replies);
+    if let Some(test) = run(&OBSERVING, piece) {
+        assert_eq!([test.to_server, test.requests].concat(), requests);
+        assert_eq!([test.to_client, test.replies].concat(), replies);
     }
 }
 
@@ -63,11 +63,11 @@ fn low_limits(mode: &str, ephemeral_bytes: &str) -> Rules {
 }
 
 /// A relay with buffers in place of sockets.
-pub(super) struct Rig {
+pub(super) struct TestRelay {
     pub(super) relay: Relay,
     pub(super) rules: Rules,
     pub(super) now: Instant,
-    pub(super) overseer: Recorder,
+    pub(super) observer: Recorder,
     /// What the relay has been offered and has left.
     pub(super) requests: Vec<u8>,
     pub(super) replies: Vec<u8>,
@@ -84,13 +84,13 @@ pub(super) struct Recorder {
     pub(super) other_events: RefCell<Vec<String>>,
 }
 
-impl Rig {
-    pub(super) fn new(opening: Opening, rules: Rules) -> Self {
+impl TestRelay {
+    pub(super) fn new(opening: Handshake, rules: Rules) -> Self {
         Self {
             relay: Relay::new(opening),
             rules,
             now: clock::now(),
-            overseer: Recorder::default(),
+            observer: Recorder::default(),
             requests: Vec::new(),
             replies: Vec::new(),
             to_server: Vec::new(),
@@ -99,19 +99,19 @@ impl Rig {
     }
 
     pub(super) fn after_handshakes(rules: Rules, resumed: bool) -> Self {
-        let mut rig = Self::new(Opening::Session { bytes: PREFIX, resumed }, rules);
-        rig.client_sends(&[0; PREFIX]);
-        assert_eq!(rig.server_sends(&[0; PREFIX]), Ok(()));
-        rig.to_server.clear();
-        rig.to_client.clear();
-        rig
+        let mut test = Self::new(Handshake::Session { bytes: PREFIX, resumed }, rules);
+        test.client_sends(&[0; PREFIX]);
+        assert_eq!(test.server_sends(&[0; PREFIX]), Ok(()));
+        test.to_server.clear();
+        test.to_client.clear();
+        test
     }
 
     pub(super) fn client_sends(&mut self, bytes: &[u8]) {
         self.requests.extend_from_slice(bytes);
-        let around = Surroundings { rules: &self.rules, overseer: &self.overseer, now: self.now };
+        let context = StepContext { rules: &self.rules, observer: &self.observer, now: self.now };
         loop {
-            let step = self.relay.on_requests(&self.requests, &around);
+            let step = self.relay.on_requests(&self.requests, &context);
             if !take(&step, &mut self.requests, &mut self.to_server) {
                 return;
             }
@@ -120,9 +120,9 @@ impl Rig {
 
     pub(super) fn server_sends(&mut self, bytes: &[u8]) -> Result<(), NotZooKeeperError> {
         self.replies.extend_from_slice(bytes);
-        let around = Surroundings { rules: &self.rules, overseer: &self.overseer, now: self.now };
+        let context = StepContext { rules: &self.rules, observer: &self.observer, now: self.now };
         loop {
-            let step = self.relay.on_replies(&self.replies, &around)?;
+            let step = self.relay.on_replies(&self.replies, &context)?;
             if !take(&step, &mut self.replies, &mut self.to_client) {
                 return Ok(());
             }
@@ -138,7 +138,7 @@ fn take(step: &Step, from: &mut Vec<u8>, to: &mut Vec<u8>) -> bool {
     !step.is_idle()
 }
 
-impl Overseer for Recorder {
+impl RelayObserver for Recorder {
     fn ask(&self, question: Question<'_>, _: Instant) -> Verdict {
         let refused = question.bytes > question.limit || question.path.contains("forbidden");
         let path = question.path.into_owned().into();
@@ -157,7 +157,7 @@ impl Overseer for Recorder {
             Event::Allowed { .. } | Event::Deleting { .. } | Event::Read { .. } => return,
             Event::ChildrenChanged { parent, bytes } => format!("{} {bytes:+}", text(parent)),
             Event::ChildrenListed { parent, bytes } => format!("{} = {bytes}", text(parent)),
-            Event::Spared | Event::ConfigRead | Event::EphemeralsUnlisted => format!("{event:?}"),
+            Event::Exempt | Event::ConfigRead | Event::EphemeralsUnlisted => format!("{event:?}"),
         };
         self.other_events.borrow_mut().push(told);
     }

@@ -8,10 +8,10 @@
 //! sends the server a cheap stand-in for a refused write, and rewrites the reply to that. The
 //! server thus keeps the order, supplies a true zxid, and hears that the session is alive.
 
+mod check;
 mod ephemerals;
 #[cfg(any(test, feature = "testing"))]
 pub(crate) mod fuzz;
-mod judge;
 mod pending;
 mod replies;
 mod requests;
@@ -25,7 +25,7 @@ use self::ephemerals::Ephemerals;
 use self::pending::Pending;
 use self::replies::Replies;
 use self::requests::Requests;
-pub(crate) use self::write::{Part, Question};
+pub(crate) use self::write::{MultiOp, Question};
 use crate::finding::Finding;
 use crate::rules::Rules;
 use crate::wire;
@@ -60,14 +60,14 @@ pub(crate) struct Step {
 }
 
 /// What the relay needs to know of the world in order to take a step.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct StepContext<'a> {
     pub(crate) rules: &'a Rules,
-    pub(crate) overseer: &'a dyn Overseer,
+    pub(crate) observer: &'a dyn RelayObserver,
     pub(crate) now: Instant,
 }
 
 /// Whom a relay asks, and tells what it sees.
-pub(crate) trait Overseer {
+pub(crate) trait RelayObserver {
     /// Asks the policy. Nothing over the question's limit passes.
     fn ask(&self, question: Question<'_>, now: Instant) -> Verdict;
     /// Whether the server can list a session's ephemeral znodes, as far as is known.
@@ -91,7 +91,7 @@ pub(crate) enum Event<'a> {
         path: &'a [u8],
     },
     /// The policy refused a write that is exempt from it.
-    Spared,
+    Exempt,
     /// A delete is on its way.
     Deleting {
         path: &'a [u8],
@@ -119,7 +119,7 @@ pub(crate) enum Event<'a> {
 
 /// How a client begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Opening {
+pub(crate) enum Handshake {
     /// With a handshake of this many bytes, prefix included.
     Session { bytes: usize, resumed: bool },
     /// With a four-letter word.
@@ -135,7 +135,7 @@ pub(crate) enum Opening {
 #[error("the member's reply is not in ZooKeeper's protocol")]
 pub(crate) struct NotZooKeeperError;
 
-impl Opening {
+impl Handshake {
     /// Gives `None` until enough of the client's first bytes have come.
     pub(crate) fn of(input: &[u8]) -> Option<Self> {
         let first: &[u8; PREFIX] = input.first_chunk()?;
@@ -158,8 +158,8 @@ impl Opening {
 
 impl Relay {
     /// The client's bytes must then be offered from the first, opening included.
-    pub(crate) fn new(opening: Opening) -> Self {
-        let Opening::Session { bytes, resumed } = opening else {
+    pub(crate) fn new(opening: Handshake) -> Self {
+        let Handshake::Session { bytes, resumed } = opening else {
             let session = Session::default();
             return Self { requests: Requests::opaque(), replies: Replies::Opaque, session };
         };
@@ -171,17 +171,17 @@ impl Relay {
     }
 
     /// Takes bytes from the client.
-    pub(crate) fn on_requests(&mut self, input: &[u8], around: &Surroundings<'_>) -> Step {
-        self.requests.advance(input, &mut self.session, around)
+    pub(crate) fn on_requests(&mut self, input: &[u8], context: &StepContext<'_>) -> Step {
+        self.requests.advance(input, &mut self.session, context)
     }
 
     /// Takes bytes from the server.
     pub(crate) fn on_replies(
         &mut self,
         input: &[u8],
-        around: &Surroundings<'_>,
+        context: &StepContext<'_>,
     ) -> Result<Step, NotZooKeeperError> {
-        self.replies.advance(input, &mut self.session, around)
+        self.replies.advance(input, &mut self.session, context)
     }
 
     /// Whether no more requests are taken until the server has answered some.

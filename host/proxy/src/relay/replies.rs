@@ -3,7 +3,7 @@
 use weir_zookeeper::size;
 
 use super::pending::{Expect, MultiBlame};
-use super::{Event, NotZooKeeperError, SMALL_FRAME, Session, Step, Surroundings, judge};
+use super::{Event, NotZooKeeperError, SMALL_FRAME, Session, Step, StepContext, check};
 use crate::wire;
 use crate::wire::header::ReplyHeader;
 use crate::wire::{PREFIX, build, code, header, opcode};
@@ -28,7 +28,7 @@ impl Replies {
         &mut self,
         input: &[u8],
         session: &mut Session,
-        around: &Surroundings<'_>,
+        context: &StepContext<'_>,
     ) -> Result<Step, NotZooKeeperError> {
         let mut pass = 0;
         loop {
@@ -53,7 +53,7 @@ impl Replies {
                     let Some(head) = rest.get(..bytes.min(HEAD)) else {
                         return Ok(Step::pass(pass));
                     };
-                    if let Some(insert) = self.open(head, length, session, around)? {
+                    if let Some(insert) = self.open(head, length, session, context)? {
                         return Ok(Step { pass, discard: self.drop_some(bytes, rest), insert });
                     }
                     *self = Self::Passing(bytes);
@@ -74,7 +74,7 @@ impl Replies {
         head: &[u8],
         length: usize,
         session: &mut Session,
-        around: &Surroundings<'_>,
+        context: &StepContext<'_>,
     ) -> Result<Option<Vec<u8>>, NotZooKeeperError> {
         if matches!(self, Self::Handshake) {
             session.timeout = header::granted_timeout(head);
@@ -84,7 +84,7 @@ impl Replies {
         if header::is_reserved(reply.xid) {
             return Ok(None);
         }
-        let Surroundings { rules, overseer, now } = *around;
+        let StepContext { rules, observer, now } = *context;
         let listed = (length as u64).saturating_sub(size::EMPTY_LIST_REPLY);
         Ok(match session.pending.take(reply.xid) {
             None | Some(Expect::Anything | Expect::Run { .. }) => None,
@@ -92,7 +92,7 @@ impl Replies {
                 if reply.code == code::OK && (!multi || header::multi_committed(head)) {
                     for change in &changes {
                         let (parent, bytes) = (&change.parent, change.bytes);
-                        overseer.note(Event::ChildrenChanged { parent, bytes }, rules);
+                        observer.note(Event::ChildrenChanged { parent, bytes }, rules);
                     }
                 }
                 None
@@ -104,13 +104,13 @@ impl Replies {
                     _ => None,
                 };
                 if let Some(bytes) = names.filter(|_| reply.code == code::OK) {
-                    overseer.note(Event::ChildrenListed { parent: &path, bytes }, rules);
+                    observer.note(Event::ChildrenListed { parent: &path, bytes }, rules);
                 }
                 let fits = rules.max_reply.is_some_and(|most| length as u64 <= most);
                 if fits && opcode == opcode::GET_DATA {
-                    overseer.note(Event::Read { path: &path }, rules);
+                    observer.note(Event::Read { path: &path }, rules);
                 }
-                judge::refuses_reply(&path, length as u64, around)
+                check::refuses_reply(&path, length as u64, context)
                     .then(|| build::bare_reply(ReplyHeader { code: rules.error_code, ..reply }))
             }
             Some(Expect::Refusal { .. }) if code::concerns_session(reply.code) => None,
@@ -123,7 +123,7 @@ impl Replies {
             }
             Some(Expect::EphemeralList) => {
                 if reply.code == code::UNIMPLEMENTED {
-                    overseer.note(Event::EphemeralsUnlisted, rules);
+                    observer.note(Event::EphemeralsUnlisted, rules);
                 }
                 // An error lists nothing, so the create that waits goes on to the server.
                 session.ephemerals.on_count(listed, now);

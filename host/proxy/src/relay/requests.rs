@@ -1,9 +1,9 @@
 //! From the client to the server.
 
-use super::judge::Ruling;
+use super::check::WriteAction;
 use super::pending::Expect;
 use super::write::Write;
-use super::{Event, SMALL_FRAME, Session, Step, Surroundings, judge};
+use super::{Event, SMALL_FRAME, Session, Step, StepContext, check};
 use crate::wire;
 use crate::wire::header::RequestHeader;
 use crate::wire::ops::OpKind;
@@ -35,7 +35,7 @@ enum State {
 }
 
 /// What becomes of the frame at the front.
-enum Fate {
+enum FrameAction {
     Pass,
     Replace {
         discard: usize,
@@ -63,7 +63,7 @@ impl Requests {
         &mut self,
         input: &[u8],
         session: &mut Session,
-        around: &Surroundings<'_>,
+        context: &StepContext<'_>,
     ) -> Step {
         let (mut pass, mut writes) = (0, 0);
         loop {
@@ -79,7 +79,7 @@ impl Requests {
                     self.state = State::Between;
                 }
                 State::Draining { left, limit } => {
-                    return self.drain(rest, left, limit, session, around);
+                    return self.drain(rest, left, limit, session, context);
                 }
                 State::Between if writes == WRITES_PER_STEP || session.awaits_replies() => {
                     return Step::pass(pass);
@@ -91,15 +91,15 @@ impl Requests {
                         self.state = State::Opaque;
                         continue;
                     };
-                    match self.open(rest, length, &mut writes, session, around) {
-                        None | Some(Fate::Hold) => return Step::pass(pass),
-                        Some(Fate::Pass) => self.state = State::Passing(PREFIX + length),
-                        Some(Fate::Replace { discard, insert }) => {
+                    match self.open(rest, length, &mut writes, session, context) {
+                        None | Some(FrameAction::Hold) => return Step::pass(pass),
+                        Some(FrameAction::Pass) => self.state = State::Passing(PREFIX + length),
+                        Some(FrameAction::Replace { discard, insert }) => {
                             return Step { pass, discard, insert };
                         }
-                        Some(Fate::Drain) => {
+                        Some(FrameAction::Drain) => {
                             let left = PREFIX + length - RequestHeader::END;
-                            self.state = State::Draining { left, limit: around.rules.max_request };
+                            self.state = State::Draining { left, limit: context.rules.max_request };
                             return Step { pass, discard: RequestHeader::END, insert: Vec::new() };
                         }
                     }
@@ -115,30 +115,30 @@ impl Requests {
         length: usize,
         writes: &mut usize,
         session: &mut Session,
-        around: &Surroundings<'_>,
-    ) -> Option<Fate> {
+        context: &StepContext<'_>,
+    ) -> Option<FrameAction> {
         let head = input.get(..PREFIX + length.min(SMALL_FRAME))?;
-        let Some(header) = RequestHeader::read(head) else { return Some(Fate::Pass) };
+        let Some(header) = RequestHeader::read(head) else { return Some(FrameAction::Pass) };
         // Their replies bear a reserved xid, or overtake the others.
         if header::is_reserved(header.xid)
             || matches!(header.opcode, opcode::PING | opcode::AUTH | opcode::SASL)
         {
-            return Some(Fate::Pass);
+            return Some(FrameAction::Pass);
         }
         let kind = OpKind::of(header.opcode);
         if header.opcode == opcode::MULTI || kind.is_some_and(OpKind::stores_data) {
             *writes += 1;
-            if length as u64 > around.rules.max_request {
-                return Some(self.open_oversized(head, header, length, session, around));
+            if length as u64 > context.rules.max_request {
+                return Some(self.open_oversized(head, header, length, session, context));
             }
-            return Some(self.open_write(input.get(..PREFIX + length)?, header, session, around));
+            return Some(self.open_write(input.get(..PREFIX + length)?, header, session, context));
         }
         let path = header::leading_path(head).unwrap_or_default();
         match header.opcode {
             opcode::DELETE => {
-                self.read_write(head, header, length, around);
-                around.overseer.note(Event::Deleting { path }, around.rules);
-                self.forward(session, around);
+                self.read_write(head, header, length, context);
+                context.observer.note(Event::Deleting { path }, context.rules);
+                self.forward(session, context);
             }
             opcode::GET_DATA
             | opcode::GET_ACL
@@ -146,7 +146,7 @@ impl Requests {
             | opcode::GET_CHILDREN2
             | opcode::GET_EPHEMERALS => {
                 if header.opcode == opcode::GET_DATA && path == CONFIG_PATH {
-                    around.overseer.note(Event::ConfigRead, around.rules);
+                    context.observer.note(Event::ConfigRead, context.rules);
                 }
                 session.pending.push_read(header.xid, header.opcode, path);
             }
@@ -156,7 +156,7 @@ impl Requests {
             }
             _ => session.pending.push(header.xid, Expect::Anything),
         }
-        Some(Fate::Pass)
+        Some(FrameAction::Pass)
     }
 
     fn open_write(
@@ -164,30 +164,30 @@ impl Requests {
         frame: &[u8],
         header: RequestHeader,
         session: &mut Session,
-        around: &Surroundings<'_>,
-    ) -> Fate {
-        self.read_write(frame, header, frame.len() - PREFIX, around);
+        context: &StepContext<'_>,
+    ) -> FrameAction {
+        self.read_write(frame, header, frame.len() - PREFIX, context);
         if !self.write.is_understood() {
             session.pending.push(header.xid, Expect::Anything);
-            return Fate::Pass;
+            return FrameAction::Pass;
         }
-        match judge::within_limit(&mut self.write, session, around) {
-            Ruling::Pass => {
-                self.forward(session, around);
-                Fate::Pass
+        match check::within_limit(&mut self.write, session, context) {
+            WriteAction::Pass => {
+                self.forward(session, context);
+                FrameAction::Pass
             }
-            Ruling::Refuse { culprit } => Fate::Replace {
+            WriteAction::Refuse { culprit } => FrameAction::Replace {
                 discard: frame.len(),
-                insert: self.refuse(culprit, session, around),
+                insert: self.refuse(culprit, session, context),
             },
-            Ruling::CountEphemerals => {
+            WriteAction::CountEphemerals => {
                 session.ephemerals.start_counting();
                 session.pending.push(header.xid, Expect::EphemeralList);
-                Fate::Replace { discard: 0, insert: build::list_ephemerals(header.xid) }
+                FrameAction::Replace { discard: 0, insert: build::list_ephemerals(header.xid) }
             }
-            Ruling::AwaitCount => {
+            WriteAction::AwaitCount => {
                 session.ephemerals.set_awaited(true);
-                Fate::Hold
+                FrameAction::Hold
             }
         }
     }
@@ -198,18 +198,18 @@ impl Requests {
         header: RequestHeader,
         length: usize,
         session: &mut Session,
-        around: &Surroundings<'_>,
-    ) -> Fate {
-        if around.rules.enforce {
+        context: &StepContext<'_>,
+    ) -> FrameAction {
+        if context.rules.enforce {
             self.write.start(header, length);
-            return Fate::Drain;
+            return FrameAction::Drain;
         }
         // The server will hang up once it sees the length, so the report cannot wait for the end.
-        self.read_write(head, header, length, around);
+        self.read_write(head, header, length, context);
         self.write.stop_short();
-        judge::oversized(&mut self.write, around.rules.max_request, false, around);
+        check::oversized(&mut self.write, context.rules.max_request, false, context);
         session.pending.push(header.xid, Expect::Anything);
-        Fate::Pass
+        FrameAction::Pass
     }
 
     /// The stand-in waits for the body's end: a client takes a reply to a request that it is still
@@ -220,18 +220,18 @@ impl Requests {
         left: usize,
         limit: u64,
         session: &mut Session,
-        around: &Surroundings<'_>,
+        context: &StepContext<'_>,
     ) -> Step {
         let Some(last) = input.get(..left) else {
-            let discard = self.write.read(input, around.rules);
+            let discard = self.write.read(input, context.rules);
             self.state = State::Draining { left: left - discard, limit };
             return Step { discard, ..Step::default() };
         };
-        self.write.read(last, around.rules);
+        self.write.read(last, context.rules);
         self.write.stop_short();
         self.state = State::Between;
-        judge::oversized(&mut self.write, limit, true, around);
-        let insert = self.refuse(self.write.tally.principal_at, session, around);
+        check::oversized(&mut self.write, limit, true, context);
+        let insert = self.refuse(self.write.tally.largest_at, session, context);
         Step { pass: 0, discard: left, insert }
     }
 
@@ -240,17 +240,17 @@ impl Requests {
         frame: &[u8],
         header: RequestHeader,
         length: usize,
-        around: &Surroundings<'_>,
+        context: &StepContext<'_>,
     ) {
         self.write.start(header, length);
-        self.write.read(frame.get(RequestHeader::END..).unwrap_or_default(), around.rules);
+        self.write.read(frame.get(RequestHeader::END..).unwrap_or_default(), context.rules);
     }
 
-    fn forward(&mut self, session: &mut Session, around: &Surroundings<'_>) {
+    fn forward(&mut self, session: &mut Session, context: &StepContext<'_>) {
         let tally = &mut self.write.tally;
         session.ephemerals.on_create(tally.ephemeral_bytes);
         // A stale count refuses nothing while observing, and a fresh one costs the server a listing.
-        if tally.deletes && around.rules.enforce {
+        if tally.deletes && context.rules.enforce {
             session.ephemerals.on_delete();
         }
         let changes = std::mem::take(&mut tally.changes);
@@ -258,8 +258,8 @@ impl Requests {
     }
 
     /// Gives the stand-in.
-    fn refuse(&self, culprit: usize, session: &mut Session, around: &Surroundings<'_>) -> Vec<u8> {
-        let (xid, rules) = (self.write.tally.xid, around.rules);
+    fn refuse(&self, culprit: usize, session: &mut Session, context: &StepContext<'_>) -> Vec<u8> {
+        let (xid, rules) = (self.write.tally.xid, context.rules);
         let multi = self.write.blame(culprit, rules.assumed_max_reply());
         session.pending.push(xid, Expect::Refusal { code: rules.error_code, multi });
         build::stand_in(xid)

@@ -21,7 +21,7 @@ pub(super) struct Write {
     reader: OpReader,
     /// The operation that stores most. It names the write and takes the blame. It is never a
     /// check if there is anything else, since Kafka's controller resigns when its check fails.
-    pub(super) principal: Op,
+    pub(super) largest: Op,
     pub(super) tally: Tally,
 }
 
@@ -33,12 +33,12 @@ pub(crate) struct Question<'a> {
     pub(crate) limit: u64,
     /// The key that gives `limit`.
     pub(crate) setting: &'static str,
-    pub(crate) parts: Vec<Part>,
+    pub(crate) parts: Vec<MultiOp>,
 }
 
 /// One operation of a multi.
 #[derive(Debug)]
-pub(crate) struct Part {
+pub(crate) struct MultiOp {
     pub(crate) path: String,
     pub kind: OpKind,
     pub bytes: u64,
@@ -51,7 +51,7 @@ pub(super) struct Tally {
     /// The request's length on the wire.
     pub(super) length: u64,
     pub(super) ops: usize,
-    pub(super) principal_at: usize,
+    pub(super) largest_at: usize,
     /// The length of the reply if it succeeds.
     reply: u64,
     /// Whether it stores data at a path that is not exempt.
@@ -61,7 +61,7 @@ pub(super) struct Tally {
     pub(super) first_ephemeral_at: Option<usize>,
     pub(super) deletes: bool,
     /// The largest operations of a multi, the largest first.
-    parts: Vec<Part>,
+    parts: Vec<MultiOp>,
     pub(super) changes: Vec<ChildChange>,
 }
 
@@ -70,7 +70,7 @@ impl Write {
         let multi = header.opcode == opcode::MULTI;
         let reply = size::REPLY_HEADER + if multi { size::OP_HEADER } else { 0 };
         self.reader.start(header.opcode);
-        self.principal.copy_from(&Op::default());
+        self.largest.copy_from(&Op::default());
         self.tally =
             Tally { xid: header.xid, multi, length: length as u64, reply, ..Tally::default() };
     }
@@ -79,9 +79,9 @@ impl Write {
     pub(super) fn read(&mut self, body: &[u8], rules: &Rules) -> usize {
         let mut rest = body;
         while let Some(op) = self.reader.next_op(&mut rest) {
-            if self.tally.ops == 0 || rank(op) > rank(&self.principal) {
-                self.principal.copy_from(op);
-                self.tally.principal_at = self.tally.ops;
+            if self.tally.ops == 0 || rank(op) > rank(&self.largest) {
+                self.largest.copy_from(op);
+                self.tally.largest_at = self.tally.ops;
             }
             self.tally.add(op, rules);
         }
@@ -90,9 +90,8 @@ impl Write {
 
     /// Makes the best of a body whose end will not be seen.
     pub(super) fn stop_short(&mut self) {
-        if let Some(op) = self.reader.unfinished_op().filter(|op| rank(op) >= rank(&self.principal))
-        {
-            self.principal.copy_from(op);
+        if let Some(op) = self.reader.unfinished_op().filter(|op| rank(op) >= rank(&self.largest)) {
+            self.largest.copy_from(op);
         }
     }
 
@@ -101,12 +100,12 @@ impl Write {
     }
 
     pub(super) fn name(&self) -> String {
-        String::from_utf8_lossy(&self.principal.path).into_owned()
+        String::from_utf8_lossy(&self.largest.path).into_owned()
     }
 
     pub(super) fn question(&mut self, limit: u64, setting: &'static str) -> Question<'_> {
         Question {
-            path: String::from_utf8_lossy(&self.principal.path),
+            path: String::from_utf8_lossy(&self.largest.path),
             bytes: self.tally.length,
             ops: self.tally.ops.max(1) as u64,
             limit,
@@ -117,15 +116,15 @@ impl Write {
 
     /// The length of the reply that would read the largest of its data back.
     pub(super) fn read_back(&self) -> u64 {
-        let stores = self.principal.kind.stores_data();
-        if stores { size::get_data_reply(self.principal.data_bytes) } else { 0 }
+        let stores = self.largest.kind.stores_data();
+        if stores { size::get_data_reply(self.largest.data_bytes) } else { 0 }
     }
 
     /// The length of the reply that it is judged by: the longer of success and failure. A multi
     /// that stores nothing goes by success alone, so that deletes which would work are not refused.
     pub(super) fn own_reply(&self) -> u64 {
         let Tally { multi, ops, reply, .. } = self.tally;
-        if multi && self.principal.kind.stores_data() {
+        if multi && self.largest.kind.stores_data() {
             reply.max(size::failed_multi_reply(ops as u64))
         } else {
             reply
@@ -180,7 +179,7 @@ impl Tally {
         let place = self.parts.partition_point(|part| part.bytes >= op.wire_bytes);
         if place < MAX_PARTS {
             let path = String::from_utf8_lossy(&op.path).into_owned();
-            let part = Part { path, kind: op.kind, bytes: op.wire_bytes };
+            let part = MultiOp { path, kind: op.kind, bytes: op.wire_bytes };
             self.parts.truncate(MAX_PARTS - 1);
             self.parts.insert(place, part);
         }

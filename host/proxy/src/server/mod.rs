@@ -8,8 +8,8 @@ mod journal;
 mod monitor;
 mod report;
 mod route;
+mod stats;
 mod tls;
-mod vitals;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -22,7 +22,7 @@ use weir_guards::metadata::MetadataService;
 
 use self::error::ProxyError;
 use self::monitor::Monitor;
-use self::route::{Route, Shared};
+use self::route::{ProxyState, Route};
 use self::tls::Tls;
 use crate::keys::ROUTES;
 use crate::rules::LiveRules;
@@ -30,7 +30,7 @@ use crate::rules::LiveRules;
 /// The running proxy. Dropping it closes its ports; open connections end with the runtime.
 pub struct Proxy {
     routes: Vec<Arc<Route>>,
-    shared: Arc<Shared>,
+    shared: Arc<ProxyState>,
     settings: SettingsWatch,
     _accepting: JoinSet<()>,
 }
@@ -45,7 +45,7 @@ impl Proxy {
     ) -> Result<Self, ProxyError> {
         let at_start = Arc::clone(&settings.borrow());
         let (monitor, tls) = (Monitor::new(guard, refusals), Tls::new(&at_start)?);
-        let shared = Arc::new(Shared { monitor, tls, open: AtomicU64::default() });
+        let shared = Arc::new(ProxyState { monitor, tls, open: AtomicU64::default() });
 
         let _in_runtime = runtime.enter();
         let bound = at_start.get(&ROUTES).into_iter().map(|ends| {

@@ -18,7 +18,7 @@ use weir_zookeeper::size;
 use super::children::ChildLists;
 use super::journal::{Journal, REPEAT_RATE};
 use crate::finding::{Finding, Outcome, Subject};
-use crate::relay::{Event, Overseer, Question};
+use crate::relay::{Event, Question, RelayObserver};
 use crate::rules::{MAX_REPLY, Rules, TARGET};
 use crate::{finding, relay};
 
@@ -46,15 +46,15 @@ pub(super) struct Monitor {
     child_lists: Mutex<ChildLists>,
     log_rate: Mutex<LogRateLimiter>,
     pub(super) allowed: AtomicU64,
-    pub(super) spared: AtomicU64,
-    pub(super) config_reads: Reminder,
-    pub(super) tls_clients: Reminder,
-    pub(super) old_server: Reminder,
+    pub(super) exempt: AtomicU64,
+    pub(super) config_reads: ClientWarning,
+    pub(super) tls_clients: ClientWarning,
+    pub(super) old_server: ClientWarning,
 }
 
 /// Something that clients keep doing, and that an operator should put a stop to.
 #[derive(Debug, Default)]
-pub(super) struct Reminder(Mutex<Occurrences>);
+pub(super) struct ClientWarning(Mutex<Occurrences>);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Occurrences {
@@ -70,7 +70,7 @@ impl Default for Occurrences {
 }
 
 /// The monitor, as it deals with one client.
-pub(super) struct Attendant<'a> {
+pub(super) struct ConnectionObserver<'a> {
     monitor: &'a Monitor,
     client: SocketAddr,
     /// Kept from one write to the next, so that a question allocates nothing.
@@ -87,10 +87,10 @@ impl Monitor {
             child_lists: Mutex::default(),
             log_rate: Mutex::new(LogRateLimiter::new(50, Duration::from_secs(10))),
             allowed: AtomicU64::default(),
-            spared: AtomicU64::default(),
-            config_reads: Reminder::default(),
-            tls_clients: Reminder::default(),
-            old_server: Reminder::default(),
+            exempt: AtomicU64::default(),
+            config_reads: ClientWarning::default(),
+            tls_clients: ClientWarning::default(),
+            old_server: ClientWarning::default(),
         }
     }
 
@@ -118,7 +118,7 @@ impl Monitor {
     }
 }
 
-impl Reminder {
+impl ClientWarning {
     pub(super) fn raise(&self, client: SocketAddr, advice: &str) {
         let now = clock::now();
         let mut seen = self.0.lock();
@@ -134,9 +134,9 @@ impl Reminder {
     }
 }
 
-impl Overseer for Attendant<'_> {
+impl RelayObserver for ConnectionObserver<'_> {
     fn ask(&self, question: Question<'_>, now: Instant) -> relay::Verdict {
-        let part = |op: relay::Part| Part {
+        let part = |op: relay::MultiOp| Part {
             name: op.path,
             kind: op.kind.name().to_owned(),
             bytes: op.bytes,
@@ -171,8 +171,8 @@ impl Overseer for Attendant<'_> {
                 monitor.allowed.fetch_add(1, Relaxed);
                 monitor.settle(path, |subject| subject != Subject::ChildList);
             }
-            Event::Spared => {
-                monitor.spared.fetch_add(1, Relaxed);
+            Event::Exempt => {
+                monitor.exempt.fetch_add(1, Relaxed);
             }
             Event::Deleting { path } => {
                 monitor.settle(path, |subject| subject != Subject::ChildList);
@@ -189,7 +189,7 @@ impl Overseer for Attendant<'_> {
     }
 }
 
-impl<'a> Attendant<'a> {
+impl<'a> ConnectionObserver<'a> {
     pub(super) fn new(monitor: &'a Monitor, client: SocketAddr) -> Self {
         let target = TARGET.to_owned();
         let input =

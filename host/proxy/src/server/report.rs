@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::outlook::{Alert, Outlook};
+use weir_base::status_builder::{Alert, StatusBuilder};
 
 use super::Proxy;
 use super::monitor::{OLD_SERVER_ADVICE, TLS_ADVICE, TRACKER_ADVICE};
@@ -17,22 +17,22 @@ use crate::status::{ProxyStatus, WriteCounts};
 const ALERT_FOR: Duration = Duration::from_secs(3600);
 
 impl Proxy {
-    pub fn status(&self, outlook: &mut Outlook, now: Instant) -> ProxyStatus {
+    pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> ProxyStatus {
         let (monitor, rules) = (&self.shared.monitor, Rules::new(&self.settings.borrow()));
         let (findings, totals) = monitor.with_journal(|j| (j.recent(now), j.totals()));
         let routes: Vec<_> = self.routes.iter().map(|route| route.status(now)).collect();
 
         let standing = findings.iter().filter(|recent| recent.standing);
-        outlook.headroom.extend(standing.map(|recent| headroom(&recent.finding)));
+        builder.headroom.extend(standing.map(|recent| headroom(&recent.finding)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
-        outlook.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
-        for (reminder, advice) in [
+        builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
+        for (warning, advice) in [
             (&monitor.config_reads, TRACKER_ADVICE),
             (&monitor.tls_clients, TLS_ADVICE),
             (&monitor.old_server, OLD_SERVER_ADVICE),
         ] {
-            if reminder.seen().last.is_some_and(|last| now.duration_since(last) < ALERT_FOR) {
-                outlook.alerts.push(Alert::new("proxy", advice));
+            if warning.seen().last.is_some_and(|last| now.duration_since(last) < ALERT_FOR) {
+                builder.alerts.push(Alert::new("proxy", advice));
             }
         }
 
@@ -43,7 +43,7 @@ impl Proxy {
         let writes = WriteCounts {
             allowed: monitor.allowed.load(Relaxed),
             warned: writes_with(Outcome::Warned),
-            exempt: monitor.spared.load(Relaxed),
+            exempt: monitor.exempt.load(Relaxed),
             would_refuse: writes_with(Outcome::WouldRefuse),
             refused: writes_with(Outcome::Refused),
         };

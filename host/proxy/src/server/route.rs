@@ -15,13 +15,13 @@ use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::pki_types::ServerName;
 use weir_base::clock;
 
-use super::connection::{Connection, Cut};
-use super::monitor::{Attendant, Monitor, TLS_ADVICE};
+use super::connection::{Connection, ConnectionError};
+use super::monitor::{ConnectionObserver, Monitor, TLS_ADVICE};
+use super::stats::RouteStats;
 use super::tls::Tls;
-use super::vitals::Vitals;
 use crate::keys;
 use crate::keys::MAX_CONNECTIONS;
-use crate::relay::Opening;
+use crate::relay::Handshake;
 use crate::rules::{LiveRules, Rules};
 use crate::status::RouteStatus;
 
@@ -34,12 +34,12 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub(super) struct Route {
     /// With the port that was bound.
     ends: keys::Route,
-    shared: Arc<Shared>,
-    vitals: Vitals,
+    shared: Arc<ProxyState>,
+    stats: RouteStats,
 }
 
 /// What all routes share.
-pub(super) struct Shared {
+pub(super) struct ProxyState {
     pub(super) monitor: Monitor,
     pub(super) tls: Option<Tls>,
     /// The connections that are open.
@@ -52,20 +52,20 @@ enum Member {
 }
 
 /// A client's place among those that are served, until it is dropped.
-struct Seat(Arc<Route>);
+struct ConnectionPermit(Arc<Route>);
 
 impl Route {
     /// Needs a Tokio runtime.
     pub(super) fn bind(
         mut ends: keys::Route,
-        shared: Arc<Shared>,
+        shared: Arc<ProxyState>,
     ) -> io::Result<(Arc<Self>, TcpListener)> {
         let socket = if ends.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(ends.listen)?;
         let listener = socket.listen(BACKLOG)?;
         ends.listen = listener.local_addr()?;
-        Ok((Arc::new(Self { ends, shared, vitals: Vitals::default() }), listener))
+        Ok((Arc::new(Self { ends, shared, stats: RouteStats::default() }), listener))
     }
 
     pub(super) async fn accept(self: Arc<Self>, listener: TcpListener, mut rules: LiveRules) {
@@ -75,23 +75,23 @@ impl Route {
             let (client, address) = match listener.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
-                    let mend = "each client takes two descriptors, so raise `ulimit -n`";
-                    self.fail(format!("the proxy cannot accept on `{listen}`: {error}; {mend}"));
+                    let fix = "each client takes two descriptors, so raise `ulimit -n`";
+                    self.fail(format!("the proxy cannot accept on `{listen}`: {error}; {fix}"));
                     tokio::time::sleep(ACCEPT_PAUSE).await;
                     continue;
                 }
             };
-            self.vitals.accepted.fetch_add(1, Relaxed);
+            self.stats.accepted.fetch_add(1, Relaxed);
             let (most, limit) = most_connections(rules.current());
-            let Some(seat) = Seat::take(&self, most) else {
-                self.vitals.dropped.lock().over_limit += 1;
+            let Some(permit) = ConnectionPermit::take(&self, most) else {
+                self.stats.dropped.lock().over_limit += 1;
                 self.fail(format!("the proxy turns clients away at {most}: raise `{limit}`"));
                 continue;
             };
             let rules = rules.clone();
             tokio::spawn(async move {
-                if let Err(cut) = seat.0.serve(client, address, rules).await {
-                    seat.0.note_cut(&cut, address);
+                if let Err(failure) = permit.0.serve(client, address, rules).await {
+                    permit.0.note_failure(&failure, address);
                 }
             });
         }
@@ -102,12 +102,12 @@ impl Route {
             listen: self.ends.listen,
             member: self.ends.member.clone(),
             tls: self.shared.tls.is_some(),
-            connections: self.vitals.open.load(Relaxed),
-            accepted: self.vitals.accepted.load(Relaxed),
-            dropped: self.vitals.dropped.lock().clone(),
-            request_bytes: self.vitals.request_bytes.load(Relaxed),
-            reply_bytes: self.vitals.reply_bytes.load(Relaxed),
-            last_error: self.vitals.last_error(now),
+            connections: self.stats.open.load(Relaxed),
+            accepted: self.stats.accepted.load(Relaxed),
+            dropped: self.stats.dropped.lock().clone(),
+            request_bytes: self.stats.request_bytes.load(Relaxed),
+            reply_bytes: self.stats.reply_bytes.load(Relaxed),
+            last_error: self.stats.last_error(now),
         }
     }
 
@@ -118,30 +118,32 @@ impl Route {
         mut client: TcpStream,
         address: SocketAddr,
         mut rules: LiveRules,
-    ) -> Result<(), Cut> {
+    ) -> Result<(), ConnectionError> {
         client.set_nodelay(true)?;
-        let patience = rules.current().connect_timeout;
+        let time_limit = rules.current().connect_timeout;
         let mut early = Vec::new();
-        let opening = timeout(patience, read_opening(&mut client, &mut early));
-        let opening = opening.await.map_err(|_| Cut::Silent)??;
+        let opening = timeout(time_limit, read_opening(&mut client, &mut early));
+        let opening = opening.await.map_err(|_| ConnectionError::Silent)??;
         let monitor = &self.shared.monitor;
         match opening {
-            Opening::Garbage => return Err(Cut::Garbage),
-            Opening::Tls => monitor.tls_clients.raise(address, TLS_ADVICE),
-            Opening::Session { .. } | Opening::Word => {}
+            Handshake::Garbage => return Err(ConnectionError::Garbage),
+            Handshake::Tls => monitor.tls_clients.raise(address, TLS_ADVICE),
+            Handshake::Session { .. } | Handshake::Word => {}
         }
-        self.vitals.request_bytes.fetch_add(early.len() as u64, Relaxed);
+        self.stats.request_bytes.fetch_add(early.len() as u64, Relaxed);
 
-        let member = timeout(patience, self.dial()).await;
+        let member = timeout(time_limit, self.dial()).await;
         let member = member.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
         let member = member.map_err(|error| match error.kind() {
             // It took the connection, and hung up before the proxy had looked.
-            io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => Cut::Unwelcome,
-            _ => Cut::Unreachable(error),
+            io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => {
+                ConnectionError::HandshakeRefused
+            }
+            _ => ConnectionError::Unreachable(error),
         })?;
 
-        let attendant = Attendant::new(monitor, address);
-        let connection = Connection::new(opening, attendant, &self.vitals);
+        let observer = ConnectionObserver::new(monitor, address);
+        let connection = Connection::new(opening, observer, &self.stats);
         match member {
             Member::Plain(mut member) => {
                 connection.run(early, client.split(), member.split(), rules).await
@@ -167,37 +169,39 @@ impl Route {
         Ok(Member::Tls(Box::new(stream)))
     }
 
-    fn note_cut(&self, cut: &Cut, client: SocketAddr) {
-        let mut dropped = self.vitals.dropped.lock();
-        *match cut {
-            Cut::Hangup(_) | Cut::Reset(_) => return,
-            Cut::Silent => &mut dropped.silent,
-            Cut::Garbage | Cut::NotZooKeeper(_) => &mut dropped.malformed,
-            Cut::Unreachable(_) | Cut::Unwelcome => &mut dropped.unreachable,
-            Cut::Stalled => &mut dropped.stalled,
+    fn note_failure(&self, failure: &ConnectionError, client: SocketAddr) {
+        let mut dropped = self.stats.dropped.lock();
+        *match failure {
+            ConnectionError::Hangup(_) | ConnectionError::Reset(_) => return,
+            ConnectionError::Silent => &mut dropped.silent,
+            ConnectionError::Garbage | ConnectionError::NotZooKeeper(_) => &mut dropped.malformed,
+            ConnectionError::Unreachable(_) | ConnectionError::HandshakeRefused => {
+                &mut dropped.unreachable
+            }
+            ConnectionError::Stalled => &mut dropped.stalled,
         } += 1;
         drop(dropped);
-        let mend = match cut {
-            Cut::Unreachable(_) | Cut::NotZooKeeper(_) => {
+        let fix = match failure {
+            ConnectionError::Unreachable(_) | ConnectionError::NotZooKeeper(_) => {
                 "check the route, the member and the TLS settings"
             }
-            Cut::Unwelcome => {
+            ConnectionError::HandshakeRefused => {
                 "check its quorum, whether it wants TLS, and its `maxClientCnxns`, which all the \
                  proxy's clients share"
             }
             _ => {
                 if self.shared.monitor.may_log() {
-                    tracing::info!(%client, "the proxy closed a connection: {cut}");
+                    tracing::info!(%client, "the proxy closed a connection: {failure}");
                 }
                 return;
             }
         };
-        self.fail(format!("the proxy cannot use `{}`: {cut}; {mend}", self.ends.member));
+        self.fail(format!("the proxy cannot use `{}`: {failure}; {fix}", self.ends.member));
     }
 
     /// Clients retry fast, so only a change is logged.
     fn fail(&self, error: String) {
-        if self.vitals.on_error(&error, clock::now()) && self.shared.monitor.may_log() {
+        if self.stats.on_error(&error, clock::now()) && self.shared.monitor.may_log() {
             tracing::warn!("{error}");
         }
     }
@@ -212,9 +216,9 @@ fn most_connections(rules: &Rules) -> (u64, &'static str) {
     }
 }
 
-async fn read_opening(client: &mut TcpStream, early: &mut Vec<u8>) -> io::Result<Opening> {
+async fn read_opening(client: &mut TcpStream, early: &mut Vec<u8>) -> io::Result<Handshake> {
     loop {
-        if let Some(opening) = Opening::of(early) {
+        if let Some(opening) = Handshake::of(early) {
             return Ok(opening);
         }
         if client.read_buf(early).await? == 0 {
@@ -223,18 +227,18 @@ async fn read_opening(client: &mut TcpStream, early: &mut Vec<u8>) -> io::Result
     }
 }
 
-impl Seat {
+impl ConnectionPermit {
     fn take(route: &Arc<Route>, most: u64) -> Option<Self> {
         let one_more = |open: u64| (open < most).then_some(open + 1);
         route.shared.open.fetch_update(Relaxed, Relaxed, one_more).ok()?;
-        route.vitals.open.fetch_add(1, Relaxed);
+        route.stats.open.fetch_add(1, Relaxed);
         Some(Self(Arc::clone(route)))
     }
 }
 
-impl Drop for Seat {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
-        self.0.vitals.open.fetch_sub(1, Relaxed);
+        self.0.stats.open.fetch_sub(1, Relaxed);
         self.0.shared.open.fetch_sub(1, Relaxed);
     }
 }

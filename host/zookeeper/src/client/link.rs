@@ -38,13 +38,13 @@ impl State {
 /// The client, while it is connected.
 pub(super) type Link = Option<Arc<Client>>;
 
-pub(super) struct Keeper {
+pub(super) struct Reconnector {
     options: Arc<Options>,
     link: watch::Sender<Link>,
     state: watch::Sender<State>,
 }
 
-impl Keeper {
+impl Reconnector {
     pub(super) fn new(
         options: Arc<Options>,
     ) -> (Self, watch::Receiver<Link>, watch::Receiver<State>) {

@@ -32,9 +32,9 @@ pub use watch::{Event, Watch};
 /// queued for later. A service runs in a loop of [`connected`](Self::connected), making its watches
 /// and ephemeral nodes, reading what it needs, and following the watches until they end.
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(Arc<SessionInner>);
 
-struct Shared {
+struct SessionInner {
     options: Arc<Options>,
     max_request: AtomicU64,
     link: channel::Receiver<link::Link>,
@@ -49,9 +49,9 @@ impl Session {
         let max_request = options.max_request.into();
         let options = Arc::new(options);
         let (closing, closed) = channel::channel(false);
-        let (keeper, link, state) = link::Keeper::new(Arc::clone(&options));
-        runtime.spawn(keeper.run(closed));
-        Ok(Self(Arc::new(Shared { options, max_request, link, state, closing })))
+        let (reconnector, link, state) = link::Reconnector::new(Arc::clone(&options));
+        runtime.spawn(reconnector.run(closed));
+        Ok(Self(Arc::new(SessionInner { options, max_request, link, state, closing })))
     }
 
     /// Connects for a one-shot command, which would rather fail than wait.

@@ -84,7 +84,7 @@ pub async fn scan(
         let batch = pending.split_off(pending.len().saturating_sub(BATCH));
         let visits = join_all(batch.iter().map(|path| visit(session, path))).await;
         for (path, visit) in batch.into_iter().zip(visits) {
-            let Visit { data_bytes, names, denied } = visit?;
+            let ScannedZnode { data_bytes, names, denied } = visit?;
             if let Some(bytes) = data_bytes {
                 let full_path = session.options().full_path(&path);
                 let (limit, packet_bytes, share) = limits.of_data(&full_path, bytes);
@@ -114,7 +114,7 @@ pub async fn scan(
 const BATCH: usize = 128;
 
 #[derive(Default)]
-struct Visit {
+struct ScannedZnode {
     /// None if the znode has gone, or its stat is hidden.
     data_bytes: Option<u64>,
     names: Vec<String>,
@@ -122,12 +122,12 @@ struct Visit {
 }
 
 /// A long walk should outlive the election of a new leader, so a lost connection is waited out.
-async fn visit(session: &Session, path: &str) -> Result<Visit, ZkError> {
+async fn visit(session: &Session, path: &str) -> Result<ScannedZnode, ZkError> {
     let deadline = clock::now() + 2 * session.options().session_timeout;
     loop {
-        let mut visit = Visit::default();
+        let mut visit = ScannedZnode::default();
         match read(session, path, &mut visit).await {
-            Err(ZkError::NoAuth) => return Ok(Visit { denied: true, ..visit }),
+            Err(ZkError::NoAuth) => return Ok(ScannedZnode { denied: true, ..visit }),
             Err(error) if error.is_transient() && clock::now() < deadline => {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
@@ -139,7 +139,7 @@ async fn visit(session: &Session, path: &str) -> Result<Visit, ZkError> {
     }
 }
 
-async fn read(session: &Session, path: &str, visit: &mut Visit) -> Result<(), ZkError> {
+async fn read(session: &Session, path: &str, visit: &mut ScannedZnode) -> Result<(), ZkError> {
     let Some(stat) = session.exists(path).await? else { return Ok(()) };
     visit.data_bytes = Some(stat.data_bytes);
     if stat.children > 0 {

@@ -11,7 +11,7 @@ use crate::guests::Guest;
 use crate::measure::Report;
 use crate::servers::{DISK, overshoot, time_until};
 use crate::support::fluss::{Client, Library};
-use crate::support::{PATIENCE, Server, wait_until};
+use crate::support::{Server, TIMEOUT, wait_until};
 
 const MIB: f64 = 1_048_576.0;
 const LOCK: Duration = Duration::from_secs(10);
@@ -95,9 +95,9 @@ impl Trial<'_> {
         self.admin.create("t");
         self.client.ok(&format!("write name=w tables=t {writer}"));
         let halfway = (start + 0.85) / 2.0;
-        time_until(PATIENCE, || disk.usage() >= halfway).context("the writer stalled")?;
+        time_until(TIMEOUT, || disk.usage() >= halfway).context("the writer stalled")?;
         let (passed_halfway, usage_then) = (Instant::now(), disk.usage());
-        time_until(PATIENCE, || disk.usage() >= 0.85).context("the writer stalled")?;
+        time_until(TIMEOUT, || disk.usage() >= 0.85).context("the writer stalled")?;
         let seconds = passed_halfway.elapsed().as_secs_f64();
         let bytes_per_second = (disk.usage() - usage_then) * DISK as f64 / seconds;
 
@@ -107,7 +107,7 @@ impl Trial<'_> {
         // By the disk, since pyfluss stops all of Python while its buffer is full.
         disk.free();
         let (freed, usage_when_freed) = (Instant::now(), disk.usage());
-        time_until(PATIENCE, || disk.usage() > usage_when_freed).context("the writer stalled")?;
+        time_until(TIMEOUT, || disk.usage() > usage_when_freed).context("the writer stalled")?;
         let recovery = freed.elapsed();
         self.finish();
         Ok(Lock { bytes_per_second, usage, refused_bytes, recovery })

@@ -8,7 +8,7 @@ use super::{FULL_SPEED, cluster};
 use crate::measure::Report;
 use crate::servers::{overshoot, rate, time_until};
 use crate::support::kafka::Role;
-use crate::support::{PATIENCE, wait_until};
+use crate::support::{TIMEOUT, wait_until};
 
 const WINDOW: Duration = Duration::from_secs(15);
 
@@ -27,7 +27,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         disk.fill_to(start);
         java.ok("create topic=t on=0,1");
         java.ok(&format!("write name=w topic=t {writer}"));
-        time_until(PATIENCE, || disk.usage() >= 0.85).context("the disk did not fill")?;
+        time_until(TIMEOUT, || disk.usage() >= 0.85).context("the disk did not fill")?;
         let share = rate(&mut java, "other", WINDOW) / undisturbed;
         report.at_most(&format!("{pace}, points past the limit"), overshoot(disk.usage()), 1.0);
         report.at_least(&format!("{pace}, another partition's share of its rate"), share, 0.95);
@@ -35,8 +35,8 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         java.ok("mark name=w");
         disk.free();
         let is_unlocked = || kafka.servers[1].weir.status()["disk"]["locked"] == false;
-        time_until(PATIENCE, is_unlocked).context("the lock stayed")?;
-        let back = time_until(PATIENCE, || java.ask("idle name=w") == "0").context("it stalled")?;
+        time_until(TIMEOUT, is_unlocked).context("the lock stayed")?;
+        let back = time_until(TIMEOUT, || java.ask("idle name=w") == "0").context("it stalled")?;
         report.at_most(&format!("{pace}, seconds from the unlock"), back.as_secs_f64(), 1.5);
         java.stop("w");
         java.ok("delete topic=t");

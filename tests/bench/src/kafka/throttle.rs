@@ -10,7 +10,7 @@ use crate::guests::Guest;
 use crate::measure::Report;
 use crate::servers::{DISK, time_until};
 use crate::support::kafka::Role;
-use crate::support::{PATIENCE, wait_until};
+use crate::support::{TIMEOUT, wait_until};
 
 /// The name, whether it is librdkafka, the throttle's rate and the writer.
 const LOADS: [(&str, bool, u64, &str); 5] = [
@@ -48,7 +48,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         let before = written();
         server.serve("write", &Guest::allowing().build());
         let is_free = || written() - before > 5.0 * rate as f64;
-        let free = time_until(PATIENCE, is_free).context("it did not let go")?;
+        let free = time_until(TIMEOUT, is_free).context("it did not let go")?;
         report.at_most(&format!("{name}, seconds to let go"), free.as_secs_f64(), 2.0);
         drop(client);
         admin.ok("delete topic=t");

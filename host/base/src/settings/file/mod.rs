@@ -87,8 +87,8 @@ impl Parser {
         let origin = self.origin(line);
         let (own_key, value) = match &line.shape {
             Shape::Pair { key, value } => (key.as_str(), *value),
-            Shape::Item(item) => return self.pass_over(item, &origin, false).map(|()| 0),
-            Shape::Other(text) => return self.pass_over(text, &origin, true).map(|()| 0),
+            Shape::Item(item) => return self.skip(item, &origin, false).map(|()| 0),
+            Shape::Other(text) => return self.skip(text, &origin, true).map(|()| 0),
         };
         self.parents.retain(|(indent, _)| *indent < line.indent);
         let nested = self.parents.last().map(|(_, parent)| format!("{parent}.{own_key}"));
@@ -193,7 +193,7 @@ impl Parser {
     }
 
     /// A line that sets nothing. It is never quoted, since it may hold a secret.
-    fn pass_over(&mut self, text: &str, origin: &Origin, warn: bool) -> Result<(), SettingsError> {
+    fn skip(&mut self, text: &str, origin: &Origin, warn: bool) -> Result<(), SettingsError> {
         let word = text.split([' ', '\t', ':', '=', ';', ',']).next().unwrap_or_default();
         if word.starts_with("weir.") || self.schema.find(word).is_some() {
             return Err(origin.error(word, "this is not a setting: write `key: value`"));

@@ -1,7 +1,7 @@
 //! `weir demo`: a real host, a real disk and a real writer, for half a minute.
 
-mod stage;
-mod story;
+mod folders;
+mod steps;
 mod writer;
 
 use std::net::Ipv4Addr;
@@ -13,8 +13,8 @@ use anyhow::Context;
 use serde_json::json;
 use weir::Host;
 
-use self::stage::Stage;
-use self::story::Story;
+use self::folders::DemoFolders;
+use self::steps::Demo;
 use crate::client::HostArgs;
 use crate::output::{Exit, Output};
 use crate::serving::{Listeners, Process};
@@ -37,28 +37,30 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         return Err(error).context("cannot start `unshare`");
     }
     let process = Process::new(true)?;
-    let stage = if args.own_mounts { Stage::private()? } else { Stage::borrowed(args.dir)? };
+    let folders =
+        if args.own_mounts { DemoFolders::private()? } else { DemoFolders::borrowed(args.dir)? };
 
     let mut host = Host::builder().set("weir.server-id", "0");
-    for (key, value) in stage.settings() {
+    for (key, value) in folders.settings() {
         host = host.set(key, value);
     }
-    let host = host.data_dir(stage.data()).policy_dir(stage.policies()).state_dir(stage.state());
+    let host =
+        host.data_dir(folders.data()).policy_dir(folders.policies()).state_dir(folders.state());
     let listeners = Listeners {
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
         token: None,
         max_connections: Listeners::DEFAULT_MAX_CONNECTIONS,
         monitor: None,
-        state_dir: stage.state(),
+        state_dir: folders.state(),
     };
-    let client = HostArgs { state_dir: Some(stage.state()), ..HostArgs::default() }.client()?;
+    let client = HostArgs { state_dir: Some(folders.state()), ..HostArgs::default() }.client()?;
     let mut serving = process.serve(host.build()?, listeners)?;
-    let told = Story::new(&stage, &mut serving, client, out).tell();
+    let told = Demo::new(&folders, &mut serving, client, out).run();
     serving.stop();
 
-    let folder = stage.remove()?;
-    let (chapters, written) = told.context("the demo stopped, and has cleaned up")?;
-    let report = json!({ "chapters": chapters, "bytes_written": written, "removed": folder });
+    let folder = folders.remove()?;
+    let (steps, written) = told.context("the demo stopped, and has cleaned up")?;
+    let report = json!({ "chapters": steps, "bytes_written": written, "removed": folder });
     out.show(&report, |text| {
         let written = weir_base::text::size(written);
         *text = format!(

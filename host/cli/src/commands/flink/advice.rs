@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use weir_base::text::{printable, size};
-use weir_flink::format::{Mode, Operator, Part, Report};
+use weir_flink::format::{Mode, Operator, Report, StatePart};
 
 use super::growth::Growth;
 
@@ -19,7 +19,8 @@ pub(super) struct Advice<'a> {
     operator_id: &'a str,
     state: Option<&'a str>,
     pub(super) finding: String,
-    pub(super) mend: String,
+    #[serde(rename = "mend")]
+    pub(super) fix: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -52,7 +53,7 @@ pub(super) fn advise<'a>(
 }
 
 /// One subtask gets back only what it wrote, so nothing can multiply.
-fn is_suspect_union(part: &Part) -> bool {
+fn is_suspect_union(part: &StatePart) -> bool {
     part.state.is_some_and(|state| state.mode == Mode::Union && state.elements >= MANY_ELEMENTS)
         && part.operator.parallelism > 1
 }
@@ -72,15 +73,15 @@ fn over_frame_size(operator: &Operator, frame_size: u64) -> Advice<'_> {
         true => "shrink the union state: more parallelism only makes it worse",
         false => "spread the state over more subtasks, or keep fewer elements",
     };
-    let mend = format!(
+    let fix = format!(
         "To restore now, raise pekko.framesize (akka.framesize before 1.18) well above that on the \
          JobManager and every TaskManager, or restore with Flink 2.2 or later, which sends such data \
          through the blob store. Then {cure}."
     );
-    Advice { case: Case::OverFrameSize, operator_id: &operator.id, state: None, finding, mend }
+    Advice { case: Case::OverFrameSize, operator_id: &operator.id, state: None, finding, fix }
 }
 
-fn union_growth<'a>(part: &Part<'a>, growth: Option<&Growth>, frame_size: u64) -> Advice<'a> {
+fn union_growth<'a>(part: &StatePart<'a>, growth: Option<&Growth>, frame_size: u64) -> Advice<'a> {
     let (elements, parallelism) = (part.elements(), u64::from(part.operator.parallelism));
     let state = format!("Union state {} of {}", quoted(part.name()), quoted(part.operator.label()));
     let before = growth.and_then(|growth| growth.elements_before(part)).filter(|&count| count > 0);
@@ -112,7 +113,7 @@ fn union_growth<'a>(part: &Part<'a>, growth: Option<&Growth>, frame_size: u64) -
             );
         }
     }
-    let mend = "Make each subtask keep only its own elements, or use split list state. State that no \
+    let fix = "Make each subtask keep only its own elements, or use split list state. State that no \
         code reads any more, as when a changed uid leaves an operator behind, is written back whole: \
         give the operator a fresh uid and restore once with --allowNonRestoredState, which drops all \
         its state, or remove it with the State Processor API. A lower inline threshold does not help.";
@@ -121,11 +122,11 @@ fn union_growth<'a>(part: &Part<'a>, growth: Option<&Growth>, frame_size: u64) -
         operator_id: &part.operator.id,
         state: Some(part.name()),
         finding,
-        mend: mend.into(),
+        fix: fix.into(),
     }
 }
 
-fn large_state<'a>(part: &Part<'a>) -> Advice<'a> {
+fn large_state<'a>(part: &StatePart<'a>) -> Advice<'a> {
     let what = match part.state {
         Some(state) => format!("{} state {}", part.kind, quoted(&state.name)),
         None if part.kind == "overhead" => "overhead".to_owned(),
@@ -137,7 +138,7 @@ fn large_state<'a>(part: &Part<'a>) -> Advice<'a> {
         quoted(part.operator.label()),
         size(part.share.bytes),
     );
-    let mend = if part.kind == "coordinator" {
+    let fix = if part.kind == "coordinator" {
         "Coordinator state is always inline. Have the source forget finished splits or files, and \
          give the JobManager heap for it."
     } else if part.share.inline_bytes > part.share.bytes / 2 {
@@ -154,7 +155,7 @@ fn large_state<'a>(part: &Part<'a>) -> Advice<'a> {
         operator_id: &part.operator.id,
         state,
         finding,
-        mend: mend.into(),
+        fix: fix.into(),
     }
 }
 

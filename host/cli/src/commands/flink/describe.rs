@@ -157,7 +157,7 @@ impl Description<'_> {
             };
             writeln!(text, "\n{}", self.out.paint(style, title))?;
             paragraph(text, &advice.finding)?;
-            paragraph(text, &advice.mend)?;
+            paragraph(text, &advice.fix)?;
         }
         Ok(())
     }

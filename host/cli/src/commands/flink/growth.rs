@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use weir_flink::format::{Part, Report};
+use weir_flink::format::{Report, StatePart};
 
 #[derive(Debug, Serialize)]
 pub(super) struct Growth<'a> {
@@ -47,7 +47,7 @@ impl<'a> Growth<'a> {
     }
 
     /// The elements that a part of the later file had before, unless it is new.
-    pub(super) fn elements_before(&self, part: &Part) -> Option<u64> {
+    pub(super) fn elements_before(&self, part: &StatePart) -> Option<u64> {
         let identity = (part.operator.id.as_str(), part.kind, part.name());
         let change = self.changes.iter().find(|c| (c.operator_id, c.kind, c.name) == identity);
         change.map_or(Some(part.elements()), |change| Some(change.before?.elements))
@@ -55,8 +55,8 @@ impl<'a> Growth<'a> {
 }
 
 impl<'a> Change<'a> {
-    fn new(part: Part<'a>, before: Option<Part>, after: Option<Part>) -> Self {
-        let size = |part: Part| Size { bytes: part.share.bytes, elements: part.elements() };
+    fn new(part: StatePart<'a>, before: Option<StatePart>, after: Option<StatePart>) -> Self {
+        let size = |part: StatePart| Size { bytes: part.share.bytes, elements: part.elements() };
         Self {
             operator_id: &part.operator.id,
             operator: part.operator.label(),

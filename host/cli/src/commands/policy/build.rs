@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 use weir::policy::DecisionKind;
 use weir_base::text;
-use weir_engine::policy::workbench::PolicyModule;
+use weir_engine::policy::offline::PolicyModule;
 
 use super::module::{self, decision_parser};
 use crate::output::{Exit, Output};

@@ -11,7 +11,7 @@ use weir::policy::DecisionKind;
 use weir::settings::SCHEMA;
 use weir_base::format;
 use weir_base::text::printable;
-use weir_engine::policy::workbench::{Evaluation, PolicyModule, WorkbenchError};
+use weir_engine::policy::offline::{Evaluation, OfflineError, PolicyModule};
 
 use super::difference::{compact, differences};
 use super::module::{self, read_json};
@@ -110,20 +110,20 @@ impl Cases {
         module: &PolicyModule,
         case: &Case,
         warnings: &mut BTreeSet<String>,
-    ) -> Result<Evaluation, WorkbenchError> {
+    ) -> Result<Evaluation, OfflineError> {
         let pairs = self.settings.iter().chain(&case.settings);
         let settings = SCHEMA.settings(pairs.map(|(k, v)| (k, text_of(v.clone()))))?;
-        let workbench = module.vet(self.decision, &settings)?;
-        warnings.extend(settings.warnings().iter().chain(&workbench.report.warnings).cloned());
-        workbench.eval(Value::Object(case.input.clone()))
+        let runner = module.validate(self.decision, &settings)?;
+        warnings.extend(settings.warnings().iter().chain(&runner.report.warnings).cloned());
+        runner.eval(Value::Object(case.input.clone()))
     }
 }
 
 impl Case {
-    fn problems(&self, result: Result<Evaluation, WorkbenchError>) -> Vec<String> {
+    fn problems(&self, result: Result<Evaluation, OfflineError>) -> Vec<String> {
         let expected = self.expect.as_ref().unwrap_or(&Value::Null);
         let problem = match (&self.invalid, result) {
-            (Some(text), Err(WorkbenchError::Settings(refusal))) => {
+            (Some(text), Err(OfflineError::Settings(refusal))) => {
                 if refusal.to_string().contains(text) {
                     return Vec::new();
                 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Context;
 use serde_json::json;
 use weir_base::text::size;
-use weir_engine::policy::workbench::{PolicyModule, VetReport};
+use weir_engine::policy::offline::{PolicyModule, ValidationReport};
 
 use super::module::{ModuleArgs, SettingsArgs};
 use crate::output::{Exit, Output, Style};
@@ -23,9 +23,9 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let (module, decisions) = args.module.load()?;
     let mut reports = Vec::new();
     for &decision in &decisions {
-        let vetted = module.vet(decision, &settings);
+        let validated = module.validate(decision, &settings);
         let report =
-            vetted.with_context(|| format!("a host would refuse it for `{decision}`"))?.report;
+            validated.with_context(|| format!("a host would refuse it for `{decision}`"))?.report;
         report.warnings.iter().for_each(|warning| out.warn(warning));
         reports.push(report);
     }
@@ -38,7 +38,9 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         writeln!(text, "WIT       weir:policy@{wit}")?;
         writeln!(text, "sha256    {sha256}")?;
         writeln!(text, "size      {}", size(bytes as u64))?;
-        for VetReport { decision, fuel, fuel_limit, memory_bytes, memory_limit, .. } in &reports {
+        for ValidationReport { decision, fuel, fuel_limit, memory_bytes, memory_limit, .. } in
+            &reports
+        {
             writeln!(text, "decision  {decision}: {}", out.paint(Style::Green, "fit to serve"))?;
             writeln!(text, "  fuel    {fuel} of {fuel_limit} in its dearest sample call")?;
             let [used, limit] = [memory_bytes, memory_limit].map(|&bytes| size(bytes as u64));

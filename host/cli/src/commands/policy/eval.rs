@@ -30,9 +30,9 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     };
     let input = serde_json::from_slice(&json).context("the input is not valid JSON")?;
 
-    let workbench = module.vet(decision, &settings)?;
-    workbench.report.warnings.iter().for_each(|warning| out.warn(warning));
-    let evaluation = workbench.eval(input)?;
+    let runner = module.validate(decision, &settings)?;
+    runner.report.warnings.iter().for_each(|warning| out.warn(warning));
+    let evaluation = runner.eval(input)?;
     match &evaluation.fault {
         Some(fault) => out.note(format_args!("error: the call failed: {fault}")),
         None if evaluation.deferred => out.note("it defers, and the built-in policy answers:"),

@@ -10,7 +10,7 @@ use weir::policy::DecisionKind;
 use weir::settings::{SCHEMA, Settings};
 use weir_base::settings::Sources;
 use weir_base::text;
-use weir_engine::policy::workbench::PolicyModule;
+use weir_engine::policy::offline::PolicyModule;
 
 use crate::arguments::parse_assignment;
 use crate::output::{Output, UsageError};

@@ -39,8 +39,8 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     // An older host sends neither the order nor the words.
     rank_and_describe(&mut status.headroom);
     let rows = if args.all { usize::MAX } else { 10 };
-    let story = Story { status: &status, rows, out };
-    out.show(&(), |text| story.tell(text))?;
+    let view = StatusView { status: &status, rows, out };
+    out.show(&(), |text| view.write(text))?;
     Ok(Exit::Success)
 }
 
@@ -57,15 +57,15 @@ struct Status {
     agents: Vec<AgentStatus>,
 }
 
-struct Story<'a> {
+struct StatusView<'a> {
     status: &'a Status,
     /// The most that a list shows.
     rows: usize,
     out: Output,
 }
 
-impl Story<'_> {
-    fn tell(&self, text: &mut String) -> fmt::Result {
+impl StatusView<'_> {
+    fn write(&self, text: &mut String) -> fmt::Result {
         let headroom = &self.status.headroom;
         if let Some(worst) = headroom.first() {
             summary(worst).write(text, self.out, "", usize::MAX)?;

@@ -13,7 +13,7 @@ use weir_engine::policy::Policy;
 use weir_fluss::keys::MODE;
 use weir_fluss::laketable::archive::ArchiveError;
 use weir_fluss::trim::shared;
-use weir_fluss::trim::survey::UnplannedError;
+use weir_fluss::trim::table_plan::UnplannedError;
 use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, Trimmer};
 use weir_proxy::keys::zookeeper_address;
 use weir_zookeeper::client::{Options, Session, ZkError};
@@ -23,7 +23,7 @@ use weir_zookeeper::scan::{Limits, Scan, ScanOptions};
 
 /// A connection for one command.
 #[derive(Debug)]
-pub(crate) struct Errand {
+pub(crate) struct ZkCommand {
     pub(super) session: Session,
     pub(super) settings: Arc<Settings>,
     /// Why the shared settings are not among them.
@@ -34,7 +34,7 @@ pub(crate) struct Errand {
 
 /// Why a command cannot go on.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ErrandError {
+pub(crate) enum ZkCommandError {
     /// No setting names an ensemble.
     #[error("no ZooKeeper is named: give `--zookeeper HOST:PORT`, or a `--config` that has one")]
     NoEnsemble,
@@ -60,7 +60,7 @@ pub(crate) enum ErrandError {
     SharedSettings(String),
     /// A setting that should keep entries may not be doing so.
     #[error("nothing was written, because {0}")]
-    Doubt(String),
+    Conflict(String),
     /// The policy file does not load.
     #[error("the retention policy cannot be used: {0}")]
     Policy(String),
@@ -72,19 +72,19 @@ pub(crate) enum ErrandError {
     Unplanned(#[from] UnplannedError),
     /// Fluss writes faster than this command.
     #[error("lost {MAX_LOST_TRIMS} writes in a row to Fluss's commits: pause the table's tiering")]
-    Outrun,
+    TooManyLostWrites,
 }
 
-impl Errand {
+impl ZkCommand {
     /// Connects, or fails without waiting for the ensemble to come back. The shared settings win
     /// over the file, as on a host, but not over what was typed for this one command.
     pub(crate) async fn connect(
         mut sources: Sources,
         mut warn: impl FnMut(String),
-    ) -> Result<Self, ErrandError> {
+    ) -> Result<Self, ZkCommandError> {
         let mut settings = Arc::new(sources.read(&SCHEMA)?);
         settings.warnings().iter().cloned().for_each(&mut warn);
-        let address = zookeeper_address(&settings).ok_or(ErrandError::NoEnsemble)?;
+        let address = zookeeper_address(&settings).ok_or(ZkCommandError::NoEnsemble)?;
         let session = Session::connect(Options::new(address, &settings)).await?;
 
         let typed = sources.sets.iter().map(|(key, _)| key.clone()).collect();
@@ -110,9 +110,9 @@ impl Errand {
         &self,
         options: &ScanOptions,
         progress: impl FnMut(&Scan),
-    ) -> Result<Scan, ErrandError> {
+    ) -> Result<Scan, ZkCommandError> {
         match scan::scan(&self.session, Limits::new(&self.settings), options, progress).await {
-            Err(ZkError::NoNode) => Err(ErrandError::NoZnode(options.path.clone())),
+            Err(ZkError::NoNode) => Err(ZkCommandError::NoZnode(options.path.clone())),
             scanned => Ok(scanned?),
         }
     }
@@ -123,11 +123,11 @@ impl Errand {
     }
 
     /// A plan may be shown without the shared settings, but not written.
-    pub(super) fn require_shared_settings(&self) -> Result<(), ErrandError> {
-        self.unread.clone().map_or(Ok(()), |why| Err(ErrandError::SharedSettings(why)))
+    pub(super) fn require_shared_settings(&self) -> Result<(), ZkCommandError> {
+        self.unread.clone().map_or(Ok(()), |why| Err(ZkCommandError::SharedSettings(why)))
     }
 
-    pub(super) fn trimmer(&self) -> Result<Trimmer, ErrandError> {
+    pub(super) fn trimmer(&self) -> Result<Trimmer, ZkCommandError> {
         let policy = load_policy(&self.settings, self.settings.get(&POLICY_DIR))?;
         Ok(Trimmer::new(self.session.clone(), policy, Limits::new(&self.settings)))
     }
@@ -138,14 +138,14 @@ impl Errand {
 pub(super) fn load_policy(
     settings: &Arc<Settings>,
     dir: Option<PathBuf>,
-) -> Result<Policy<Retention>, ErrandError> {
+) -> Result<Policy<Retention>, ZkCommandError> {
     if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {
         let dir = text::path(dir);
-        return Err(ErrandError::Policy(format!("there is no folder `{dir}`")));
+        return Err(ZkCommandError::Policy(format!("there is no folder `{dir}`")));
     }
     let policy = Policy::load(settings, dir)?;
     match policy.status().last_error {
-        Some(error) => Err(ErrandError::Policy(error)),
+        Some(error) => Err(ZkCommandError::Policy(error)),
         None => Ok(policy),
     }
 }

@@ -13,7 +13,7 @@ use weir_base::text::printable;
 use weir_engine::keys::POLICY_DIR;
 use weir_zookeeper::keys::ADDRESS;
 
-use self::connection::{Errand, ErrandError};
+use self::connection::{ZkCommand, ZkCommandError};
 use crate::arguments::parse_assignment;
 use crate::output::{Exit, Output, UsageError};
 
@@ -78,20 +78,20 @@ impl Source {
 }
 
 /// Connects, does `work`, and ends the session.
-fn visit<T>(
+fn with_connection<T>(
     sources: Sources,
     out: Output,
-    work: impl AsyncFnOnce(&Errand) -> anyhow::Result<T>,
+    work: impl AsyncFnOnce(&ZkCommand) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start a runtime")?;
     let done = runtime.block_on(async {
-        let errand = match Errand::connect(sources, |warning| out.warn(warning)).await {
-            Err(error @ ErrandError::NoEnsemble) => Err(UsageError(error.to_string()))?,
+        let command = match ZkCommand::connect(sources, |warning| out.warn(warning)).await {
+            Err(error @ ZkCommandError::NoEnsemble) => Err(UsageError(error.to_string()))?,
             connected => connected?,
         };
-        let done = work(&errand).await;
-        errand.close().await;
+        let done = work(&command).await;
+        command.close().await;
         done
     });
     // A thread that is stuck on the archive's mount must not keep the command from ending.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use weir_base::text::size;
 use weir_zookeeper::scan::{Finding, Limit, Scan, ScanOptions, WARN_RATIO};
 
-use super::{Source, percent, shown, visit};
+use super::{Source, percent, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
 #[derive(Debug, clap::Args)]
@@ -35,8 +35,9 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
             told = (Instant::now(), scan.scanned);
         }
     };
-    let scan =
-        visit(source.sources(), out, async |errand| Ok(errand.scan(&options, progress).await?))?;
+    let scan = with_connection(source.sources(), out, async |command| {
+        Ok(command.scan(&options, progress).await?)
+    })?;
 
     out.show(&scan, |text| describe(text, &scan, options.warn_ratio, out))?;
     if scan.denied > 0 {

@@ -22,7 +22,7 @@ struct Request {
     unset: Vec<String>,
     local: bool,
     #[serde(rename = "for")]
-    lapse_after: Option<String>,
+    expires_after: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -60,7 +60,7 @@ async fn change(
     let mut view = app.host.settings();
     view.settings.retain(|key, _| touched.contains(key));
     view.sources.retain(|key, _| touched.contains(key));
-    view.lapses.retain(|key, _| touched.contains(key));
+    view.expiries.retain(|key, _| touched.contains(key));
     view.warnings.retain(|warning| !earlier_warnings.contains(warning));
     view.warnings.extend(notes);
     Ok(Json(Changed { hosts, view }))
@@ -85,12 +85,12 @@ impl Request {
         if self.set.is_empty() && self.unset.is_empty() {
             return Err(ApiError::bad_request("nothing to change: give `set` or `unset`"));
         }
-        let lapse_after = self.lapse_after.as_deref().map(quantity::duration).transpose();
+        let expires_after = self.expires_after.as_deref().map(quantity::duration).transpose();
         let set: Pairs = self.set.into_iter().map(|(k, v)| (k, text_of(v))).collect();
         Ok(Edit {
             set,
             unset: self.unset,
-            lapse_after: lapse_after.map_err(ApiError::bad_request)?,
+            expires_after: expires_after.map_err(ApiError::bad_request)?,
         })
     }
 }

@@ -69,7 +69,7 @@ impl<L: Listener> Server<L> {
                 }
                 accepted = std::future::poll_fn(|cx| self.listener.poll_accept(cx)) => match accepted {
                     Ok(stream) if self.connections.len() < self.places => self.serve(stream),
-                    Ok(stream) => self.squeeze_in(stream, "every connection is in use").await,
+                    Ok(stream) => self.make_room_for(stream, "every connection is in use").await,
                     Err(error) => self.recover(&error).await,
                 },
             }
@@ -87,8 +87,8 @@ impl<L: Listener> Server<L> {
     }
 
     /// Gives a newcomer another's place, or else a quick `503`.
-    async fn squeeze_in(&mut self, stream: L::Stream, shortage: &str) {
-        self.complain(format_args!("{shortage}: closing the idlest, or refusing new ones"));
+    async fn make_room_for(&mut self, stream: L::Stream, shortage: &str) {
+        self.warn(format_args!("{shortage}: closing the idlest, or refusing new ones"));
         if self.close_idlest().await { self.serve(stream) } else { connection::refuse(stream) }
     }
 
@@ -114,10 +114,10 @@ impl<L: Listener> Server<L> {
         if no_descriptor && self.spare_descriptor.take().is_some() {
             let waiting = std::future::poll_fn(|cx| Poll::Ready(self.listener.poll_accept(cx)));
             if let Poll::Ready(Ok(stream)) = waiting.await {
-                self.squeeze_in(stream, "no file descriptor is left").await;
+                self.make_room_for(stream, "no file descriptor is left").await;
             }
         } else if errno != Some(Errno::CONNABORTED) {
-            self.complain(format_args!("cannot accept a connection: {error}"));
+            self.warn(format_args!("cannot accept a connection: {error}"));
             // Another thread may have taken the spare in the moment that it was free.
             if !(no_descriptor && self.close_idlest().await) {
                 tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -146,7 +146,7 @@ impl<L: Listener> Server<L> {
         self.connections.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
     }
 
-    fn complain(&mut self, message: std::fmt::Arguments<'_>) {
+    fn warn(&mut self, message: std::fmt::Arguments<'_>) {
         if self.log_rate.allows(Instant::now().into_std()) {
             tracing::warn!(connections = self.connections.len(), "{message}");
         }

@@ -79,7 +79,7 @@ fn lines_that_fluss_reads_alike_give_no_warning() {
 }
 
 #[test]
-fn lines_that_fluss_reads_otherwise_are_taken_with_the_mend() {
+fn lines_that_fluss_reads_otherwise_are_taken_with_the_fix() {
     for file in [
         "K: 90%",
         "K: 90 %",
@@ -147,9 +147,9 @@ fn lists_come_in_every_form() {
 
 #[test]
 fn sizes_that_fluss_refuses_get_its_spelling() {
-    for (typed, mend) in [("0", "0b"), ("8 MiB", "8mb"), ("1.5gb", "1536mb")] {
+    for (typed, fix) in [("0", "0b"), ("8 MiB", "8mb"), ("1.5gb", "1536mb")] {
         let warnings = read(format!("{RESERVED}: {typed}")).warnings().concat();
-        assert!(warnings.ends_with(&format!("write `{RESERVED}: {mend}`")), "{warnings}");
+        assert!(warnings.ends_with(&format!("write `{RESERVED}: {fix}`")), "{warnings}");
     }
     assert!(
         read(format!("{RESERVED}: 8 MB\nweir.decision-log.max-bytes: 1Mi")).warnings().is_empty()
@@ -157,7 +157,7 @@ fn sizes_that_fluss_refuses_get_its_spelling() {
 }
 
 #[test]
-fn errors_name_the_file_line_key_and_mend() {
+fn errors_name_the_file_line_key_and_fix() {
     assert_eq!(
         refusal(format!("# disks\n\n{LIMIT}: 0,9")),
         format!(

@@ -39,7 +39,7 @@ fn a_module_replays_its_own_log_with_no_difference() {
 }
 
 #[test]
-fn the_log_is_bounded_on_disk_and_mends_a_cut_line() {
+fn the_log_is_bounded_on_disk_and_repairs_a_cut_line() {
     let mut scene = Scene::new();
     let path = scene.root.path().join("state/decisions.jsonl");
     fs::write(&path, "{\"version\":1,\"at\":").unwrap();
@@ -108,7 +108,7 @@ fn a_candidate_that_still_faults_differs() {
 }
 
 #[test]
-fn what_is_answered_in_place_of_a_benched_module_is_not_logged_as_its_own() {
+fn what_is_answered_in_place_of_a_quarantined_module_is_not_logged_as_its_own() {
     let mut scene = Scene::new();
     let log = DecisionLog::start(&scene.policies).unwrap();
     scene.serve(flaky(1));

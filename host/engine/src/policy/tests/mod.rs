@@ -14,8 +14,8 @@ use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::StateDir;
 use weir_test_guests::{Guest, SPIN};
 
+use super::offline::PolicyModule;
 use super::status::{OverrideKind, PolicyStatus, Source};
-use super::workbench::PolicyModule;
 use super::*;
 use crate::decision::backoff::Backoff;
 use crate::decision::retention::Retention;
@@ -48,13 +48,13 @@ impl Scene {
     }
 
     fn restart(&mut self) {
-        self.policies.shared.state.release();
+        self.policies.context.state.release();
         self.policies = Self::start(self.root.path(), &[]);
     }
 
     fn pass(&mut self, seconds: u64) {
         self.now += Duration::from_secs(seconds);
-        self.policies.slots.iter().for_each(|slot| slot.tend(self.now));
+        self.policies.slots.iter().for_each(|slot| slot.reconcile(self.now));
     }
 
     fn file(&self, name: &str) -> PathBuf {
@@ -107,7 +107,7 @@ fn fussy(ms: u64) -> Guest {
 fn every_builtin_passes_its_trials_with_the_default_settings() {
     for &kind in DecisionKind::ALL {
         let report = PolicyModule::builtin(kind)
-            .vet(kind, &weir::settings::SCHEMA.defaults())
+            .validate(kind, &weir::settings::SCHEMA.defaults())
             .unwrap()
             .report;
         assert_eq!(report.warnings, Vec::<String>::new());
@@ -234,7 +234,7 @@ fn the_serving_module_can_refuse_settings_and_the_previous_one_cannot() {
 }
 
 #[test]
-fn a_file_that_refused_the_settings_serves_once_they_are_mended() {
+fn a_file_that_refused_the_settings_serves_once_they_are_fixed() {
     let mut scene = Scene::new();
     scene.set(&[("weir.policy.backoff.extra", "1")]).unwrap();
     assert!(scene.status().warnings[0].contains("does not read this key"));
@@ -252,7 +252,8 @@ fn a_swap_that_hangs_on_the_state_disk_holds_up_no_setting() {
     rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
     fs::write(scene.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
     let (policies, now) = (scene.policies.clone(), scene.now);
-    let swap = std::thread::spawn(move || policies.slots.iter().for_each(|slot| slot.tend(now)));
+    let swap =
+        std::thread::spawn(move || policies.slots.iter().for_each(|slot| slot.reconcile(now)));
     while !scene.root.path().join("state/modules-v1").exists() && !swap.is_finished() {
         std::thread::yield_now();
     }

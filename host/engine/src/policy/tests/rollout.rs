@@ -44,7 +44,7 @@ fn rollbacks_walk_back_to_the_builtin_and_history_says_why() {
     }
     assert!(scene.policies.roll_back(DecisionKind::Backoff).is_err());
     let history = scene.status().history;
-    let second = history.iter().find(|term| term.generation == 3).unwrap();
+    let second = history.iter().find(|record| record.generation == 3).unwrap();
     assert_eq!(second.came_because, "the policy file changed");
     assert_eq!(second.went_because.as_deref(), Some("an operator rolled back"));
     assert_eq!(fs::read_dir(scene.root.path().join("state/modules-v1")).unwrap().count(), 0);
@@ -95,7 +95,7 @@ fn a_module_that_fails_at_a_restart_does_not_bring_back_one_that_was_rolled_back
     scene.serve(fussy(1));
     scene.serve(Guest::delaying(2));
     scene.policies.roll_back(DecisionKind::Backoff).unwrap();
-    scene.policies.shared.state.release();
+    scene.policies.context.state.release();
     scene.policies = Scene::start(scene.root.path(), EXTRA);
     assert_eq!(scene.delay(0), BUILTIN);
     assert!(scene.status().last_error.unwrap().contains("served before, but it refuses"));

@@ -15,7 +15,7 @@ use crate::laketable::history::History;
 use crate::laketable::{Fingerprint, LakeTable, path};
 
 /// A trim that is about to be written.
-pub(crate) struct Cut<'a> {
+pub(crate) struct TrimRecord<'a> {
     pub(crate) fluss_root: &'a str,
     pub(crate) table_id: u64,
     pub(crate) table: &'a LakeTable<'a>,
@@ -43,7 +43,10 @@ pub(crate) fn prepare(archive_dir: &Path) -> Result<(), ArchiveError> {
 
 /// Makes every entry that the cut drops durable under `archive_dir`. It gives the new file, or
 /// none if earlier attempts at this trim have archived all of them.
-pub(crate) fn store(archive_dir: &Path, cut: &Cut<'_>) -> Result<Option<PathBuf>, ArchiveError> {
+pub(crate) fn store(
+    archive_dir: &Path,
+    cut: &TrimRecord<'_>,
+) -> Result<Option<PathBuf>, ArchiveError> {
     prepare(archive_dir)?;
     // Clusters that share an archive have tables of the same id.
     let mut folder = archive_dir.to_owned();
@@ -76,7 +79,11 @@ const SUFFIX: &str = ".json";
 /// The most archives that one attempt at a trim loads.
 const LOOK_BACK: usize = 32;
 
-fn describe(cut: &Cut<'_>, new: &[usize], order: Vec<Fingerprint>) -> serde_json::Result<Archive> {
+fn describe(
+    cut: &TrimRecord<'_>,
+    new: &[usize],
+    order: Vec<Fingerprint>,
+) -> serde_json::Result<Archive> {
     let listed = cut.table.entries().iter().enumerate();
     let kept = listed.clone().filter(|(at, _)| cut.dropped.binary_search(at).is_err());
     let mut named: HashSet<&str> = kept.flat_map(|(_, entry)| entry.offsets_files()).collect();

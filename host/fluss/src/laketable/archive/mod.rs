@@ -17,7 +17,7 @@ use weir_base::format::{DecodeError, NewerFormatError};
 use weir_base::{format, state, text};
 use weir_zookeeper::client::Stat;
 
-pub(crate) use self::folder::{Cut, prepare, store};
+pub(crate) use self::folder::{TrimRecord, prepare, store};
 pub use self::selection::Selection;
 use super::{Entry, Fingerprint, split_path};
 

@@ -12,7 +12,7 @@ fn archive(
     data: &[u8],
     dropped: &[usize],
 ) -> Result<Option<PathBuf>, ArchiveError> {
-    let cut = Cut {
+    let cut = TrimRecord {
         fluss_root: "/prod/fluss",
         table_id: 7,
         table: &LakeTable::parse(data).unwrap(),

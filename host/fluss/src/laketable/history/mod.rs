@@ -14,11 +14,11 @@ use super::Fingerprint;
 /// Every entry seen so far, the oldest first. An archived one can carry a `T`.
 #[derive(Debug)]
 pub struct History<T> {
-    slots: Vec<Slot<T>>,
+    slots: Vec<HistoryEntry<T>>,
 }
 
 #[derive(Debug)]
-struct Slot<T> {
+struct HistoryEntry<T> {
     fingerprint: Fingerprint,
     /// Its position in the latest list, if it is there.
     position: Option<usize>,
@@ -42,21 +42,21 @@ impl<T> History<T> {
         // An entry that the list lacks goes before the first that followed it. If none did, it is
         // still older than the commits at the list's end that no earlier list had.
         let mut before = matches.iter().rev().flatten().next().map_or(0, |last| last + 1);
-        let mut gone: Vec<Vec<Slot<T>>> = (0..=list.len()).map(|_| Vec::new()).collect();
+        let mut gone: Vec<Vec<HistoryEntry<T>>> = (0..=list.len()).map(|_| Vec::new()).collect();
         let mut known = HashMap::new();
         for (slot, position) in self.slots.drain(..).zip(matches).rev() {
             if let Some(position) = position {
                 before = before.min(position);
                 known.insert(position, slot);
             } else if let Some(gap) = gone.get_mut(before) {
-                gap.push(Slot { position: None, ..slot });
+                gap.push(HistoryEntry { position: None, ..slot });
             }
         }
 
         for (position, gap) in gone.into_iter().enumerate() {
             self.slots.extend(gap.into_iter().rev());
             let Some(&fingerprint) = list.get(position) else { break };
-            let new = Slot { fingerprint, position: None, archived: false, load: None };
+            let new = HistoryEntry { fingerprint, position: None, archived: false, load: None };
             let mut slot = known.remove(&position).unwrap_or(new);
             slot.position = Some(position);
             if let Some(load) = archived(position) {

@@ -300,7 +300,7 @@ fn a_missing_or_ended_process_is_an_error() {
 }
 
 #[test]
-fn nonsense_is_passed_over_with_a_warning() {
+fn nonsense_is_skipped_with_a_warning() {
     for (memory, cpu) in [("", ""), ("0", "0 100000"), ("lots", "5 0"), ("-5", "NaN 1")] {
         let found = Root::v2("/a")
             .with("cg/a/memory.max", memory)

@@ -9,7 +9,7 @@ use weir_base::clock;
 
 use super::Paced;
 use crate::Rejection;
-use crate::write::lane::Lane;
+use crate::write::cell::VerdictCell;
 use crate::write::limiter::{Limiter, Progress, Turn};
 use crate::write::{Verdict, WriteGate};
 
@@ -144,13 +144,13 @@ fn a_turn_that_is_given_up_or_never_collected_blocks_nobody() {
 }
 
 fn gate(verdict: Verdict) -> WriteGate {
-    let gate = WriteGate { lane: Arc::new(Lane::new("client")), _host: Default::default() };
+    let gate = WriteGate { cell: Arc::new(VerdictCell::new("client")), _host: Default::default() };
     publish(&gate, verdict);
     gate
 }
 
 fn publish(gate: &WriteGate, verdict: Verdict) {
-    gate.lane.publish(verdict, Some("the disk is full"), clock::now());
+    gate.cell.publish(verdict, Some("the disk is full"), clock::now());
 }
 
 fn throttle(bytes_per_second: u64) -> Verdict {
@@ -253,6 +253,6 @@ fn a_turn_from_a_faster_time_is_cut_to_the_present_rate() {
     gate.limiter().set_rate(None, clock::now());
     assert!(write().is_pending());
     publish(&gate, throttle(1 << 30));
-    gate.lane.publish(throttle(1000), None, clock::now() + ms(1000));
+    gate.cell.publish(throttle(1000), None, clock::now() + ms(1000));
     assert!(matches!(write(), std::task::Poll::Ready(Ok(25))));
 }

@@ -25,7 +25,7 @@ const SECOND_RECORD: u8 = 4;
 
 /// A verdict as the page holds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Posting {
+pub enum PageVerdict {
     /// Write freely.
     Allow,
     /// Write at most this many bytes a second.
@@ -34,7 +34,7 @@ pub enum Posting {
     Reject(String),
 }
 
-impl Posting {
+impl PageVerdict {
     /// A slot's first byte. It is 0 for allow, which is all that a reader's fast path looks for.
     pub(super) fn state(&self, second_record: bool) -> u8 {
         let record = if second_record { SECOND_RECORD } else { 0 };

@@ -22,13 +22,13 @@ use rustix::process::{FlockType, fcntl_getlk, geteuid};
 use weir_base::format;
 use weir_base::format::NewerFormatError;
 
-pub use self::layout::Posting;
+pub use self::layout::PageVerdict;
 pub(crate) use self::layout::{ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
 use self::layout::{BYTES, FORMAT, SLOTS};
 pub(crate) use self::publisher::Publisher;
 
 /// Each class, with its verdict.
-pub type Postings = Vec<(String, Posting)>;
+pub type Postings = Vec<(String, PageVerdict)>;
 
 /// Why verdicts cannot be published.
 #[derive(Debug, thiserror::Error)]
@@ -56,18 +56,18 @@ pub enum PageError {
 pub struct Page {
     file: File,
     path: PathBuf,
-    slots: Vec<Slot>,
+    slots: Vec<PageSlot>,
     /// What the file should hold.
     image: Vec<u8>,
 }
 
 #[derive(Debug)]
-struct Slot {
+struct PageSlot {
     class: String,
     offset: usize,
     /// Which record readers were last pointed at.
     second_record: bool,
-    posted: Option<Posting>,
+    written: Option<PageVerdict>,
 }
 
 impl Page {
@@ -168,39 +168,39 @@ fn overwrite(image: &mut [u8], at: usize, bytes: &[u8]) {
     image.iter_mut().skip(at).zip(bytes).for_each(|(old, new)| *old = *new);
 }
 
-fn name_slots(slots: &[Slot], write: &mut Write<'_>) -> io::Result<()> {
+fn name_slots(slots: &[PageSlot], write: &mut Write<'_>) -> io::Result<()> {
     (0..SLOTS).map(layout::slot).try_for_each(|offset| {
         let slot = slots.iter().find(|slot| slot.offset == offset);
         write(offset + layout::NAME, &layout::name(slot.map_or("", |slot| &slot.class)))
     })
 }
 
-fn post(slots: &mut [Slot], postings: &Postings, write: &mut Write<'_>) -> io::Result<()> {
-    for (class, posting) in postings {
+fn post(slots: &mut [PageSlot], postings: &Postings, write: &mut Write<'_>) -> io::Result<()> {
+    for (class, page_verdict) in postings {
         let Some(slot) = slots.iter_mut().find(|slot| slot.class == *class) else { continue };
-        if slot.posted.as_ref() == Some(posting) {
+        if slot.written.as_ref() == Some(page_verdict) {
             continue;
         }
         let mut second_record = slot.second_record;
-        if let Some(record) = posting.record() {
+        if let Some(record) = page_verdict.record() {
             second_record = !second_record;
             write(slot.offset + layout::record(second_record), &record)?;
         }
-        write(slot.offset, &[posting.state(second_record)])?;
-        if *posting == Posting::Allow {
+        write(slot.offset, &[page_verdict.state(second_record)])?;
+        if *page_verdict == PageVerdict::Allow {
             // Otherwise one damaged byte could bring back an old refusal, checksum and all.
             for second in [false, true] {
                 write(slot.offset + layout::record(second), &[0; 8])?;
             }
         }
-        (slot.second_record, slot.posted) = (second_record, Some(posting.clone()));
+        (slot.second_record, slot.written) = (second_record, Some(page_verdict.clone()));
     }
     Ok(())
 }
 
 /// A class keeps its slot across restarts. A new class gets one that the last host did not use,
 /// since a reader may still be looking at those.
-fn assign(image: &[u8], postings: &Postings) -> Vec<Slot> {
+fn assign(image: &[u8], postings: &Postings) -> Vec<PageSlot> {
     let holds = |offset: usize, class: &str| layout::is_named(image, offset, class);
     let offsets = || (0..SLOTS).map(layout::slot);
     let mut spare: Vec<_> = offsets()
@@ -211,7 +211,7 @@ fn assign(image: &[u8], postings: &Postings) -> Vec<Slot> {
     let slots = postings.iter().filter_map(|(class, _)| {
         let offset = offsets().find(|&offset| holds(offset, class)).or_else(|| spare.next())?;
         let second_record = layout::points_at_second(image, offset);
-        Some(Slot { class: class.clone(), offset, second_record, posted: None })
+        Some(PageSlot { class: class.clone(), offset, second_record, written: None })
     });
     slots.collect()
 }

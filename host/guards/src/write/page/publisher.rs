@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use weir_base::worker::{Bell, Woken, Worker};
+use weir_base::worker::{Signal, Woken, Worker};
 use weir_base::{clock, text};
 
 use super::{Page, PageError, Postings};
@@ -17,13 +17,13 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Publishes verdicts and a heartbeat until dropped. A page that cannot be written is a fault to
 /// report, and is tried again at every beat.
 pub(crate) struct Publisher {
-    shared: Arc<Shared>,
+    shared: Arc<PublisherState>,
     _worker: Worker,
 }
 
 #[derive(Default)]
-struct Shared {
-    bell: Arc<Bell>,
+struct PublisherState {
+    signal: Arc<Signal>,
     /// Empty until the first are posted, so that an earlier host's verdicts hold until then.
     latest: Mutex<Postings>,
     fault: Mutex<Option<String>>,
@@ -35,14 +35,14 @@ impl Publisher {
     /// `on_reader` is called at each beat at which a reader is checking writes.
     pub(crate) fn start(
         path: PathBuf,
-        bell: Arc<Bell>,
+        signal: Arc<Signal>,
         more: impl Fn() -> Postings + Send + 'static,
         on_reader: impl Fn() + Send + 'static,
     ) -> io::Result<Self> {
-        let shared = Arc::new(Shared { bell, ..Shared::default() });
+        let shared = Arc::new(PublisherState { signal, ..PublisherState::default() });
         let theirs = Arc::clone(&shared);
-        let work = move |_: &Bell| theirs.run(&path, more, on_reader);
-        Ok(Self { _worker: Worker::spawn("weir-page", Arc::clone(&shared.bell), work)?, shared })
+        let work = move |_: &Signal| theirs.run(&path, more, on_reader);
+        Ok(Self { _worker: Worker::spawn("weir-page", Arc::clone(&shared.signal), work)?, shared })
     }
 
     /// What the sampler calls with every class's verdict. It never waits for the file.
@@ -52,7 +52,7 @@ impl Publisher {
             let mut latest = shared.latest.lock();
             if *latest != postings {
                 *latest = postings;
-                shared.bell.ring();
+                shared.signal.notify();
             }
         }
     }
@@ -67,10 +67,10 @@ impl Publisher {
     }
 }
 
-impl Shared {
+impl PublisherState {
     fn run(&self, path: &Path, more: impl Fn() -> Postings, on_reader: impl Fn()) {
         let mut page = None;
-        while self.bell.wait(HEARTBEAT) != Woken::Stopping {
+        while self.signal.wait(HEARTBEAT) != Woken::Stopping {
             let mut postings = self.latest.lock().clone();
             if !postings.is_empty() {
                 postings.extend(more());

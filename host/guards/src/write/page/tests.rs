@@ -6,12 +6,15 @@ use tempfile::TempDir;
 
 use super::*;
 
-fn reject(message: &str) -> Posting {
-    Posting::Reject(message.to_owned())
+fn reject(message: &str) -> PageVerdict {
+    PageVerdict::Reject(message.to_owned())
 }
 
-fn postings(classes: &[(&str, Posting)]) -> Postings {
-    classes.iter().map(|(class, posting)| ((*class).to_owned(), posting.clone())).collect()
+fn postings(classes: &[(&str, PageVerdict)]) -> Postings {
+    classes
+        .iter()
+        .map(|(class, page_verdict)| ((*class).to_owned(), page_verdict.clone()))
+        .collect()
 }
 
 fn place() -> (TempDir, PathBuf) {
@@ -27,22 +30,22 @@ fn slot_of(image: &[u8], class: &str) -> Option<usize> {
         .find(|at| image.get(at + 8..at + 40) == Some(name.as_bytes()))
 }
 
-fn decode(image: &[u8], class: &str) -> Option<Posting> {
+fn decode(image: &[u8], class: &str) -> Option<PageVerdict> {
     let slot = &image[slot_of(image, class)?..];
     if slot[0] == 0 {
-        return Some(Posting::Allow);
+        return Some(PageVerdict::Allow);
     }
     let record = &slot[if slot[0] & 4 == 0 { 40 } else { 1080 }..];
     let end = 16 + usize::from(u16::from_le_bytes([record[6], record[7]]));
     assert_eq!(record[..4], crc32fast::hash(&record[4..end]).to_le_bytes());
     assert_eq!(record[4], slot[0] & 3);
     Some(match record[4] {
-        1 => Posting::Throttle(u64::from_le_bytes(record[8..16].try_into().unwrap())),
+        1 => PageVerdict::Throttle(u64::from_le_bytes(record[8..16].try_into().unwrap())),
         _ => reject(str::from_utf8(&record[16..end]).unwrap()),
     })
 }
 
-fn read(path: &Path, class: &str) -> Option<Posting> {
+fn read(path: &Path, class: &str) -> Option<PageVerdict> {
     decode(&fs::read(path).ok()?, class)
 }
 
@@ -59,14 +62,14 @@ fn a_new_page_is_as_documented_and_wholly_allocated() {
     let (_folder, path) = place();
     let classes = [
         ("client", reject("é")),
-        ("replication", Posting::Allow),
-        ("bulk", Posting::Throttle(u64::MAX)),
+        ("replication", PageVerdict::Allow),
+        ("bulk", PageVerdict::Throttle(u64::MAX)),
     ];
     let _page = Page::open(&path, &postings(&classes), 0x0102).unwrap();
     let image = fs::read(&path).unwrap();
     assert_eq!((image.len(), &image[..18]), (69_696, &b"WEIRPAGE\x01\0\0\0\0\0\0\0\x02\x01"[..]));
-    for (class, posting) in classes {
-        assert_eq!(decode(&image, class), Some(posting));
+    for (class, page_verdict) in classes {
+        assert_eq!(decode(&image, class), Some(page_verdict));
     }
     let file = path.metadata().unwrap();
     assert_eq!(file.mode() & 0o777, 0o644);
@@ -82,11 +85,16 @@ fn a_long_message_is_cut_between_characters() {
 
 #[test]
 fn a_host_that_dies_after_any_byte_leaves_the_old_verdict_or_the_new() {
-    let verdicts =
-        [reject("one"), reject("a longer one"), Posting::Throttle(7), Posting::Allow, reject("")];
+    let verdicts = [
+        reject("one"),
+        reject("a longer one"),
+        PageVerdict::Throttle(7),
+        PageVerdict::Allow,
+        reject(""),
+    ];
     let mut image = layout::empty(0);
     image[72..78].copy_from_slice(b"client");
-    let mut old = Posting::Allow;
+    let mut old = PageVerdict::Allow;
     for new in verdicts.iter().cycle().take(12) {
         let next = postings(&[("client", new.clone())]);
         let mut slots = assign(&image, &next);
@@ -136,7 +144,7 @@ fn a_restart_keeps_the_file_and_gives_no_slot_to_another_class() {
 #[test]
 fn what_is_not_our_page_is_left_alone() {
     let (folder, path) = place();
-    let classes = postings(&[("client", Posting::Allow)]);
+    let classes = postings(&[("client", PageVerdict::Allow)]);
     let first = Page::open(&path, &classes, 0).unwrap();
     assert!(matches!(Page::open(&path, &classes, 0), Err(PageError::Taken)));
     drop(first);
@@ -156,7 +164,7 @@ fn what_is_not_our_page_is_left_alone() {
 }
 
 #[test]
-fn the_publisher_mends_a_page_that_was_removed_truncated_or_overwritten() {
+fn the_publisher_repairs_a_page_that_was_removed_truncated_or_overwritten() {
     let (_folder, path) = place();
     let publisher = Publisher::start(path.clone(), <_>::default(), Vec::new, || {}).unwrap();
     let post = publisher.poster();
@@ -172,15 +180,15 @@ fn the_publisher_mends_a_page_that_was_removed_truncated_or_overwritten() {
     ];
     for (rate, damage) in (1..).zip(damages) {
         damage();
-        post(postings(&[("client", Posting::Throttle(rate))]));
-        wait_until(|| is_whole() && read(&path, "client") == Some(Posting::Throttle(rate)));
+        post(postings(&[("client", PageVerdict::Throttle(rate))]));
+        wait_until(|| is_whole() && read(&path, "client") == Some(PageVerdict::Throttle(rate)));
     }
     assert_eq!(publisher.fault(), None);
 }
 
 #[test]
 fn a_page_that_others_can_write_is_refused() {
-    let ((_folder, path), allowed) = (place(), postings(&[("client", Posting::Allow)]));
+    let ((_folder, path), allowed) = (place(), postings(&[("client", PageVerdict::Allow)]));
     drop(Page::open(&path, &allowed, 0).unwrap());
     fs::set_permissions(&path, Permissions::from_mode(0o666)).unwrap();
     assert!(matches!(Page::open(&path, &allowed, 0), Err(PageError::Exposed)));

@@ -3,81 +3,85 @@
 use super::*;
 
 /// Sends an ephemeral create of 10 bytes, and answers any count with `held`.
-fn ephemeral(rig: &mut Rig, held: usize) -> (&'static str, bool) {
+fn ephemeral(test: &mut TestRelay, held: usize) -> (&'static str, bool) {
     let request = create(opcode::CREATE, "/12345", 0, EPHEMERAL).request(1);
-    let mut sent = rig.request(&request);
+    let mut sent = test.request(&request);
     let counted = sent == build::list_ephemerals(1);
     if counted {
-        assert_eq!(rig.reply(&reply(1, 5, 0, 4 + held)), b"", "the count is not for the client");
-        sent = rig.request(&[]);
+        assert_eq!(test.reply(&reply(1, 5, 0, 4 + held)), b"", "the count is not for the client");
+        sent = test.request(&[]);
     }
-    rig.reply(&reply(1, 5, 0, 10));
+    test.reply(&reply(1, 5, 0, 10));
     (if sent == request { "passed" } else { "refused" }, counted)
 }
 
 #[test]
 fn ephemerals_are_refused_only_on_the_servers_own_count() {
-    let mut rig = rig(&[(MAX_EPHEMERAL_BYTES, "30")]);
+    let mut test = test(&[(MAX_EPHEMERAL_BYTES, "30")]);
     for _ in 0..3 {
-        assert_eq!(ephemeral(&mut rig, 0), ("passed", false));
+        assert_eq!(ephemeral(&mut test, 0), ("passed", false));
     }
-    assert_eq!(ephemeral(&mut rig, 20), ("passed", true), "another session deleted one");
-    assert_eq!(ephemeral(&mut rig, 30), ("refused", true));
-    assert_eq!(rig.last_finding(), (Reason::Ephemerals, Outcome::Refused, "/12345".into(), 40, 30));
-    assert_eq!(ephemeral(&mut rig, 30), ("refused", false), "a retry costs the server no listing");
-    assert!(rig.passes(&create(opcode::CREATE, "/controller", 0, EPHEMERAL)));
+    assert_eq!(ephemeral(&mut test, 20), ("passed", true), "another session deleted one");
+    assert_eq!(ephemeral(&mut test, 30), ("refused", true));
+    assert_eq!(
+        test.last_finding(),
+        (Reason::Ephemerals, Outcome::Refused, "/12345".into(), 40, 30)
+    );
+    assert_eq!(ephemeral(&mut test, 30), ("refused", false), "a retry costs the server no listing");
+    assert!(test.passes(&create(opcode::CREATE, "/controller", 0, EPHEMERAL)));
 
-    rig.now += Duration::from_secs(1);
-    assert_eq!(ephemeral(&mut rig, 30), ("refused", true));
-    assert!(rig.passes(&delete("/12345")));
-    assert_eq!(ephemeral(&mut rig, 20), ("passed", true));
+    test.now += Duration::from_secs(1);
+    assert_eq!(ephemeral(&mut test, 30), ("refused", true));
+    assert!(test.passes(&delete("/12345")));
+    assert_eq!(ephemeral(&mut test, 20), ("passed", true));
 }
 
 #[test]
 fn a_session_that_is_taken_up_is_counted_first() {
-    let mut rig = Rig::after_handshakes(rules(&[(MAX_REPLY, "1048575")]), true);
-    assert_eq!(ephemeral(&mut rig, 1_048_570), ("refused", true));
-    let mut rig = Rig::after_handshakes(rules(&[]), true);
-    assert_eq!(ephemeral(&mut rig, 2_000_000), ("passed", true));
-    let mut rig = Rig::after_handshakes(rules(&[]), true);
-    assert_eq!(ephemeral(&mut rig, 2_097_100), ("refused", true));
-    let mut rig = Rig::after_handshakes(rules(&[(MAX_EPHEMERAL_BYTES, "0")]), true);
-    assert_eq!(ephemeral(&mut rig, 9_000_000), ("passed", false));
+    let mut test = TestRelay::after_handshakes(rules(&[(MAX_REPLY, "1048575")]), true);
+    assert_eq!(ephemeral(&mut test, 1_048_570), ("refused", true));
+    let mut test = TestRelay::after_handshakes(rules(&[]), true);
+    assert_eq!(ephemeral(&mut test, 2_000_000), ("passed", true));
+    let mut test = TestRelay::after_handshakes(rules(&[]), true);
+    assert_eq!(ephemeral(&mut test, 2_097_100), ("refused", true));
+    let mut test = TestRelay::after_handshakes(rules(&[(MAX_EPHEMERAL_BYTES, "0")]), true);
+    assert_eq!(ephemeral(&mut test, 9_000_000), ("passed", false));
 }
 
 #[test]
 fn what_passes_while_a_count_is_out_is_added_to_it() {
     let request = create(opcode::CREATE, "/12345", 0, EPHEMERAL).request(1);
     let overtaken_count = |also: &[u8], held: usize| {
-        let mut rig = Rig::after_handshakes(rules(&[(MAX_EPHEMERAL_BYTES, "30")]), true);
+        let mut test = TestRelay::after_handshakes(rules(&[(MAX_EPHEMERAL_BYTES, "30")]), true);
         let requests = [&request[..], also].concat();
-        assert_eq!(rig.request(&requests), build::list_ephemerals(1));
-        rig.relay.set_client_behind(true);
-        assert_eq!(rig.request(&[]), requests);
-        rig.relay.set_client_behind(false);
-        assert!(!rig.relay.awaits_replies());
+        assert_eq!(test.request(&requests), build::list_ephemerals(1));
+        test.relay.set_client_behind(true);
+        assert_eq!(test.request(&[]), requests);
+        test.relay.set_client_behind(false);
+        assert!(!test.relay.awaits_replies());
         let answers = reply(1, 5, 0, 10).repeat(2);
-        assert_eq!(rig.reply(&[&reply(1, 5, 0, 4 + held)[..], &answers].concat()), answers);
-        rig
+        assert_eq!(test.reply(&[&reply(1, 5, 0, 4 + held)[..], &answers].concat()), answers);
+        test
     };
-    let mut rig = overtaken_count(&request, 0);
-    assert_eq!(ephemeral(&mut rig, 20), ("passed", false));
-    assert_eq!(ephemeral(&mut rig, 30), ("refused", true));
+    let mut test = overtaken_count(&request, 0);
+    assert_eq!(ephemeral(&mut test, 20), ("passed", false));
+    assert_eq!(ephemeral(&mut test, 30), ("refused", true));
 
-    let mut rig = overtaken_count(&delete("/a/long/path").request(1), 30);
-    assert_eq!(ephemeral(&mut rig, 20), ("passed", true), "the delete outdated the count");
+    let mut test = overtaken_count(&delete("/a/long/path").request(1), 30);
+    assert_eq!(ephemeral(&mut test, 20), ("passed", true), "the delete outdated the count");
 }
 
 #[test]
 fn observing_holds_no_create_and_reports_by_the_last_count() {
-    let mut rig = Rig::after_handshakes(rules(&[OBSERVE, (MAX_EPHEMERAL_BYTES, "30")]), true);
+    let mut test =
+        TestRelay::after_handshakes(rules(&[OBSERVE, (MAX_EPHEMERAL_BYTES, "30")]), true);
     let request = create(opcode::CREATE, "/12345", 0, EPHEMERAL).request(1);
     for held in [30, 40] {
-        assert_eq!(rig.request(&request), [&build::list_ephemerals(1)[..], &request].concat());
-        assert_eq!(rig.reply(&reply(1, 5, 0, 4 + held)), b"");
-        assert_eq!(rig.reply(&reply(1, 5, 0, 10)), reply(1, 5, 0, 10));
-        rig.now += Duration::from_secs(5);
+        assert_eq!(test.request(&request), [&build::list_ephemerals(1)[..], &request].concat());
+        assert_eq!(test.reply(&reply(1, 5, 0, 4 + held)), b"");
+        assert_eq!(test.reply(&reply(1, 5, 0, 10)), reply(1, 5, 0, 10));
+        test.now += Duration::from_secs(5);
     }
     let expected = (Reason::Ephemerals, Outcome::WouldRefuse, "/12345".into(), 40, 30);
-    assert_eq!(rig.last_finding(), expected);
+    assert_eq!(test.last_finding(), expected);
 }

@@ -7,7 +7,7 @@ mod refusals;
 use std::mem::take;
 use std::time::Duration;
 
-use super::fuzz::{Rig, fuzz_frames};
+use super::fuzz::{TestRelay, fuzz_frames};
 use super::*;
 use crate::finding::{Outcome, Reason};
 use crate::keys::SCHEMA;
@@ -30,11 +30,11 @@ fn rules(pairs: &[(&str, &str)]) -> Rules {
     rules
 }
 
-fn rig(pairs: &[(&str, &str)]) -> Rig {
-    Rig::after_handshakes(rules(pairs), false)
+fn test(pairs: &[(&str, &str)]) -> TestRelay {
+    TestRelay::after_handshakes(rules(pairs), false)
 }
 
-impl Rig {
+impl TestRelay {
     /// What the server gets for these bytes from the client.
     fn request(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.client_sends(bytes);
@@ -55,61 +55,61 @@ impl Rig {
     }
 
     fn last_finding(&self) -> (Reason, Outcome, String, u64, u64) {
-        let last = self.overseer.findings.borrow().last().cloned().unwrap();
+        let last = self.observer.findings.borrow().last().cloned().unwrap();
         (last.reason, last.outcome, last.path, last.bytes, last.limit)
     }
 
     fn events(&self) -> Vec<String> {
-        self.overseer.other_events.take()
+        self.observer.other_events.take()
     }
 }
 
 #[test]
 fn child_lists_follow_only_what_succeeded() {
-    let mut rig = rig(&[]);
+    let mut test = test(&[]);
     let sequential = create(opcode::CREATE, "/queue/n-", 0, 2);
     let batch = multi([delete("/queue/a"), delete("/queue/b"), delete("/top")]);
     let listing = read(opcode::GET_CHILDREN2, "/queue");
     for (xid, body) in (1..).zip([&sequential, &sequential, &batch, &batch, &listing]) {
-        rig.request(&body.request(xid));
+        test.request(&body.request(xid));
     }
     let failed = build::failed_multi(ReplyHeader { xid: 4, zxid: 5, code: -101 }, 3, 0);
     let replies = [reply(1, 5, 0, 23), reply(2, 5, -110, 0), reply(3, 5, 0, 36), failed];
-    rig.reply(&[replies.concat(), reply(5, 5, 0, 4 + 280 + 68)].concat());
-    assert_eq!(rig.events(), ["/queue +16", "/queue -10", "/ -7", "/queue = 280"]);
+    test.reply(&[replies.concat(), reply(5, 5, 0, 4 + 280 + 68)].concat());
+    assert_eq!(test.events(), ["/queue +16", "/queue -10", "/ -7", "/queue = 280"]);
 }
 
 #[test]
 fn reading_the_ensembles_addresses_is_noticed() {
-    let mut rig = rig(&[]);
-    rig.request(&read(opcode::GET_DATA, "/zookeeper/configs").request(1));
-    rig.request(&read(opcode::GET_DATA, "/zookeeper/config").request(2));
-    assert_eq!(rig.events(), ["ConfigRead"]);
+    let mut test = test(&[]);
+    test.request(&read(opcode::GET_DATA, "/zookeeper/configs").request(1));
+    test.request(&read(opcode::GET_DATA, "/zookeeper/config").request(2));
+    assert_eq!(test.events(), ["ConfigRead"]);
 }
 
 #[test]
 fn openings_are_told_apart() {
     let resumed = connect(7);
-    assert_eq!(Opening::of(&resumed[..48]), None);
-    assert_eq!(Opening::of(&resumed), Some(Opening::Session { bytes: 49, resumed: true }));
-    assert_eq!(Opening::of(b"ruok\n"), Some(Opening::Word));
-    assert_eq!(Opening::of(&[0x16, 3, 1, 2]), Some(Opening::Tls));
+    assert_eq!(Handshake::of(&resumed[..48]), None);
+    assert_eq!(Handshake::of(&resumed), Some(Handshake::Session { bytes: 49, resumed: true }));
+    assert_eq!(Handshake::of(b"ruok\n"), Some(Handshake::Word));
+    assert_eq!(Handshake::of(&[0x16, 3, 1, 2]), Some(Handshake::Tls));
     for garbage in [*b"GET ", [0xff; 4], [0, 1, 0, 0]] {
-        assert_eq!(Opening::of(&garbage), Some(Opening::Garbage));
+        assert_eq!(Handshake::of(&garbage), Some(Handshake::Garbage));
     }
 
-    let mut word = Rig::new(Opening::Word, rules(&[]));
+    let mut word = TestRelay::new(Handshake::Word, rules(&[]));
     assert_eq!((word.request(b"ruok\n"), word.reply(b"imok")), (b"ruok\n".into(), b"imok".into()));
 
-    let mut session = Rig::new(Opening::of(&resumed).unwrap(), rules(&[]));
+    let mut session = TestRelay::new(Handshake::of(&resumed).unwrap(), rules(&[]));
     assert_eq!((session.request(&resumed), session.reply(&connected())), (resumed, connected()));
     assert_eq!(session.relay.session_timeout(), Some(Duration::from_secs(30)));
 }
 
 #[test]
 fn a_member_that_speaks_something_else_ends_the_connection() {
-    let mut rig = Rig::new(Opening::of(&connect(0)).unwrap(), rules(&[]));
-    assert_eq!(rig.server_sends(b"HTTP/1.1 400 Bad Request\r\n"), Err(NotZooKeeperError));
+    let mut test = TestRelay::new(Handshake::of(&connect(0)).unwrap(), rules(&[]));
+    assert_eq!(test.server_sends(b"HTTP/1.1 400 Bad Request\r\n"), Err(NotZooKeeperError));
 }
 
 #[test]

@@ -18,9 +18,9 @@ use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
 use weir_base::clock;
 
-use super::monitor::Attendant;
-use super::vitals::Vitals;
-use crate::relay::{NotZooKeeperError, Opening, Relay, Step, Surroundings};
+use super::monitor::ConnectionObserver;
+use super::stats::RouteStats;
+use crate::relay::{Handshake, NotZooKeeperError, Relay, Step, StepContext};
 use crate::rules::LiveRules;
 
 /// The usual size of each direction's buffer. The pages that no read reaches cost nothing.
@@ -30,11 +30,11 @@ const BUFFER: usize = 64 << 10;
 const LINGER: Duration = Duration::from_secs(10);
 
 /// A peer may take no byte for this long, or for twice the session's timeout if that is longer.
-const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+const MIN_STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Why a connection ended other than by a clean close.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Cut {
+pub(super) enum ConnectionError {
     #[error(transparent)]
     Hangup(#[from] io::Error),
     /// The client could not be read.
@@ -47,7 +47,7 @@ pub(super) enum Cut {
     #[error(transparent)]
     Unreachable(io::Error),
     #[error("it hung up on a handshake")]
-    Unwelcome,
+    HandshakeRefused,
     #[error(transparent)]
     NotZooKeeper(#[from] NotZooKeeperError),
     #[error("one end stopped reading for longer than its session lives")]
@@ -59,8 +59,8 @@ pub(super) struct Connection<'a> {
     relay: Mutex<Relay>,
     /// Wakes the requests that are held.
     retry: Notify,
-    attendant: Attendant<'a>,
-    vitals: &'a Vitals,
+    observer: ConnectionObserver<'a>,
+    stats: &'a RouteStats,
 }
 
 /// Bytes that have been read and not yet dealt with.
@@ -71,8 +71,12 @@ struct Buffer {
 }
 
 impl<'a> Connection<'a> {
-    pub(super) fn new(opening: Opening, attendant: Attendant<'a>, vitals: &'a Vitals) -> Self {
-        Self { relay: Mutex::new(Relay::new(opening)), retry: Notify::new(), attendant, vitals }
+    pub(super) fn new(
+        opening: Handshake,
+        observer: ConnectionObserver<'a>,
+        stats: &'a RouteStats,
+    ) -> Self {
+        Self { relay: Mutex::new(Relay::new(opening)), retry: Notify::new(), observer, stats }
     }
 
     /// Runs until either end closes, and then closes the other: the client reconnects by itself,
@@ -83,7 +87,7 @@ impl<'a> Connection<'a> {
         (from_client, to_client): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
         (from_member, to_member): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
         rules: LiveRules,
-    ) -> Result<(), Cut> {
+    ) -> Result<(), ConnectionError> {
         let requests = self.carry_requests(early, from_client, to_member, rules.clone());
         let mut replies = pin!(self.carry_replies(from_member, to_client, rules));
         tokio::select! {
@@ -91,11 +95,11 @@ impl<'a> Connection<'a> {
             ended = requests => {
                 // Only a client that half-closed, or whose member hung up, still wants replies.
                 // Any other would keep one of the few connections that the member allows.
-                if matches!(ended, Ok(()) | Err(Cut::Hangup(_))) {
+                if matches!(ended, Ok(()) | Err(ConnectionError::Hangup(_))) {
                     // Whatever goes wrong now follows from the end that has come, unless the
                     // member hung up too soon to be sent the handshake.
-                    if let (Err(_), Ok(Err(Cut::Unwelcome))) = (&ended, timeout(LINGER, replies).await) {
-                        return Err(Cut::Unwelcome);
+                    if let (Err(_), Ok(Err(ConnectionError::HandshakeRefused))) = (&ended, timeout(LINGER, replies).await) {
+                        return Err(ConnectionError::HandshakeRefused);
                     }
                 }
                 ended
@@ -109,19 +113,19 @@ impl<'a> Connection<'a> {
         mut client: impl AsyncRead + Unpin,
         mut member: impl AsyncWrite + Unpin,
         mut rules: LiveRules,
-    ) -> Result<(), Cut> {
+    ) -> Result<(), ConnectionError> {
         let mut buffer = Buffer { bytes: early, done: 0 };
         loop {
             while !buffer.rest().is_empty() {
                 let (step, awaits_replies) = {
                     let mut relay = self.relay.lock();
-                    let step = relay.on_requests(buffer.rest(), &self.surroundings(&mut rules));
+                    let step = relay.on_requests(buffer.rest(), &self.step_context(&mut rules));
                     (step, relay.awaits_replies())
                 };
                 if !step.is_idle() {
                     self.take_step(&step, &mut buffer, &mut member).await?;
                 } else if awaits_replies {
-                    self.patiently(self.retry.notified()).await?;
+                    self.with_timeout(self.retry.notified()).await?;
                 } else {
                     break;
                 }
@@ -129,9 +133,13 @@ impl<'a> Connection<'a> {
                     tokio::task::yield_now().await;
                 }
             }
-            if !buffer.fill(&mut client, &self.vitals.request_bytes).await.map_err(Cut::Reset)? {
+            if !buffer
+                .fill(&mut client, &self.stats.request_bytes)
+                .await
+                .map_err(ConnectionError::Reset)?
+            {
                 // Half-closed, as `echo ruok | nc` leaves it: an answer may still come.
-                return Ok(self.patiently(member.shutdown()).await??);
+                return Ok(self.with_timeout(member.shutdown()).await??);
             }
         }
     }
@@ -141,7 +149,7 @@ impl<'a> Connection<'a> {
         mut member: impl AsyncRead + Unpin,
         mut client: impl AsyncWrite + Unpin,
         mut rules: LiveRules,
-    ) -> Result<(), Cut> {
+    ) -> Result<(), ConnectionError> {
         let mut buffer = Buffer::default();
         self.await_first_reply(&mut buffer, &mut member).await?;
         loop {
@@ -151,14 +159,14 @@ impl<'a> Connection<'a> {
                     if relay.awaits_replies() {
                         self.retry.notify_one();
                     }
-                    relay.on_replies(buffer.rest(), &self.surroundings(&mut rules))?
+                    relay.on_replies(buffer.rest(), &self.step_context(&mut rules))?
                 };
                 if step.is_idle() {
                     break;
                 }
                 self.deliver(&step, &mut buffer, &mut client).await?;
             }
-            if !buffer.fill(&mut member, &self.vitals.reply_bytes).await? {
+            if !buffer.fill(&mut member, &self.stats.reply_bytes).await? {
                 return Ok(());
             }
         }
@@ -169,14 +177,16 @@ impl<'a> Connection<'a> {
         &self,
         buffer: &mut Buffer,
         member: &mut (impl AsyncRead + Unpin),
-    ) -> Result<(), Cut> {
-        match buffer.fill(member, &self.vitals.reply_bytes).await {
-            Ok(true) => self.vitals.on_answer(),
+    ) -> Result<(), ConnectionError> {
+        match buffer.fill(member, &self.stats.reply_bytes).await {
+            Ok(true) => self.stats.on_answer(),
             // In TLS 1.3, this is how it refuses the proxy's certificate.
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                return Err(Cut::Unreachable(error));
+                return Err(ConnectionError::Unreachable(error));
             }
-            _ if self.relay.lock().awaits_handshake() => return Err(Cut::Unwelcome),
+            _ if self.relay.lock().awaits_handshake() => {
+                return Err(ConnectionError::HandshakeRefused);
+            }
             Ok(false) => {}
             Err(error) => return Err(error.into()),
         }
@@ -189,7 +199,7 @@ impl<'a> Connection<'a> {
         step: &Step,
         buffer: &mut Buffer,
         client: &mut (impl AsyncWrite + Unpin),
-    ) -> Result<(), Cut> {
+    ) -> Result<(), ConnectionError> {
         let mut writing = pin!(self.take_step(step, buffer, client));
         // A task that has used up its turn must not be taken for a full socket.
         if let Some(done) = poll_immediate(unconstrained(&mut writing)).await {
@@ -207,31 +217,33 @@ impl<'a> Connection<'a> {
         step: &Step,
         buffer: &mut Buffer,
         peer: &mut (impl AsyncWrite + Unpin),
-    ) -> Result<(), Cut> {
+    ) -> Result<(), ConnectionError> {
         let (passed, _) = buffer.rest().split_at(step.pass);
         for mut bytes in [passed, &step.insert] {
             while !bytes.is_empty() {
-                if self.patiently(peer.write_buf(&mut bytes)).await?? == 0 {
+                if self.with_timeout(peer.write_buf(&mut bytes)).await?? == 0 {
                     return Err(io::Error::from(io::ErrorKind::WriteZero).into());
                 }
             }
         }
         buffer.done += step.pass + step.discard;
-        Ok(self.patiently(peer.flush()).await??)
+        Ok(self.with_timeout(peer.flush()).await??)
     }
 
     /// Sets a timer only if it has to wait.
-    async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T, Cut> {
+    async fn with_timeout<T>(&self, work: impl Future<Output = T>) -> Result<T, ConnectionError> {
         let mut work = pin!(work);
         if let Some(done) = poll_immediate(&mut work).await {
             return Ok(done);
         }
         let session = self.relay.lock().session_timeout().unwrap_or_default();
-        timeout(LEAST_PATIENCE.max(session * 2), work).await.map_err(|_| Cut::Stalled)
+        timeout(MIN_STALL_TIMEOUT.max(session * 2), work)
+            .await
+            .map_err(|_| ConnectionError::Stalled)
     }
 
-    fn surroundings<'b>(&'b self, rules: &'b mut LiveRules) -> Surroundings<'b> {
-        Surroundings { rules: rules.current(), overseer: &self.attendant, now: clock::now() }
+    fn step_context<'b>(&'b self, rules: &'b mut LiveRules) -> StepContext<'b> {
+        StepContext { rules: rules.current(), observer: &self.observer, now: clock::now() }
     }
 }
 

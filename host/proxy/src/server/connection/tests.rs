@@ -17,7 +17,7 @@ use crate::server::monitor::Monitor;
 use crate::wire::testing::{connect, connected, create, read, reply, set_data};
 use crate::wire::{build, opcode};
 
-type Ends = (DuplexStream, DuplexStream, JoinHandle<Result<(), Cut>>);
+type Ends = (DuplexStream, DuplexStream, JoinHandle<Result<(), ConnectionError>>);
 
 /// A socket that its peer has reset.
 struct Reset;
@@ -50,10 +50,10 @@ fn start(session: i64, ending: impl AsyncRead + Unpin + Send + 'static) -> Ends 
     let policy = Policy::load(&settings.borrow(), None).unwrap();
     let guard = MetadataService::new(policy, settings.clone(), Refusals::default());
     let running = tokio::spawn(async move {
-        let (monitor, vitals) = (Monitor::new(guard, Refusals::default()), Vitals::default());
-        let attendant = Attendant::new(&monitor, ([127, 0, 0, 1], 1).into());
+        let (monitor, stats) = (Monitor::new(guard, Refusals::default()), RouteStats::default());
+        let observer = ConnectionObserver::new(&monitor, ([127, 0, 0, 1], 1).into());
         let early = connect(session);
-        let connection = Connection::new(Opening::of(&early).unwrap(), attendant, &vitals);
+        let connection = Connection::new(Handshake::of(&early).unwrap(), observer, &stats);
         let (from_client, to_client) = split(to_client);
         let client = (from_client.chain(ending), to_client);
         connection.run(early, client, split(to_member), LiveRules::new(settings)).await
@@ -66,7 +66,7 @@ async fn a_member_that_hangs_up_at_once_is_unwelcoming_whichever_direction_sees_
     for _ in 0..32 {
         let (_client, member, running) = start(0, tokio::io::empty());
         drop(member);
-        assert!(matches!(running.await.unwrap(), Err(Cut::Unwelcome)));
+        assert!(matches!(running.await.unwrap(), Err(ConnectionError::HandshakeRefused)));
     }
 }
 
@@ -77,7 +77,7 @@ async fn a_client_that_stops_reading_is_cut_after_twice_its_session() {
     granted[8..12].copy_from_slice(&100_000_i32.to_be_bytes());
     member.write_all(&[granted, reply(-1, -1, 0, 6000)].concat()).await.unwrap();
     let start = Instant::now();
-    assert!(matches!(running.await.unwrap(), Err(Cut::Stalled)));
+    assert!(matches!(running.await.unwrap(), Err(ConnectionError::Stalled)));
     assert_eq!(start.elapsed().as_secs(), 200);
 }
 
@@ -98,7 +98,7 @@ async fn a_quiet_session_is_left_alone_and_a_frozen_member_is_not_waited_for() {
 async fn a_member_that_hangs_up_on_the_handshake_is_told_from_one_that_closes_later() {
     let (_client, member, running) = open().await;
     drop(member);
-    assert!(matches!(running.await.unwrap(), Err(Cut::Unwelcome)));
+    assert!(matches!(running.await.unwrap(), Err(ConnectionError::HandshakeRefused)));
 
     let (mut client, mut member, running) = open().await;
     member.write_all(&connected()).await.unwrap();
@@ -140,7 +140,7 @@ async fn a_client_that_resets_frees_its_member_at_once() {
     drop(client);
     let start = Instant::now();
     assert_eq!(member.read(&mut [0]).await.unwrap(), 0);
-    assert!(matches!(running.await.unwrap(), Err(Cut::Reset(_))));
+    assert!(matches!(running.await.unwrap(), Err(ConnectionError::Reset(_))));
     assert_eq!(start.elapsed(), Duration::ZERO);
 }
 

@@ -10,7 +10,7 @@ use weir_zookeeper::keys::FLUSS_ROOT;
 use weir_zookeeper::scan::WARN_RATIO;
 
 use self::plan::{RestoreOptions, RestoreReport};
-use super::{Source, fullness, shown, visit};
+use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
 #[derive(Debug, clap::Args)]
@@ -34,8 +34,8 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
     let source = source.flag(FLUSS_ROOT.name(), Some(selection.fluss_root()));
     let Args { unverified, recreated, apply, .. } = args;
     let options = RestoreOptions { unverified, recreated, apply };
-    let report = visit(source.sources(), out, async |errand| {
-        Ok(errand.restore(&selection, options).await?)
+    let report = with_connection(source.sources(), out, async |command| {
+        Ok(command.restore(&selection, options).await?)
     })?;
 
     out.show(&report, |text| describe(text, &report, out))?;

@@ -9,13 +9,13 @@ use weir_engine::keys::POLICY_DIR;
 use weir_fluss::laketable;
 use weir_fluss::laketable::archive::{Creation, Selection};
 use weir_fluss::laketable::{Entry, LakeTable};
-use weir_fluss::trim::survey::UnplannedError;
+use weir_fluss::trim::table_plan::UnplannedError;
 use weir_fluss::trim::trimmer::MAX_LOST_TRIMS;
-use weir_fluss::trim::{election, survey};
+use weir_fluss::trim::{election, table_plan};
 use weir_zookeeper::client::{Node, ZkError};
 use weir_zookeeper::scan::Limits;
 
-use crate::commands::zk::connection::{Errand, ErrandError, SETTLE, load_policy};
+use crate::commands::zk::connection::{SETTLE, ZkCommand, ZkCommandError, load_policy};
 
 /// How far a restore may go.
 #[derive(Clone, Copy, Debug)]
@@ -56,12 +56,12 @@ pub(crate) struct RestoreReport {
     /// The largest size that can be both written and read back.
     pub(crate) budget_bytes: u64,
     /// Why nothing may be written.
-    pub(crate) refusals: Vec<Refusal>,
+    pub(crate) refusals: Vec<RestoreRefusal>,
 }
 
 /// A reason not to restore. In JSON it is its message.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum RestoreRefusal {
     /// The result is over the budget.
     #[error(
         "the node would have {0} bytes, and its budget is {1}: restore fewer files, or raise both \
@@ -96,19 +96,19 @@ pub(crate) enum Refusal {
     NewerThanNode,
 }
 
-impl Serialize for Refusal {
+impl Serialize for RestoreRefusal {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
 }
 
-impl Errand {
+impl ZkCommand {
     /// Merges archived entries back into their node.
     pub(crate) async fn restore(
         &self,
         selection: &Selection,
         options: RestoreOptions,
-    ) -> Result<RestoreReport, ErrandError> {
+    ) -> Result<RestoreReport, ZkCommandError> {
         if options.apply {
             self.require_shared_settings()?;
         }
@@ -116,12 +116,12 @@ impl Errand {
         let mut written: Option<RestoreReport> = None;
         for lost in 0..=MAX_LOST_TRIMS {
             let node = self.session.get(path).await?;
-            let node = node.ok_or_else(|| ErrandError::NoZnode(path.to_owned()))?;
+            let node = node.ok_or_else(|| ZkCommandError::NoZnode(path.to_owned()))?;
             let (mut report, merged) = self.merge(selection, &node, options)?;
             if report.restored == 0 {
                 return Ok(written.unwrap_or(report));
             }
-            report.refusals.extend(self.keepers_objection(path, &merged).await?);
+            report.refusals.extend(self.keeper_refusal(path, &merged).await?);
             if !options.apply || !report.refusals.is_empty() {
                 return Ok(report);
             } else if lost == MAX_LOST_TRIMS {
@@ -134,7 +134,7 @@ impl Errand {
             written = Some(RestoreReport { applied: true, ..report });
             tokio::time::sleep(SETTLE).await;
         }
-        Err(ErrandError::Outrun)
+        Err(ZkCommandError::TooManyLostWrites)
     }
 
     fn merge(
@@ -173,34 +173,36 @@ impl Errand {
         (report.restored, report.bytes_after) = (additions.len(), merged.len() as u64);
 
         if additions.last().is_some_and(|&(position, _)| position == table.entries().len()) {
-            report.refusals.push(Refusal::NewerThanNode);
+            report.refusals.push(RestoreRefusal::NewerThanNode);
         }
         let last_bytes = table.entries().len().checked_sub(1).map(|last| table.bytes_at(last));
-        report.has_room = survey::has_room(report.bytes_after, last_bytes, report.budget_bytes);
+        report.has_room = table_plan::has_room(report.bytes_after, last_bytes, report.budget_bytes);
         if report.foreign_archives > 0 && report.restored + report.present + report.missing == 0 {
-            report.refusals.push(Refusal::OtherZnode);
+            report.refusals.push(RestoreRefusal::OtherZnode);
         }
         if report.restored > 0 && report.bytes_after > report.budget_bytes {
-            report.refusals.push(Refusal::WouldNotFit(report.bytes_after, report.budget_bytes));
+            report
+                .refusals
+                .push(RestoreRefusal::WouldNotFit(report.bytes_after, report.budget_bytes));
         }
         if report.unverified > 0 && !options.unverified {
-            report.refusals.push(Refusal::Unverified(report.unverified));
+            report.refusals.push(RestoreRefusal::Unverified(report.unverified));
         }
         Ok((report, merged))
     }
 
     /// Plans for `merged` as each host would that trims or is waiting to, by its own settings.
-    async fn keepers_objection(
+    async fn keeper_refusal(
         &self,
         path: &str,
         merged: &[u8],
-    ) -> Result<Option<Refusal>, ErrandError> {
+    ) -> Result<Option<RestoreRefusal>, ZkCommandError> {
         let table = LakeTable::parse(merged).map_err(UnplannedError::from)?;
         let table_id = laketable::split_path(path).map_or(0, |(_, table_id)| table_id);
         let mut candidates = election::candidates(&self.session).await?;
         candidates.dedup();
         for candidate in candidates {
-            let Some(candidate) = candidate else { return Ok(Some(Refusal::UnknownKeeper)) };
+            let Some(candidate) = candidate else { return Ok(Some(RestoreRefusal::UnknownKeeper)) };
             let settings =
                 self.settings.schema().settings(&candidate.policy_settings).map(Arc::new);
             let policy = [self.settings.get(&POLICY_DIR), None].into_iter().find_map(|dir| {
@@ -208,11 +210,11 @@ impl Errand {
                 policy.filter(|policy| policy.status().sha256 == candidate.policy_sha256)
             });
             let budget = candidate.limits.budget(&self.session.options().full_path(path));
-            let plan = policy.and_then(|p| survey::plan(&p, table_id, &table, budget).ok());
+            let plan = policy.and_then(|p| table_plan::plan(&p, table_id, &table, budget).ok());
             match plan.filter(|plan| !plan.is_fault()).map(|plan| plan.dropped().len()) {
-                None => return Ok(Some(Refusal::UnknownKeeper)),
+                None => return Ok(Some(RestoreRefusal::UnknownKeeper)),
                 Some(0) => {}
-                Some(dropped) => return Ok(Some(Refusal::WouldBeTrimmed(dropped))),
+                Some(dropped) => return Ok(Some(RestoreRefusal::WouldBeTrimmed(dropped))),
             }
         }
         Ok(None)

@@ -10,7 +10,7 @@ use weir_fluss::keys::ARCHIVE_DIR;
 use weir_zookeeper::keys::FLUSS_ROOT;
 
 use self::plan::{Run, TrimOutcome, TrimReport};
-use super::{Source, fullness, shown, visit};
+use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style, UsageError};
 
 #[derive(Debug, clap::Args)]
@@ -41,12 +41,12 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
     let settings = sources.read(&SCHEMA)?;
     let archive_dir = settings.get(&ARCHIVE_DIR).filter(|_| args.apply);
     if args.apply && archive_dir.is_none() {
-        let mend = "`--apply` needs `--archive-dir DIR`, or `weir.retention.archive-dir`";
-        return Err(UsageError(mend.to_owned()).into());
+        let fix = "`--apply` needs `--archive-dir DIR`, or `weir.retention.archive-dir`";
+        return Err(UsageError(fix.to_owned()).into());
     }
     let warn = |warning| out.warn(warning);
-    let reports = visit(sources, out, async |errand| {
-        Ok(errand.trim(args.table, archive_dir.as_deref(), warn).await?)
+    let reports = with_connection(sources, out, async |command| {
+        Ok(command.trim(args.table, archive_dir.as_deref(), warn).await?)
     })?;
 
     let any = |outcome| reports.iter().any(|report| report.outcome == outcome);

@@ -9,13 +9,13 @@ use weir_engine::decision::DecisionKind;
 use weir_engine::decision::configure::Notice;
 use weir_fluss::laketable;
 use weir_fluss::trim::progress::Progress;
-use weir_fluss::trim::survey::{List, Survey};
-use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, TrimError, Trimmer, Witness};
+use weir_fluss::trim::table_plan::{List, TablePlan};
+use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, TrimError, TrimMarker, Trimmer};
 use weir_fluss::trim::{election, progress};
 use weir_zookeeper::client::ZkError;
 use weir_zookeeper::path::join;
 
-use crate::commands::zk::connection::{Errand, ErrandError, SETTLE};
+use crate::commands::zk::connection::{SETTLE, ZkCommand, ZkCommandError};
 
 /// The plan for one table, and what came of it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -80,7 +80,7 @@ pub(crate) struct Run {
     pub(crate) last_id: String,
 }
 
-impl Errand {
+impl ZkCommand {
     /// Plans for one table or for all, the largest first. It writes only if given an archive.
     /// `warn` is told of what may be amiss in the policy's settings.
     pub(crate) async fn trim(
@@ -88,15 +88,15 @@ impl Errand {
         table: Option<u64>,
         archive_dir: Option<&Path>,
         mut warn: impl FnMut(String),
-    ) -> Result<Vec<TrimReport>, ErrandError> {
+    ) -> Result<Vec<TrimReport>, ZkCommandError> {
         if archive_dir.is_some() {
             self.require_shared_settings()?;
         }
         let trimmer = self.trimmer()?;
-        for doubt in self.doubts(&trimmer, &mut warn).await? {
+        for conflict in self.conflicts(&trimmer, &mut warn).await? {
             match archive_dir {
-                Some(_) => return Err(ErrandError::Doubt(doubt)),
-                None => warn(doubt),
+                Some(_) => return Err(ZkCommandError::Conflict(conflict)),
+                None => warn(conflict),
             }
         }
         if self.session.exists(&laketable::tables_path(&trimmer.fluss_root)).await?.is_none() {
@@ -113,7 +113,7 @@ impl Errand {
                 Ok(()) => {}
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) if table.is_none() => continue,
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) => {
-                    return Err(ErrandError::NoZnode(report.path));
+                    return Err(ZkCommandError::NoZnode(report.path));
                 }
                 Err(TrimError::ZooKeeper(error)) if error.is_outcome_unknown() => {
                     report.fail(format!("{error}: run this again to see how the node stands"));
@@ -127,7 +127,7 @@ impl Errand {
 
     /// The signs that this plan drops what somebody meant to keep: a typed key that the policy
     /// warns of, and a setting in which a keeper differs. `warn` gets the lesser ones.
-    async fn doubts(
+    async fn conflicts(
         &self,
         trimmer: &Trimmer,
         warn: &mut impl FnMut(String),
@@ -141,11 +141,11 @@ impl Errand {
             warn("a keeper has another module: to plan as it does, give its `--policy-dir`".into());
         }
         let theirs = || keepers.iter().flat_map(|keeper| &keeper.policy_settings);
-        let mut doubts = BTreeSet::new();
+        let mut conflicts = BTreeSet::new();
         for Notice { key, message } in trimmer.policy.notices() {
             let warning = self.settings.warning_at(&key, message);
             if self.typed.contains(&key) && theirs().all(|(its, _)| *its != key) {
-                doubts.insert(warning);
+                conflicts.insert(warning);
             } else {
                 warn(warning);
             }
@@ -155,68 +155,68 @@ impl Errand {
         let is_overlooked = |&(key, value): &(&String, &String)| {
             !self.typed.contains(key) && own.get(key) != Some(value)
         };
-        doubts.extend(theirs().filter(is_overlooked).map(|(key, value)| {
+        conflicts.extend(theirs().filter(is_overlooked).map(|(key, value)| {
             let setting = printable(&format!("{key}={value}"), 512);
             format!(
                 "a keeper has `{setting}`: give that key, or another value for it, with `--set`"
             )
         }));
-        Ok(doubts)
+        Ok(conflicts)
     }
 
     /// A wrong root is the likeliest slip, so look for the right one.
-    async fn no_fluss(&self) -> ErrandError {
+    async fn no_fluss(&self) -> ZkCommandError {
         let root = self.session.options().fluss_root.clone();
         let names = self.session.children("/").await.ok().flatten().unwrap_or_default();
         for other in names.iter().take(100).map(|name| join("/", name)) {
             if let Ok(Some(_)) = self.session.exists(&laketable::tables_path(&other)).await {
                 let hint = format!("try `--root {}`", printable(&other, 256));
-                return ErrandError::NoFluss { root, hint };
+                return ZkCommandError::NoFluss { root, hint };
             }
         }
-        ErrandError::NoFluss { root, hint: "give `zookeeper.path.root` as `--root`".to_owned() }
+        ZkCommandError::NoFluss { root, hint: "give `zookeeper.path.root` as `--root`".to_owned() }
     }
 }
 
 impl TrimReport {
     async fn carry_out(&mut self, trimmer: &Trimmer, dir: Option<&Path>) -> Result<(), TrimError> {
         let mut progress = progress::load(&trimmer.session, self.table).await?;
-        let mut written: Option<Witness> = None;
+        let mut written: Option<TrimMarker> = None;
         for lost in 0..=MAX_LOST_TRIMS {
-            let survey = trimmer.survey(self.table).await?.ok_or(ZkError::NoNode)?;
-            if let (Some(witness), Ok(list)) = (written.take(), &survey.list)
-                && !witness.is_back_in(list)
+            let table_plan = trimmer.table_plan(self.table).await?.ok_or(ZkError::NoNode)?;
+            if let (Some(marker), Ok(list)) = (written.take(), &table_plan.list)
+                && !marker.is_back_in(list)
             {
                 self.outcome = TrimOutcome::Trimmed;
                 return Ok(());
             }
-            progress = survey.list.as_ref().ok().map(|list| Progress::of(list, progress));
-            self.describe(&survey, progress);
-            let Some(list) = survey.to_trim() else { return Ok(()) };
+            progress = table_plan.list.as_ref().ok().map(|list| Progress::of(list, progress));
+            self.describe(&table_plan, progress);
+            let Some(list) = table_plan.to_trim() else { return Ok(()) };
             trimmer.check_writable(self.table, list)?;
             let Some(dir) = dir else { return Ok(()) };
             if lost == MAX_LOST_TRIMS {
                 break;
             }
 
-            let archived = trimmer.archive(&survey, dir).await?;
+            let archived = trimmer.archive(&table_plan, dir).await?;
             self.archives.extend(archived.file.clone());
             match trimmer.write(&archived, progress).await {
                 Err(TrimError::ZooKeeper(ZkError::BadVersion)) => continue,
                 outcome => outcome?,
             }
-            written = Witness::of(list);
+            written = TrimMarker::of(list);
             tokio::time::sleep(SETTLE).await;
         }
-        self.fail(ErrandError::Outrun.to_string());
+        self.fail(ZkCommandError::TooManyLostWrites.to_string());
         Ok(())
     }
 
-    fn describe(&mut self, survey: &Survey, progress: Option<Progress>) {
-        self.budget_bytes = survey.budget_bytes;
-        (self.bytes, self.bytes_after) = (survey.bytes(), survey.bytes());
+    fn describe(&mut self, table_plan: &TablePlan, progress: Option<Progress>) {
+        self.budget_bytes = table_plan.budget_bytes;
+        (self.bytes, self.bytes_after) = (table_plan.bytes(), table_plan.bytes());
         self.commits_since_readable = progress.map_or(0, |progress| progress.commits_behind);
-        match &survey.list {
+        match &table_plan.list {
             Ok(list @ List { items, plan }) => {
                 (self.entries, self.dropped) = (items.len(), plan.dropped().len());
                 self.bytes_after = plan.bytes_after();
@@ -235,7 +235,7 @@ impl TrimReport {
                 self.outcome = TrimOutcome::LeftAlone;
             }
         }
-        if survey.fault().is_some() {
+        if table_plan.fault().is_some() {
             self.outcome = TrimOutcome::Failed;
         }
     }

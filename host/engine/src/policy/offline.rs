@@ -10,9 +10,9 @@ use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::read_bounded;
 use weir_base::text;
 
+use super::chain::FallbackChain;
 use super::code::Code;
-use super::generation::{Generation, VetError};
-use super::lineup::Lineup;
+use super::generation::{Generation, ValidationError};
 use crate::decision::{Decision, DecisionKind, WIT_VERSION, with_decision};
 use crate::sandbox::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
 
@@ -22,7 +22,7 @@ pub struct PolicyModule(pub(super) Arc<Code>);
 
 /// Why a module cannot be used, or an input cannot be put to it.
 #[derive(Debug, thiserror::Error)]
-pub enum WorkbenchError {
+pub enum OfflineError {
     /// The host would refuse the module.
     #[error("{0}")]
     Unfit(String),
@@ -35,15 +35,15 @@ pub enum WorkbenchError {
 }
 
 /// A vetted module with its settings.
-pub struct Workbench {
+pub struct OfflineRunner {
     /// What the vetting found.
-    pub report: VetReport,
-    eval: Box<dyn Fn(Value) -> Result<Evaluation, WorkbenchError>>,
+    pub report: ValidationReport,
+    eval: Box<dyn Fn(Value) -> Result<Evaluation, OfflineError>>,
 }
 
 /// What a module used on the host's sample inputs.
 #[derive(Clone, Debug, Serialize)]
-pub struct VetReport {
+pub struct ValidationReport {
     /// The decision that it was vetted for.
     pub decision: DecisionKind,
     /// The most that one call burned.
@@ -76,9 +76,9 @@ impl PolicyModule {
     pub const WIT_VERSION: &str = WIT_VERSION;
 
     /// Reads and compiles a file.
-    pub fn read(path: &Path) -> Result<Self, WorkbenchError> {
+    pub fn read(path: &Path) -> Result<Self, OfflineError> {
         let unfit = |why: String| {
-            WorkbenchError::Unfit(text::printable(&format!("`{}`: {why}", path.display()), 2048))
+            OfflineError::Unfit(text::printable(&format!("`{}`: {why}", path.display()), 2048))
         };
         let bytes =
             read_bounded(path, MAX_MODULE_BYTES).map_err(|error| unfit(error.to_string()))?;
@@ -101,10 +101,10 @@ impl PolicyModule {
     }
 
     /// The decisions that it exports. Never empty.
-    pub fn decisions(&self) -> Result<Vec<DecisionKind>, WorkbenchError> {
-        let module = self.0.module().map_err(|error| WorkbenchError::Unfit(error.to_string()))?;
+    pub fn decisions(&self) -> Result<Vec<DecisionKind>, OfflineError> {
+        let module = self.0.module().map_err(|error| OfflineError::Unfit(error.to_string()))?;
         match module.decisions() {
-            decisions if decisions.is_empty() => Err(WorkbenchError::Unfit(format!(
+            decisions if decisions.is_empty() => Err(OfflineError::Unfit(format!(
                 "it exports no decision of weir:policy@{WIT_VERSION}, but [{}]: build it with the SDK's `export!`",
                 module.exports().join(", ")
             ))),
@@ -113,56 +113,59 @@ impl PolicyModule {
     }
 
     /// Vets it for one decision, exactly as a running host would.
-    pub fn vet(
+    pub fn validate(
         &self,
         kind: DecisionKind,
         settings: &Settings,
-    ) -> Result<Workbench, WorkbenchError> {
-        with_decision!(kind, D => self.lineup::<D>(settings).map(|lineup| Workbench::new(lineup, settings)))
+    ) -> Result<OfflineRunner, OfflineError> {
+        with_decision!(kind, D => self.chain::<D>(settings).map(|chain| OfflineRunner::new(chain, settings)))
     }
 
-    pub(super) fn lineup<D: Decision>(
+    pub(super) fn chain<D: Decision>(
         &self,
         settings: &Settings,
-    ) -> Result<Lineup<D>, WorkbenchError> {
+    ) -> Result<FallbackChain<D>, OfflineError> {
         let builtin = Generation::builtin(settings)?;
-        let serving = Generation::vet(&self.0, &builtin.settings).map_err(|error| match error {
-            VetError::Settings(_) => WorkbenchError::Settings(error.blame::<D>(settings)),
-            other => WorkbenchError::Unfit(other.to_string()),
-        })?;
-        Ok(Lineup::new(0, serving, None, builtin))
+        let serving =
+            Generation::validate(&self.0, &builtin.settings).map_err(|error| match error {
+                ValidationError::Settings(_) => {
+                    OfflineError::Settings(error.to_settings_error::<D>(settings))
+                }
+                other => OfflineError::Unfit(other.to_string()),
+            })?;
+        Ok(FallbackChain::new(0, serving, None, builtin))
     }
 }
 
-impl Workbench {
-    fn new<D: Decision>(lineup: Lineup<D>, settings: &Settings) -> Self {
-        let report = VetReport {
+impl OfflineRunner {
+    fn new<D: Decision>(chain: FallbackChain<D>, settings: &Settings) -> Self {
+        let report = ValidationReport {
             decision: D::KIND,
-            fuel: lineup.serving.trial_usage.fuel,
+            fuel: chain.serving.trial_usage.fuel,
             fuel_limit: fuel_for(0),
-            memory_bytes: lineup.serving.trial_usage.memory_bytes,
+            memory_bytes: chain.serving.trial_usage.memory_bytes,
             memory_limit: MAX_MEMORY_BYTES,
-            warnings: lineup.warnings(settings),
+            warnings: chain.warnings(settings),
         };
         let eval = move |input| {
             let input = serde_path_to_error::deserialize(input).map_err(|error| {
-                WorkbenchError::Input(D::KIND, text::printable(&error.to_string(), 1024))
+                OfflineError::Input(D::KIND, text::printable(&error.to_string(), 1024))
             })?;
-            Ok(evaluate(&lineup, &input))
+            Ok(evaluate(&chain, &input))
         };
         Self { report, eval: Box::new(eval) }
     }
 
     /// Answers one input. Fields that it leaves out are zero, empty or none.
-    pub fn eval(&self, input: Value) -> Result<Evaluation, WorkbenchError> {
+    pub fn eval(&self, input: Value) -> Result<Evaluation, OfflineError> {
         (self.eval)(input)
     }
 }
 
 /// Unlike a host, it does not fall back on a fault: an author wants to see it.
-fn evaluate<D: Decision>(lineup: &Lineup<D>, input: &D::Input) -> Evaluation {
-    let (answer, deferred, fuel) = match lineup.serving.call_measured(input) {
-        Ok((None, usage)) => (lineup.builtin.call(input), true, usage.fuel),
+fn evaluate<D: Decision>(chain: &FallbackChain<D>, input: &D::Input) -> Evaluation {
+    let (answer, deferred, fuel) = match chain.serving.call_measured(input) {
+        Ok((None, usage)) => (chain.builtin.call(input), true, usage.fuel),
         Ok((answer, usage)) => (Ok(answer), false, usage.fuel),
         Err(fault) => (Err(fault), false, 0),
     };

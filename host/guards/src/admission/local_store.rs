@@ -7,24 +7,24 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use weir_base::clock;
 use weir_base::state::{StateDir, StateError};
-use weir_base::worker::{Bell, Woken, Worker};
+use weir_base::worker::{Signal, Woken, Worker};
 
+use super::batch::{Usage, WriteLimit};
 use super::ledger::Ledger;
-use super::round::{Room, Usage};
-use super::{Clerk, Presence, round};
+use super::{LocalResources, RequestQueue, batch};
 
 /// Starts the keeper's thread at the first request, so a host that is never asked has none.
-pub struct Alone(Mutex<Stage>);
+pub struct LocalStore(Mutex<Stage>);
 
 enum Stage {
-    Loaded(Box<Keeper>),
+    Loaded(Box<LedgerWorker>),
     Running(Worker),
     Failed,
 }
 
-struct Keeper {
-    clerk: Clerk,
-    presence: Arc<Presence>,
+struct LedgerWorker {
+    queue: RequestQueue,
+    local_resources: Arc<LocalResources>,
     state: StateDir,
     ledger: Ledger,
     /// The pages that cannot be read, or are of a later version. Without them the count is unknown.
@@ -32,19 +32,23 @@ struct Keeper {
     unsaved: BTreeSet<usize>,
 }
 
-impl Alone {
-    pub(crate) fn load(clerk: Clerk, presence: Arc<Presence>, state: StateDir) -> Self {
+impl LocalStore {
+    pub(crate) fn load(
+        queue: RequestQueue,
+        local_resources: Arc<LocalResources>,
+        state: StateDir,
+    ) -> Self {
         let (ledger, missing, unsaved) =
             (Ledger::new(PAGES), (0..PAGES).collect(), BTreeSet::new());
-        let mut keeper = Keeper { clerk, presence, state, ledger, missing, unsaved };
+        let mut store = LedgerWorker { queue, local_resources, state, ledger, missing, unsaved };
         // What fails now is tried again at each request.
-        let _ = keeper.load();
-        keeper.publish();
-        Self(Mutex::new(Stage::Loaded(Box::new(keeper))))
+        let _ = store.load();
+        store.publish();
+        Self(Mutex::new(Stage::Loaded(Box::new(store))))
     }
 
     /// For a host that once stood alone and now joins a cluster, whose ledger knows nothing of that.
-    pub fn warn_of_leftovers(state: &StateDir) {
+    pub fn warn_of_old_reservations(state: &StateDir) {
         type Names = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
         let page = |number| state.load::<Names>(&file_name(number), VERSION).ok().flatten();
         if let names @ 1.. = (0..PAGES).filter_map(page).map(|names| names.len()).sum::<usize>() {
@@ -56,29 +60,30 @@ impl Alone {
     }
 
     /// Tells the keeper that a request is waiting.
-    pub(super) fn ring(&self) {
+    pub(super) fn notify(&self) {
         let mut stage = self.0.lock();
         *stage = match std::mem::replace(&mut *stage, Stage::Failed) {
-            Stage::Loaded(keeper) => {
-                Worker::spawn("weir-ledger", Arc::default(), |bell| keeper.run(bell))
+            Stage::Loaded(store) => {
+                Worker::spawn("weir-ledger", Arc::default(), |signal| store.run(signal))
                     .inspect_err(|error| tracing::error!("cannot keep the ledger: {error}"))
                     .map_or(Stage::Failed, Stage::Running)
             }
             stage => stage,
         };
         if let Stage::Running(worker) = &*stage {
-            worker.ring();
+            worker.notify();
         }
     }
 }
 
-impl Keeper {
-    fn run(mut self, bell: &Bell) {
+impl LedgerWorker {
+    fn run(mut self, signal: &Signal) {
         loop {
-            while self.clerk.gather() {
+            while self.queue.take_waiting() {
                 self.serve();
             }
-            let woken = bell.wait(if self.unsaved.is_empty() { Duration::MAX } else { SAVE_RETRY });
+            let woken =
+                signal.wait(if self.unsaved.is_empty() { Duration::MAX } else { SAVE_RETRY });
             self.save();
             if woken == Woken::Stopping {
                 return;
@@ -88,17 +93,18 @@ impl Keeper {
 
     fn serve(&mut self) {
         if let Err(fault) = self.load() {
-            return self.clerk.turn_away(&fault.to_string());
+            return self.queue.fail_all(&fault.to_string());
         }
-        let servers = [self.presence.server(clock::now())];
-        let facts = self.clerk.facts(&servers, None, Room { bytes: u64::MAX, page_overhead: 0 });
-        let outcomes = round::decide(&mut self.ledger, &facts, self.clerk.asks());
+        let servers = [self.local_resources.server(clock::now())];
+        let facts =
+            self.queue.facts(&servers, None, WriteLimit { bytes: u64::MAX, page_overhead: 0 });
+        let outcomes = batch::decide(&mut self.ledger, &facts, self.queue.requests());
         // A full disk must not stop creates, so the ledger in memory is the one that counts.
         self.unsaved.extend(self.ledger.changed());
         self.ledger.commit();
         self.save();
         self.publish();
-        self.clerk.answer(outcomes);
+        self.queue.answer(outcomes);
     }
 
     /// A corrupt page is set aside and reported by the state folder, and the count goes on without it.
@@ -120,9 +126,9 @@ impl Keeper {
     }
 
     fn publish(&self) {
-        self.clerk.publish(|census| {
-            census.usage = Arc::new(Usage::of(&self.ledger, None));
-            census.reservations = self.ledger.len();
+        self.queue.publish(|snapshot| {
+            snapshot.usage = Arc::new(Usage::of(&self.ledger, None));
+            snapshot.reservations = self.ledger.len();
         });
     }
 }

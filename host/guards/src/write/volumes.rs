@@ -12,7 +12,7 @@ use super::disk::DiskSample;
 /// A sample that has not returned after this long counts as hanging.
 pub(crate) const HANG: Duration = Duration::from_secs(2);
 
-pub(crate) struct Survey {
+pub(crate) struct VolumeTracker {
     folders: Vec<Folder>,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct VolumeView {
     pub(crate) inode_forecast: Trend,
 }
 
-impl Survey {
+impl VolumeTracker {
     pub(crate) fn new(paths: &[PathBuf]) -> Self {
         Self { folders: paths.iter().map(|path| Folder::new(path.clone())).collect() }
     }
@@ -162,7 +162,7 @@ impl VolumeView {
         self.dirs.first().map(|dir| text::path(dir)).unwrap_or_default()
     }
 
-    pub(crate) fn complaint(&self) -> Option<String> {
+    pub(crate) fn problem(&self) -> Option<String> {
         Some(format!(
             "the data folder `{}` is stale, because {}",
             self.name(),

@@ -9,7 +9,7 @@ use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
 use tempfile::TempDir;
 use weir_base::text::size;
 
-pub(super) struct Stage {
+pub(super) struct DemoFolders {
     /// First, so that it is dropped before the folder that it is mounted in.
     mounted: Option<Mounted>,
     folder: TempDir,
@@ -27,18 +27,18 @@ impl Drop for Mounted {
     }
 }
 
-impl Stage {
+impl DemoFolders {
     const ROOM: u64 = 64 << 20;
     const LEAST_ROOM: u64 = 32 << 20;
 
     /// A small disk of its own, on which Weir's defaults apply.
     pub(super) fn private() -> anyhow::Result<Self> {
-        let mut stage = Self::in_folder(&std::env::temp_dir())?;
+        let mut folders = Self::in_folder(&std::env::temp_dir())?;
         let options = CString::new(format!("size={}", Self::ROOM))?;
-        mount("tmpfs", stage.data(), "tmpfs", MountFlags::empty(), options.as_c_str())
+        mount("tmpfs", folders.data(), "tmpfs", MountFlags::empty(), options.as_c_str())
             .context("cannot mount a disk for the demo: give `--dir`")?;
-        stage.mounted = Some(Mounted(stage.data()));
-        Ok(stage)
+        folders.mounted = Some(Mounted(folders.data()));
+        Ok(folders)
     }
 
     /// A corner of a disk that exists. Shared memory is tried first, as it is usually the quietest.
@@ -51,8 +51,8 @@ impl Stage {
     }
 
     fn corner_of(parent: &Path) -> anyhow::Result<Self> {
-        let mut stage = Self::in_folder(parent)?;
-        let disk = rustix::fs::statvfs(stage.data())?;
+        let mut folders = Self::in_folder(parent)?;
+        let disk = rustix::fs::statvfs(folders.data())?;
         let (total, available) = (disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize);
         ensure!(
             available >= Self::LEAST_ROOM,
@@ -61,19 +61,20 @@ impl Stage {
             size(available),
             size(Self::LEAST_ROOM)
         );
-        stage.room = available.min(Self::ROOM);
-        let ratio = |share| ((total - available) as f64 + share * stage.room as f64) / total as f64;
-        stage.ratios = Some([0.85, 0.80].map(ratio));
-        Ok(stage)
+        folders.room = available.min(Self::ROOM);
+        let ratio =
+            |share| ((total - available) as f64 + share * folders.room as f64) / total as f64;
+        folders.ratios = Some([0.85, 0.80].map(ratio));
+        Ok(folders)
     }
 
     fn in_folder(parent: &Path) -> anyhow::Result<Self> {
         let folder = TempDir::with_prefix_in("weir-demo-", parent)
             .with_context(|| format!("cannot make a folder in `{}`", parent.display()))?;
-        let stage = Self { mounted: None, folder, room: Self::ROOM, ratios: None };
-        fs::create_dir(stage.data())?;
-        fs::create_dir(stage.policies())?;
-        Ok(stage)
+        let folders = Self { mounted: None, folder, room: Self::ROOM, ratios: None };
+        fs::create_dir(folders.data())?;
+        fs::create_dir(folders.policies())?;
+        Ok(folders)
     }
 
     pub(super) fn settings(&self) -> Vec<(&'static str, String)> {

@@ -8,32 +8,32 @@ use weir_base::clock;
 use weir_engine::decision::admission::{Admission, Server};
 use weir_engine::policy::Policy;
 
+use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, WriteLimit};
 use super::keys::RESERVATION_TTL;
-use super::round::{Ask, Catalog, Doubts, Facts, Outcome, Room, Usage};
 
-/// The ledger keeper's end of the line: requests come in, and answers and a [`Census`] go out.
-pub struct Clerk {
+/// The ledger keeper's end of the line: requests come in, and answers and a [`ClusterSnapshot`] go out.
+pub struct RequestQueue {
     policy: Policy<Admission>,
     jobs: mpsc::Receiver<Job>,
-    in_hand: Vec<Job>,
-    census: watch::Sender<Census>,
-    pub doubts: Doubts,
+    pending: Vec<Job>,
+    snapshot: watch::Sender<ClusterSnapshot>,
+    pub blockers: Blockers,
 }
 
 /// The callers' end.
-pub(super) struct Line {
+pub(super) struct QueueHandle {
     pub(super) jobs: mpsc::Sender<Job>,
-    pub(super) census: watch::Receiver<Census>,
+    pub(super) snapshot: watch::Receiver<ClusterSnapshot>,
 }
 
 pub(super) struct Job {
-    pub(super) ask: Ask,
+    pub(super) ask: LedgerRequest,
     pub(super) reply: oneshot::Sender<Outcome>,
 }
 
 /// The cluster as the keeper last saw it, for the questions that reserve nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Census {
+pub struct ClusterSnapshot {
     /// `None` for a host that stands alone, and is the only server.
     pub servers: Option<Arc<[Server]>>,
     pub usage: Arc<Usage>,
@@ -48,7 +48,7 @@ pub(crate) struct Outage {
     pub(crate) cause: String,
 }
 
-impl Census {
+impl ClusterSnapshot {
     /// A new cause does not begin a new outage.
     pub fn set_outage(&mut self, cause: Option<String>) {
         let since = self.outage.as_ref().map_or_else(clock::now, |outage| outage.since);
@@ -56,72 +56,72 @@ impl Census {
     }
 }
 
-impl Clerk {
-    pub(super) fn new(policy: Policy<Admission>) -> (Self, Line) {
+impl RequestQueue {
+    pub(super) fn new(policy: Policy<Admission>) -> (Self, QueueHandle) {
         let (sender, jobs) = mpsc::channel(MAX_WAITING);
-        let (census, receiver) = watch::channel(Census::default());
+        let (snapshot, receiver) = watch::channel(ClusterSnapshot::default());
         (
-            Self { policy, jobs, in_hand: Vec::new(), census, doubts: Doubts::default() },
-            Line { jobs: sender, census: receiver },
+            Self { policy, jobs, pending: Vec::new(), snapshot, blockers: Blockers::default() },
+            QueueHandle { jobs: sender, snapshot: receiver },
         )
     }
 
     /// Waits until there is a request in hand, or none can come any more. It is safe to cancel.
-    pub async fn called(&mut self) -> bool {
-        while !self.gather() {
+    pub async fn wait_for_request(&mut self) -> bool {
+        while !self.take_waiting() {
             let Some(job) = self.jobs.recv().await else { return false };
-            self.in_hand.push(job);
+            self.pending.push(job);
         }
         true
     }
 
     /// Takes up the requests that wait, drops those whose callers have given up, and says whether
     /// any is in hand.
-    pub fn gather(&mut self) -> bool {
-        self.in_hand.retain(|job| !job.reply.is_closed());
-        while self.in_hand.len() < MAX_IN_HAND
+    pub fn take_waiting(&mut self) -> bool {
+        self.pending.retain(|job| !job.reply.is_closed());
+        while self.pending.len() < MAX_PENDING
             && let Ok(job) = self.jobs.try_recv()
         {
-            self.in_hand.extend(Some(job).filter(|job| !job.reply.is_closed()));
+            self.pending.extend(Some(job).filter(|job| !job.reply.is_closed()));
         }
-        !self.in_hand.is_empty()
+        !self.pending.is_empty()
     }
 
     /// The requests in hand, oldest first. They stay in hand until they are answered.
-    pub fn asks(&self) -> impl Iterator<Item = &Ask> {
-        self.in_hand.iter().map(|job| &job.ask)
+    pub fn requests(&self) -> impl Iterator<Item = &LedgerRequest> {
+        self.pending.iter().map(|job| &job.ask)
     }
 
     /// Answers the oldest requests in hand, one for each outcome.
     pub fn answer(&mut self, outcomes: Vec<Outcome>) {
-        let answered = outcomes.len().min(self.in_hand.len());
-        for (job, outcome) in self.in_hand.drain(..answered).zip(outcomes) {
+        let answered = outcomes.len().min(self.pending.len());
+        for (job, outcome) in self.pending.drain(..answered).zip(outcomes) {
             let _ = job.reply.send(outcome);
         }
     }
 
     /// Tells every request in hand that the ledger is of no use.
-    pub fn turn_away(&mut self, cause: &str) {
-        self.answer(vec![Outcome::Unrecorded(cause.to_owned()); self.in_hand.len()]);
+    pub fn fail_all(&mut self, cause: &str) {
+        self.answer(vec![Outcome::Unrecorded(cause.to_owned()); self.pending.len()]);
     }
 
     pub fn facts<'a>(
         &'a self,
         servers: &'a [Server],
         catalog: Option<&'a dyn Catalog>,
-        room: Room,
+        write_limit: WriteLimit,
     ) -> Facts<'a> {
         let (policy, now, wall) = (&self.policy, clock::now(), clock::wall());
         let ttl = policy.settings().get(&RESERVATION_TTL);
-        Facts { policy, servers, catalog, ttl, room, doubts: &self.doubts, now, wall }
+        Facts { policy, servers, catalog, ttl, write_limit, blockers: &self.blockers, now, wall }
     }
 
     /// After an outage, gives the other hosts `grace` to register again if there was a limit before.
     /// A host that started during the outage cannot know, and assumes so.
-    pub fn regroup(&mut self, grace: std::time::Duration, was_cut_off: bool) {
-        let (census, now) = (self.census.borrow().clone(), clock::now());
-        let servers = census.servers.as_deref().unwrap_or_default();
-        let input = census.usage.input(
+    pub fn wait_for_servers(&mut self, grace: std::time::Duration, was_cut_off: bool) {
+        let (snapshot, now) = (self.snapshot.borrow().clone(), clock::now());
+        let servers = snapshot.servers.as_deref().unwrap_or_default();
+        let input = snapshot.usage.input(
             weir_engine::decision::admission::Request::Capacity,
             servers,
             clock::wall(),
@@ -131,16 +131,16 @@ impl Clerk {
         } else {
             self.policy.decide(&input).is_ok_and(|ruling| ruling.capacity.is_some())
         };
-        if had_limit || self.doubts.regrouping_until.is_some_and(|end| now < end) {
-            self.doubts.regrouping_until = now.checked_add(grace);
+        if had_limit || self.blockers.awaiting_servers_until.is_some_and(|end| now < end) {
+            self.blockers.awaiting_servers_until = now.checked_add(grace);
         }
     }
 
-    pub fn publish(&self, change: impl FnOnce(&mut Census)) {
-        self.census.send_modify(change);
+    pub fn publish(&self, change: impl FnOnce(&mut ClusterSnapshot)) {
+        self.snapshot.send_modify(change);
     }
 }
 
 const MAX_WAITING: usize = 4096;
 /// One write serves this many, and the first of them waits for the policy to answer the last.
-const MAX_IN_HAND: usize = 128;
+const MAX_PENDING: usize = 128;

@@ -17,7 +17,7 @@ use crate::Rejection;
 
 /// What a caller wants of the ledger.
 #[derive(Clone, Debug)]
-pub enum Ask {
+pub enum LedgerRequest {
     Reserve { name: String, buckets: u32 },
     Release { name: String },
 }
@@ -53,33 +53,33 @@ pub struct Facts<'a> {
     /// With a catalog, a reservation lasts until that shows its table, or for `ttl`.
     pub(crate) catalog: Option<&'a dyn Catalog>,
     pub(crate) ttl: Duration,
-    pub(crate) room: Room,
-    pub(crate) doubts: &'a Doubts,
+    pub(crate) write_limit: WriteLimit,
+    pub(crate) blockers: &'a Blockers,
     pub now: Instant,
     pub(crate) wall: Timestamp,
 }
 
 /// Why a yes from the policy may rest on less than the truth.
 #[derive(Clone, Debug, Default)]
-pub struct Doubts {
+pub struct Blockers {
     /// Why this host's limit is laxer than the cluster's.
     pub withheld_limit: Option<String>,
     /// Until then, a limit that has vanished is put down to servers that have yet to register again.
-    pub regrouping_until: Option<Instant>,
+    pub awaiting_servers_until: Option<Instant>,
 }
 
-impl Doubts {
+impl Blockers {
     fn about(&self, capacity: Option<u64>, now: Instant) -> Option<&str> {
-        let is_regrouping =
-            capacity.is_none() && self.regrouping_until.is_some_and(|end| now < end);
-        let regrouping = "the servers are still registering after an outage of ZooKeeper";
-        self.withheld_limit.as_deref().or(is_regrouping.then_some(regrouping))
+        let awaits_servers =
+            capacity.is_none() && self.awaiting_servers_until.is_some_and(|end| now < end);
+        let registering = "the servers are still registering after an outage of ZooKeeper";
+        self.withheld_limit.as_deref().or(awaits_servers.then_some(registering))
     }
 }
 
 /// How much one write may hold.
 #[derive(Clone, Copy, Debug)]
-pub struct Room {
+pub struct WriteLimit {
     pub bytes: u64,
     /// What each page costs besides its reservations.
     pub page_overhead: u64,
@@ -136,13 +136,13 @@ impl Usage {
 pub fn decide<'a>(
     ledger: &mut Ledger,
     facts: &Facts<'_>,
-    asks: impl Iterator<Item = &'a Ask>,
+    requests: impl Iterator<Item = &'a LedgerRequest>,
 ) -> Vec<Outcome> {
-    let mut round = Round { ledger, facts, usage: Usage::default(), bytes: 0 };
-    let is_swept = round.sweep();
-    round.usage = Usage::of(round.ledger, facts.catalog);
+    let mut batch = Batch { ledger, facts, usage: Usage::default(), bytes: 0 };
+    let is_swept = batch.sweep();
+    batch.usage = Usage::of(batch.ledger, facts.catalog);
     // A reservation that has expired must not be the reason for a refusal.
-    asks.take_while(|_| is_swept).map_while(|ask| round.answer(ask)).collect()
+    requests.take_while(|_| is_swept).map_while(|ask| batch.answer(ask)).collect()
 }
 
 /// When the first reservation should end. Without a catalog none does.
@@ -167,7 +167,7 @@ pub(super) fn creation(name: &str, kind: Kind, buckets: u64) -> Request {
     })
 }
 
-struct Round<'a> {
+struct Batch<'a> {
     ledger: &'a mut Ledger,
     facts: &'a Facts<'a>,
     usage: Usage,
@@ -176,9 +176,9 @@ struct Round<'a> {
 }
 
 /// The write is full, and the rest must wait for the next.
-struct NextRound;
+struct BatchFull;
 
-impl Round<'_> {
+impl Batch<'_> {
     /// Says whether all that were due had room.
     fn sweep(&mut self) -> bool {
         let facts = self.facts;
@@ -191,15 +191,15 @@ impl Round<'_> {
         over.iter().all(|name| self.put(name, None).is_ok())
     }
 
-    fn answer(&mut self, ask: &Ask) -> Option<Outcome> {
+    fn answer(&mut self, ask: &LedgerRequest) -> Option<Outcome> {
         match ask {
-            Ask::Reserve { name, buckets } => self.reserve(name, *buckets).ok(),
-            Ask::Release { name } => self.release(name).ok(),
+            LedgerRequest::Reserve { name, buckets } => self.reserve(name, *buckets).ok(),
+            LedgerRequest::Release { name } => self.release(name).ok(),
         }
     }
 
-    fn reserve(&mut self, name: &str, buckets: u32) -> Result<Outcome, NextRound> {
-        let Facts { policy, servers, catalog, doubts, now, wall, .. } = *self.facts;
+    fn reserve(&mut self, name: &str, buckets: u32) -> Result<Outcome, BatchFull> {
+        let Facts { policy, servers, catalog, blockers, now, wall, .. } = *self.facts;
         let reservation = Some(Reservation { buckets, at: wall, seen: Some(now) });
         let shown = catalog.and_then(|catalog| catalog.kv_buckets(name));
         if let Some(held) = shown.or(self.ledger.get(name).map(|held| held.buckets.into())) {
@@ -221,8 +221,8 @@ impl Round<'_> {
             return Ok(Outcome::Rejected(rejection));
         }
         if buckets > 0 {
-            if let Some(doubt) = doubts.about(capacity, now) {
-                return Ok(Outcome::Rejected(Rejection::unavailable(doubt)));
+            if let Some(blocker) = blockers.about(capacity, now) {
+                return Ok(Outcome::Rejected(Rejection::unavailable(blocker)));
             }
             if let Some(excess) = self.excess(name) {
                 return Ok(Outcome::Unrecorded(excess));
@@ -233,7 +233,7 @@ impl Round<'_> {
         Ok(Outcome::Admitted)
     }
 
-    fn release(&mut self, name: &str) -> Result<Outcome, NextRound> {
+    fn release(&mut self, name: &str) -> Result<Outcome, BatchFull> {
         let held = self.ledger.get(name).map(|held| held.buckets);
         if let Some(buckets) = held {
             self.put(name, None)?;
@@ -247,14 +247,16 @@ impl Round<'_> {
         if self.ledger.len() >= MAX_RESERVATIONS {
             return Some(format!("the ledger holds its limit of {MAX_RESERVATIONS}: release some"));
         }
-        (self.page_bytes(name) + ledger::stored_bytes(name) > self.facts.room.bytes).then(|| {
-            "the ledger's znode for this name is full: release some reservations, or raise \
+        (self.page_bytes(name) + ledger::stored_bytes(name) > self.facts.write_limit.bytes).then(
+            || {
+                "the ledger's znode for this name is full: release some reservations, or raise \
              `weir.zookeeper.max-request` and `.max-reply` with `jute.maxbuffer`"
-                .to_owned()
-        })
+                    .to_owned()
+            },
+        )
     }
 
-    fn put(&mut self, name: &str, reservation: Option<Reservation>) -> Result<(), NextRound> {
+    fn put(&mut self, name: &str, reservation: Option<Reservation>) -> Result<(), BatchFull> {
         let is_new = self.ledger.get(name).is_none();
         self.bytes += self.cost(name, if is_new { ledger::stored_bytes(name) } else { 0 })?;
         self.ledger.put(name, reservation);
@@ -262,17 +264,18 @@ impl Round<'_> {
     }
 
     /// What a change to this name's page adds to the write. The first change always has room.
-    fn cost(&self, name: &str, growth: u64) -> Result<u64, NextRound> {
+    fn cost(&self, name: &str, growth: u64) -> Result<u64, BatchFull> {
         let number = self.ledger.page_of(name);
         let is_in_write = self.ledger.changed().any(|changed| changed == number);
         let cost = growth + if is_in_write { 0 } else { self.page_bytes(name) };
-        let fits = self.bytes == 0 || self.bytes + cost <= self.facts.room.bytes;
-        if fits { Ok(cost) } else { Err(NextRound) }
+        let fits = self.bytes == 0 || self.bytes + cost <= self.facts.write_limit.bytes;
+        if fits { Ok(cost) } else { Err(BatchFull) }
     }
 
     fn page_bytes(&self, name: &str) -> u64 {
         let names = self.ledger.page(self.ledger.page_of(name)).keys();
-        self.facts.room.page_overhead + names.map(|name| ledger::stored_bytes(name)).sum::<u64>()
+        self.facts.write_limit.page_overhead
+            + names.map(|name| ledger::stored_bytes(name)).sum::<u64>()
     }
 }
 

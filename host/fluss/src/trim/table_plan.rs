@@ -10,7 +10,7 @@ use crate::laketable::{Entry, Fingerprint, FormatError, LakeTable};
 
 /// A node as it was read, and what the policy makes of it.
 #[derive(Debug)]
-pub struct Survey {
+pub struct TablePlan {
     pub(crate) table_id: u64,
     pub(crate) node: Node,
     pub budget_bytes: u64,
@@ -44,7 +44,7 @@ pub enum UnplannedError {
     List(#[from] ListError),
 }
 
-impl Survey {
+impl TablePlan {
     pub fn new(policy: &Policy<Retention>, table_id: u64, node: Node, budget_bytes: u64) -> Self {
         let list = LakeTable::parse(&node.data).map_err(UnplannedError::from).and_then(|table| {
             let item = |(position, entry): (usize, &Entry<'_>)| Item {

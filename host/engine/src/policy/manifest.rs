@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 use weir_base::state::{StateDir, StateError, read_bounded, write_atomically};
 
 use super::code::Code;
-use super::status::{Override, Term};
+use super::status::{GenerationRecord, Override};
 use crate::decision::DecisionKind;
 use crate::sandbox::{Digest, MAX_MODULE_BYTES};
 
 const VERSION: u32 = 1;
 const MODULES: &str = "modules-v1";
-const TERMS_KEPT: usize = 16;
+const GENERATIONS_KEPT: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Book {
+pub(super) struct PolicyManifest {
     pub(super) generation: u64,
     /// None for the built-in.
     pub(super) serving: Option<Digest>,
@@ -31,17 +31,17 @@ pub(super) struct Book {
     #[serde(rename = "override")]
     pub(super) override_: Option<Override>,
     /// The latest first.
-    pub(super) history: VecDeque<Term>,
+    pub(super) history: VecDeque<GenerationRecord>,
 }
 
-impl Book {
+impl PolicyManifest {
     /// A book that cannot be read is reported by the state folder, and the policy folder decides.
     pub(super) fn load(state: &StateDir, kind: DecisionKind) -> Self {
         state.load(&format!("policy-{kind}"), VERSION).ok().flatten().unwrap_or_default()
     }
 
     /// Ends the present generation and begins the next.
-    pub(super) fn turn_page(
+    pub(super) fn advance(
         &mut self,
         serving: &Code,
         previous: Option<&Code>,
@@ -54,7 +54,7 @@ impl Book {
         self.generation += 1;
         self.serving = serving.file_digest();
         self.previous = previous.and_then(Code::file_digest);
-        self.history.push_front(Term {
+        self.history.push_front(GenerationRecord {
             generation: self.generation,
             source: serving.source,
             sha256: serving.digest.to_string(),
@@ -63,7 +63,7 @@ impl Book {
             until: None,
             went_because: None,
         });
-        self.history.truncate(TERMS_KEPT);
+        self.history.truncate(GENERATIONS_KEPT);
     }
 
     /// Modules first, then the book, then the clean-up: a crash at any point leaves a book whose

@@ -15,24 +15,24 @@ use weir_engine::decision::admission::{Admission, Input, Request};
 use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
-use super::alone::Alone;
-use super::clerk::{Census, Job, Line};
+use super::batch::{LedgerRequest, Outcome, creation};
 use super::keys::{MEMORY_RESERVED, TIMEOUT};
 use super::leadership::Refused;
-use super::round::{Ask, Outcome, creation};
+use super::local_store::LocalStore;
+use super::queue::{ClusterSnapshot, Job, QueueHandle};
 use super::verdict::{check_buckets, check_name};
-use super::{AdmissionError, Clerk, Kind, Leaders, Presence, Verdict};
+use super::{AdmissionError, Kind, Leaders, LocalResources, RequestQueue, Verdict};
 use crate::{ErrorCode, Rejection};
 
-pub struct Desk {
+pub struct AdmissionService {
     pub(super) policy: Policy<Admission>,
-    pub(super) presence: Arc<Presence>,
+    pub(super) local_resources: Arc<LocalResources>,
     pub(super) counts: Counts,
     /// Of the count, as status has seen it.
     pub(super) growth: Mutex<Trend>,
-    line: Line,
+    handle: QueueHandle,
     /// The keeper, unless a cluster's service has the clerk.
-    alone: Option<Alone>,
+    standalone: Option<LocalStore>,
     refusals: Refusals,
     refused_leaders: Mutex<Refused>,
 }
@@ -46,28 +46,40 @@ pub(super) struct Counts {
     pub(super) unavailable: AtomicU64,
 }
 
-impl Desk {
+impl AdmissionService {
     /// For a host that stands alone, and keeps the ledger in its state folder.
-    pub fn alone(
+    pub fn standalone(
         policy: Policy<Admission>,
-        presence: Arc<Presence>,
+        local_resources: Arc<LocalResources>,
         refusals: Refusals,
         state: StateDir,
     ) -> Self {
-        let (desk, clerk) = Self::with_clerk(policy, Arc::clone(&presence), refusals);
-        Self { alone: Some(Alone::load(clerk, presence, state)), ..desk }
+        let (service, queue) = Self::with_queue(policy, Arc::clone(&local_resources), refusals);
+        Self { standalone: Some(LocalStore::load(queue, local_resources, state)), ..service }
     }
 
     /// For a ledger that is kept elsewhere, by whoever is given the clerk.
-    pub fn with_clerk(
+    pub fn with_queue(
         policy: Policy<Admission>,
-        presence: Arc<Presence>,
+        local_resources: Arc<LocalResources>,
         refusals: Refusals,
-    ) -> (Self, Clerk) {
-        let (clerk, line) = Clerk::new(policy.clone());
+    ) -> (Self, RequestQueue) {
+        let (queue, handle) = RequestQueue::new(policy.clone());
         let (counts, refused_leaders) = Default::default();
-        let (growth, alone) = (Mutex::new(Trend::level(GROWTH_MEMORY)), None);
-        (Self { policy, presence, counts, growth, line, alone, refusals, refused_leaders }, clerk)
+        let (growth, standalone) = (Mutex::new(Trend::level(GROWTH_MEMORY)), None);
+        (
+            Self {
+                policy,
+                local_resources,
+                counts,
+                growth,
+                handle,
+                standalone,
+                refusals,
+                refused_leaders,
+            },
+            queue,
+        )
     }
 
     pub(super) async fn admit(
@@ -81,7 +93,8 @@ impl Desk {
         let verdict = match kind {
             Kind::Kv => self.reserve(name, checked).await?,
             Kind::Log => {
-                let input = self.input(&self.census(), creation(name, kind.for_policy(), buckets));
+                let input =
+                    self.input(&self.snapshot(), creation(name, kind.for_policy(), buckets));
                 let rejection = Rejection::of(self.policy.decide(&input));
                 rejection.map_or(Verdict::Allow { counted: false }, Verdict::Reject)
             }
@@ -100,7 +113,7 @@ impl Desk {
 
     pub(super) async fn release(&self, name: &str) -> Result<bool, AdmissionError> {
         check_name("name", name)?;
-        match self.ask(Ask::Release { name: name.to_owned() }).await {
+        match self.ask(LedgerRequest::Release { name: name.to_owned() }).await {
             Outcome::Unrecorded(cause) => Err(AdmissionError::Unavailable(format!(
                 "cannot release now, so ask again: {cause}"
             ))),
@@ -115,9 +128,9 @@ impl Desk {
             return Err(AdmissionError::Invalid(excess));
         }
         ids.iter().try_for_each(|id| check_name("server id", id))?;
-        let (census, now) = (self.census(), clock::now());
-        let mut input = self.input(&census, Request::Capacity);
-        let mut leaders = Leaders { stale: census.outage.is_some(), ..Leaders::default() };
+        let (snapshot, now) = (self.snapshot(), clock::now());
+        let mut input = self.input(&snapshot, Request::Capacity);
+        let mut leaders = Leaders { stale: snapshot.outage.is_some(), ..Leaders::default() };
         for &id in ids {
             let rejection =
                 self.refused_leaders.lock().consider(&self.policy, &mut input, kind, id, now);
@@ -137,16 +150,16 @@ impl Desk {
         self.policy.settings().get(&MEMORY_RESERVED) > 0 || !self.policy.is_builtin()
     }
 
-    pub(super) fn census(&self) -> Census {
-        self.line.census.borrow().clone()
+    pub(super) fn snapshot(&self) -> ClusterSnapshot {
+        self.handle.snapshot.borrow().clone()
     }
 
     /// A question from what was last seen, with this host's own disk as it is now.
-    pub(super) fn input(&self, census: &Census, request: Request) -> Input {
-        let own = [self.presence.server(clock::now())];
-        let servers = census.servers.as_deref().unwrap_or(&own);
-        let mut input = census.usage.input(request, servers, clock::wall());
-        let ([own], own_id) = (own, self.presence.certain_server_id());
+    pub(super) fn input(&self, snapshot: &ClusterSnapshot, request: Request) -> Input {
+        let own = [self.local_resources.server(clock::now())];
+        let servers = snapshot.servers.as_deref().unwrap_or(&own);
+        let mut input = snapshot.usage.input(request, servers, clock::wall());
+        let ([own], own_id) = (own, self.local_resources.certain_server_id());
         if let Some(seen) = input.servers.iter_mut().find(|seen| Some(&seen.id) == own_id.as_ref())
         {
             (seen.disk_locked, seen.disk_usage_ratio) = (own.disk_locked, own.disk_usage_ratio);
@@ -155,7 +168,7 @@ impl Desk {
     }
 
     async fn reserve(&self, name: &str, buckets: u32) -> Result<Verdict, AdmissionError> {
-        Ok(match self.ask(Ask::Reserve { name: name.to_owned(), buckets }).await {
+        Ok(match self.ask(LedgerRequest::Reserve { name: name.to_owned(), buckets }).await {
             Outcome::Rejected(rejection) => Verdict::Reject(rejection),
             Outcome::Conflict { held } => {
                 let (name, asked) = (name.to_owned(), buckets.into());
@@ -174,22 +187,22 @@ impl Desk {
     }
 
     /// A short outage, such as an election, is waited out. A long one is told at once.
-    async fn ask(&self, ask: Ask) -> Outcome {
+    async fn ask(&self, ask: LedgerRequest) -> Outcome {
         let timeout = self.policy.settings().get(&TIMEOUT);
-        let outage = || self.line.census.borrow().outage.clone();
+        let outage = || self.handle.snapshot.borrow().outage.clone();
         let waited = outage().map(|outage| clock::now().saturating_duration_since(outage.since));
-        let patience = timeout.saturating_sub(waited.unwrap_or_default());
-        if !patience.is_zero() {
+        let time_limit = timeout.saturating_sub(waited.unwrap_or_default());
+        if !time_limit.is_zero() {
             let (reply, replied) = oneshot::channel();
-            if let Err(TrySendError::Full(_)) = self.line.jobs.try_send(Job { ask, reply }) {
+            if let Err(TrySendError::Full(_)) = self.handle.jobs.try_send(Job { ask, reply }) {
                 return Outcome::Unrecorded("too many requests are waiting".to_owned());
             }
-            self.alone.iter().for_each(Alone::ring);
+            self.standalone.iter().for_each(LocalStore::notify);
             let stopped = |_| Outcome::Unrecorded("the ledger's keeper has stopped".to_owned());
             tokio::select! {
                 biased;
                 outcome = replied => return outcome.unwrap_or_else(stopped),
-                () = wait::sleep(patience) => {}
+                () = wait::sleep(time_limit) => {}
             }
         }
         let slow = || format!("the ledger gave no answer within {}", text::duration(timeout));

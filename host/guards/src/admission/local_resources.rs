@@ -43,7 +43,7 @@ pub enum LocalServer {
 }
 
 /// Reads resources when asked, and no more often than the settings say, so it needs no timer.
-pub struct Presence {
+pub struct LocalResources {
     pub settings: SettingsWatch,
     pub disk: watch::Receiver<DiskSummary>,
     pub local_server: watch::Receiver<LocalServer>,
@@ -60,7 +60,7 @@ struct Reading {
     advertised: Advertised,
 }
 
-impl Presence {
+impl LocalResources {
     /// `root` is `/`, or a made-up one.
     pub fn new(
         settings: SettingsWatch,

@@ -8,17 +8,17 @@ use weir_engine::decision::write;
 use weir_engine::decision::write::{Input, Volume, Write};
 use weir_engine::policy::Policy;
 
-use super::survey::VolumeView;
+use super::volumes::VolumeView;
 
 const WAIT_WITHOUT_ANSWER: Duration = Duration::from_secs(1);
 
-pub(super) struct Standing {
+pub(super) struct ClassState {
     pub(super) verdict: write::Verdict,
     /// None if it has stood since before the host started.
     since: Option<Instant>,
 }
 
-impl Standing {
+impl ClassState {
     pub(super) fn inherited(lock: Option<write::Cause>) -> Self {
         let message =
             "writes were locked before Weir restarted, and no policy has answered since".into();

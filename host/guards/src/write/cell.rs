@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use super::limiter::Limiter;
 use super::verdict::Verdict;
 
-pub(super) struct Lane {
+pub(super) struct VerdictCell {
     /// [`ALLOW`], [`REJECT`] or a rate between them, perhaps with [`UNASKED`]. It has a cache line
     /// to itself, which checks only read.
     word: CachePadded<AtomicU64>,
@@ -29,7 +29,7 @@ const REJECT: u64 = UNASKED - 1;
 /// server is asking, with no store on the common path.
 const UNASKED: u64 = 1 << 63;
 
-impl Lane {
+impl VerdictCell {
     pub(super) fn new(class: &str) -> Self {
         Self {
             word: CachePadded::new(AtomicU64::new(ALLOW | UNASKED)),

@@ -12,7 +12,7 @@ use crate::status::DropCounts;
 const ERROR_LIFE: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Default)]
-pub(super) struct Vitals {
+pub(super) struct RouteStats {
     pub(super) open: AtomicU64,
     pub(super) accepted: AtomicU64,
     pub(super) request_bytes: AtomicU64,
@@ -21,7 +21,7 @@ pub(super) struct Vitals {
     last_error: Mutex<Option<(String, Instant)>>,
 }
 
-impl Vitals {
+impl RouteStats {
     /// Gives whether the error is news.
     pub(super) fn on_error(&self, error: &str, now: Instant) -> bool {
         let is_news = self.last_error(now).is_none_or(|last| last != error);
@@ -45,11 +45,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_error_is_news_once_and_lapses_unless_it_recurs() {
-        let (vitals, start) = (Vitals::default(), weir_base::clock::now());
-        assert!(vitals.on_error("refused", start));
-        assert!(!vitals.on_error("refused", start + ERROR_LIFE / 2));
-        assert_eq!(vitals.last_error(start + ERROR_LIFE).as_deref(), Some("refused"));
-        assert_eq!(vitals.last_error(start + ERROR_LIFE * 2), None);
+    fn an_error_is_news_once_and_expires_unless_it_recurs() {
+        let (stats, start) = (RouteStats::default(), weir_base::clock::now());
+        assert!(stats.on_error("refused", start));
+        assert!(!stats.on_error("refused", start + ERROR_LIFE / 2));
+        assert_eq!(stats.last_error(start + ERROR_LIFE).as_deref(), Some("refused"));
+        assert_eq!(stats.last_error(start + ERROR_LIFE * 2), None);
     }
 }

@@ -16,30 +16,30 @@ use weir_engine::decision::{DecisionKind, write};
 use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
+use super::cell::VerdictCell;
 use super::gate::{UnknownClassError, WriteGate};
 use super::keys::CHECK_INTERVAL;
-use super::lane::Lane;
 use super::lock_record::{LockRecord, Locks};
 use super::scope::Scope;
-use super::survey::VolumeView;
-use super::verdict::{FolderVerdicts, Posted, Verdict};
-use super::{scope, standing};
+use super::verdict::{ClassVerdict, FolderVerdicts, Verdict};
+use super::volumes::VolumeView;
+use super::{class_state, scope};
 use crate::server::CLASSES;
 use crate::server::folders::data_dirs;
-use crate::{Tether, server};
+use crate::{HostRef, server};
 
 /// The `write` guard. The sampler feeds it, and gates read from it.
 #[derive(Clone)]
-pub struct WriteGuard(pub(super) Arc<Shared>);
+pub struct WriteGuard(pub(super) Arc<WriteState>);
 
-pub(super) struct Shared {
+pub(super) struct WriteState {
     pub(super) policy: Policy<Write>,
     /// `client` first. The policy is asked about each of these.
-    pub(super) judged: Vec<Arc<Lane>>,
+    pub(super) evaluated: Vec<Arc<VerdictCell>>,
     /// Nothing is ever published here.
-    pub(super) replication: Arc<Lane>,
+    pub(super) replication: Arc<VerdictCell>,
     pub(super) seen: Mutex<Seen>,
-    court: Mutex<Court>,
+    evaluator: Mutex<Evaluator>,
     summary: watch::Sender<DiskSummary>,
     refusals: Refusals,
 }
@@ -57,7 +57,7 @@ pub(super) struct Seen {
 }
 
 /// What only a round touches.
-struct Court {
+struct Evaluator {
     server_id: String,
     /// Their standings are in the order of `judged`.
     scopes: Vec<Scope>,
@@ -65,7 +65,7 @@ struct Court {
     listeners: Vec<Listener>,
 }
 
-type Listener = Box<dyn Fn(&[Posted]) + Send>;
+type Listener = Box<dyn Fn(&[ClassVerdict]) + Send>;
 
 /// What the rest of a cluster needs to know of this host's disks.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -88,31 +88,31 @@ impl WriteGuard {
         } else {
             LockRecord::open(state, &classes).map(|(record, locks)| (Some(record), locks))?
         };
-        let court = Court {
+        let evaluator = Evaluator {
             server_id: server::id(&settings).unwrap_or_default(),
             scopes: Scope::all(&settings, &classes, &locks),
             record,
             listeners: Vec::new(),
         };
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(WriteState {
             policy,
-            judged: classes.iter().map(|class| Arc::new(Lane::new(class))).collect(),
-            replication: Arc::new(Lane::new("replication")),
+            evaluated: classes.iter().map(|class| Arc::new(VerdictCell::new(class))).collect(),
+            replication: Arc::new(VerdictCell::new("replication")),
             seen: Mutex::default(),
-            court: Mutex::new(court),
+            evaluator: Mutex::new(evaluator),
             summary: watch::Sender::default(),
             refusals,
         })))
     }
 
-    pub fn gate(&self, class: &str, host: Tether) -> Result<WriteGate, UnknownClassError> {
-        match self.lanes().find(|lane| *lane.class == *class) {
-            Some(lane) => Ok(WriteGate { lane: Arc::clone(lane), _host: host }),
+    pub fn gate(&self, class: &str, host: HostRef) -> Result<WriteGate, UnknownClassError> {
+        match self.cells().find(|cell| *cell.class == *class) {
+            Some(cell) => Ok(WriteGate { cell: Arc::clone(cell), _host: host }),
             None => Err(UnknownClassError {
                 class: text::printable(class, 64),
                 known: self
-                    .lanes()
-                    .map(|lane| format!("`{}`", lane.class))
+                    .cells()
+                    .map(|cell| format!("`{}`", cell.class))
                     .collect::<Vec<_>>()
                     .join(", "),
             }),
@@ -122,35 +122,35 @@ impl WriteGuard {
     /// Asks about every class, publishes the verdicts, and says how long to wait for the next sample.
     pub(crate) fn on_volumes(&self, views: Vec<VolumeView>, now: Instant) -> Duration {
         let shared = &*self.0;
-        let mut court = shared.court.lock();
+        let mut evaluator = shared.evaluator.lock();
         let mut input = Input {
-            server_id: court.server_id.clone(),
+            server_id: evaluator.server_id.clone(),
             unix_ms: clock::unix_ms(),
             ..Input::default()
         };
         let mut wait = shared.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
-        for scope in &mut court.scopes {
+        for scope in &mut evaluator.scopes {
             let own = scope.select(&views).into_iter();
-            input.volumes = own.map(|view| standing::volume(view, now)).collect();
-            for (lane, standing) in shared.judged.iter().zip(&mut scope.standings) {
-                input.class = lane.class.to_string();
-                wait = wait.min(standing.reconsider(&shared.policy, &mut input, now));
+            input.volumes = own.map(|view| class_state::volume(view, now)).collect();
+            for (cell, class_state) in shared.evaluated.iter().zip(&mut scope.class_states) {
+                input.class = cell.class.to_string();
+                wait = wait.min(class_state.reconsider(&shared.policy, &mut input, now));
             }
         }
         let (mut asked, mut lacks_inodes, mut folders) = (false, false, BTreeMap::new());
-        for (class, lane) in shared.judged.iter().enumerate() {
-            let verdict = scope::strictest(&court.scopes, class);
-            asked |= self.publish(lane, verdict, now);
+        for (class, cell) in shared.evaluated.iter().enumerate() {
+            let verdict = scope::strictest(&evaluator.scopes, class);
+            asked |= self.publish(cell, verdict, now);
             lacks_inodes |=
                 matches!(verdict, write::Verdict::Reject(no) if no.cause == write::Cause::Inodes);
-            folders.insert(lane.class.to_string(), court.folder_verdicts(class));
+            folders.insert(cell.class.to_string(), evaluator.folder_verdicts(class));
         }
         shared.seen.lock().folders = folders;
 
         let usage_ratio = views.iter().filter_map(VolumeView::usage_ratio).reduce(f64::max);
-        let others = shared.judged.iter().skip(1);
+        let others = shared.evaluated.iter().skip(1);
         let class_locks =
-            others.map(|lane| (lane.class.to_string(), lane.peek() == Verdict::Reject));
+            others.map(|cell| (cell.class.to_string(), cell.peek() == Verdict::Reject));
         let summary = DiskSummary {
             usage_ratio,
             locked: self.is_locked(),
@@ -158,21 +158,21 @@ impl WriteGuard {
         };
         set_if_changed(&shared.summary, summary);
         self.note_round(views, asked.then_some(now), lacks_inodes);
-        court.announce(&shared.judged, || self.posted());
+        evaluator.announce(&shared.evaluated, || self.class_verdicts());
         wait.max(SHORTEST_WAIT)
     }
 
     /// Says whether a server has asked since the last round.
-    fn publish(&self, lane: &Lane, ruled: &write::Verdict, now: Instant) -> bool {
+    fn publish(&self, cell: &VerdictCell, ruled: &write::Verdict, now: Instant) -> bool {
         let verdict = published(ruled);
         let message = match ruled {
             write::Verdict::Reject(rejection) => Some(text::printable(&rejection.message, 1024)),
             _ => None,
         };
-        let before = lane.peek();
-        let asked = lane.publish(verdict, message.as_deref(), now);
+        let before = cell.peek();
+        let asked = cell.publish(verdict, message.as_deref(), now);
         if discriminant(&before) != discriminant(&verdict) {
-            let class = &*lane.class;
+            let class = &*cell.class;
             match (verdict, message) {
                 (_, Some(message)) => {
                     tracing::warn!(class, "writes are refused: {message}");
@@ -195,19 +195,19 @@ impl WriteGuard {
             seen.asked_at = asked_at.or(seen.asked_at);
             std::mem::replace(&mut seen.volumes, volumes.clone())
         };
-        let known: Vec<_> = before.iter().filter_map(VolumeView::complaint).collect();
-        for complaint in
-            volumes.iter().filter_map(VolumeView::complaint).filter(|new| !known.contains(new))
+        let known: Vec<_> = before.iter().filter_map(VolumeView::problem).collect();
+        for problem in
+            volumes.iter().filter_map(VolumeView::problem).filter(|new| !known.contains(new))
         {
-            tracing::warn!("{complaint}");
+            tracing::warn!("{problem}");
         }
     }
 
     /// Calls `listener` now and after each round, with every class. It must return quickly.
-    pub(crate) fn listen(&self, listener: impl Fn(&[Posted]) + Send + 'static) {
-        let mut court = self.0.court.lock();
-        listener(&self.posted());
-        court.listeners.push(Box::new(listener));
+    pub(crate) fn listen(&self, listener: impl Fn(&[ClassVerdict]) + Send + 'static) {
+        let mut evaluator = self.0.evaluator.lock();
+        listener(&self.class_verdicts());
+        evaluator.listeners.push(Box::new(listener));
     }
 
     /// Counts as a check, for a server that reads the verdicts some other way.
@@ -225,29 +225,29 @@ impl WriteGuard {
 
     /// Waits for the lock record to be written, and lets go of the listeners.
     pub fn stop(&self) {
-        let mut court = self.0.court.lock();
-        let parts = (court.record.take(), std::mem::take(&mut court.listeners));
-        drop(court);
+        let mut evaluator = self.0.evaluator.lock();
+        let parts = (evaluator.record.take(), std::mem::take(&mut evaluator.listeners));
+        drop(evaluator);
         drop(parts);
     }
 
     pub(super) fn is_locked(&self) -> bool {
-        self.0.judged.first().is_some_and(|client| client.peek() == Verdict::Reject)
+        self.0.evaluated.first().is_some_and(|client| client.peek() == Verdict::Reject)
     }
 
-    pub(super) fn posted(&self) -> Vec<Posted> {
+    pub(super) fn class_verdicts(&self) -> Vec<ClassVerdict> {
         let by_class = self.0.seen.lock().folders.clone();
-        let post = |lane: &Arc<Lane>| {
-            let verdict = lane.peek();
-            let message = if verdict == Verdict::Reject { lane.message() } else { Arc::default() };
-            let folders = by_class.get(&*lane.class).cloned().unwrap_or_default();
-            Posted { class: lane.class.to_string(), verdict, message, folders }
+        let post = |cell: &Arc<VerdictCell>| {
+            let verdict = cell.peek();
+            let message = if verdict == Verdict::Reject { cell.message() } else { Arc::default() };
+            let folders = by_class.get(&*cell.class).cloned().unwrap_or_default();
+            ClassVerdict { class: cell.class.to_string(), verdict, message, folders }
         };
-        self.lanes().map(post).collect()
+        self.cells().map(post).collect()
     }
 
-    fn lanes(&self) -> impl Iterator<Item = &Arc<Lane>> {
-        let (client, others) = self.0.judged.split_at_checked(1).unwrap_or_default();
+    fn cells(&self) -> impl Iterator<Item = &Arc<VerdictCell>> {
+        let (client, others) = self.0.evaluated.split_at_checked(1).unwrap_or_default();
         client.iter().chain([&self.0.replication]).chain(others)
     }
 }
@@ -264,21 +264,25 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 /// Only so that the time of the next sample cannot overflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
-impl Court {
+impl Evaluator {
     fn folder_verdicts(&self, class: usize) -> FolderVerdicts {
         let verdict = |scope: &Scope| {
-            Some((scope.folder.clone()?, published(&scope.standings.get(class)?.verdict)))
+            Some((scope.folder.clone()?, published(&scope.class_states.get(class)?.verdict)))
         };
         self.scopes.iter().filter(|scope| scope.is_enforced).filter_map(verdict).collect()
     }
 
-    fn announce(&self, lanes: &[Arc<Lane>], posted: impl FnOnce() -> Vec<Posted>) {
+    fn announce(
+        &self,
+        cells: &[Arc<VerdictCell>],
+        class_verdicts: impl FnOnce() -> Vec<ClassVerdict>,
+    ) {
         if let Some(record) = &self.record {
-            record.keep(scope::locks(&self.scopes, lanes.iter().map(|lane| &*lane.class)));
+            record.keep(scope::locks(&self.scopes, cells.iter().map(|cell| &*cell.class)));
         }
         if !self.listeners.is_empty() {
-            let posted = posted();
-            self.listeners.iter().for_each(|listener| listener(&posted));
+            let class_verdicts = class_verdicts();
+            self.listeners.iter().for_each(|listener| listener(&class_verdicts));
         }
     }
 }

@@ -25,12 +25,12 @@ impl Alert {
 
 /// What the parts add to a status report besides their own sections.
 #[derive(Debug, Default)]
-pub struct Outlook {
+pub struct StatusBuilder {
     pub headroom: Vec<Headroom>,
     pub alerts: Vec<Alert>,
 }
 
-impl Outlook {
+impl StatusBuilder {
     /// The most urgent first.
     pub fn take_headroom(&mut self) -> Vec<Headroom> {
         crate::headroom::rank_and_describe(&mut self.headroom);
@@ -81,6 +81,6 @@ const MAX_ITEMS: usize = 100;
 fn alerts_come_once_each_and_those_of_agents_and_disks_first() {
     let raised = [("state", "a"), ("state", "a"), ("policy", "b"), ("disk", "c"), ("agent", "d")];
     let alerts = raised.map(|(source, message)| Alert::new(source, message)).into();
-    let alerts = Outlook { alerts, ..Outlook::default() }.take_alerts();
+    let alerts = StatusBuilder { alerts, ..StatusBuilder::default() }.take_alerts();
     assert_eq!(alerts.iter().map(|alert| &*alert.message).collect::<String>(), "dcab");
 }

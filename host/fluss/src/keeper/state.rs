@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use weir_base::headroom::{Headroom, Health, Mark, Unit};
-use weir_base::outlook::{Alert, Outlook};
 use weir_base::settings::Settings;
+use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_zookeeper::keys::FLUSS_ROOT;
 
 use super::table::{Table, warning_mark};
@@ -14,7 +14,7 @@ use crate::status::{RetentionStatus, Role, TableStatus, Totals};
 use crate::trim::trimmer::MAX_LOST_TRIMS;
 
 #[derive(Debug, Default)]
-pub(super) struct Board {
+pub(super) struct RetentionState {
     pub(super) role: Role,
     pub(super) watching: bool,
     pub(super) error: Option<String>,
@@ -35,12 +35,12 @@ const MAX_REPORTED: usize = 1_000;
 /// Bounds the rows and the alerts that a person is shown.
 const MAX_SHOWN: usize = 20;
 
-impl Board {
+impl RetentionState {
     pub(super) fn report(
         &self,
         settings: &Settings,
         fluss_root: &str,
-        outlook: &mut Outlook,
+        builder: &mut StatusBuilder,
     ) -> RetentionStatus {
         let stall_commits = settings.get(&STALL_COMMITS);
         let mut tables: Vec<TableStatus> =
@@ -63,11 +63,11 @@ impl Board {
             let more = alerts.split_off(MAX_SHOWN).len();
             alerts.push(format!("{more} more alerts on lake tables: see `weir status --json`"));
         }
-        outlook.alerts.extend(alerts.iter().map(|message| Alert::new("retention", message)));
+        builder.alerts.extend(alerts.iter().map(|message| Alert::new("retention", message)));
         // Most tables have one entry for good, and would crowd out what can fill up.
         let can_fill = |table: &&TableStatus| table.health != Health::Ok || table.entries > Some(1);
         let shown = tables.iter().filter(can_fill).take(MAX_SHOWN);
-        outlook.headroom.extend(shown.map(|table| self.headroom(fluss_root, table)));
+        builder.headroom.extend(shown.map(|table| self.headroom(fluss_root, table)));
 
         tables.truncate(MAX_REPORTED);
         RetentionStatus {

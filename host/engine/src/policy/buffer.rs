@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use weir_base::clock;
-use weir_base::worker::Bell;
+use weir_base::worker::Signal;
 
-use super::lineup::{Identity, Outcome, Role};
+use super::chain::{Identity, Outcome, Role};
 use super::shards::Shards;
 use crate::decision::Decision;
 
@@ -21,13 +21,13 @@ pub(super) const DRAIN_PAUSE: Duration = Duration::from_millis(100);
 const ROOM: usize = 1024;
 const ELEMENTS_PER_DECISION: usize = 64;
 
-pub(super) struct Tap<D: Decision> {
+pub(super) struct DecisionBuffer<D: Decision> {
     open: AtomicBool,
-    buffers: Shards<Buffer<D>>,
-    bell: Arc<Bell>,
+    shards: Shards<Shard<D>>,
+    signal: Arc<Signal>,
 }
 
-pub(super) struct Tapped<D: Decision> {
+pub(super) struct BufferedDecision<D: Decision> {
     pub(super) at: Timestamp,
     pub(super) identity: Arc<Identity>,
     pub(super) input: D::Input,
@@ -36,22 +36,22 @@ pub(super) struct Tapped<D: Decision> {
     pub(super) fault: Option<String>,
 }
 
-struct Buffer<D: Decision> {
-    decisions: Vec<Tapped<D>>,
+struct Shard<D: Decision> {
+    decisions: Vec<BufferedDecision<D>>,
     weight: usize,
     dropped: u64,
 }
 
-impl<D: Decision> Default for Buffer<D> {
+impl<D: Decision> Default for Shard<D> {
     fn default() -> Self {
         Self { decisions: Vec::new(), weight: 0, dropped: 0 }
     }
 }
 
-impl<D: Decision> Tap<D> {
+impl<D: Decision> DecisionBuffer<D> {
     /// It starts closed.
-    pub(super) fn new(bell: &Arc<Bell>) -> Self {
-        Self { open: AtomicBool::new(false), buffers: Shards::default(), bell: Arc::clone(bell) }
+    pub(super) fn new(signal: &Arc<Signal>) -> Self {
+        Self { open: AtomicBool::new(false), shards: Shards::default(), signal: Arc::clone(signal) }
     }
 
     pub(super) fn set_open(&self, open: bool) {
@@ -64,13 +64,13 @@ impl<D: Decision> Tap<D> {
     }
 
     pub(super) fn offer(&self, identity: &Arc<Identity>, input: &D::Input, outcome: &Outcome<D>) {
-        let mut buffer = self.buffers.lock();
-        if buffer.weight >= ROOM {
-            buffer.dropped += 1;
+        let mut shard = self.shards.lock();
+        if shard.weight >= ROOM {
+            shard.dropped += 1;
             return;
         }
-        buffer.weight += 1 + D::elements(input) / ELEMENTS_PER_DECISION;
-        buffer.decisions.push(Tapped {
+        shard.weight += 1 + D::elements(input) / ELEMENTS_PER_DECISION;
+        shard.decisions.push(BufferedDecision {
             at: clock::wall(),
             identity: Arc::clone(identity),
             input: input.clone(),
@@ -78,17 +78,17 @@ impl<D: Decision> Tap<D> {
             by: outcome.by,
             fault: outcome.fault.as_ref().map(ToString::to_string),
         });
-        if buffer.decisions.len() == 1 {
-            drop(buffer);
-            self.bell.ring();
+        if shard.decisions.len() == 1 {
+            drop(shard);
+            self.signal.notify();
         }
     }
 
     /// The decisions since the last drain, each thread's in order, and how many were dropped.
-    pub(super) fn drain(&self) -> (Vec<Tapped<D>>, u64) {
-        let buffers: Vec<_> =
-            self.buffers.each().map(|mut buffer| std::mem::take(&mut *buffer)).collect();
-        let dropped = buffers.iter().map(|buffer| buffer.dropped).sum();
-        (buffers.into_iter().flat_map(|buffer| buffer.decisions).collect(), dropped)
+    pub(super) fn drain(&self) -> (Vec<BufferedDecision<D>>, u64) {
+        let shards: Vec<_> =
+            self.shards.each().map(|mut shard| std::mem::take(&mut *shard)).collect();
+        let dropped = shards.iter().map(|shard| shard.dropped).sum();
+        (shards.into_iter().flat_map(|shard| shard.decisions).collect(), dropped)
     }
 }

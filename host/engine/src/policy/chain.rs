@@ -15,7 +15,7 @@ use crate::decision::{Decision, OnFault};
 use crate::sandbox::{Digest, Fault};
 
 /// All three have the same settings: falling back changes the module, never the settings.
-pub(super) struct Lineup<D: Decision> {
+pub(super) struct FallbackChain<D: Decision> {
     pub(super) identity: Arc<Identity>,
     pub(super) serving: Arc<Generation<D>>,
     /// The file that served before, if one did.
@@ -48,7 +48,7 @@ pub(super) enum Role {
     Nobody,
 }
 
-impl<D: Decision> Lineup<D> {
+impl<D: Decision> FallbackChain<D> {
     pub(super) fn new(
         generation: u64,
         serving: Arc<Generation<D>>,
@@ -63,7 +63,7 @@ impl<D: Decision> Lineup<D> {
 
     #[inline]
     pub(super) fn decide(&self, input: &D::Input) -> Outcome<D> {
-        if self.serving.is_benched() {
+        if self.serving.is_quarantined() {
             return self.fall_back(input, None);
         }
         match self.serving.call(input) {
@@ -76,7 +76,8 @@ impl<D: Decision> Lineup<D> {
     /// What to log an outcome under. A benched module was not asked, so it is not its answer.
     #[inline]
     pub(super) fn author(&self, outcome: &Outcome<D>) -> Cow<'_, Arc<Identity>> {
-        if outcome.by == Role::Serving || outcome.fault.is_some() || !self.serving.is_benched() {
+        if outcome.by == Role::Serving || outcome.fault.is_some() || !self.serving.is_quarantined()
+        {
             return Cow::Borrowed(&self.identity);
         }
         let previous = self.previous.as_ref().filter(|_| outcome.by == Role::Previous);
@@ -89,19 +90,20 @@ impl<D: Decision> Lineup<D> {
         if D::ON_FAULT == OnFault::Abstain || self.serving.code.source == Source::Builtin {
             return Outcome { answer: None, by: Role::Nobody, fault: Some(fault) };
         }
-        self.serving.strike(clock::now());
+        self.serving.record_fault(clock::now());
         self.fall_back(input, Some(fault))
     }
 
     #[cold]
     fn fall_back(&self, input: &D::Input, fault: Option<Box<Fault>>) -> Outcome<D> {
-        if let Some(previous) = self.previous.as_ref().filter(|previous| !previous.is_benched()) {
+        if let Some(previous) = self.previous.as_ref().filter(|previous| !previous.is_quarantined())
+        {
             match previous.call(input) {
                 Ok(Some(answer)) => {
                     return Outcome { answer: Some(answer), by: Role::Previous, fault };
                 }
                 Ok(None) => {}
-                Err(_) => previous.strike(clock::now()),
+                Err(_) => previous.record_fault(clock::now()),
             }
         }
         self.ask_builtin(input, fault)

@@ -2,12 +2,12 @@
 
 use super::ephemerals::Fit;
 use super::write::Write;
-use super::{Event, Session, Surroundings, Verdict};
+use super::{Event, Session, StepContext, Verdict};
 use crate::finding::{Finding, Outcome, Reason};
 use crate::rules::{MAX_REPLY, MAX_REQUEST, Rules};
 
 /// What is done with a write.
-pub(super) enum Ruling {
+pub(super) enum WriteAction {
     Pass,
     /// With the blame on the operation at this position.
     Refuse {
@@ -23,41 +23,45 @@ pub(super) enum Ruling {
 pub(super) fn within_limit(
     write: &mut Write,
     session: &Session,
-    around: &Surroundings<'_>,
-) -> Ruling {
-    let Surroundings { rules, overseer, now } = *around;
+    context: &StepContext<'_>,
+) -> WriteAction {
+    let StepContext { rules, observer, now } = *context;
     if let Some(culprit) = write.tally.first_ephemeral_at
         && let Some(budget) = rules.ephemeral_budget(write.tally.subject_to_policy)
-        && overseer.lists_ephemerals()
+        && observer.lists_ephemerals()
     {
         let (ephemerals, more) = (&session.ephemerals, write.tally.ephemeral_bytes);
         let excess = match ephemerals.fit(more, budget, now) {
             Fit::Yes => None,
             Fit::No(sum) => Some(sum),
-            Fit::InDoubt if !ephemerals.is_counting() => return Ruling::CountEphemerals,
+            Fit::InDoubt if !ephemerals.is_counting() => return WriteAction::CountEphemerals,
             // An old count is good enough for a report, though not for a refusal.
             Fit::InDoubt if !rules.enforce => ephemerals.guess(more).filter(|&sum| sum > budget),
             Fit::InDoubt if session.client_is_behind => None,
-            Fit::InDoubt => return Ruling::AwaitCount,
+            Fit::InDoubt => return WriteAction::AwaitCount,
         };
         if let Some(sum) = excess {
-            return object(Finding::ephemerals(write.name(), sum, budget), culprit, around);
+            return report_violation(
+                Finding::ephemerals(write.name(), sum, budget),
+                culprit,
+                context,
+            );
         }
     }
 
     let (most, setting) = binding_limit(write, rules);
-    let (bytes, culprit) = (write.tally.length, write.tally.principal_at);
-    let verdict = overseer.ask(write.question(most, setting), now);
+    let (bytes, culprit) = (write.tally.length, write.tally.largest_at);
+    let verdict = observer.ask(write.question(most, setting), now);
     let too_large_a_reply = |max_reply| reply_finding(write, max_reply);
     if let Some(finding) = rules.max_reply.and_then(too_large_a_reply) {
-        return object(finding, culprit, around);
+        return report_violation(finding, culprit, context);
     }
     let event = match verdict {
         Verdict::Reject(message) if write.tally.subject_to_policy => {
             let finding = Finding::new(Reason::Policy, write.name(), bytes, most, message);
-            return object(finding, culprit, around);
+            return report_violation(finding, culprit, context);
         }
-        Verdict::Reject(_) => Event::Spared,
+        Verdict::Reject(_) => Event::Exempt,
         _ if let Some(finding) = too_large_a_reply(rules.assumed_max_reply()) => {
             Event::Found(finding.assumed())
         }
@@ -65,10 +69,10 @@ pub(super) fn within_limit(
             let finding = Finding::new(Reason::Policy, write.name(), bytes, most, message);
             Event::Found(finding.with_forecast(ms_to_limit))
         }
-        Verdict::Allow => Event::Allowed { path: &write.principal.path },
+        Verdict::Allow => Event::Allowed { path: &write.largest.path },
     };
-    overseer.note(event, rules);
-    Ruling::Pass
+    observer.note(event, rules);
+    WriteAction::Pass
 }
 
 /// Reports a write over `max_request`. The policy can only word the refusal.
@@ -76,31 +80,35 @@ pub(super) fn oversized(
     write: &mut Write,
     max_request: u64,
     enforced: bool,
-    around: &Surroundings<'_>,
+    context: &StepContext<'_>,
 ) {
     let (path, bytes) = (write.name(), write.tally.length);
     let mut finding = Finding::request(path, bytes, max_request);
     let question = write.question(max_request, MAX_REQUEST);
-    if let Verdict::Reject(message) = around.overseer.ask(question, around.now) {
+    if let Verdict::Reject(message) = context.observer.ask(question, context.now) {
         finding.message = message;
     }
-    finding.outcome = Outcome::of_objection(enforced);
-    around.overseer.note(Event::Found(finding), around.rules);
+    finding.outcome = Outcome::of_violation(enforced);
+    context.observer.note(Event::Found(finding), context.rules);
 }
 
 /// Whether the reply to a read is replaced by an error.
-pub(super) fn refuses_reply(path: &[u8], length: u64, around: &Surroundings<'_>) -> bool {
-    let Some(max_reply) = around.rules.max_reply.filter(|&most| length > most) else {
+pub(super) fn refuses_reply(path: &[u8], length: u64, context: &StepContext<'_>) -> bool {
+    let Some(max_reply) = context.rules.max_reply.filter(|&most| length > most) else {
         return false;
     };
     let finding = Finding::read_reply(String::from_utf8_lossy(path).into(), length, max_reply);
-    matches!(object(finding, 0, around), Ruling::Refuse { .. })
+    matches!(report_violation(finding, 0, context), WriteAction::Refuse { .. })
 }
 
-fn object(mut finding: Finding, culprit: usize, around: &Surroundings<'_>) -> Ruling {
-    finding.outcome = Outcome::of_objection(around.rules.enforce);
-    around.overseer.note(Event::Found(finding), around.rules);
-    if around.rules.enforce { Ruling::Refuse { culprit } } else { Ruling::Pass }
+fn report_violation(
+    mut finding: Finding,
+    culprit: usize,
+    context: &StepContext<'_>,
+) -> WriteAction {
+    finding.outcome = Outcome::of_violation(context.rules.enforce);
+    context.observer.note(Event::Found(finding), context.rules);
+    if context.rules.enforce { WriteAction::Refuse { culprit } } else { WriteAction::Pass }
 }
 
 /// What is wrong, if the write's own reply or a read of its data would be over `max_reply`.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use weir_base::outlook::Alert;
 use weir_base::settings::{Layer, Layers, Pairs, Settings, SettingsError, SettingsFile, Shown};
+use weir_base::status_builder::Alert;
 
 use crate::policy::{Policies, Staged};
 
@@ -21,7 +21,8 @@ pub struct SettingsStatus {
     /// The values that were set at run time, and so are in no file.
     pub overrides: BTreeMap<String, Shown>,
     /// When each of this host's temporary overrides ends.
-    pub lapses: BTreeMap<String, Timestamp>,
+    #[serde(rename = "lapses")]
+    pub expiries: BTreeMap<String, Timestamp>,
     /// The keys whose new values wait for a restart.
     pub needs_restart: Vec<String>,
     /// The layers whose latest content is not in force, and why.
@@ -78,7 +79,7 @@ impl Content {
     }
 }
 
-pub(super) struct Ledger {
+pub(super) struct LayerState {
     layers: Layers,
     settings: Arc<Settings>,
     policies: Policies,
@@ -87,19 +88,19 @@ pub(super) struct Ledger {
     needs_restart: Vec<String>,
     refused: BTreeMap<Layer, (Content, SettingsError)>,
     changes: VecDeque<Change>,
-    pub(super) lapses: BTreeMap<String, Timestamp>,
+    pub(super) expiries: BTreeMap<String, Timestamp>,
     pub(super) overdue: Vec<String>,
 }
 
 /// A change that has passed every check.
-struct Vetted<'a> {
+struct Validated<'a> {
     layers: Layers,
     settings: Arc<Settings>,
     needs_restart: Vec<String>,
     staged: Staged<'a>,
 }
 
-impl Ledger {
+impl LayerState {
     pub(super) fn new(
         layers: Layers,
         settings: Arc<Settings>,
@@ -116,7 +117,7 @@ impl Ledger {
             needs_restart: Vec::new(),
             refused: BTreeMap::new(),
             changes: VecDeque::new(),
-            lapses: BTreeMap::new(),
+            expiries: BTreeMap::new(),
             overdue: Vec::new(),
         }
     }
@@ -129,8 +130,8 @@ impl Ledger {
         self.refused.contains_key(&layer)
     }
 
-    pub(super) fn vet(&self, content: &Content) -> Result<(), SettingsError> {
-        self.vetted(&self.policies, [content]).map(drop)
+    pub(super) fn validate(&self, content: &Content) -> Result<(), SettingsError> {
+        self.validated(&self.policies, [content]).map(drop)
     }
 
     /// For content that its source keeps whatever the answer, so that a refusal must stay in view.
@@ -152,16 +153,16 @@ impl Ledger {
         let policies = self.policies.clone();
         // Two layers can each be valid only with the other.
         if !others.is_empty()
-            && let Ok(vetted) = self.vetted(&policies, others.iter().chain([content]))
+            && let Ok(validated) = self.validated(&policies, others.iter().chain([content]))
         {
-            self.commit(vetted, content.layer(), at);
+            self.commit(validated, content.layer(), at);
             self.refused.clear();
             return Ok(());
         }
         self.apply_alone(content, at)?;
         for other in &others {
-            if let Ok(vetted) = self.vetted(&policies, [other]) {
-                self.commit(vetted, other.layer(), at);
+            if let Ok(validated) = self.validated(&policies, [other]) {
+                self.commit(validated, other.layer(), at);
                 self.refused.remove(&other.layer());
             }
         }
@@ -175,7 +176,7 @@ impl Ledger {
         at: Timestamp,
     ) -> Result<(), SettingsError> {
         let policies = self.policies.clone();
-        self.commit(self.vetted(&policies, [content])?, content.layer(), at);
+        self.commit(self.validated(&policies, [content])?, content.layer(), at);
         self.refused.remove(&content.layer());
         Ok(())
     }
@@ -187,7 +188,7 @@ impl Ledger {
             generation: self.generation,
             file: self.file.as_ref().map(|file| file.display().to_string()),
             overrides,
-            lapses: self.lapses.clone(),
+            expiries: self.expiries.clone(),
             overdue: self.overdue.clone(),
             needs_restart: self.needs_restart.clone(),
             refused: self
@@ -201,11 +202,11 @@ impl Ledger {
     }
 
     /// `None` when the contents are in force already.
-    fn vetted<'a, 'p>(
+    fn validated<'a, 'p>(
         &self,
         policies: &'p Policies,
         contents: impl IntoIterator<Item = &'a Content>,
-    ) -> Result<Option<Vetted<'p>>, SettingsError> {
+    ) -> Result<Option<Validated<'p>>, SettingsError> {
         let mut layers = self.layers.clone();
         for content in contents {
             match content {
@@ -220,11 +221,11 @@ impl Ledger {
         let needs_restart = settings.defer_to_restart(&self.settings)?;
         let settings = Arc::new(settings);
         let staged = policies.stage(&settings)?;
-        Ok(Some(Vetted { layers, settings, needs_restart, staged }))
+        Ok(Some(Validated { layers, settings, needs_restart, staged }))
     }
 
-    fn commit(&mut self, vetted: Option<Vetted<'_>>, layer: Layer, at: Timestamp) {
-        let Some(Vetted { layers, settings, needs_restart, staged }) = vetted else { return };
+    fn commit(&mut self, validated: Option<Validated<'_>>, layer: Layer, at: Timestamp) {
+        let Some(Validated { layers, settings, needs_restart, staged }) = validated else { return };
         staged.commit();
         let new = settings.warnings().iter().filter(|w| !self.settings.warnings().contains(w));
         new.for_each(|warning| tracing::warn!("{warning}"));

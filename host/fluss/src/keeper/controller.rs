@@ -15,25 +15,25 @@ use weir_engine::policy::Policy;
 use weir_zookeeper::client::{Event, Session, ZkError};
 use weir_zookeeper::scan::Limits;
 
-use super::board::{Board, MAX_TABLES};
 use super::hold;
 use super::queue::Queue;
+use super::state::{MAX_TABLES, RetentionState};
 use super::table::Table;
 use crate::keys::{ARCHIVE_DIR, INTERVAL, MODE, Mode};
 use crate::laketable;
 use crate::status::{Role, Totals};
 use crate::trim::election::Candidate;
-use crate::trim::survey::{List, Survey};
+use crate::trim::table_plan::{List, TablePlan};
 use crate::trim::trimmer::{TrimError, Trimmer};
 use crate::trim::{election, progress, shared};
 
-pub(super) struct Watchman {
+pub(super) struct RetentionController {
     trimmer: Trimmer,
     changes: SettingsWatch,
     settings: Arc<Settings>,
     /// Rung by each new generation of the policy.
     swapped: Arc<Notify>,
-    board: Arc<Mutex<Board>>,
+    state: Arc<Mutex<RetentionState>>,
     due: Queue,
     election_due: bool,
     /// Whether it may have a znode among the candidates, as after a create whose reply was lost.
@@ -47,23 +47,23 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// The shortest and the longest time between two ticks.
 const TICKS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(86_400)];
 
-impl Watchman {
+impl RetentionController {
     pub(super) fn new(
         session: Session,
         policy: Policy<Retention>,
         mut changes: SettingsWatch,
-        board: Arc<Mutex<Board>>,
+        state: Arc<Mutex<RetentionState>>,
     ) -> Self {
         let settings = Arc::clone(&changes.borrow_and_update());
         let swapped = Arc::new(Notify::new());
-        let bell = Arc::clone(&swapped);
-        policy.on_change(move || bell.notify_one());
+        let signal = Arc::clone(&swapped);
+        policy.on_change(move || signal.notify_one());
         Self {
             trimmer: Trimmer::new(session, policy, Limits::new(&settings)),
             changes,
             settings,
             swapped,
-            board,
+            state,
             due: Queue::default(),
             election_due: true,
             standing: false,
@@ -77,7 +77,7 @@ impl Watchman {
             // The cluster's own alert covers a lost connection.
             let message = format!("cannot watch the lake tables: {error}");
             self.note_error((!error.is_transient()).then_some(message));
-            self.board.lock().watching = false;
+            self.state.lock().watching = false;
             self.set_role(if self.would_trim() { Role::Standby } else { Role::Observer });
             tokio::time::sleep(PAUSE).await;
         }
@@ -89,7 +89,7 @@ impl Watchman {
         let mut tables = session.watch(&laketable::tables_path(&self.trimmer.fluss_root)).await?;
         let mut candidates = session.watch(&election::folder(&session)).await?;
         let lake_tables = self.trimmer.lake_tables().await?;
-        self.board.lock().no_fluss = lake_tables.is_none();
+        self.state.lock().no_fluss = lake_tables.is_none();
         self.due.extend(lake_tables.unwrap_or_default());
         shared::catch_up(&session, &mut self.changes).await;
         let mut next_tick = self.on_change();
@@ -101,7 +101,7 @@ impl Watchman {
                 self.on_event(&event);
             }
             let has_work = self.election_due || !self.due.is_empty();
-            let is_held = self.board.lock().hold.is_some();
+            let is_held = self.state.lock().hold.is_some();
             tokio::select! {
                 biased;
                 Ok(()) = self.changes.changed() => next_tick = self.on_change(),
@@ -115,13 +115,13 @@ impl Watchman {
                 event = tables.next() => self.on_event(&event?),
             }
             if self.due.is_empty() {
-                self.board.lock().watching = true;
+                self.state.lock().watching = true;
             }
         }
     }
 
     fn on_event(&mut self, event: &Event) {
-        self.board.lock().no_fluss = false;
+        self.state.lock().no_fluss = false;
         self.due.extend(laketable::split_path(&event.path).map(|(_, table_id)| table_id));
     }
 
@@ -129,14 +129,14 @@ impl Watchman {
     fn on_change(&mut self) -> Instant {
         self.settings = Arc::clone(&self.changes.borrow_and_update());
         self.trimmer.limits = Limits::new(&self.settings);
-        self.due.extend(self.board.lock().tables.keys().copied());
+        self.due.extend(self.state.lock().tables.keys().copied());
         self.on_tick()
     }
 
     /// Gives the time of the next tick.
     fn on_tick(&mut self) -> Instant {
         let now = clock::now();
-        for (&table_id, table) in &mut self.board.lock().tables {
+        for (&table_id, table) in &mut self.state.lock().tables {
             table.on_tick(now);
             self.due.extend(table.is_worth_revisiting().then_some(table_id));
         }
@@ -161,7 +161,7 @@ impl Watchman {
             Some(dir) => self.trimmer.probe(dir).await.err().map(|error| error.to_string()),
             None => None,
         };
-        self.board.lock().archive_error = archive_error;
+        self.state.lock().archive_error = archive_error;
         let Trimmer { session, policy, limits, .. } = &self.trimmer;
         let elected = if self.would_trim() {
             let candidate = Candidate::new(policy.status().sha256, &self.settings, *limits);
@@ -195,7 +195,7 @@ impl Watchman {
             Some(_) => hold::find(&self.trimmer, &self.settings).await?,
             None => None,
         };
-        let before = std::mem::replace(&mut self.board.lock().hold, hold.clone());
+        let before = std::mem::replace(&mut self.state.lock().hold, hold.clone());
         match &hold {
             _ if hold == before => {}
             Some(alert) => {
@@ -210,10 +210,10 @@ impl Watchman {
     async fn look_at(&mut self, table_id: u64, session_id: i64) -> Result<(), ZkError> {
         let generation = self.trimmer.policy.status().generation;
         let session = &self.trimmer.session;
-        let survey = match self.trimmer.survey(table_id).await {
-            Ok(Some(survey)) => survey,
+        let table_plan = match self.trimmer.table_plan(table_id).await {
+            Ok(Some(table_plan)) => table_plan,
             Ok(None) => {
-                self.board.lock().tables.remove(&table_id);
+                self.state.lock().tables.remove(&table_id);
                 if self.archive_dir().is_some() {
                     progress::forget(session, table_id).await;
                 }
@@ -230,14 +230,16 @@ impl Watchman {
             self.update(table_id, |table, _| table.progress = stored);
         }
         self.update(table_id, |table, totals| {
-            if table.on_survey(clock::now(), &survey) {
+            if table.on_plan(clock::now(), &table_plan) {
                 totals.undone += 1;
                 tracing::warn!(table_id, "a commit has overwritten the trim");
             }
         });
 
-        let leads = self.board.lock().role == Role::Leader;
-        let (Some(list), Some(dir)) = (survey.to_trim(), self.archive_dir()) else { return Ok(()) };
+        let leads = self.state.lock().role == Role::Leader;
+        let (Some(list), Some(dir)) = (table_plan.to_trim(), self.archive_dir()) else {
+            return Ok(());
+        };
         if !leads || self.update(table_id, |table, _| table.awaits_tick) {
             return Ok(());
         }
@@ -245,20 +247,20 @@ impl Watchman {
         if self.check_hold().await? || self.trimmer.policy.status().generation != generation {
             return Ok(());
         }
-        self.trim(&survey, list, &dir, session_id).await
+        self.trim(&table_plan, list, &dir, session_id).await
     }
 
     async fn trim(
         &mut self,
-        survey: &Arc<Survey>,
+        table_plan: &Arc<TablePlan>,
         list: &List,
         archive_dir: &Path,
         session_id: i64,
     ) -> Result<(), ZkError> {
-        let table_id = survey.table_id;
+        let table_id = table_plan.table_id;
         let progress = self.update(table_id, |table, _| table.progress);
         let trimming = async {
-            let archived = self.trimmer.archive(survey, archive_dir).await?;
+            let archived = self.trimmer.archive(table_plan, archive_dir).await?;
             self.trimmer.write(&archived, progress).await.map(|()| archived.file)
         };
         match trimming.await {
@@ -272,7 +274,7 @@ impl Watchman {
                     "trimmed a lake table's history"
                 );
                 self.update(table_id, |table, totals| {
-                    table.on_trim(list, survey.node.stat.version);
+                    table.on_trim(list, table_plan.node.stat.version);
                     totals.trims += 1;
                     totals.dropped_entries += dropped;
                 });
@@ -304,7 +306,7 @@ impl Watchman {
     }
 
     fn would_trim(&self) -> bool {
-        self.archive_dir().is_some() && self.board.lock().hold.is_none()
+        self.archive_dir().is_some() && self.state.lock().hold.is_none()
     }
 
     /// Where to archive, if this host is set to trim.
@@ -313,7 +315,7 @@ impl Watchman {
     }
 
     fn update<T>(&self, table_id: u64, change: impl FnOnce(&mut Table, &mut Totals) -> T) -> T {
-        let Board { tables, totals, .. } = &mut *self.board.lock();
+        let RetentionState { tables, totals, .. } = &mut *self.state.lock();
         if tables.len() >= MAX_TABLES && !tables.contains_key(&table_id) {
             return change(&mut Table::default(), totals);
         }
@@ -321,16 +323,16 @@ impl Watchman {
     }
 
     fn set_role(&mut self, role: Role) {
-        let mut board = self.board.lock();
-        if std::mem::replace(&mut board.role, role) != role {
+        let mut state = self.state.lock();
+        if std::mem::replace(&mut state.role, role) != role {
             tracing::info!(?role, "the keeper's role has changed");
-            let tables = board.tables.iter().filter(|(_, table)| table.is_worth_revisiting());
+            let tables = state.tables.iter().filter(|(_, table)| table.is_worth_revisiting());
             self.due.extend(tables.map(|(&table_id, _)| table_id));
         }
     }
 
     fn note_error(&self, error: Option<String>) {
-        let before = std::mem::replace(&mut self.board.lock().error, error.clone());
+        let before = std::mem::replace(&mut self.state.lock().error, error.clone());
         if let Some(error) = error.filter(|error| before.as_ref() != Some(error)) {
             tracing::warn!("{error}");
         }

@@ -10,57 +10,57 @@ use weir::policy::DecisionKind;
 use weir::status::{PolicyStatus, Source};
 use weir_base::text::{printable, size};
 
-use super::stage::Stage;
+use super::folders::DemoFolders;
 use super::writer::{Verdict, Writer};
 use crate::client::Client;
 use crate::output::{Output, Style, bar};
 use crate::serving::Serving;
 
 const TRICKLE: &[u8] = include_bytes!("trickle.wasm");
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const READING_PAUSE: Duration = Duration::from_millis(1500);
 const FULL_SPEED: u64 = 12 << 20;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Chapter {
+pub(super) struct Step {
     title: &'static str,
     lines: Vec<String>,
 }
 
-pub(super) struct Story<'a> {
-    stage: &'a Stage,
+pub(super) struct Demo<'a> {
+    folders: &'a DemoFolders,
     serving: &'a mut Serving,
     writer: Writer,
     out: Output,
-    chapters: Vec<Chapter>,
+    steps: Vec<Step>,
 }
 
-impl<'a> Story<'a> {
+impl<'a> Demo<'a> {
     pub(super) fn new(
-        stage: &'a Stage,
+        folders: &'a DemoFolders,
         serving: &'a mut Serving,
         client: Client,
         out: Output,
     ) -> Self {
-        let writer = Writer::new(client, stage.data(), stage.room);
-        Self { stage, serving, writer, out, chapters: Vec::new() }
+        let writer = Writer::new(client, folders.data(), folders.room);
+        Self { folders, serving, writer, out, steps: Vec::new() }
     }
 
     /// Returns what it told, and the bytes that it wrote.
-    pub(super) fn tell(mut self) -> anyhow::Result<(Vec<Chapter>, u64)> {
+    pub(super) fn run(mut self) -> anyhow::Result<(Vec<Step>, u64)> {
         self.setting()?;
         self.filling()?;
         self.backing_off()?;
         self.swapping()?;
         self.breaking()?;
         self.recovering()?;
-        Ok((self.chapters, self.writer.bytes_written()))
+        Ok((self.steps, self.writer.bytes_written()))
     }
 
     fn setting(&mut self) -> anyhow::Result<()> {
         self.begin("A real host guards a real disk")?;
-        self.say(format_args!("Disk:     {}", self.stage.describe_disk()))?;
-        self.say(format_args!("Policies: {}, which is empty", self.stage.policies().display()))?;
+        self.say(format_args!("Disk:     {}", self.folders.describe_disk()))?;
+        self.say(format_args!("Policies: {}, which is empty", self.folders.policies().display()))?;
         let address = self.serving.addresses.listen;
         self.say(format_args!("Watch:    http://{address}/ while the demo lasts"))
     }
@@ -73,7 +73,7 @@ impl<'a> Story<'a> {
                 Verdict::Reject { error, code, message } => break (error, code, message),
                 _ => self.write(FULL_SPEED)?,
             }
-            let fifths = self.writer.bytes_written() * 5 / self.stage.room;
+            let fifths = self.writer.bytes_written() * 5 / self.folders.room;
             if fifths > std::mem::replace(&mut fifths_shown, fifths) {
                 self.gauge("allow")?;
             }
@@ -109,8 +109,8 @@ impl<'a> Story<'a> {
             size(TRICKLE.len() as u64)
         ))?;
         let start = Instant::now();
-        fs::write(self.stage.policies().join("write.wasm"), TRICKLE)?;
-        let rate = self.wait_for("the new policy", |story| story.throttle())?;
+        fs::write(self.folders.policies().join("write.wasm"), TRICKLE)?;
+        let rate = self.wait_for("the new policy", |demo| demo.throttle())?;
         let (took, generation) = (start.elapsed().as_millis(), self.policy()?.generation);
         self.say(format_args!("Generation {generation} serves {took} ms later."))?;
         (0..4).try_for_each(|_| self.write(rate))?;
@@ -121,8 +121,8 @@ impl<'a> Story<'a> {
         self.begin("A broken policy changes nothing")?;
         self.say("Now write.wasm is cut in half, as by a copy that failed.")?;
         let (half, _) = TRICKLE.split_at(TRICKLE.len() / 2);
-        fs::write(self.stage.policies().join("write.wasm"), half)?;
-        let error = self.wait_for("the error", |story| Ok(story.policy()?.last_error))?;
+        fs::write(self.folders.policies().join("write.wasm"), half)?;
+        let error = self.wait_for("the error", |demo| Ok(demo.policy()?.last_error))?;
         self.say(format_args!("Status says: {error}"))?;
         let Some(rate) = self.throttle()? else { bail!("the broken file changed the verdict") };
         self.say(format_args!("Generation {} still serves.", self.policy()?.generation))?;
@@ -132,9 +132,9 @@ impl<'a> Story<'a> {
 
     fn recovering(&mut self) -> anyhow::Result<()> {
         self.begin("Space is freed, and writes resume")?;
-        fs::remove_file(self.stage.policies().join("write.wasm"))?;
-        self.wait_for("the built-in policy", |story| {
-            let is_back = story.policy()?.source == Source::Builtin && story.throttle()?.is_none();
+        fs::remove_file(self.folders.policies().join("write.wasm"))?;
+        self.wait_for("the built-in policy", |demo| {
+            let is_back = demo.policy()?.source == Source::Builtin && demo.throttle()?.is_none();
             Ok(is_back.then_some(()))
         })?;
         self.say("With write.wasm removed, the built-in policy is back.")?;
@@ -143,8 +143,8 @@ impl<'a> Story<'a> {
 
         let freed = self.writer.expire()?;
         self.say(format_args!("{} of old segments are deleted.", size(freed)))?;
-        self.wait_for("the lock to lift, as something else is filling that disk", |story| {
-            Ok(matches!(story.writer.ask("client")?, Verdict::Allow).then_some(()))
+        self.wait_for("the lock to lift, as something else is filling that disk", |demo| {
+            Ok(matches!(demo.writer.ask("client")?, Verdict::Allow).then_some(()))
         })?;
         (0..4).try_for_each(|_| self.write(FULL_SPEED))?;
         self.gauge("allow")
@@ -177,7 +177,7 @@ impl<'a> Story<'a> {
             if let Some(found) = probe(self)? {
                 return Ok(found);
             }
-            ensure!(start.elapsed() < PATIENCE, "it gave up waiting for {what}");
+            ensure!(start.elapsed() < TIMEOUT, "it gave up waiting for {what}");
             self.pause(Duration::from_millis(10))?;
         }
     }
@@ -188,8 +188,8 @@ impl<'a> Story<'a> {
     }
 
     fn begin(&mut self, title: &'static str) -> anyhow::Result<()> {
-        let number = self.chapters.len() + 1;
-        self.chapters.push(Chapter { title, lines: Vec::new() });
+        let number = self.steps.len() + 1;
+        self.steps.push(Step { title, lines: Vec::new() });
         if number > 1 && !self.out.is_json() {
             self.pause(READING_PAUSE)?;
             self.print("")?;
@@ -200,15 +200,15 @@ impl<'a> Story<'a> {
     /// Shows how full the demo's room is, and the verdict.
     fn gauge(&mut self, verdict: impl Display) -> anyhow::Result<()> {
         let held = self.writer.bytes_held();
-        let bar = bar(held as f64 / self.stage.room as f64, 32);
+        let bar = bar(held as f64 / self.folders.room as f64, 32);
         self.say(format_args!("{bar} {:>8}  {verdict}", size(held)))
     }
 
     fn say(&mut self, line: impl Display) -> anyhow::Result<()> {
         let line = printable(&line.to_string(), 1024);
         self.print(format_args!("   {line}"))?;
-        if let Some(chapter) = self.chapters.last_mut() {
-            chapter.lines.push(line);
+        if let Some(step) = self.steps.last_mut() {
+            step.lines.push(line);
         }
         Ok(())
     }

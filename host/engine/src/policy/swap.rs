@@ -6,12 +6,12 @@ use std::sync::Arc;
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::{clock, text};
 
-use super::book::Book;
+use super::chain::FallbackChain;
 use super::code::{Code, Source};
-use super::file::{Look, SHADOW_FILE};
-use super::generation::{Generation, STRIKE_WINDOW, STRIKES, VetError};
-use super::lineup::Lineup;
-use super::slot::Slot;
+use super::file::{FileState, SHADOW_FILE};
+use super::generation::{FAULT_WINDOW, Generation, MAX_FAULTS, ValidationError};
+use super::manifest::PolicyManifest;
+use super::slot::PolicySlot;
 use super::status::{Override, OverrideKind};
 use crate::decision::configure::Setting;
 use crate::decision::{Decision, DecisionKind};
@@ -42,7 +42,7 @@ pub enum RolloutError {
 }
 
 /// The next lineup, less its number.
-struct Successor<D: Decision> {
+struct NextChain<D: Decision> {
     serving: Arc<Generation<D>>,
     previous: Option<Arc<Generation<D>>>,
     builtin: Arc<Generation<D>>,
@@ -56,32 +56,33 @@ enum Reason {
     Override(OverrideKind),
 }
 
-impl<D: Decision> Slot<D> {
-    pub(super) fn serve_file(&self, bytes: Vec<u8>) -> Result<(), VetError> {
+impl<D: Decision> PolicySlot<D> {
+    pub(super) fn serve_file(&self, bytes: Vec<u8>) -> Result<(), ValidationError> {
         let code = Code::compile(bytes)?;
-        self.succeed(&Reason::File(code.file_digest()), |now| Successor::vetted(now, &code))
+        self.swap(&Reason::File(code.file_digest()), |now| NextChain::validated(now, &code))
     }
 
     pub(super) fn serve_builtin(&self) {
-        let builtin = |now: &Lineup<D>| Ok(Successor::led_by(now, Arc::clone(&now.builtin)));
-        let Ok(()) = self.succeed::<Infallible>(&Reason::File(None), builtin);
+        let builtin = |now: &FallbackChain<D>| Ok(NextChain::led_by(now, Arc::clone(&now.builtin)));
+        let Ok(()) = self.swap::<Infallible>(&Reason::File(None), builtin);
     }
 
     pub(super) fn promote(&self) -> Result<(), RolloutError> {
         let code = self.shadow.code().ok_or(RolloutError::NoShadow(D::KIND))?;
-        if !matches!(self.look(SHADOW_FILE), Look::Present(bytes) if bytes == *code.bytes) {
+        if !matches!(self.read_file(SHADOW_FILE), FileState::Present(bytes) if bytes == *code.bytes)
+        {
             return Err(RolloutError::ShadowChanged(D::KIND));
         }
-        self.succeed(&Reason::Override(OverrideKind::Promoted), |now| Successor::vetted(now, &code))
+        self.swap(&Reason::Override(OverrideKind::Promoted), |now| NextChain::validated(now, &code))
             .map_err(|error| RolloutError::Unfit(error.to_string()))
     }
 
     pub(super) fn step_back(&self, kind: OverrideKind) -> Result<(), RolloutError> {
-        self.succeed(&Reason::Override(kind), |now| {
-            let previous = now.previous.clone().filter(|previous| !previous.is_benched());
-            let still_due = kind != OverrideKind::Faulting || now.serving.is_benched();
+        self.swap(&Reason::Override(kind), |now| {
+            let previous = now.previous.clone().filter(|previous| !previous.is_quarantined());
+            let still_due = kind != OverrideKind::Faulting || now.serving.is_quarantined();
             // An operator can accept the built-in that the host has fallen back on.
-            let in_force = self.control.lock().book.override_.as_ref().map(|it| it.kind);
+            let in_force = self.control.lock().manifest.override_.as_ref().map(|it| it.kind);
             let accepts =
                 kind == OverrideKind::RolledBack && in_force == Some(OverrideKind::Faulting);
             let is_last = previous.is_none() && now.serving.code.source == Source::Builtin;
@@ -90,87 +91,100 @@ impl<D: Decision> Slot<D> {
             }
             let builtin = Arc::clone(&now.builtin);
             let serving = previous.unwrap_or_else(|| Arc::clone(&builtin));
-            Ok(Successor { serving, previous: None, builtin })
+            Ok(NextChain { serving, previous: None, builtin })
         })
     }
 
     /// The caller holds the lock on changes. New settings never wait for a disk, since they may be
     /// the answer to a disk's trouble.
     pub(super) fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
-        let now = self.lineup.load_full();
+        let now = self.chain.load_full();
         let given: Arc<[Setting]> = Setting::list(settings, D::KIND).into();
         if given == now.serving.settings {
             return Ok(Box::new(|| self.tell_listeners()));
         }
-        let blame = |error: VetError| error.blame::<D>(settings);
+        let to_settings_error = |error: ValidationError| error.to_settings_error::<D>(settings);
         let builtin = Generation::builtin(settings)?;
         let serving = match now.serving.code.source {
             Source::Builtin => Arc::clone(&builtin),
-            Source::File => Generation::vet(&now.serving.code, &given).map_err(blame)?,
+            Source::File => {
+                Generation::validate(&now.serving.code, &given).map_err(to_settings_error)?
+            }
         };
         // A module that no longer serves cannot veto a change. It only stops being a fallback.
-        let previous =
-            now.previous.as_ref().and_then(|previous| Generation::vet(&previous.code, &given).ok());
-        let (book, lineup) =
-            self.draft(Successor { serving, previous, builtin }, &Reason::Settings);
-        Ok(Box::new(move || self.install(book, lineup, &Reason::Settings, false)))
+        let previous = now
+            .previous
+            .as_ref()
+            .and_then(|previous| Generation::validate(&previous.code, &given).ok());
+        let (manifest, chain) =
+            self.draft(NextChain { serving, previous, builtin }, &Reason::Settings);
+        Ok(Box::new(move || self.install(manifest, chain, &Reason::Settings, false)))
     }
 
     /// Changes the module. It is stored before it serves, so that no crash forgets one that status
     /// has shown. Vetting and storing hold up no change of settings: if one comes, they start over.
-    fn succeed<E>(
+    fn swap<E>(
         &self,
         reason: &Reason,
-        plan: impl Fn(&Lineup<D>) -> Result<Successor<D>, E>,
+        plan: impl Fn(&FallbackChain<D>) -> Result<NextChain<D>, E>,
     ) -> Result<(), E> {
-        let _turn = self.turn.lock();
+        let _swapping = self.swap_lock.lock();
         loop {
-            let now = self.lineup.load_full();
-            let (book, lineup) = self.draft(plan(&now)?, reason);
-            let saved = self.save(&book, &lineup);
-            let _changes = self.shared.changes.lock();
-            if Arc::ptr_eq(&now, &self.lineup.load()) {
-                self.install(book, lineup, reason, saved);
+            let now = self.chain.load_full();
+            let (manifest, chain) = self.draft(plan(&now)?, reason);
+            let saved = self.save(&manifest, &chain);
+            let _changes = self.context.changes.lock();
+            if Arc::ptr_eq(&now, &self.chain.load()) {
+                self.install(manifest, chain, reason, saved);
                 return Ok(());
             }
         }
     }
 
-    fn draft(&self, next: Successor<D>, reason: &Reason) -> (Book, Lineup<D>) {
+    fn draft(&self, next: NextChain<D>, reason: &Reason) -> (PolicyManifest, FallbackChain<D>) {
         let (now, why) = (clock::wall(), self.explain(reason));
         let control = self.control.lock();
-        let (mut book, seen) = (control.book.clone(), control.file.seen().cloned());
+        let (mut manifest, seen) = (control.manifest.clone(), control.file.seen().cloned());
         drop(control);
         match reason {
-            Reason::File(digest) => (book.file, book.override_) = (digest.clone(), None),
+            Reason::File(digest) => (manifest.file, manifest.override_) = (digest.clone(), None),
             Reason::Override(kind) => {
                 // An operator's choice also outlasts a file that only the settings keep out.
                 if *kind != OverrideKind::Faulting {
-                    book.file = seen.or(book.file);
+                    manifest.file = seen.or(manifest.file);
                 }
-                book.override_ = Some(Override { kind: *kind, since: now, reason: why.clone() });
+                manifest.override_ =
+                    Some(Override { kind: *kind, since: now, reason: why.clone() });
             }
             Reason::Settings => {}
         }
         let previous = next.previous.as_ref().map(|previous| &*previous.code);
-        book.turn_page(&next.serving.code, previous, &why, now);
-        let lineup = Lineup::new(book.generation, next.serving, next.previous, next.builtin);
-        (book, lineup)
+        manifest.advance(&next.serving.code, previous, &why, now);
+        let chain =
+            FallbackChain::new(manifest.generation, next.serving, next.previous, next.builtin);
+        (manifest, chain)
     }
 
     /// The caller holds the lock on changes.
-    fn install(&self, book: Book, lineup: Lineup<D>, reason: &Reason, saved: bool) {
-        let (generation, sha256) = (book.generation, lineup.identity.digest.short().to_owned());
-        let why = book.history.front().map(|term| term.came_because.clone()).unwrap_or_default();
+    fn install(
+        &self,
+        manifest: PolicyManifest,
+        chain: FallbackChain<D>,
+        reason: &Reason,
+        saved: bool,
+    ) {
+        let (generation, sha256) = (manifest.generation, chain.identity.digest.short().to_owned());
+        let why =
+            manifest.history.front().map(|record| record.came_because.clone()).unwrap_or_default();
         {
             let mut control = self.control.lock();
-            (control.book, control.unsaved) = (book, !saved);
+            (control.manifest, control.unsaved) = (manifest, !saved);
             match reason {
                 Reason::File(_) => control.file_error = None,
-                Reason::Settings => control.file.forgive(),
+                Reason::Settings => control.file.retry_rejected(),
                 Reason::Override(_) => {}
             }
-            control.retired.push(self.lineup.swap(Arc::new(lineup)));
+            control.retired.push(self.chain.swap(Arc::new(chain)));
         }
         tracing::info!(
             decision = D::KIND.name(),
@@ -189,32 +203,32 @@ impl<D: Decision> Slot<D> {
             Reason::Override(OverrideKind::Promoted) => "an operator promoted the shadow".into(),
             Reason::Override(OverrideKind::RolledBack) => "an operator rolled back".into(),
             Reason::Override(OverrideKind::Faulting) => format!(
-                "module {} was rolled back after {STRIKES} faults within {}: {}",
-                self.lineup.load().identity.digest.short(),
-                text::duration(STRIKE_WINDOW),
+                "module {} was rolled back after {MAX_FAULTS} faults within {}: {}",
+                self.chain.load().identity.digest.short(),
+                text::duration(FAULT_WINDOW),
                 self.faults.lock().status.last.as_ref().map_or("", |fault| &fault.message),
             ),
         }
     }
 
     /// The caller holds the slot's turn.
-    pub(super) fn save(&self, book: &Book, lineup: &Lineup<D>) -> bool {
+    pub(super) fn save(&self, manifest: &PolicyManifest, chain: &FallbackChain<D>) -> bool {
         let codes: Vec<_> =
-            lineup.previous.iter().chain([&lineup.serving]).map(|member| &*member.code).collect();
-        book.store(&self.shared.state, D::KIND, &codes).is_ok()
+            chain.previous.iter().chain([&chain.serving]).map(|member| &*member.code).collect();
+        manifest.store(&self.context.state, D::KIND, &codes).is_ok()
     }
 }
 
-impl<D: Decision> Successor<D> {
-    fn vetted(now: &Lineup<D>, code: &Arc<Code>) -> Result<Self, VetError> {
-        Ok(Self::led_by(now, Generation::vet(code, &now.serving.settings)?))
+impl<D: Decision> NextChain<D> {
+    fn validated(now: &FallbackChain<D>, code: &Arc<Code>) -> Result<Self, ValidationError> {
+        Ok(Self::led_by(now, Generation::validate(code, &now.serving.settings)?))
     }
 
     /// The module that serves now becomes the previous one, unless it is unfit or the same.
-    fn led_by(now: &Lineup<D>, serving: Arc<Generation<D>>) -> Self {
+    fn led_by(now: &FallbackChain<D>, serving: Arc<Generation<D>>) -> Self {
         let is_same =
             |other: &Generation<D>| other.code.file_digest() == serving.code.file_digest();
-        let previous = if now.serving.is_benched() || is_same(&now.serving) {
+        let previous = if now.serving.is_quarantined() || is_same(&now.serving) {
             now.previous.clone().filter(|previous| !is_same(previous))
         } else {
             (now.serving.code.source == Source::File).then(|| Arc::clone(&now.serving))
