@@ -146,8 +146,9 @@ lint-guests:
     done
     RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps --manifest-path policies/Cargo.toml
 
-# The workspace, and the library without its `zookeeper` feature
+# The workspace, and the crates that users build with fewer features
 [group("linters")]
 lint-rust:
     cargo clippy --locked --workspace --all-targets --features {{ linted }} -- -D warnings
     cargo clippy --locked --package weir-host -- -D warnings
+    cargo clippy --locked --all-targets --package weir-flink --package weir-proxy -- -D warnings
