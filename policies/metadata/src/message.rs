@@ -1,4 +1,4 @@
-//! What operators are told: the size, the limit, which limit it is, and the mend.
+//! The message for operators: the size, the limit, which limit it is, and the fix.
 
 use weir_sdk::metadata::{Input, Occasion};
 
@@ -7,11 +7,11 @@ use crate::gauge::Gauge;
 use crate::split::{MAX_BATCHES, Obstacle};
 
 pub fn over(input: &Input, gauge: &Gauge, multiplying: Option<Multiplying>) -> String {
-    let mend = match multiplying {
+    let fix = match multiplying {
         Some(state) => format!("Its {}. {UNION_MEND}", history(&state)),
-        None => mend(input),
+        None => fix(input),
     };
-    fitted(format!("{} {}. {mend}", subject(input, gauge), excess(gauge)))
+    fitted(format!("{} {}. {fix}", subject(input, gauge), excess(gauge)))
 }
 
 pub fn unsplittable(input: &Input, whole: &Gauge, obstacle: &Obstacle) -> String {
@@ -44,7 +44,7 @@ pub fn nearing(input: &Input, gauge: &Gauge, soonest: Option<(u64, Gauge)>) -> S
         gauge.unit,
         gauge.size.saturating_mul(100) / gauge.limit.value.max(1),
         limit(gauge),
-        mend(input),
+        fix(input),
     ))
 }
 
@@ -62,7 +62,7 @@ pub fn large(input: &Input) -> String {
     fitted(format!(
         "{subject} has {} bytes: valid, but slow to restore. {}",
         input.bytes,
-        mend(input)
+        fix(input)
     ))
 }
 
@@ -117,7 +117,7 @@ fn limit(gauge: &Gauge) -> String {
     format!("the limit of {} ({})", gauge.limit.value, short(&gauge.limit.setting))
 }
 
-fn mend(input: &Input) -> String {
+fn fix(input: &Input) -> String {
     match (input.occasion, input.parts.as_slice()) {
         (Occasion::Commit, _) if input.atomic => "It cannot be split without losing data: have \
             its writer put less in one commit, or raise the server's limit and then Weir's"
@@ -152,7 +152,7 @@ fn duration(ms: u64) -> String {
     }
 }
 
-/// Foreign text is cut, so that it cannot push the figures or the mend out of a message.
+/// Foreign text is cut, so that it cannot push the figures or the fix out of a message.
 fn short(text: &str) -> &str {
     text.get(..text.floor_char_boundary(96)).unwrap_or(text)
 }

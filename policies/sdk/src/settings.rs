@@ -22,7 +22,7 @@ struct Entry {
 pub struct Invalid(pub(crate) Notice);
 
 impl Invalid {
-    /// The message should say what is wrong and how to mend it.
+    /// The message should say what is wrong and how to fix it.
     pub fn new(key: &str, message: impl Into<String>) -> Self {
         Self(Notice { key: key.to_owned(), message: message.into() })
     }
