@@ -108,7 +108,7 @@ impl Server {
 fn copy(request: Request, follower: Option<&mut Connection>) -> Result<(), i32> {
     match follower.map(|follower| follower.call(&Request { kind: Kind::Replicate, ..request })) {
         None | Some(Ok(_)) => Ok(()),
-        // No retry mends a follower that has another log.
+        // No retry fixes a follower that has another log.
         Some(Err(wire::OUT_OF_ORDER_SEQUENCE)) => Err(wire::OUT_OF_ORDER_SEQUENCE),
         Some(Err(_)) => Err(wire::NOT_ENOUGH_REPLICAS_AFTER_APPEND),
     }

@@ -37,7 +37,7 @@ pub(crate) const NOT_ENOUGH_REPLICAS_AFTER_APPEND: i32 = 28;
 pub(crate) const OUT_OF_ORDER_SEQUENCE: i32 = 31;
 
 pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A connection to a server, made when it is first needed and again after it breaks.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl Connection {
     fn exchange(&mut self, request: &Request) -> io::Result<Reply> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
-            None => prepare(TcpStream::connect_timeout(&self.address, PATIENCE)?)?,
+            None => prepare(TcpStream::connect_timeout(&self.address, TIMEOUT)?)?,
         };
         let (kind, offset) = ([request.kind as u8, request.bucket], request.offset.to_be_bytes());
         stream.get_mut().write_all(&[&kind[..], &offset, &framed(&request.record)].concat())?;
@@ -73,8 +73,8 @@ impl Connection {
 
 pub(crate) fn prepare(stream: TcpStream) -> io::Result<BufReader<TcpStream>> {
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     Ok(BufReader::new(stream))
 }
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use weir_example_log_server::{Connection, Kind, Request, read_log};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_log-server");
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// For servers on the machine's own disk, however full that is.
 const UNGUARDED: &str = "--set=server.data-disk.write-limit-ratio=1.0";
 
@@ -38,7 +38,7 @@ fn a_full_disk_stops_clients_but_not_replication_and_nothing_is_lost() {
     fs::write(&ballast, vec![0; 7 << 20]).unwrap();
     let start = Instant::now();
     let refusal = loop {
-        assert!(start.elapsed() < PATIENCE, "the disk never locked");
+        assert!(start.elapsed() < TIMEOUT, "the disk never locked");
         to_middle.send(1);
         if let Ok(refusal) = to_middle.process.errors.recv_timeout(Duration::from_millis(20)) {
             break refusal;
@@ -52,7 +52,7 @@ fn a_full_disk_stops_clients_but_not_replication_and_nothing_is_lost() {
     through_middle.send(500);
     through_middle.await_acknowledgements();
     assert_eq!(stored(&middle_dir, 0), through_middle.sent);
-    assert!(to_middle.process.errors.recv_timeout(PATIENCE).unwrap().starts_with("error 70 "));
+    assert!(to_middle.process.errors.recv_timeout(TIMEOUT).unwrap().starts_with("error 70 "));
     assert_eq!(stored(&middle_dir, 1), stored_when_locked);
 
     fs::remove_file(ballast).unwrap();
@@ -77,7 +77,7 @@ fn a_record_that_is_retried_until_the_follower_is_back_is_stored_once() {
     drop(crashing);
     client.send(10);
     for _ in 0..3 {
-        let error = client.process.errors.recv_timeout(PATIENCE).unwrap();
+        let error = client.process.errors.recv_timeout(TIMEOUT).unwrap();
         assert!(error.starts_with("error 28 at offset 10:"), "{error}");
     }
     let mut again = Command::new(BINARY);
@@ -131,7 +131,7 @@ fn on_small_disk(mount_point: &Path) -> Option<Command> {
 fn serve(binary: &mut Command, dir: &Path, follower: Option<SocketAddr>) -> (Process, SocketAddr) {
     binary.arg("serve").arg(dir).args(follower.map(|address| format!("--follower={address}")));
     let process = Process::spawn(binary);
-    let address = process.output.recv_timeout(PATIENCE).unwrap().parse().unwrap();
+    let address = process.output.recv_timeout(TIMEOUT).unwrap().parse().unwrap();
     (process, address)
 }
 
@@ -164,7 +164,7 @@ impl Client {
 
     fn await_acknowledgements(&mut self) {
         for offset in self.acknowledged..self.sent.len() {
-            assert_eq!(self.process.output.recv_timeout(PATIENCE).unwrap(), offset.to_string());
+            assert_eq!(self.process.output.recv_timeout(TIMEOUT).unwrap(), offset.to_string());
         }
         self.acknowledged = self.sent.len();
     }

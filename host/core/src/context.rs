@@ -109,7 +109,7 @@ impl Drop for Context {
     }
 }
 
-/// Why a host did not start. It displays the cause and the mend.
+/// Why a host did not start. It displays the cause and the fix.
 ///
 /// ```
 /// let error = weir::Host::builder().set("weir.polcy-dir", "policies").build().unwrap_err();

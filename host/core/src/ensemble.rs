@@ -92,7 +92,7 @@ impl Ensemble {
         )
     }
 
-    /// Does nothing if it runs already.
+    /// Starts the runtime unless it is running.
     fn start_runtime(&mut self) -> Result<Handle, StartError> {
         if let Some(runtime) = &self.runtime {
             return Ok(runtime.handle().clone());

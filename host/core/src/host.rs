@@ -39,7 +39,7 @@ pub struct Host {
     pub(crate) parts: Arc<Parts>,
 }
 
-/// They are dropped in this order: first what takes requests, last what the others need.
+/// The fields are dropped in order: first what takes requests, last what the others need.
 pub(crate) struct Parts {
     #[cfg(feature = "zookeeper")]
     pub(crate) ensemble: crate::ensemble::Ensemble,
@@ -55,8 +55,7 @@ pub(crate) struct Parts {
 impl Host {
     pub(crate) fn start(context: Context, sidecar: bool) -> Result<Self, StartError> {
         let Context { settings, policies, write, .. } = &context;
-        // First, because joining gives each remembered layer of settings a try of its own, and the
-        // first sample should have the result.
+        // Joining applies the cluster's stored settings, and the first sample should use them.
         #[cfg(feature = "zookeeper")]
         let (mut ensemble, admission) = crate::ensemble::Ensemble::join(&context, sidecar)?;
         #[cfg(not(feature = "zookeeper"))]
@@ -118,7 +117,7 @@ impl Host {
         self.parts.metadata.guard(self.host_ref())
     }
 
-    /// Puts lists of snapshots to the `retention` policy.
+    /// The guard that asks the `retention` policy which snapshots may go.
     pub fn retention(&self) -> RetentionGuard {
         retention::guard(self.parts.context.policies.get(), self.host_ref())
     }
@@ -143,7 +142,7 @@ impl Host {
         self.parts.context.policies.roll_back(decision)
     }
 
-    /// Takes the report of an agent in a server, and gives the settings that the agent works by.
+    /// Takes the report of an agent in a server, and gives the settings that the agent should use.
     pub fn on_agent_report(&self, report: AgentReport) -> AgentSettings {
         self.parts.context.agents.on_report(report, clock::now())
     }

@@ -73,7 +73,7 @@ pub mod flink {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
-    /// Of Weir.
+    /// The version of Weir.
     pub version: &'static str,
     /// This server's id, if it has one.
     pub server_id: Option<String>,
@@ -109,9 +109,9 @@ pub struct Status {
     pub settings: SettingsStatus,
     /// Everything that can fill up, the most urgent first.
     pub headroom: Vec<Headroom>,
-    /// All that an operator should mend.
+    /// Everything that an operator should fix.
     pub alerts: Vec<Alert>,
-    /// The latest first.
+    /// Recent refusals, the latest first.
     pub refusals: Vec<Refusal>,
 }
 

@@ -31,7 +31,7 @@ fn a_policy_s_refusal_or_warning_names_the_line() {
         .exits(1)
         .says(&format!("server.yaml:2: `{RECOVER}`: Invalid disk write-limit configuration"));
     check(&format!("a: b\n{LIMIT}: 0.7")).exits(1).says("server.yaml:2: ");
-    check("weir.token-file: absent").success().says("a host would not start here");
+    check("weir.token-file: absent").success().says("so a host would not start");
     check("weir.policy.write.fastest-fil: 1gb")
         .success()
         .says("warning: server.yaml:1: `weir.policy.write.fastest-fil`");

@@ -4,7 +4,7 @@ use weir_base::settings::kind::{Listen, Optional, Path};
 use weir_base::{choice, keys};
 
 keys! {
-    /// The address of the HTTP API. Any but loopback needs a token.
+    /// The address of the HTTP API. Any address other than loopback needs a token.
     LISTEN: Optional<Listen> = "weir.listen", restart();
     /// A file that holds the bearer token.
     TOKEN_FILE: Optional<Path> = "weir.token-file", restart();
@@ -12,7 +12,7 @@ keys! {
     MONITOR_LISTEN: Optional<Listen> = "weir.monitor.listen", restart();
     /// The form of the host's log lines.
     LOG_FORMAT: LogFormat = "weir.log.format", default("text"), restart();
-    /// The least that is logged.
+    /// The lowest level that is logged.
     LOG_LEVEL: LogLevel = "weir.log.level", default("info"), restart();
 }
 
@@ -28,7 +28,7 @@ choice! {
 }
 
 choice! {
-    /// The least that is logged.
+    /// The lowest level that is logged.
     LogLevel {
         /// What failed.
         Error = "error",

@@ -41,7 +41,7 @@ pub struct View {
     /// When each temporary override ends.
     #[serde(rename = "lapses")]
     pub expiries: BTreeMap<String, Timestamp>,
-    /// What works but deserves a look, and what was asked for but is not in force.
+    /// Settings that are valid but suspicious, and changes that are not in force.
     pub warnings: Vec<String>,
 }
 
@@ -67,13 +67,13 @@ pub fn check(
     let policy_dir = policy_dir.or_else(|| settings.get(&POLICY_DIR));
     let policies = Policies::load(&settings, policy_dir, StateDir::default())?;
     let statuses = policies.status(&mut StatusBuilder::default());
-    if let Some(unfit) = statuses.into_values().find_map(|status| status.last_error) {
-        return Err(SettingsError::new(unfit));
+    if let Some(error) = statuses.into_values().find_map(|status| status.last_error) {
+        return Err(SettingsError::new(error));
     }
     let mut warnings = [settings.warnings(), &policies.warnings()].concat();
     for key in [&keys::TOKEN_FILE, &PASSWORD_FILE, &TLS_CA_FILE, &TLS_CERT_FILE, &TLS_KEY_FILE] {
         if let Some(Err(error)) = settings.get(key).map(std::fs::File::open) {
-            let why = format!("a host would not start here, since it cannot be read: {error}");
+            let why = format!("the file cannot be read, so a host would not start: {error}");
             warnings.push(settings.warning_at(key.name(), why));
         }
     }

@@ -16,7 +16,7 @@ impl Host {
         self.parts.ensemble.cluster.is_some()
     }
 
-    /// Gives a change of overrides to every host of the cluster, and says how each took it.
+    /// Changes the overrides of every host in the cluster, and gives the outcome on each.
     pub async fn share_settings(&self, edit: Edit) -> Result<Vec<HostOutcome>, ShareError> {
         let unavailable = |why: &str| ShareError::Unavailable(why.to_owned());
         let ensemble = &self.parts.ensemble;

@@ -27,7 +27,7 @@ public final class Backoff {
      * Returns whether to send the write again. A final error adds no delay, so a loop that only
      * sleeps would hammer the server.
      *
-     * @return false if the error is one that no retry mends
+     * @return false if the error is one that no retry fixes
      */
     public boolean isRetriable() {
         return retriable;

@@ -11,7 +11,7 @@ import weir.internal.PageRecord;
  * docs/java.md has the layout.
  */
 final class Slot {
-    /** Stands in while there is no verdict to follow. */
+    /** Used while there is no verdict to follow. */
     static final Slot ALWAYS_ALLOW = new Slot(ByteBuffer.allocateDirect(PageLayout.SLOT_BYTES));
 
     /** A retry needs the host to publish twice during one copy, so this many mean damage. */

@@ -98,7 +98,7 @@ public final class WeirClient {
 
     /**
      * Asks which servers may take a new leadership. One under disk protection may not lead a KV
-     * table, and is passed over for a while afterwards.
+     * table, and is skipped for a while afterwards.
      *
      * @param kind the kind of table
      * @param candidates server ids

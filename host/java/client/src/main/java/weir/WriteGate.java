@@ -25,7 +25,7 @@ public final class WriteGate {
 
     private volatile Slot slot = Slot.ALWAYS_ALLOW;
 
-    /** Whether there was a check since the watcher last looked. The next check mends a race. */
+    /** Whether there was a check since the watcher last looked. The next check corrects a race. */
     private boolean asked;
 
     WriteGate(String writeClass) {
