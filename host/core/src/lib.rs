@@ -32,7 +32,7 @@
 //! # In your process
 //!
 //! - The host runs on threads of its own. Its async methods work under any executor. Each but
-//!   `opening`, which is made for a `select`, has a `_blocking` twin for a plain thread.
+//!   `opening`, which is made for a `select`, has a `_blocking` version for a plain thread.
 //! - It logs through [`tracing`](https://docs.rs/tracing).
 //! - Every decision but `write` runs its policy on the calling thread, which needs 256 KiB of stack
 //!   to spare.
