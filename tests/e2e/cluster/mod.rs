@@ -17,7 +17,7 @@ const MEMORY: &str = "tablet-server.advertised-resource.memory-size";
 const TIMEOUT: &str = "weir.admission.timeout";
 const SESSION_TIMEOUT: &str = "weir.zookeeper.session-timeout";
 
-/// A host that adds one place for each megabyte of `memory`, and is patient with a busy machine.
+/// A host that adds one place for each megabyte of `memory`, with timeouts long enough for a busy machine.
 fn server(id: u32, memory: &str) -> Weir {
     let config = format!(
         "tablet-server.id: {id}\n{MEMORY}: {memory}\n{RESERVED}: 1mb\n{TIMEOUT}: 50s\n\

@@ -13,7 +13,7 @@ on_each_version!(a_commit_over_the_limit_is_refused_and_the_controller_stays_lea
 
 fn a_commit_over_the_limit_is_refused_and_the_controller_stays_leader(version: &str) {
     let roles = [Role::Controller, Role::Broker];
-    // A broker that restarts may have to wait for its old session to lapse.
+    // A broker that restarts may have to wait for its old session to expire.
     let config = "broker.session.timeout.ms=9000";
     let Some(mut kafka) = Kafka::new(version, &roles, 128 << 20, config) else { return };
     kafka.start();

@@ -116,7 +116,7 @@ fn a_client_that_sends_before_it_reads_is_not_stuck_behind_a_count() {
             .set("weir.proxy.max-ephemeral-bytes", 10)
             .start();
         let mut client = Bare::connect(through(&weir)).unwrap();
-        // It fails, which leaves the proxy in doubt at the next one.
+        // It fails, which leaves the proxy unsure at the next one.
         assert_eq!(client.call(&Request::ephemeral("/a")).unwrap().code, -110);
 
         let pipeline = [

@@ -64,7 +64,7 @@ fn druids_reply_is_blamed_on_the_readers_limit_and_not_the_servers() {
     weir.cli(["config", "set", &format!("{MAX_REPLY}={DEFAULT_LIMIT}")]).success();
     assert_eq!(client.call(&Request::get("/queue")).unwrap().code, BAD_ARGUMENTS);
     assert_says(&finding(&weir, "read_reply_size"), &["`/queue`", "17315950", MAX_REPLY]);
-    // Mended behind the proxy's back, as `weir zk trim` does it.
+    // Fixed without going through the proxy, as `weir zk trim` does it.
     assert_eq!(direct.call(&Request::set("/queue", 1)).unwrap().code, 0);
     assert_eq!(client.call(&Request::get("/queue")).unwrap().length, 89);
     assert_eq!(finding(&weir, "read_reply_size")["standing"], false);

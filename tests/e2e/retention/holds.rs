@@ -73,7 +73,7 @@ fn nothing_is_written_while_the_shared_settings_cannot_be_read() {
     let fence = r#"{"version":1,"lasting":{"weir.policy.retention.earliest-snapshot.42":"21"}}"#;
     fluss.put(SETTINGS, fence);
     weir.wait_for_status("a trim", |status| status["retention"]["trims"] == 1);
-    assert_eq!(fluss.read().len(), 4_491, "the mended settings bind the first trim");
+    assert_eq!(fluss.read().len(), 4_491, "the fixed settings apply to the first trim");
 
     fluss.put(SETTINGS, NEWER);
     let restore = ["--set", &root, "--unverified", "--apply"];

@@ -192,7 +192,7 @@ fn shared_overrides_expire_apart_and_count_at_the_next_start() {
     assert_eq!([&shown(&weir, LIMIT)[0], &shown(&weir, RECOVER)[0]], ["0.7", "0.6"]);
 
     let share = |sets: &[&str]| weir.cli(["config", "set"].iter().chain(sets));
-    // Only the longer wait makes room for the first one, so its lapse must fail.
+    // Only the longer wait makes room for the first one, so its expiry must fail.
     share(&["--for", "1h", "client.writer.retry-backoff-max=9s"]).success().says(", until 2");
     share(&["client.writer.retry-backoff=7s"]).exits(1).says("only until an override lapses");
     share(&["--for", "2h", "client.writer.retry-backoff=7s"]).exits(1).says("only until");

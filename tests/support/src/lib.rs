@@ -1,4 +1,4 @@
-//! What the tests and the benchmarks share: the real binary, a small real disk, HTTP calls and patient waits.
+//! What the tests and the benchmarks share: the real binary, a small real disk, HTTP calls and waits on conditions.
 //!
 //!
 //! ```text

@@ -38,18 +38,18 @@ pub(super) fn during_a_lock(report: &mut Report) -> Result<()> {
     let (record, client) = (vec![0; 16 << 10], Host::builder().build()?);
     let request = Request { kind: Kind::Append, bucket: 1, offset: 0, record: record.clone() };
     let mut writer = Writer::new(address, 0, client.backoff().clone());
-    let patient = thread::spawn(move || writer.append(record).map(|_| writer.requests()));
+    let backed_off = thread::spawn(move || writer.append(record).map(|_| writer.requests()));
     let (start, mut connection, mut at_once) = (Instant::now(), Connection::to(address), 0_u32);
     while start.elapsed() < LOCK {
         ensure!(connection.call(&request) == Err(70), "a write was not refused");
         at_once += 1;
     }
     set_limit(1.0)?;
-    let patient = patient.join().map_err(|_| anyhow!("the writer panicked"))??;
+    let backed_off = backed_off.join().map_err(|_| anyhow!("the writer panicked"))??;
 
-    report.figure("requests over a 30 s lock, until acknowledged", patient);
+    report.figure("requests over a 30 s lock, until acknowledged", backed_off);
     report.figure("requests of a writer that retries at once", at_once);
-    report.at_least("times fewer requests", f64::from(at_once) / patient as f64, 100.0);
+    report.at_least("times fewer requests", f64::from(at_once) / backed_off as f64, 100.0);
     Ok(())
 }
 

@@ -24,7 +24,7 @@ import org.apache.zookeeper.ZooKeeper;
  * ensemble. Each line of input is a command, and gets one line in answer.
  */
 public final class CuratorDriver implements LeaderLatchListener {
-    private static final int PATIENCE_MS = 60_000;
+    private static final int TIMEOUT_MS = 60_000;
 
     private final CuratorFramework client;
     private final LeaderLatch latch;
@@ -35,8 +35,8 @@ public final class CuratorDriver implements LeaderLatchListener {
         client = CuratorFrameworkFactory.builder()
                 .connectString(connect)
                 .ensembleTracker(tracker)
-                .sessionTimeoutMs(2 * PATIENCE_MS)
-                .connectionTimeoutMs(PATIENCE_MS)
+                .sessionTimeoutMs(2 * TIMEOUT_MS)
+                .connectionTimeoutMs(TIMEOUT_MS)
                 .retryPolicy(new RetryNTimes(1, 10))
                 .build();
         client.getConnectionStateListenable().addListener((source, state) -> states.add(state));
@@ -89,7 +89,7 @@ public final class CuratorDriver implements LeaderLatchListener {
     private boolean lead() throws Exception {
         latch.addListener(this);
         latch.start();
-        return latch.await(PATIENCE_MS, TimeUnit.MILLISECONDS);
+        return latch.await(TIMEOUT_MS, TimeUnit.MILLISECONDS);
     }
 
     /** Sends every write before it waits for any, and gives their codes. */

@@ -18,7 +18,7 @@ from kazoo.client import KazooClient
 from kazoo.exceptions import KazooException
 from kazoo.protocol.states import ZnodeStat
 
-PATIENCE = 60
+TIMEOUT = 60
 
 
 def payload(size: int) -> bytes:
@@ -49,10 +49,10 @@ class Driver:
         self.events: list[str] = []
         retry = {"max_tries": -1, "max_delay": 0.2}
         self.client = KazooClient(
-            hosts, timeout=2 * PATIENCE, connection_retry=retry, randomize_hosts=False
+            hosts, timeout=2 * TIMEOUT, connection_retry=retry, randomize_hosts=False
         )
         self.client.add_listener(lambda state: self.states.append(str(state)))
-        self.client.start(PATIENCE)
+        self.client.start(TIMEOUT)
 
     def watch(self, event: Any) -> None:
         self.events.append(f"{event.type} {event.path}")
@@ -71,7 +71,7 @@ class Driver:
                 sent = client.exists_async(path, self.watch)
             case "children", (path,):
                 listed = client.get_children_async(path)
-                return lambda: sorted(listed.get(timeout=PATIENCE))
+                return lambda: sorted(listed.get(timeout=TIMEOUT))
             case "delete", (path,):
                 sent = client.delete_async(path)
             case "sync", (path,):
@@ -94,7 +94,7 @@ class Driver:
                 return lambda: client.stop()
             case _:
                 raise ValueError(f"unknown operation {name} {args}")
-        return lambda: sent.get(timeout=PATIENCE)
+        return lambda: sent.get(timeout=TIMEOUT)
 
     def transaction(self, operations: tuple[Any, ...]) -> Any:
         transaction = self.client.transaction()
