@@ -169,7 +169,7 @@ mod tests {
     }
 
     #[test]
-    fn trouble_comes_before_fullness() {
+    fn health_ranks_before_usage() {
         let mut all = [
             Headroom { limit: None, ..headroom("unlimited", 5000) },
             headroom("empty", 0),
@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn a_forecast_never_passes_the_unknown_off_as_safe() {
+    fn a_forecast_never_shows_the_unknown_as_safe() {
         let growing = |seconds| Headroom { seconds_to_limit: Some(seconds), ..headroom("d", 5) };
         let forecasts = [
             (Headroom { used: None, ..growing(60.0) }, "unknown"),

@@ -40,7 +40,7 @@ pub fn size(text: &str) -> Result<u64, String> {
     let unit = unit.to_ascii_lowercase();
     let bytes_each = match unit.as_str() {
         "" | "b" | "byte" | "bytes" if amount.fraction.is_empty() => 1,
-        _ => SIZE_UNITS.iter().find(|u| u.is_called(&unit)).ok_or_else(wrong)?.worth,
+        _ => SIZE_UNITS.iter().find(|u| u.is_called(&unit)).ok_or_else(wrong)?.factor,
     };
     let bytes = amount.times(bytes_each).and_then(|bytes| i64::try_from(bytes).ok());
     bytes.map(i64::unsigned_abs).ok_or_else(|| too_large(text))
@@ -71,7 +71,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         }
         let unit = unit.to_lowercase();
         let unit = TIME_UNITS.iter().find(|u| u.is_called(&unit)).ok_or_else(wrong)?;
-        let sum = amount.times(unit.worth).and_then(|more| nanos.checked_add(more));
+        let sum = amount.times(unit.factor).and_then(|more| nanos.checked_add(more));
         nanos = sum.ok_or_else(|| too_large(text))?;
         rest = after.trim_start();
         if rest.is_empty() {
@@ -106,8 +106,8 @@ fn fluss_unit(text: &str) -> Option<String> {
 }
 
 fn in_largest_unit(amount: u128, units: &[Unit]) -> Option<String> {
-    let unit = units.iter().find(|u| amount >= u.worth && amount.is_multiple_of(u.worth))?;
-    Some(format!("{}{}", amount / unit.worth, unit.fluss.first()?))
+    let unit = units.iter().find(|u| amount >= u.factor && amount.is_multiple_of(u.factor))?;
+    Some(format!("{}{}", amount / unit.factor, unit.fluss.first()?))
 }
 
 fn not_a(text: &str, kind: &str, example: &str) -> String {
@@ -146,15 +146,15 @@ impl<'a> Amount<'a> {
     }
 
     /// Rounds down. `None` on overflow.
-    fn times(&self, worth: u128) -> Option<u128> {
+    fn times(&self, factor: u128) -> Option<u128> {
         let scaled: u128 = [self.whole, self.fraction].concat().parse().ok()?;
         let scale = 10_u128.checked_pow(self.fraction.len().try_into().ok()?)?;
-        Some(scaled.checked_mul(worth)? / scale)
+        Some(scaled.checked_mul(factor)? / scale)
     }
 }
 
 struct Unit {
-    worth: u128,
+    factor: u128,
     /// The names that Fluss knows, the usual one first.
     fluss: &'static [&'static str],
     others: &'static [&'static str],
@@ -162,11 +162,11 @@ struct Unit {
 
 impl Unit {
     const fn new(
-        worth: u128,
+        factor: u128,
         fluss: &'static [&'static str],
         others: &'static [&'static str],
     ) -> Self {
-        Self { worth, fluss, others }
+        Self { factor, fluss, others }
     }
 
     fn is_called(&self, name: &str) -> bool {
@@ -239,7 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn a_policy_s_flag_comes_in_any_case() {
+    fn flags_ignore_case() {
         assert_eq!(["TRUE", "off", "1"].map(flag), [Some(true), Some(false), None]);
     }
 }

@@ -37,7 +37,7 @@ fn closest(
     let ranked = specs.filter_map(|spec| {
         let known = with_member_of(spec, key)?;
         let folded = fold(&known);
-        let edits = if lacks_or_adds_prefix(&typed, &folded) || has_the_words(&typed, &folded) {
+        let edits = if lacks_or_adds_prefix(&typed, &folded) || has_same_words(&typed, &folded) {
             most_edits
         } else if typed.len().abs_diff(folded.len()) <= most_edits {
             strsim::osa_distance(&typed, &folded)
@@ -56,7 +56,7 @@ fn lacks_or_adds_prefix(typed: &str, known: &str) -> bool {
 }
 
 /// The words of a long key in another order, or all but one of them.
-fn has_the_words(typed: &str, known: &str) -> bool {
+fn has_same_words(typed: &str, known: &str) -> bool {
     let [typed, known] = [typed, known].map(|key| key.split('.').collect::<BTreeSet<_>>());
     known.len() >= 5
         && typed.len() >= 5

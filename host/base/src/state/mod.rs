@@ -113,7 +113,7 @@ impl StateDir {
     ) -> Result<Option<T>, StateError> {
         let Some(folder) = &self.0 else { return Ok(None) };
         let path = folder.path.join(format!("{name}.json"));
-        let loaded = self.in_reach().and_then(|()| read_versioned(&path, version));
+        let loaded = self.check_reachable().and_then(|()| read_versioned(&path, version));
         if let Err(StateError::Read { .. }) = loaded {
             folder.unread.lock().insert(name.to_owned());
             return self.track(name, loaded);
@@ -142,10 +142,10 @@ impl StateDir {
     }
 
     /// Fails while the folder is inside a missing data folder, which is not the same as empty.
-    fn in_reach(&self) -> Result<(), StateError> {
+    fn check_reachable(&self) -> Result<(), StateError> {
         let Some(folder) = &self.0 else { return Ok(()) };
         folder
-            .has_parents()
+            .check_parents()
             .map_err(|source| StateError::Read { path: folder.path.clone(), source })
     }
 
@@ -175,7 +175,7 @@ impl StateDir {
 }
 
 impl Folder {
-    fn has_parents(&self) -> io::Result<()> {
+    fn check_parents(&self) -> io::Result<()> {
         let Some(missing) = self.never_create.iter().find(|dir| !dir.is_dir()) else {
             return Ok(());
         };
@@ -191,7 +191,7 @@ impl Folder {
         if lock.is_some() && self.path.is_dir() {
             return Ok(());
         }
-        self.has_parents().map_err(failed)?;
+        self.check_parents().map_err(failed)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.path).map_err(failed)?;
         let folder = File::open(&self.path).map_err(failed)?;
         // Some network filesystems have no locks, which is no reason to keep no state.

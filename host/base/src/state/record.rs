@@ -34,7 +34,7 @@ impl Record {
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, StateError> {
         let Some(folder) = self.state.path() else { return Ok(None) };
         let loaded =
-            self.state.in_reach().and_then(|()| read(&folder.join(self.name), self.version));
+            self.state.check_reachable().and_then(|()| read(&folder.join(self.name), self.version));
         self.state.track(self.name, loaded)
     }
 

@@ -169,7 +169,7 @@ impl LiveSettings {
                 Err(_) if edit.set.is_empty() && applied.is_refused(Layer::Local) => {
                     let _ = applied.offer(content, clock::wall());
                 }
-                applied => applied?,
+                result => result?,
             }
             applied.expiries = edited.expiries();
             // What is still overdue is found again in a moment.
@@ -209,10 +209,10 @@ impl LiveSettings {
             Background::Running(worker) => worker.notify(),
             Background::Stopped => {}
             Background::NotNeededYet => {
-                let (shared, signal) = (Arc::downgrade(&self.0), Arc::new(Signal::default()));
+                let (state, signal) = (Arc::downgrade(&self.0), Arc::new(Signal::default()));
                 let file = file.map(|file| file.notifying(Arc::clone(&signal)));
                 match Worker::spawn("weir-settings", signal, move |signal| {
-                    work(&shared, signal, file)
+                    work(&state, signal, file)
                 }) {
                     Ok(worker) => *background = Background::Running(worker.never_awaited()),
                     Err(error) => tracing::error!("settings will not reload or lapse: {error}"),
@@ -274,16 +274,16 @@ impl LiveState {
     }
 }
 
-fn work(shared: &Weak<LiveState>, signal: &Signal, mut file: Option<FileFollower>) {
-    while let Some(shared) = shared.upgrade() {
+fn work(state: &Weak<LiveState>, signal: &Signal, mut file: Option<FileFollower>) {
+    while let Some(state) = state.upgrade() {
         if let Some(file) = &mut file
             && let Some(content) = file.poll(clock::now())
         {
-            let _ = shared.with_applied(|applied| applied.offer(content, clock::wall()));
-            shared.note_filled(file);
+            let _ = state.with_applied(|applied| applied.offer(content, clock::wall()));
+            state.note_filled(file);
         }
-        let waits = [shared.expire(clock::now()), file.as_ref().map(FileFollower::next_wait)];
-        drop(shared);
+        let waits = [state.expire(clock::now()), file.as_ref().map(FileFollower::next_wait)];
+        drop(state);
         match signal.wait(waits.into_iter().flatten().min().unwrap_or(Duration::MAX)) {
             Woken::Stopping => return,
             // The file's folder may be a busy one.

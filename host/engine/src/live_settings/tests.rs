@@ -69,7 +69,7 @@ fn a_refused_layer_is_reported_until_another_makes_it_valid() {
 }
 
 #[test]
-fn an_emergency_override_takes_in_no_refused_layer_and_so_can_expire() {
+fn an_emergency_override_applies_no_refused_layer_and_so_can_expire() {
     let (live, hour) = (start(&[], &StateDir::default()), Duration::from_hours(1));
     live.replace_layer(Layer::Fluss, pairs(&[(LIMIT, "0.5")])).unwrap_err();
     live.edit_local(&set(&[(LIMIT, "1")], Some(hour))).unwrap();
@@ -111,7 +111,7 @@ fn an_override_expires_to_the_one_before_it_also_across_a_restart() {
 }
 
 #[test]
-fn an_override_that_cannot_expire_holds_up_no_other() {
+fn an_override_that_cannot_expire_blocks_no_other() {
     const FIRST: &str = "client.writer.retry-backoff";
     let (live, hour) = (start(&[], &StateDir::default()), Duration::from_hours(1));
     live.edit_local(&set(&[("client.writer.retry-backoff-max", "5s")], Some(hour))).unwrap();
@@ -159,7 +159,7 @@ fn follow(before: &str, after: Option<&str>) -> (Result<(), String>, u64) {
 }
 
 #[test]
-fn a_file_that_may_be_half_written_never_passes_for_a_new_one() {
+fn a_file_that_may_be_half_written_is_never_taken_for_a_new_one() {
     let before = format!("{RECOVER}: 0.7\n{LIMIT}: 0.95\n");
     let outcome = |after: Option<&str>| follow(&before, after);
     assert_eq!(outcome(Some(&before.replace("0.95", "0.9"))), (Ok(()), 0));

@@ -81,7 +81,7 @@ impl OverridesWriter {
                 inner.unstored = Some(stored);
                 self.changed.wait_while_for(
                     &mut inner,
-                    |d| d.issued == ticket && !d.stopped,
+                    |inner| inner.issued == ticket && !inner.stopped,
                     RETRY,
                 );
             }

@@ -44,7 +44,7 @@ impl<D: Decision> AnySlot for PolicySlot<D> {
     }
 
     fn roll_back(&self) -> Result<(), RolloutError> {
-        self.step_back(OverrideKind::RolledBack)
+        self.revert(OverrideKind::RolledBack)
     }
 
     fn status(&self) -> PolicyStatus {

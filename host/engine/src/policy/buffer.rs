@@ -13,12 +13,12 @@ use super::chain::{Identity, Outcome, Role};
 use super::shards::Shards;
 use crate::decision::Decision;
 
-/// Readers pause this long between drains. With [`ROOM`], that bounds the CPU they can take from
+/// Readers pause this long between drains. With [`CAPACITY`], that bounds the CPU they can take from
 /// the server in a storm of decisions.
 pub(super) const DRAIN_PAUSE: Duration = Duration::from_millis(100);
 
 /// For each shard, in decisions. One with long lists counts as several.
-const ROOM: usize = 1024;
+const CAPACITY: usize = 1024;
 const ELEMENTS_PER_DECISION: usize = 64;
 
 pub(super) struct DecisionBuffer<D: Decision> {
@@ -65,7 +65,7 @@ impl<D: Decision> DecisionBuffer<D> {
 
     pub(super) fn offer(&self, identity: &Arc<Identity>, input: &D::Input, outcome: &Outcome<D>) {
         let mut shard = self.shards.lock();
-        if shard.weight >= ROOM {
+        if shard.weight >= CAPACITY {
             shard.dropped += 1;
             return;
         }

@@ -81,12 +81,12 @@ impl Tracker {
     /// `accepted` is the content that was last put in service, if any.
     pub(super) fn observe(
         &mut self,
-        read_file: FileState,
+        found: FileState,
         accepted: Option<&Digest>,
         now: Instant,
     ) -> Step {
         let (tried, absent_since) = (self.tried.take(), self.absent_since.take());
-        match read_file {
+        match found {
             FileState::Unreadable(why) => Step::Report(why),
             FileState::Absent if accepted.is_none() => Step::Settled,
             FileState::Absent => {
@@ -133,9 +133,8 @@ mod tests {
     fn a_file_is_removed_only_after_staying_away() {
         let (mut tracker, start, old) =
             (Tracker::default(), weir_base::clock::now(), Digest::of(b"old"));
-        let mut see = |read_file, ms| {
-            tracker.observe(read_file, Some(&old), start + Duration::from_millis(ms))
-        };
+        let mut see =
+            |found, ms| tracker.observe(found, Some(&old), start + Duration::from_millis(ms));
         assert_eq!(see(FileState::Absent, 0), Step::Stay);
         assert_eq!(see(present("old"), 1900), Step::Settled);
         assert_eq!(see(FileState::Absent, 2100), Step::Stay);
@@ -144,7 +143,7 @@ mod tests {
     }
 
     #[test]
-    fn a_module_that_no_decision_would_read_is_a_stray() {
+    fn a_module_that_no_decision_would_read_is_misnamed() {
         let dir = tempfile::tempdir().unwrap();
         for name in ["write.wasm", "write.shadow.wasm", "write-shadow.wasm", ".x.wasm", "a.txt"] {
             fs::write(dir.path().join(name), "").unwrap();

@@ -77,7 +77,7 @@ impl PolicyManifest {
         let Some(folder) = state.prepare()? else { return Ok(()) };
         let files = codes.iter().filter(|code| code.file_digest().is_some());
         let kept = files
-            .map(|code| keep(&module_path(folder, kind, &code.digest), code))
+            .map(|code| store_module(&module_path(folder, kind, &code.digest), code))
             .collect::<Result<Vec<_>, _>>();
         state.track(&format!("modules-{kind}"), kept)?;
         state.store(&format!("policy-{kind}"), VERSION, self)?;
@@ -99,7 +99,7 @@ impl PolicyManifest {
 }
 
 /// The kept module with this digest, compiled.
-pub(super) fn recall(
+pub(super) fn load_module(
     state: &StateDir,
     kind: DecisionKind,
     digest: &Digest,
@@ -113,7 +113,7 @@ pub(super) fn recall(
     Code::compile(bytes).map_err(|error| error.to_string())
 }
 
-fn keep(path: &Path, code: &Code) -> Result<(), StateError> {
+fn store_module(path: &Path, code: &Code) -> Result<(), StateError> {
     if read_bounded(path, MAX_MODULE_BYTES).is_ok_and(|kept| kept == *code.bytes) {
         return Ok(());
     }

@@ -27,16 +27,16 @@ impl<D: Decision> PolicySlot<D> {
         let mut manifest = PolicyManifest::load(&context.state, D::KIND);
         // A host that has only ever had the built-in has nothing worth a write.
         let unsaved = manifest != PolicyManifest::default();
-        let recall = |digest: &Digest| {
-            manifest::recall(&context.state, D::KIND, digest)
+        let load_module = |digest: &Digest| {
+            manifest::load_module(&context.state, D::KIND, digest)
                 .and_then(|code| {
                     Generation::validate(&code, &given).map_err(|error| error.to_string())
                 })
                 .map_err(|why| format!("module {} served before, but {why}", digest.short()))
                 .inspect_err(|why| tracing::warn!(decision = D::KIND.name(), "{why}"))
         };
-        let mut previous = manifest.previous.as_ref().and_then(|digest| recall(digest).ok());
-        let serving = match manifest.serving.as_ref().map(recall).transpose() {
+        let mut previous = manifest.previous.as_ref().and_then(|digest| load_module(digest).ok());
+        let serving = match manifest.serving.as_ref().map(load_module).transpose() {
             Ok(serving) => serving,
             // As after faults, the module before it serves. One that was rolled back must not.
             Err(reason) if manifest.override_.is_some() => {
@@ -73,16 +73,16 @@ impl<D: Decision> PolicySlot<D> {
     /// Looks at the policy folder, and does whatever else is due.
     pub(super) fn reconcile(&self, now: Instant) {
         if self.chain.load().serving.is_quarantined() {
-            let _ = self.step_back(OverrideKind::Faulting);
+            let _ = self.revert(OverrideKind::Faulting);
         }
         self.follow_files(now);
-        self.catch_up();
+        self.save_if_behind();
         let is_unused = |chain: &mut Arc<_>| Arc::strong_count(chain) == 1;
         let unused: Vec<_> = self.control.lock().retired.extract_if(.., is_unused).collect();
         drop(unused);
     }
 
-    fn catch_up(&self) {
+    fn save_if_behind(&self) {
         let _swapping = self.swap_lock.lock();
         let control = self.control.lock();
         if control.unsaved {
@@ -109,10 +109,10 @@ impl<D: Decision> PolicySlot<D> {
         }
     }
 
-    fn follow_policy_file(&self, read_file: FileState, now: Instant) {
+    fn follow_policy_file(&self, found: FileState, now: Instant) {
         let step = {
             let Control { file, manifest, .. } = &mut *self.control.lock();
-            file.observe(read_file, manifest.file.as_ref(), now)
+            file.observe(found, manifest.file.as_ref(), now)
         };
         match step {
             Step::Stay => {}

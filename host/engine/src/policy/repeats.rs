@@ -33,7 +33,7 @@ mod tests {
     use crate::decision::{Decision, metadata, retention, write};
 
     #[test]
-    fn a_disk_is_news_when_it_moves_or_its_verdict_class_or_generation_changes() {
+    fn a_disk_is_logged_when_it_moves_or_its_verdict_class_or_generation_changes() {
         let mut repeats = Repeats::default();
         let mut is_new = |generation, class: &str, available_bytes, verdict| {
             let volume =
@@ -53,17 +53,17 @@ mod tests {
     }
 
     #[test]
-    fn a_list_that_is_kept_whole_is_news_as_it_fills() {
+    fn a_list_that_is_kept_whole_is_logged_as_it_fills() {
         let mut repeats = Repeats::default();
-        let news = [100, 140, 150, 400].map(|total_bytes| {
+        let logged = [100, 140, 150, 400].map(|total_bytes| {
             let input = retention::Input { total_bytes, budget_bytes: 1000, ..<_>::default() };
             repeats.is_new(1, Retention::dedup_key(&input, &<_>::default()).unwrap())
         });
-        assert_eq!(news, [true, false, true, true]);
+        assert_eq!(logged, [true, false, true, true]);
     }
 
     #[test]
-    fn an_allowed_znode_write_is_news_in_another_subtree_or_size() {
+    fn an_allowed_znode_write_is_logged_in_another_subtree_or_size() {
         let mut repeats = Repeats::default();
         let mut is_new = |name: &str, bytes| {
             let (name, occasion) = (name.to_owned(), metadata::Occasion::ZnodeWrite);

@@ -42,10 +42,10 @@ impl<D: Decision> Shadow<D> {
     }
 
     /// Keeps up with the shadow's file and with the serving settings.
-    pub(super) fn follow(&self, read_file: FileState, settings: &Arc<[Setting]>, now: Instant) {
+    pub(super) fn follow(&self, found: FileState, settings: &Arc<[Setting]>, now: Instant) {
         let known = self.state.lock().code.clone();
         let step = self.state.lock().file.observe(
-            read_file,
+            found,
             known.as_ref().map(|(code, _)| &code.digest),
             now,
         );

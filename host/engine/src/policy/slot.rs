@@ -205,7 +205,7 @@ impl<D: Decision> PolicySlot<D> {
         self.path(suffix).map_or(FileState::Absent, |path| FileState::at(&path))
     }
 
-    pub(super) fn tell_listeners(&self) {
+    pub(super) fn notify_listeners(&self) {
         self.listeners.lock().iter().for_each(|listener| listener());
     }
 

@@ -59,11 +59,13 @@ enum Reason {
 impl<D: Decision> PolicySlot<D> {
     pub(super) fn serve_file(&self, bytes: Vec<u8>) -> Result<(), ValidationError> {
         let code = Code::compile(bytes)?;
-        self.swap(&Reason::File(code.file_digest()), |now| NextChain::validated(now, &code))
+        self.swap(&Reason::File(code.file_digest()), |current| NextChain::validated(current, &code))
     }
 
     pub(super) fn serve_builtin(&self) {
-        let builtin = |now: &FallbackChain<D>| Ok(NextChain::led_by(now, Arc::clone(&now.builtin)));
+        let builtin = |current: &FallbackChain<D>| {
+            Ok(NextChain::with_serving(current, Arc::clone(&current.builtin)))
+        };
         let Ok(()) = self.swap::<Infallible>(&Reason::File(None), builtin);
     }
 
@@ -73,23 +75,25 @@ impl<D: Decision> PolicySlot<D> {
         {
             return Err(RolloutError::ShadowChanged(D::KIND));
         }
-        self.swap(&Reason::Override(OverrideKind::Promoted), |now| NextChain::validated(now, &code))
-            .map_err(|error| RolloutError::Unfit(error.to_string()))
+        self.swap(&Reason::Override(OverrideKind::Promoted), |current| {
+            NextChain::validated(current, &code)
+        })
+        .map_err(|error| RolloutError::Unfit(error.to_string()))
     }
 
-    pub(super) fn step_back(&self, kind: OverrideKind) -> Result<(), RolloutError> {
-        self.swap(&Reason::Override(kind), |now| {
-            let previous = now.previous.clone().filter(|previous| !previous.is_quarantined());
-            let still_due = kind != OverrideKind::Faulting || now.serving.is_quarantined();
+    pub(super) fn revert(&self, kind: OverrideKind) -> Result<(), RolloutError> {
+        self.swap(&Reason::Override(kind), |current| {
+            let previous = current.previous.clone().filter(|previous| !previous.is_quarantined());
+            let still_due = kind != OverrideKind::Faulting || current.serving.is_quarantined();
             // An operator can accept the built-in that the host has fallen back on.
             let in_force = self.control.lock().manifest.override_.as_ref().map(|it| it.kind);
             let accepts =
                 kind == OverrideKind::RolledBack && in_force == Some(OverrideKind::Faulting);
-            let is_last = previous.is_none() && now.serving.code.source == Source::Builtin;
+            let is_last = previous.is_none() && current.serving.code.source == Source::Builtin;
             if !still_due || (is_last && !accepts) {
                 return Err(RolloutError::NoPrevious(D::KIND));
             }
-            let builtin = Arc::clone(&now.builtin);
+            let builtin = Arc::clone(&current.builtin);
             let serving = previous.unwrap_or_else(|| Arc::clone(&builtin));
             Ok(NextChain { serving, previous: None, builtin })
         })
@@ -98,21 +102,21 @@ impl<D: Decision> PolicySlot<D> {
     /// The caller holds the lock on changes. New settings never wait for a disk, since they may be
     /// the answer to a disk's trouble.
     pub(super) fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
-        let now = self.chain.load_full();
+        let current = self.chain.load_full();
         let given: Arc<[Setting]> = Setting::list(settings, D::KIND).into();
-        if given == now.serving.settings {
-            return Ok(Box::new(|| self.tell_listeners()));
+        if given == current.serving.settings {
+            return Ok(Box::new(|| self.notify_listeners()));
         }
         let to_settings_error = |error: ValidationError| error.to_settings_error::<D>(settings);
         let builtin = Generation::builtin(settings)?;
-        let serving = match now.serving.code.source {
+        let serving = match current.serving.code.source {
             Source::Builtin => Arc::clone(&builtin),
             Source::File => {
-                Generation::validate(&now.serving.code, &given).map_err(to_settings_error)?
+                Generation::validate(&current.serving.code, &given).map_err(to_settings_error)?
             }
         };
         // A module that no longer serves cannot veto a change. It only stops being a fallback.
-        let previous = now
+        let previous = current
             .previous
             .as_ref()
             .and_then(|previous| Generation::validate(&previous.code, &given).ok());
@@ -130,11 +134,11 @@ impl<D: Decision> PolicySlot<D> {
     ) -> Result<(), E> {
         let _swapping = self.swap_lock.lock();
         loop {
-            let now = self.chain.load_full();
-            let (manifest, chain) = self.draft(plan(&now)?, reason);
+            let current = self.chain.load_full();
+            let (manifest, chain) = self.draft(plan(&current)?, reason);
             let saved = self.save(&manifest, &chain);
             let _changes = self.context.changes.lock();
-            if Arc::ptr_eq(&now, &self.chain.load()) {
+            if Arc::ptr_eq(&current, &self.chain.load()) {
                 self.install(manifest, chain, reason, saved);
                 return Ok(());
             }
@@ -192,7 +196,7 @@ impl<D: Decision> PolicySlot<D> {
             sha256,
             "a new generation serves: {why}"
         );
-        self.tell_listeners();
+        self.notify_listeners();
     }
 
     fn explain(&self, reason: &Reason) -> String {
@@ -220,19 +224,19 @@ impl<D: Decision> PolicySlot<D> {
 }
 
 impl<D: Decision> NextChain<D> {
-    fn validated(now: &FallbackChain<D>, code: &Arc<Code>) -> Result<Self, ValidationError> {
-        Ok(Self::led_by(now, Generation::validate(code, &now.serving.settings)?))
+    fn validated(current: &FallbackChain<D>, code: &Arc<Code>) -> Result<Self, ValidationError> {
+        Ok(Self::with_serving(current, Generation::validate(code, &current.serving.settings)?))
     }
 
     /// The module that serves now becomes the previous one, unless it is unfit or the same.
-    fn led_by(now: &FallbackChain<D>, serving: Arc<Generation<D>>) -> Self {
+    fn with_serving(current: &FallbackChain<D>, serving: Arc<Generation<D>>) -> Self {
         let is_same =
             |other: &Generation<D>| other.code.file_digest() == serving.code.file_digest();
-        let previous = if now.serving.is_quarantined() || is_same(&now.serving) {
-            now.previous.clone().filter(|previous| !is_same(previous))
+        let previous = if current.serving.is_quarantined() || is_same(&current.serving) {
+            current.previous.clone().filter(|previous| !is_same(previous))
         } else {
-            (now.serving.code.source == Source::File).then(|| Arc::clone(&now.serving))
+            (current.serving.code.source == Source::File).then(|| Arc::clone(&current.serving))
         };
-        Self { serving, previous, builtin: Arc::clone(&now.builtin) }
+        Self { serving, previous, builtin: Arc::clone(&current.builtin) }
     }
 }

@@ -25,7 +25,7 @@ impl Fault {
         Self::new(format!("its answer is out of bounds: {why}"))
     }
 
-    /// `last_words` is the error line that the guest logged in this call, as the SDK does on a panic.
+    /// `last_error_line` is the error line that the guest logged in this call, as the SDK does on a panic.
     pub(super) fn from_call(
         error: &wasmtime::Error,
         fuel: u64,
@@ -58,7 +58,7 @@ impl Fault {
                     "it overflowed its stack of {}: look for deep recursion",
                     text::size(MAX_STACK_BYTES as u64)
                 ),
-                (Some(_), Some(words)) => format!("it trapped: {words}"),
+                (Some(_), Some(line)) => format!("it trapped: {line}"),
                 (Some(_), None) => {
                     format!("it trapped: {}", root.trim_start_matches("wasm trap: "))
                 }

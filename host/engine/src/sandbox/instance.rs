@@ -47,7 +47,7 @@ impl<D: Decision> Instance<D> {
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
 
         let fuel = fuel_for(settings.len());
-        let instance = fuelled(&mut store, fuel, |store| module.linked.instantiate(store))?;
+        let instance = with_fuel(&mut store, fuel, |store| module.linked.instantiate(store))?;
         let configure = export::<(&[Setting],), (Result<Accepted, Notice>,)>(
             module,
             &mut store,
@@ -55,7 +55,7 @@ impl<D: Decision> Instance<D> {
             "configure",
         )?;
         let decide = export(module, &mut store, instance, "decide")?;
-        let (answer,) = fuelled(&mut store, fuel, |store| configure.call(store, (settings,)))?;
+        let (answer,) = with_fuel(&mut store, fuel, |store| configure.call(store, (settings,)))?;
 
         let configured_bytes = store.data().memory.used;
         Ok(answer
@@ -69,7 +69,7 @@ impl<D: Decision> Instance<D> {
         // `TypedFunc` is covariant in its parameters, so the borrow need only last for the call.
         let decide: &TypedFunc<(&D::Input,), _> = &self.decide;
         let (answer,) =
-            fuelled(&mut self.store, self.fuel_given, |store| decide.call(store, (input,)))?;
+            with_fuel(&mut self.store, self.fuel_given, |store| decide.call(store, (input,)))?;
         if let Some(answer) = &answer {
             D::check(input, answer).map_err(|why| Fault::out_of_bounds(&why))?;
         }
@@ -89,7 +89,7 @@ impl<D: Decision> Instance<D> {
 }
 
 #[inline]
-fn fuelled<T>(
+fn with_fuel<T>(
     store: &mut Store<Guest>,
     fuel: u64,
     call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<T>,
@@ -123,13 +123,13 @@ where
             "it does not export `{interface}`, but {others}: name the file for the decision that it was built for"
         )));
     };
-    let misfit = |detail: &str| {
+    let mismatch = |detail: &str| {
         Fault::new(format!(
             "its `{function}` does not fit `{interface}` ({detail}): rebuild it against the WIT of {WIT_VERSION}"
         ))
     };
     let index = component
         .get_export_index(Some(&exported), function)
-        .ok_or_else(|| misfit("it is missing"))?;
-    instance.get_typed_func(store, index).map_err(|error| misfit(&format!("{error:#}")))
+        .ok_or_else(|| mismatch("it is missing"))?;
+    instance.get_typed_func(store, index).map_err(|error| mismatch(&format!("{error:#}")))
 }

@@ -124,7 +124,7 @@ fn a_log_flood_is_dropped_and_an_endless_one_runs_out_of_fuel() {
 }
 
 #[test]
-fn a_trap_shows_the_guests_last_words_as_text() {
+fn a_trap_shows_the_guests_last_error_line_as_text() {
     let panicking = guest()
         .logging()
         .with(r#"(data (i32.const 256) "oops\1b[2J") (func $helper unreachable)"#)
@@ -145,13 +145,13 @@ fn a_wrong_or_missing_interface_is_named() {
     assert_refused(&wat::parse_str("(component)").unwrap(), "but nothing");
     assert_refused(&guest().importing(r#"(import "env" "clock" (func))"#).build(), "`env");
 
-    let misfit = r#"(component
+    let mismatch = r#"(component
         (core module $m (func (export "f")))
         (core instance $i (instantiate $m))
         (func $f (canon lift (core func $i "f")))
         (instance $e (export "configure" (func $f)) (export "decide" (func $f)))
         (export "weir:policy/backoff@VERSION" (instance $e)))"#;
-    let version = |version| wat::parse_str(misfit.replace("VERSION", version)).unwrap();
+    let version = |version| wat::parse_str(mismatch.replace("VERSION", version)).unwrap();
     assert_refused(&version("1.0.0"), "its `configure` does not fit");
     assert_refused(&version("2.0.0"), "but `weir:policy/backoff@2.0.0`");
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::policy::log::DecisionLog;
 use crate::policy::replay::{Replay, ReplayReport};
 
-impl Scene {
+impl TestHost {
     fn replay(&self, guest: &Guest, settings: &[(String, String)]) -> ReplayReport {
         let path = self.root.path().join("candidate.wasm");
         fs::write(&path, guest.build()).unwrap();
@@ -23,15 +23,15 @@ impl Scene {
 
 #[test]
 fn a_module_replays_its_own_log_with_no_difference() {
-    let mut scene = Scene::new();
-    let log = DecisionLog::start(&scene.policies).unwrap();
-    scene.serve(flaky(1));
-    assert_eq!([0, 13, 2].map(|attempt| scene.delay(attempt)), [1, BUILTIN, 1]);
+    let mut host = TestHost::new();
+    let log = DecisionLog::start(&host.policies).unwrap();
+    host.serve(flaky(1));
+    assert_eq!([0, 13, 2].map(|attempt| host.delay(attempt)), [1, BUILTIN, 1]);
     drop(log);
 
-    let own = scene.replay(&flaky(1), &[]);
+    let own = host.replay(&flaky(1), &[]);
     assert_eq!((own.replayed, own.different), (3, 0));
-    let other = scene.replay(&Guest::delaying(BUILTIN), &[]);
+    let other = host.replay(&Guest::delaying(BUILTIN), &[]);
     assert_eq!(
         other.differences.iter().map(|difference| difference.line).collect::<Vec<_>>(),
         [1, 3]
@@ -40,23 +40,23 @@ fn a_module_replays_its_own_log_with_no_difference() {
 
 #[test]
 fn the_log_is_bounded_on_disk_and_repairs_a_cut_line() {
-    let mut scene = Scene::new();
-    let path = scene.root.path().join("state/decisions.jsonl");
+    let mut host = TestHost::new();
+    let path = host.root.path().join("state/decisions.jsonl");
     fs::write(&path, "{\"version\":1,\"at\":").unwrap();
-    let log = DecisionLog::start(&scene.policies).unwrap();
-    scene.delay(0);
+    let log = DecisionLog::start(&host.policies).unwrap();
+    host.delay(0);
     drop(log);
-    let report = scene.replay(&Guest::delaying(BUILTIN), &[]);
+    let report = host.replay(&Guest::delaying(BUILTIN), &[]);
     assert_eq!((report.replayed, report.unreadable), (1, 1));
 
-    scene.restart();
-    scene.set(&[("weir.decision-log.max-bytes", "1mb")]).unwrap();
+    host.restart();
+    host.set(&[("weir.decision-log.max-bytes", "1mb")]).unwrap();
     for _ in 0..3 {
-        let log = DecisionLog::start(&scene.policies).unwrap();
-        (0..1000).for_each(|attempt| assert_eq!(scene.delay(attempt), BUILTIN));
+        let log = DecisionLog::start(&host.policies).unwrap();
+        (0..1000).for_each(|attempt| assert_eq!(host.delay(attempt), BUILTIN));
         drop(log);
-        scene.restart();
-        scene.set(&[("weir.decision-log.max-bytes", "1mb")]).unwrap();
+        host.restart();
+        host.set(&[("weir.decision-log.max-bytes", "1mb")]).unwrap();
     }
     let sizes =
         [&path, &path.with_extension("1.jsonl")].map(|file| fs::metadata(file).unwrap().len());
@@ -65,55 +65,55 @@ fn the_log_is_bounded_on_disk_and_repairs_a_cut_line() {
 
 #[test]
 fn a_storm_is_counted_and_not_queued() {
-    let scene = Scene::new();
+    let host = TestHost::new();
     let slot =
-        scene.policies.slots.iter().find(|slot| slot.kind() == DecisionKind::Backoff).unwrap();
+        host.policies.slots.iter().find(|slot| slot.kind() == DecisionKind::Backoff).unwrap();
     slot.set_logging(true);
-    (0..1500).for_each(|attempt| assert_eq!(scene.delay(attempt), BUILTIN));
+    (0..1500).for_each(|attempt| assert_eq!(host.delay(attempt), BUILTIN));
     let (lines, dropped) = slot.drain_log();
     assert_eq!((lines.len(), dropped), (1024, 476));
 }
 
 #[test]
 fn a_newer_log_is_left_alone() {
-    let scene = Scene::new();
+    let host = TestHost::new();
     let (path, newer) =
-        (scene.root.path().join("state/decisions.jsonl"), "{\"version\":2,\"x\":1}\n");
+        (host.root.path().join("state/decisions.jsonl"), "{\"version\":2,\"x\":1}\n");
     fs::write(&path, newer).unwrap();
-    let log = DecisionLog::start(&scene.policies).unwrap();
-    scene.delay(0);
+    let log = DecisionLog::start(&host.policies).unwrap();
+    host.delay(0);
     drop(log);
     assert_eq!(fs::read_to_string(path).unwrap(), newer);
 }
 
 #[test]
 fn a_lower_limit_gives_the_logs_space_back() {
-    let mut scene = Scene::new();
-    let path = scene.root.path().join("state/decisions.jsonl");
+    let mut host = TestHost::new();
+    let path = host.root.path().join("state/decisions.jsonl");
     fs::write(&path, "{\"version\":1,}\n".repeat(1000)).unwrap();
-    scene.set(&[("weir.decision-log.max-bytes", "4kb")]).unwrap();
-    drop(DecisionLog::start(&scene.policies).unwrap());
+    host.set(&[("weir.decision-log.max-bytes", "4kb")]).unwrap();
+    drop(DecisionLog::start(&host.policies).unwrap());
     assert!(!path.exists());
 }
 
 #[test]
 fn a_candidate_that_still_faults_differs() {
-    let mut scene = Scene::new();
-    let log = DecisionLog::start(&scene.policies).unwrap();
-    scene.serve(flaky(1));
-    scene.delay(13);
+    let mut host = TestHost::new();
+    let log = DecisionLog::start(&host.policies).unwrap();
+    host.serve(flaky(1));
+    host.delay(13);
     drop(log);
-    let [own, other] = [1, 2].map(|ms| scene.replay(&flaky(ms), &[]));
+    let [own, other] = [1, 2].map(|ms| host.replay(&flaky(ms), &[]));
     assert_eq!([own.faults, own.different, other.faults, other.different], [1, 0, 1, 1]);
 }
 
 #[test]
 fn what_is_answered_in_place_of_a_quarantined_module_is_not_logged_as_its_own() {
-    let mut scene = Scene::new();
-    let log = DecisionLog::start(&scene.policies).unwrap();
-    scene.serve(flaky(1));
-    (0..8).for_each(|_| assert_eq!(scene.delay(13), BUILTIN));
+    let mut host = TestHost::new();
+    let log = DecisionLog::start(&host.policies).unwrap();
+    host.serve(flaky(1));
+    (0..8).for_each(|_| assert_eq!(host.delay(13), BUILTIN));
     drop(log);
-    let log = fs::read_to_string(scene.root.path().join("state/decisions.jsonl")).unwrap();
-    assert_eq!((log.lines().count(), log.matches(&scene.status().sha256).count()), (8, 5));
+    let log = fs::read_to_string(host.root.path().join("state/decisions.jsonl")).unwrap();
+    assert_eq!((log.lines().count(), log.matches(&host.status().sha256).count()), (8, 5));
 }

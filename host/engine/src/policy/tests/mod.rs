@@ -26,16 +26,16 @@ fn parse(settings: &[(&str, &str)]) -> Arc<Settings> {
 }
 
 /// Folders, and a host's policies that can be restarted on them.
-struct Scene {
+struct TestHost {
     root: TempDir,
     policies: Policies,
     now: Instant,
 }
 
-/// What the built-in policy gives for [`Scene::delay`]'s input with the default settings.
+/// What the built-in policy gives for [`TestHost::delay`]'s input with the default settings.
 const BUILTIN: u64 = 750;
 
-impl Scene {
+impl TestHost {
     fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("policies")).unwrap();
@@ -52,7 +52,7 @@ impl Scene {
         self.policies = Self::start(self.root.path(), &[]);
     }
 
-    fn pass(&mut self, seconds: u64) {
+    fn advance(&mut self, seconds: u64) {
         self.now += Duration::from_secs(seconds);
         self.policies.slots.iter().for_each(|slot| slot.reconcile(self.now));
     }
@@ -63,7 +63,7 @@ impl Scene {
 
     fn put(&mut self, name: &str, bytes: &[u8]) {
         fs::write(self.file(name), bytes).unwrap();
-        self.pass(0);
+        self.advance(0);
     }
 
     fn serve(&mut self, guest: Guest) {
@@ -72,7 +72,7 @@ impl Scene {
 
     fn set(&mut self, settings: &[(&str, &str)]) -> Result<(), SettingsError> {
         self.policies.stage(&parse(settings))?.commit();
-        self.pass(0);
+        self.advance(0);
         Ok(())
     }
 
@@ -92,7 +92,7 @@ fn flaky(ms: u64) -> Guest {
 }
 
 /// Refuses its settings when it is given more than the defaults.
-fn fussy(ms: u64) -> Guest {
+fn strict(ms: u64) -> Guest {
     let defaults = crate::decision::configure::Setting::list(
         &weir::settings::SCHEMA.defaults(),
         DecisionKind::Backoff,
@@ -117,154 +117,149 @@ fn every_builtin_passes_its_trials_with_the_default_settings() {
 
 #[test]
 fn a_file_replaces_the_builtin_until_it_is_removed_for_good() {
-    let mut scene = Scene::new();
-    assert_eq!((scene.delay(0), scene.status().generation), (BUILTIN, 1));
-    scene.serve(Guest::delaying(1));
+    let mut host = TestHost::new();
+    assert_eq!((host.delay(0), host.status().generation), (BUILTIN, 1));
+    host.serve(Guest::delaying(1));
     assert_eq!(
-        (scene.delay(0), scene.status().source, scene.status().generation),
+        (host.delay(0), host.status().source, host.status().generation),
         (1, Source::File, 2)
     );
-    scene.serve(Guest::delaying(1));
-    assert_eq!(scene.status().generation, 2);
+    host.serve(Guest::delaying(1));
+    assert_eq!(host.status().generation, 2);
 
-    fs::remove_file(scene.file("backoff.wasm")).unwrap();
-    scene.pass(0);
-    assert_eq!(scene.delay(0), 1);
-    scene.pass(2);
-    assert_eq!((scene.delay(0), scene.status().source), (BUILTIN, Source::Builtin));
+    fs::remove_file(host.file("backoff.wasm")).unwrap();
+    host.advance(0);
+    assert_eq!(host.delay(0), 1);
+    host.advance(2);
+    assert_eq!((host.delay(0), host.status().source), (BUILTIN, Source::Builtin));
 }
 
 #[test]
 fn a_bad_file_changes_nothing_and_status_says_why_even_after_a_restart() {
-    let mut scene = Scene::new();
+    let mut host = TestHost::new();
     let good = Guest::delaying(1).build();
-    scene.put("backoff.wasm", &good);
+    host.put("backoff.wasm", &good);
     let looping = Guest::delaying(2).deciding(SPIN).build();
     for (bytes, why) in [
         (&[][..], "it is empty"),
         (&good[..good.len() / 2], "cut short"),
         (&looping, "endless loop"),
     ] {
-        scene.put("backoff.wasm", bytes);
-        scene.pass(60);
+        host.put("backoff.wasm", bytes);
+        host.advance(60);
         for _ in 0..2 {
-            assert_eq!(scene.delay(0), 1);
-            assert!(scene.status().last_error.unwrap().contains(why));
-            scene.restart();
+            assert_eq!(host.delay(0), 1);
+            assert!(host.status().last_error.unwrap().contains(why));
+            host.restart();
         }
     }
-    scene.put("backoff.wasm", &good);
-    assert_eq!(scene.status().last_error, None);
+    host.put("backoff.wasm", &good);
+    assert_eq!(host.status().last_error, None);
 }
 
 #[test]
 fn a_deferral_goes_to_the_builtin_and_not_to_the_previous_module() {
-    let mut scene = Scene::new();
-    scene.serve(Guest::delaying(1));
-    scene.serve(Guest::new(DecisionKind::Backoff));
-    assert_eq!(scene.delay(0), BUILTIN);
+    let mut host = TestHost::new();
+    host.serve(Guest::delaying(1));
+    host.serve(Guest::new(DecisionKind::Backoff));
+    assert_eq!(host.delay(0), BUILTIN);
 }
 
 #[test]
 fn a_fault_falls_back_and_a_module_that_keeps_faulting_is_rolled_back_for_good() {
-    let mut scene = Scene::new();
-    scene.serve(flaky(1));
-    assert_eq!((scene.delay(13), scene.delay(0)), (BUILTIN, 1));
-    scene.serve(Guest::delaying(2));
-    scene.serve(flaky(3));
+    let mut host = TestHost::new();
+    host.serve(flaky(1));
+    assert_eq!((host.delay(13), host.delay(0)), (BUILTIN, 1));
+    host.serve(Guest::delaying(2));
+    host.serve(flaky(3));
     assert_eq!(
-        [13, 0, 13, 13, 13, 0, 13, 0].map(|attempt| scene.delay(attempt)),
+        [13, 0, 13, 13, 13, 0, 13, 0].map(|attempt| host.delay(attempt)),
         [2, 3, 2, 2, 2, 3, 2, 2]
     );
 
-    scene.pass(0);
+    host.advance(0);
     for _ in 0..2 {
-        let status = scene.status();
-        assert_eq!((scene.delay(0), status.override_.unwrap().kind), (2, OverrideKind::Faulting));
+        let status = host.status();
+        assert_eq!((host.delay(0), status.override_.unwrap().kind), (2, OverrideKind::Faulting));
         assert!(status.last_error.unwrap().contains("rolled back after 5 faults"));
-        scene.restart();
+        host.restart();
     }
-    scene.serve(Guest::delaying(4));
-    assert_eq!(
-        (scene.delay(0), scene.status().override_, scene.status().last_error),
-        (4, None, None)
-    );
+    host.serve(Guest::delaying(4));
+    assert_eq!((host.delay(0), host.status().override_, host.status().last_error), (4, None, None));
 }
 
 #[test]
-fn nobody_stands_in_for_a_retention_policy() {
-    let mut scene = Scene::new();
+fn a_retention_policy_has_no_fallback() {
+    let mut host = TestHost::new();
     let on_budget_13 = "(if (i64.eq (local.get 7) (i64.const 13)) (then unreachable))";
-    scene
-        .put("retention.wasm", &Guest::new(DecisionKind::Retention).deciding(on_budget_13).build());
-    let policy = scene.policies.get::<Retention>();
+    host.put("retention.wasm", &Guest::new(DecisionKind::Retention).deciding(on_budget_13).build());
+    let policy = host.policies.get::<Retention>();
     for _ in 0..10 {
         assert!(
             policy.decide(&retention::Input { budget_bytes: 13, ..Default::default() }).is_err()
         );
-        scene.pass(1);
+        host.advance(1);
     }
     assert_eq!((policy.status().source, policy.status().faults.count), (Source::File, 10));
 }
 
 #[test]
 fn settings_change_whole_or_not_at_all() {
-    let mut scene = Scene::new();
+    let mut host = TestHost::new();
     let slower = ("client.writer.kv-backpressure.max-throttle", "4s");
-    let refused =
-        scene.set(&[slower, ("server.data-disk.write-recover-ratio", "0.9")]).unwrap_err();
+    let refused = host.set(&[slower, ("server.data-disk.write-recover-ratio", "0.9")]).unwrap_err();
     assert!(refused.to_string().contains("Invalid disk write-limit configuration:"), "{refused}");
-    assert_eq!(scene.status().generation, 1);
+    assert_eq!(host.status().generation, 1);
 
-    scene.set(&[slower]).unwrap();
-    assert_eq!(scene.status().generation, 2);
-    assert_eq!(scene.policies.get::<crate::decision::write::Write>().status().generation, 1);
+    host.set(&[slower]).unwrap();
+    assert_eq!(host.status().generation, 2);
+    assert_eq!(host.policies.get::<crate::decision::write::Write>().status().generation, 1);
 }
 
 #[test]
 fn the_serving_module_can_refuse_settings_and_the_previous_one_cannot() {
-    let mut scene = Scene::new();
+    let mut host = TestHost::new();
     let extra = [("weir.policy.backoff.extra", "1")];
-    scene.serve(fussy(1));
-    assert!(scene.set(&extra).is_err());
+    host.serve(strict(1));
+    assert!(host.set(&extra).is_err());
 
-    scene.serve(flaky(2));
-    scene.set(&extra).unwrap();
-    assert_eq!(scene.delay(13), BUILTIN);
+    host.serve(flaky(2));
+    host.set(&extra).unwrap();
+    assert_eq!(host.delay(13), BUILTIN);
 }
 
 #[test]
 fn a_file_that_refused_the_settings_serves_once_they_are_fixed() {
-    let mut scene = Scene::new();
-    scene.set(&[("weir.policy.backoff.extra", "1")]).unwrap();
-    assert!(scene.status().warnings[0].contains("does not read this key"));
-    scene.serve(fussy(1));
-    assert!(scene.status().last_error.unwrap().contains("refuses the setting"));
-    scene.set(&[]).unwrap();
-    assert_eq!(scene.delay(0), 1);
+    let mut host = TestHost::new();
+    host.set(&[("weir.policy.backoff.extra", "1")]).unwrap();
+    assert!(host.status().warnings[0].contains("does not read this key"));
+    host.serve(strict(1));
+    assert!(host.status().last_error.unwrap().contains("refuses the setting"));
+    host.set(&[]).unwrap();
+    assert_eq!(host.delay(0), 1);
 }
 
 #[test]
-fn a_swap_that_hangs_on_the_state_disk_holds_up_no_setting() {
-    let mut scene = Scene::new();
+fn a_swap_that_hangs_on_the_state_disk_blocks_no_setting() {
+    let mut host = TestHost::new();
     // The write of the book waits for this pipe's reader, and then fails.
-    let pipe = scene.root.path().join("state/.policy-backoff.json.tmp");
+    let pipe = host.root.path().join("state/.policy-backoff.json.tmp");
     rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
-    fs::write(scene.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
-    let (policies, now) = (scene.policies.clone(), scene.now);
+    fs::write(host.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
+    let (policies, now) = (host.policies.clone(), host.now);
     let swap =
         std::thread::spawn(move || policies.slots.iter().for_each(|slot| slot.reconcile(now)));
-    while !scene.root.path().join("state/modules-v1").exists() && !swap.is_finished() {
+    while !host.root.path().join("state/modules-v1").exists() && !swap.is_finished() {
         std::thread::yield_now();
     }
 
     let slower = parse(&[("client.writer.kv-backpressure.max-throttle", "4s")]);
-    scene.policies.stage(&slower).unwrap().commit();
-    assert_eq!((scene.delay(0), scene.status().unsaved), (1000, true));
+    host.policies.stage(&slower).unwrap().commit();
+    assert_eq!((host.delay(0), host.status().unsaved), (1000, true));
 
     fs::read(pipe).unwrap();
     swap.join().unwrap();
-    scene.pass(0);
-    let status = scene.status();
-    assert_eq!((scene.delay(0), status.generation, status.unsaved), (1, 3, false));
+    host.advance(0);
+    let status = host.status();
+    assert_eq!((host.delay(0), status.generation, status.unsaved), (1, 3, false));
 }
