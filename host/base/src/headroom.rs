@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
-use crate::text::{duration, size};
+use crate::text::{self, duration, size};
 
 /// Something that can fill up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,11 +160,8 @@ mod tests {
     use super::*;
 
     fn headroom(name: &str, used: u64) -> Headroom {
-        Headroom::new("disk", name, Unit::Bytes, Health::Ok, "").measured(
-            Some(used),
-            Some(1000),
-            None,
-        )
+        let unmeasured = Headroom::new("disk", name, Unit::Bytes, Health::Ok, "");
+        unmeasured.measured(Some(used), Some(1000), None)
     }
 
     #[test]

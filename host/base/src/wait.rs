@@ -4,8 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread;
-use std::thread::Thread;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use parking_lot::Mutex;

@@ -36,11 +36,8 @@ impl Signal {
     /// `Duration::MAX` waits with no time limit.
     pub fn wait(&self, timeout: Duration) -> Woken {
         let mut state = self.state.lock();
-        self.changed.wait_while_for(
-            &mut state,
-            |state| !state.notified && !state.stopping,
-            timeout,
-        );
+        let is_idle = |state: &mut SignalState| !state.notified && !state.stopping;
+        self.changed.wait_while_for(&mut state, is_idle, timeout);
         match (state.stopping, std::mem::take(&mut state.notified)) {
             (true, _) => Woken::Stopping,
             (false, true) => Woken::Notified,
@@ -96,10 +93,7 @@ impl Drop for Worker {
     /// The wait is bounded, because a thread that hangs on a dead disk must not hang the stop.
     fn drop(&mut self) {
         self.signal.update(|state| state.stopping = true);
-        self.signal.changed.wait_while_for(
-            &mut self.signal.state.lock(),
-            |state| !state.finished,
-            self.time_limit,
-        );
+        let mut state = self.signal.state.lock();
+        self.signal.changed.wait_while_for(&mut state, |state| !state.finished, self.time_limit);
     }
 }

@@ -214,17 +214,12 @@ fn not_empty(text: &str) -> Result<String, String> {
 }
 
 fn path(text: &str) -> Result<PathBuf, String> {
+    let typed = quoted(text);
     if text.contains("://") {
-        return Err(format!(
-            "{} is a URL: mount that storage, and give the local path",
-            quoted(text)
-        ));
+        return Err(format!("{typed} is a URL: mount that storage, and give the local path"));
     }
     if text.starts_with("~/") {
-        return Err(format!(
-            "{} has a `~`, which only a shell expands: write it out",
-            quoted(text)
-        ));
+        return Err(format!("{typed} has a `~`, which only a shell expands: write it out"));
     }
     not_empty(text).map(PathBuf::from)
 }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Schema, Scope, Settings, SettingsError, SettingsFile, quoting, spelling};
-use crate::text;
-use crate::text::quoted;
+use crate::text::{self, quoted};
 
 /// Keys with their values as they were typed.
 pub type Pairs = BTreeMap<String, String>;

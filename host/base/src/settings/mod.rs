@@ -170,10 +170,7 @@ impl Settings {
     pub fn defer_to_restart(&mut self, running: &Self) -> Result<Vec<String>, SettingsError> {
         let mut deferred = Vec::new();
         for key in self.schema.all().filter(|spec| spec.needs_restart).map(|spec| spec.name) {
-            let value = |settings: &Self| {
-                settings.entries.get(key).map(|e| e.usual_spelling(settings.schema, key))
-            };
-            if value(self) != value(running) {
+            if self.usual_spelling(key) != running.usual_spelling(key) {
                 self.entries.remove(key);
                 self.entries.extend(running.entries.get(key).map(|e| (key.to_owned(), e.clone())));
                 deferred.push(key.to_owned());
@@ -187,13 +184,12 @@ impl Settings {
     /// The keys whose values differ between the two.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let added = other.entries.keys().filter(|key| !self.entries.contains_key(*key));
-        let differs = |key: &&String| {
-            let value = |settings: &Self| {
-                settings.entries.get(*key).map(|e| e.usual_spelling(settings.schema, key))
-            };
-            value(self) != value(other)
-        };
+        let differs = |key: &&String| self.usual_spelling(key) != other.usual_spelling(key);
         self.entries.keys().chain(added).filter(differs).cloned().collect()
+    }
+
+    fn usual_spelling(&self, key: &str) -> Option<String> {
+        Some(self.entries.get(key)?.usual_spelling(self.schema, key))
     }
 
     fn read<T: Default>(&self, key: &Key<T>, name: &str) -> T {

@@ -44,18 +44,15 @@ impl Edit {
             return Err(SettingsError::new("an override lapses after more than 0s and up to 365d"));
         }
         for key in self.set.keys() {
-            let refuse = |why: &str| Err(Origin::from(Layer::Default).error(key, why));
-            match schema.require(key) {
-                Err(unknown) => return refuse(&unknown),
-                Ok(spec) if spec.needs_restart => {
-                    return refuse(
-                        "it is read only at the start: change the file, and restart Weir",
-                    );
-                }
-                Ok(spec) if layer == Layer::Shared && spec.scope == Scope::Local => {
-                    return refuse("each host sets this key for itself: add --local");
-                }
-                Ok(_) => {}
+            let refuse = |why: &str| Origin::from(Layer::Default).error(key, why);
+            let spec = schema.require(key).map_err(|unknown| refuse(&unknown))?;
+            if spec.needs_restart {
+                return Err(refuse(
+                    "it is read only at the start: change the file, and restart Weir",
+                ));
+            }
+            if layer == Layer::Shared && spec.scope == Scope::Local {
+                return Err(refuse("each host sets this key for itself: add --local"));
             }
         }
         Ok(())

@@ -199,17 +199,9 @@ mod tests {
 
     #[test]
     fn sizes_are_powers_of_1024() {
-        for text in [
-            "8mb",
-            "8 MiB",
-            "8Mi",
-            "8M",
-            "8 mebibytes",
-            "8192kb",
-            "8388608",
-            "8388608 bytes",
-            "0x800000",
-        ] {
+        let with_prefix = ["8mb", "8 MiB", "8Mi", "8M", "8 mebibytes", "8192kb"];
+        let in_bytes = ["8388608", "8388608 bytes", "0x800000"];
+        for text in with_prefix.into_iter().chain(in_bytes) {
             assert_eq!(size(text), Ok(8 << 20), "{text}");
         }
         assert_eq!(size("1.5gb"), Ok(3 << 29));

@@ -1,8 +1,7 @@
 //! What a host or a command is started with: a file, and values that win over it.
 
 use std::fs::File;
-use std::io;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -21,15 +21,14 @@ pub use record::Record;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::format;
-use crate::format::{DecodeError, NewerFormatError};
+use crate::format::{self, DecodeError, NewerFormatError};
 use crate::status_builder::{Alert, StatusBuilder};
 
 /// A folder that this process alone uses. The default is no folder: it loads and stores nothing.
 #[derive(Clone, Debug, Default)]
 pub struct StateDir(Option<Arc<Folder>>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Folder {
     path: PathBuf,
     /// Folders that must not come into being as parents of this one.
@@ -72,14 +71,8 @@ impl StateDir {
         let path = absolute(path);
         let never_create =
             data_dirs.iter().map(|dir| absolute(dir)).filter(|dir| path.starts_with(dir));
-        let state = Self(Some(Arc::new(Folder {
-            never_create: never_create.collect(),
-            path,
-            lock: Mutex::default(),
-            writable: Mutex::default(),
-            unread: Mutex::default(),
-            faults: Mutex::default(),
-        })));
+        let folder = Folder { never_create: never_create.collect(), path, ..Folder::default() };
+        let state = Self(Some(Arc::new(folder)));
         match state.prepare() {
             Err(error @ StateError::InUse(_)) => Err(error),
             _ => Ok(state),
@@ -113,7 +106,7 @@ impl StateDir {
     ) -> Result<Option<T>, StateError> {
         let Some(folder) = &self.0 else { return Ok(None) };
         let path = folder.path.join(format!("{name}.json"));
-        let loaded = self.check_reachable().and_then(|()| read_versioned(&path, version));
+        let loaded = folder.check_reachable().and_then(|()| read_versioned(&path, version));
         if let Err(StateError::Read { .. }) = loaded {
             folder.unread.lock().insert(name.to_owned());
             return self.track(name, loaded);
@@ -141,24 +134,15 @@ impl StateDir {
         self.track(name, folder.store(name, version, data))
     }
 
-    /// Fails while the folder is inside a missing data folder, which is not the same as empty.
-    fn check_reachable(&self) -> Result<(), StateError> {
-        let Some(folder) = &self.0 else { return Ok(()) };
-        folder
-            .check_parents()
-            .map_err(|source| StateError::Read { path: folder.path.clone(), source })
-    }
-
     /// Keeps a failure for status until the same `name` succeeds, and logs it once.
     pub fn track<T>(&self, name: &str, result: Result<T, StateError>) -> Result<T, StateError> {
-        if let Some(folder) = &self.0 {
-            match &result {
-                Ok(_) => drop(folder.faults.lock().remove(name)),
-                Err(error) => {
-                    let message = error.to_string();
-                    if folder.faults.lock().insert(name.to_owned(), message.clone()).is_none() {
-                        tracing::warn!("{}", crate::text::printable(&message, 1024));
-                    }
+        let Some(folder) = &self.0 else { return result };
+        match &result {
+            Ok(_) => drop(folder.faults.lock().remove(name)),
+            Err(error) => {
+                let message = error.to_string();
+                if folder.faults.lock().insert(name.to_owned(), message.clone()).is_none() {
+                    tracing::warn!("{}", crate::text::printable(&message, 1024));
                 }
             }
         }
@@ -166,23 +150,24 @@ impl StateDir {
     }
 
     pub fn report(&self, builder: &mut StatusBuilder) {
-        if let Some(folder) = &self.0 {
-            builder
-                .alerts
-                .extend(folder.faults.lock().values().map(|fault| Alert::new("state", fault)));
-        }
+        let Some(folder) = &self.0 else { return };
+        let faults = folder.faults.lock();
+        builder.alerts.extend(faults.values().map(|fault| Alert::new("state", fault)));
     }
 }
 
 impl Folder {
+    /// Fails while the folder is inside a missing data folder, which is not the same as empty.
+    fn check_reachable(&self) -> Result<(), StateError> {
+        self.check_parents().map_err(|source| StateError::Read { path: self.path.clone(), source })
+    }
+
     fn check_parents(&self) -> io::Result<()> {
         let Some(missing) = self.never_create.iter().find(|dir| !dir.is_dir()) else {
             return Ok(());
         };
-        Err(io::Error::other(format!(
-            "it is inside the missing data folder `{}`",
-            missing.display()
-        )))
+        let why = format!("it is inside the missing data folder `{}`", missing.display());
+        Err(io::Error::other(why))
     }
 
     fn claim(&self) -> Result<(), StateError> {
@@ -223,12 +208,16 @@ impl Folder {
     }
 }
 
+fn read_if_present(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, StateError> {
+    match read_bounded(path, limit) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(source) => Err(StateError::Read { path: path.to_owned(), source }),
+    }
+}
+
 fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>, StateError> {
-    let bytes = match read_bounded(path, MAX_FILE_BYTES) {
-        Ok(bytes) => bytes,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(source) => return Err(StateError::Read { path: path.to_owned(), source }),
-    };
+    let Some(bytes) = read_if_present(path, MAX_FILE_BYTES)? else { return Ok(None) };
     let path = path.to_owned();
     match format::decode(&bytes, known) {
         Ok(Envelope { data, .. }) => Ok(Some(data)),

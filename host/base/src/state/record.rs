@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{StateDir, StateError, read_bounded, write_atomically};
+use super::{StateDir, StateError, read_if_present, write_atomically};
 use crate::format;
 
 const MAGIC: &[u8; 8] = b"WEIRREC\n";
@@ -32,9 +32,9 @@ impl Record {
     }
 
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, StateError> {
-        let Some(folder) = self.state.path() else { return Ok(None) };
-        let loaded =
-            self.state.check_reachable().and_then(|()| read(&folder.join(self.name), self.version));
+        let Some(folder) = &self.state.0 else { return Ok(None) };
+        let path = folder.path.join(self.name);
+        let loaded = folder.check_reachable().and_then(|()| read(&path, self.version));
         self.state.track(self.name, loaded)
     }
 
@@ -77,11 +77,7 @@ fn encode<T: Serialize>(version: u32, value: &T) -> io::Result<Vec<u8>> {
 }
 
 fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>, StateError> {
-    let block = match read_bounded(path, 16 * SIZE) {
-        Ok(block) => block,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(source) => return Err(StateError::Read { path: path.to_owned(), source }),
-    };
+    let Some(block) = read_if_present(path, 16 * SIZE)? else { return Ok(None) };
     let corrupt =
         |detail: &str| StateError::Corrupt { path: path.to_owned(), detail: detail.to_owned() };
     let (found, payload) = decode(&block).ok_or_else(|| corrupt("its checksum does not match"))?;

@@ -13,8 +13,7 @@ pub mod retention;
 mod wit;
 pub mod write;
 
-use std::fmt;
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::str::FromStr;
 
@@ -29,8 +28,8 @@ pub(crate) const WIT_VERSION: &str = "1.0.0";
 
 /// One kind of question that a policy answers.
 pub trait Decision: Send + Sync + 'static {
-    type Input: Value + Lower;
-    type Answer: Value + Lift;
+    type Input: Lower + Clone + Serialize + DeserializeOwned + Send + Sync;
+    type Answer: Lift + Clone + Debug + PartialEq + Serialize + DeserializeOwned + Send + Sync;
 
     const KIND: DecisionKind;
     const ON_FAULT: OnFault;
@@ -71,17 +70,6 @@ impl DedupKey {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         Self { subject: hasher.hash_one(subject), state: hasher.hash_one(state) }
     }
-}
-
-/// What inputs and answers have in common.
-pub trait Value:
-    Clone + Debug + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
-{
-}
-
-impl<T> Value for T where
-    T: Clone + Debug + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
-{
 }
 
 /// What happens when a module's call fails.
@@ -180,12 +168,11 @@ impl FromStr for DecisionKind {
 
 /// Refuses a guest's text that is longer than the WIT allows.
 fn check_message(message: &str) -> Result<(), String> {
-    match message.len() {
-        ..=MAX_MESSAGE_BYTES => Ok(()),
-        bytes => {
-            Err(format!("its message has {bytes} bytes, and the limit is {MAX_MESSAGE_BYTES}"))
-        }
+    let bytes = message.len();
+    if bytes > MAX_MESSAGE_BYTES {
+        return Err(format!("its message has {bytes} bytes, and the limit is {MAX_MESSAGE_BYTES}"));
     }
+    Ok(())
 }
 
 const MAX_MESSAGE_BYTES: usize = 1024;

@@ -1,7 +1,6 @@
 //! Which layers are in force, which were refused, and what changed lately.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -33,7 +32,7 @@ pub struct SettingsStatus {
     pub changes: Vec<Change>,
     /// Why overrides whose time is up are still there. Status has them as alerts.
     #[serde(skip)]
-    overdue: Vec<String>,
+    pub(super) overdue: Vec<String>,
 }
 
 /// A change that was applied or refused.
@@ -83,13 +82,9 @@ pub(super) struct LayerState {
     layers: Layers,
     settings: Arc<Settings>,
     policies: Policies,
-    file: Option<PathBuf>,
-    generation: u64,
-    needs_restart: Vec<String>,
     refused: BTreeMap<Layer, (Content, SettingsError)>,
-    changes: VecDeque<Change>,
-    pub(super) expiries: BTreeMap<String, Timestamp>,
-    pub(super) overdue: Vec<String>,
+    /// The parts of status that cannot be derived from the other fields.
+    pub(super) status: SettingsStatus,
 }
 
 /// A change that has passed every check.
@@ -105,21 +100,11 @@ impl LayerState {
         layers: Layers,
         settings: Arc<Settings>,
         policies: Policies,
-        file: Option<PathBuf>,
+        file: Option<String>,
     ) -> Self {
         settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-        Self {
-            layers,
-            settings,
-            policies,
-            file,
-            generation: 1,
-            needs_restart: Vec::new(),
-            refused: BTreeMap::new(),
-            changes: VecDeque::new(),
-            expiries: BTreeMap::new(),
-            overdue: Vec::new(),
-        }
+        let status = SettingsStatus { generation: 1, file, ..SettingsStatus::default() };
+        Self { layers, settings, policies, refused: BTreeMap::new(), status }
     }
 
     pub(super) fn settings(&self) -> Arc<Settings> {
@@ -184,21 +169,9 @@ impl LayerState {
     pub(super) fn status(&self) -> SettingsStatus {
         let mut overrides = self.settings.shown();
         overrides.retain(|_, shown| shown.layer > Layer::CommandLine);
-        SettingsStatus {
-            generation: self.generation,
-            file: self.file.as_ref().map(|file| file.display().to_string()),
-            overrides,
-            expiries: self.expiries.clone(),
-            overdue: self.overdue.clone(),
-            needs_restart: self.needs_restart.clone(),
-            refused: self
-                .refused
-                .iter()
-                .map(|(layer, (_, why))| (*layer, why.to_string()))
-                .collect(),
-            warnings: self.settings.warnings().to_vec(),
-            changes: self.changes.iter().cloned().collect(),
-        }
+        let refused = self.refused.iter().map(|(layer, (_, why))| (*layer, why.to_string()));
+        let warnings = self.settings.warnings().to_vec();
+        SettingsStatus { overrides, refused: refused.collect(), warnings, ..self.status.clone() }
     }
 
     /// `None` when the contents are in force already.
@@ -230,7 +203,9 @@ impl LayerState {
         let new = settings.warnings().iter().filter(|w| !self.settings.warnings().contains(w));
         new.for_each(|warning| tracing::warn!("{warning}"));
         let mut keys = self.settings.differences(&settings);
-        (self.layers, self.settings, self.needs_restart) = (layers, settings, needs_restart);
+        self.layers = layers;
+        self.settings = settings;
+        self.status.needs_restart = needs_restart;
         if keys.is_empty() {
             return;
         }
@@ -244,13 +219,13 @@ impl LayerState {
                 None => tracing::info!("`{key}` is no longer set"),
             }
         }
-        self.generation += 1;
+        self.status.generation += 1;
         self.record(Change { at, layer, keys, error: None });
     }
 
     fn record(&mut self, change: Change) {
-        self.changes.push_front(change);
-        self.changes.truncate(CHANGES_KEPT);
+        self.status.changes.insert(0, change);
+        self.status.changes.truncate(CHANGES_KEPT);
     }
 }
 

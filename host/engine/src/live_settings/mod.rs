@@ -74,9 +74,9 @@ impl Loaded {
     ) -> Result<(LiveSettings, Policies), SettingsError> {
         let schema = self.settings.schema();
         let overrides = Stored::load(&state, clock::now(), clock::wall());
-        let file = self.file.as_ref().map(|file| file.path().to_owned());
+        let file = self.file.as_ref().map(FileFollower::name);
         if let Some(empty) = self.file.as_ref().filter(|file| file.is_empty()) {
-            let name = empty.path().display().to_string();
+            let name = empty.name();
             if overrides.filled_file.as_ref() == Some(&name) {
                 return Err(SettingsError::new(format!("{name}: {}", reload::EMPTIED)));
             }
@@ -105,9 +105,9 @@ impl Loaded {
             worker: Mutex::new(Background::NotNeededYet),
         }));
         live.0.with_applied(|applied| {
-            applied.expiries = overrides.expiries();
-            let _ =
-                applied.offer(Content::Pairs(Layer::Local, overrides.pairs(schema)), clock::wall());
+            applied.status.expiries = overrides.expiries();
+            let content = Content::Pairs(Layer::Local, overrides.pairs(schema));
+            let _ = applied.offer(content, clock::wall());
         });
         if let Some(ticket) = self.file.as_ref().and_then(|file| live.0.note_filled(file)) {
             live.0.writer.outcome(ticket);
@@ -153,27 +153,26 @@ impl LiveSettings {
 
     /// Changes this host's own overrides. They are in force before the disk is touched.
     pub fn edit_local(&self, edit: &Edit) -> Result<Edited, SettingsError> {
-        edit.check(self.current().schema(), Layer::Local)?;
+        let schema = self.current().schema();
+        edit.check(schema, Layer::Local)?;
         let mut overrides = self.0.overrides.lock();
-        let edited =
-            overrides.edited(self.current().schema(), edit, clock::now(), clock::wall())?;
+        let edited = overrides.edited(schema, edit, clock::now(), clock::wall())?;
         self.0.with_applied(|applied| {
-            let content = Content::Pairs(Layer::Local, edited.pairs(self.current().schema()));
-            let apply = if edit.expires_after.is_some() {
-                LayerState::apply_alone
-            } else {
-                LayerState::apply
+            let content = Content::Pairs(Layer::Local, edited.pairs(schema));
+            let result = match edit.expires_after {
+                Some(_) => applied.apply_alone(&content, clock::wall()),
+                None => applied.apply(&content, clock::wall()),
             };
-            match apply(applied, &content, clock::wall()) {
+            match result {
                 // Stored overrides that were refused at the start can be unset one at a time.
                 Err(_) if edit.set.is_empty() && applied.is_refused(Layer::Local) => {
                     let _ = applied.offer(content, clock::wall());
                 }
                 result => result?,
             }
-            applied.expiries = edited.expiries();
+            applied.status.expiries = edited.expiries();
             // What is still overdue is found again in a moment.
-            applied.overdue.clear();
+            applied.status.overdue.clear();
             Ok::<_, SettingsError>(())
         })?;
         let needs_worker = !edited.expiries().is_empty() || !overrides.expiries().is_empty();
@@ -209,11 +208,11 @@ impl LiveSettings {
             Background::Running(worker) => worker.notify(),
             Background::Stopped => {}
             Background::NotNeededYet => {
-                let (state, signal) = (Arc::downgrade(&self.0), Arc::new(Signal::default()));
+                let state = Arc::downgrade(&self.0);
+                let signal = Arc::new(Signal::default());
                 let file = file.map(|file| file.notifying(Arc::clone(&signal)));
-                match Worker::spawn("weir-settings", signal, move |signal| {
-                    work(&state, signal, file)
-                }) {
+                let run = move |signal: &Signal| work(&state, signal, file);
+                match Worker::spawn("weir-settings", signal, run) {
                     Ok(worker) => *background = Background::Running(worker.never_awaited()),
                     Err(error) => tracing::error!("settings will not reload or lapse: {error}"),
                 }
@@ -239,33 +238,33 @@ impl LiveState {
     fn expire(&self, now: Instant) -> Option<Duration> {
         let mut overrides = self.overrides.lock();
         let due = overrides.due(now);
-        if !due.is_empty() {
-            self.with_applied(|applied| {
-                let mut end = |edits: &BTreeSet<_>| {
-                    let rest = overrides.without(edits);
-                    applied.apply(
-                        &Content::Pairs(Layer::Local, rest.pairs(applied.settings().schema())),
-                        clock::wall(),
-                    )?;
-                    self.writer.submit(rest.clone());
-                    *overrides = rest;
-                    Ok::<_, SettingsError>(())
-                };
-                let mut overdue = Vec::new();
-                if end(&due).is_err() {
-                    let refusals = due.iter().filter_map(|&edit| end(&[edit].into()).err());
-                    overdue = refusals.map(|refusal| refusal.to_string()).collect();
-                }
-                (applied.overdue, applied.expiries) = (overdue, overrides.expiries());
-            });
+        if due.is_empty() {
+            return overrides.next_wait(now);
         }
+        self.with_applied(|applied| {
+            let mut end = |edits: &BTreeSet<_>| {
+                let rest = overrides.without(edits);
+                let content = Content::Pairs(Layer::Local, rest.pairs(applied.settings().schema()));
+                applied.apply(&content, clock::wall())?;
+                self.writer.submit(rest.clone());
+                *overrides = rest;
+                Ok::<_, SettingsError>(())
+            };
+            let mut overdue = Vec::new();
+            if end(&due).is_err() {
+                let refusals = due.iter().filter_map(|&edit| end(&[edit].into()).err());
+                overdue = refusals.map(|refusal| refusal.to_string()).collect();
+            }
+            applied.status.overdue = overdue;
+            applied.status.expiries = overrides.expiries();
+        });
         overrides.next_wait(now)
     }
 
     /// Lets the next start tell a file that was emptied from one that never held anything.
     fn note_filled(&self, file: &FileFollower) -> Option<u64> {
-        let (mut overrides, name) =
-            (self.overrides.lock(), Some(file.path().display().to_string()));
+        let mut overrides = self.overrides.lock();
+        let name = Some(file.name());
         if file.is_empty() || overrides.filled_file == name {
             return None;
         }

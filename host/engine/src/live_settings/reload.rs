@@ -1,6 +1,6 @@
 //! Follows the settings file, without mistaking one that is being written for a new one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -43,8 +43,8 @@ impl FileFollower {
         path.is_file().then_some(Self { schema, path, watch: None, settled, good, pending: None })
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    pub(super) fn name(&self) -> String {
+        self.path.display().to_string()
     }
 
     /// Whether the last content that parsed was nothing at all.

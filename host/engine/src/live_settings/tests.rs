@@ -25,11 +25,8 @@ fn unset(key: &str) -> Edit {
 fn start(sets: &[(&str, &str)], state: &StateDir) -> LiveSettings {
     let sources = Sources::new(None, pairs(sets).into_iter().collect());
     let policies = |settings: &_| Policies::load(settings, None, StateDir::default());
-    LiveSettings::load(&SCHEMA, sources)
-        .unwrap()
-        .start(state.clone(), Vec::new(), policies)
-        .unwrap()
-        .0
+    let loaded = LiveSettings::load(&SCHEMA, sources).unwrap();
+    loaded.start(state.clone(), Vec::new(), policies).unwrap().0
 }
 
 fn marks(live: &LiveSettings) -> (f64, f64) {

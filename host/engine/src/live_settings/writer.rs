@@ -37,8 +37,9 @@ impl OverridesWriter {
         inner.unstored = Some(stored);
         inner.issued += 1;
         if !inner.running {
-            let (writer, thread) = (Arc::clone(self), std::thread::Builder::new());
-            match thread.name("weir-overrides".to_owned()).spawn(move || writer.work()) {
+            let writer = Arc::clone(self);
+            let thread = std::thread::Builder::new().name("weir-overrides".to_owned());
+            match thread.spawn(move || writer.work()) {
                 Ok(_) => inner.running = true,
                 Err(error) => {
                     inner.error = Some(format!("a restart would forget this: {error}"));
@@ -55,9 +56,7 @@ impl OverridesWriter {
         let mut inner = self.inner.lock();
         self.changed.wait_while_for(&mut inner, |inner| inner.tried < ticket, TIMEOUT);
         if inner.tried < ticket {
-            return Some(
-                "the state folder does not answer: a restart would forget this".to_owned(),
-            );
+            return Some("the state folder does not answer: a restart would forget this".into());
         }
         inner.error.clone()
     }
@@ -79,11 +78,8 @@ impl OverridesWriter {
             self.changed.notify_all();
             if inner.error.is_some() && inner.unstored.is_none() {
                 inner.unstored = Some(stored);
-                self.changed.wait_while_for(
-                    &mut inner,
-                    |inner| inner.issued == ticket && !inner.stopped,
-                    RETRY,
-                );
+                let is_idle = |inner: &mut WriterState| inner.issued == ticket && !inner.stopped;
+                self.changed.wait_while_for(&mut inner, is_idle, RETRY);
             }
         }
         inner.running = false;

@@ -35,7 +35,7 @@ pub(super) struct Identity {
 pub(super) struct Outcome<D: Decision> {
     pub(super) answer: Option<D::Answer>,
     pub(super) by: Role,
-    pub(super) fault: Option<Box<Fault>>,
+    pub(super) fault: Option<Fault>,
 }
 
 /// Who gave an answer.
@@ -69,7 +69,18 @@ impl<D: Decision> FallbackChain<D> {
         match self.serving.call(input) {
             Ok(Some(answer)) => Outcome { answer: Some(answer), by: Role::Serving, fault: None },
             Ok(None) => self.ask_builtin(input, None),
-            Err(fault) => self.on_fault(input, Box::new(fault)),
+            Err(fault) => self.on_fault(input, fault),
+        }
+    }
+
+    /// Follows a deferral to the built-in, but returns a fault instead of falling back.
+    pub(super) fn decide_without_fallback(
+        &self,
+        input: &D::Input,
+    ) -> Result<Option<D::Answer>, Fault> {
+        match self.serving.call(input)? {
+            None => self.builtin.call(input),
+            answer => Ok(answer),
         }
     }
 
@@ -86,7 +97,7 @@ impl<D: Decision> FallbackChain<D> {
     }
 
     #[cold]
-    fn on_fault(&self, input: &D::Input, fault: Box<Fault>) -> Outcome<D> {
+    fn on_fault(&self, input: &D::Input, fault: Fault) -> Outcome<D> {
         if D::ON_FAULT == OnFault::Abstain || self.serving.code.source == Source::Builtin {
             return Outcome { answer: None, by: Role::Nobody, fault: Some(fault) };
         }
@@ -95,7 +106,7 @@ impl<D: Decision> FallbackChain<D> {
     }
 
     #[cold]
-    fn fall_back(&self, input: &D::Input, fault: Option<Box<Fault>>) -> Outcome<D> {
+    fn fall_back(&self, input: &D::Input, fault: Option<Fault>) -> Outcome<D> {
         if let Some(previous) = self.previous.as_ref().filter(|previous| !previous.is_quarantined())
         {
             match previous.call(input) {
@@ -109,13 +120,13 @@ impl<D: Decision> FallbackChain<D> {
         self.ask_builtin(input, fault)
     }
 
-    fn ask_builtin(&self, input: &D::Input, fault: Option<Box<Fault>>) -> Outcome<D> {
+    fn ask_builtin(&self, input: &D::Input, fault: Option<Fault>) -> Outcome<D> {
         let failure = match self.builtin.call(input) {
             Ok(Some(answer)) => return Outcome { answer: Some(answer), by: Role::Builtin, fault },
             Ok(None) => Fault::new("the built-in policy deferred"),
             Err(failure) => Fault::new(format!("the built-in policy failed: {failure}")),
         };
-        Outcome { answer: None, by: Role::Nobody, fault: fault.or(Some(Box::new(failure))) }
+        Outcome { answer: None, by: Role::Nobody, fault: fault.or(Some(failure)) }
     }
 
     /// Each of [`Self::notices`], with the place where its key is set.
@@ -127,10 +138,8 @@ impl<D: Decision> FallbackChain<D> {
     pub(super) fn notices(&self) -> Vec<Notice> {
         let (serving, builtin) = (&self.serving.accepted, &self.builtin.accepted);
         let prefix = format!("weir.policy.{}.", D::KIND);
-        let unknown = serving
-            .unread
-            .iter()
-            .filter(|key| key.starts_with(&prefix) && builtin.unread.contains(key));
+        let unread = serving.unread.iter().filter(|key| builtin.unread.contains(key));
+        let unknown = unread.filter(|key| key.starts_with(&prefix));
         let message =
             format!("the `{}` policy does not read this key: check its spelling", D::KIND);
         let unknown = unknown.map(|key| Notice { key: key.clone(), message: message.clone() });

@@ -58,10 +58,8 @@ impl Code {
     }
 
     pub(super) fn log_lines_dropped(&self) -> u64 {
-        self.module
-            .get()
-            .and_then(|module| module.as_ref().ok())
-            .map_or(0, Module::log_lines_dropped)
+        let compiled = self.module.get().and_then(|module| module.as_ref().ok());
+        compiled.map_or(0, Module::log_lines_dropped)
     }
 }
 

@@ -170,8 +170,6 @@ fn start<D: Decision>(
         started.map_err(|notice| ValidationError::Settings(printable(notice)))?;
     unread.retain(|key| settings.iter().any(|setting| setting.key == *key));
     unread.truncate(settings.len());
-    Ok((
-        instance,
-        Accepted { unread, warnings: warnings.into_iter().take(32).map(printable).collect() },
-    ))
+    let warnings = warnings.into_iter().take(32).map(printable).collect();
+    Ok((instance, Accepted { unread, warnings }))
 }

@@ -11,8 +11,8 @@ use std::{fs, io};
 
 use serde::Serialize;
 use weir_base::format;
-use weir_base::state::{StateDir, StateError};
-use weir_base::worker::{Woken, Worker};
+use weir_base::state::StateError;
+use weir_base::worker::{Signal, Woken, Worker};
 
 use super::buffer::DRAIN_PAUSE;
 use super::log_entry::{EncodedEntry, VERSION};
@@ -35,64 +35,63 @@ pub struct DecisionLogStatus {
 
 /// Writes the log from a thread of its own.
 pub struct DecisionLog {
-    policies: Policies,
-    counts: Arc<Counts>,
+    writer: Arc<Writer>,
     _worker: Option<Worker>,
 }
 
-#[derive(Default)]
-struct Counts {
+struct Writer {
+    policies: Policies,
     written: AtomicU64,
     dropped: AtomicU64,
 }
 
 impl DecisionLog {
     pub fn start(policies: &Policies) -> io::Result<Self> {
-        let counts = Arc::<Counts>::default();
-        let writer = Writer { policies: policies.clone(), counts: Arc::clone(&counts) };
+        let writer =
+            Arc::new(Writer { policies: policies.clone(), written: 0.into(), dropped: 0.into() });
         let worker = policies.context.state.path().map(|_| {
-            open_buffers(policies);
-            Worker::spawn("weir-log", Arc::clone(&policies.context.log_signal), move |signal| {
-                loop {
-                    let woken = signal.wait(Duration::MAX);
-                    writer.drain();
-                    if woken == Woken::Stopping {
-                        return;
-                    }
-                    signal.pause(DRAIN_PAUSE);
-                }
-            })
+            writer.open_buffers();
+            let writer = Arc::clone(&writer);
+            let signal = Arc::clone(&policies.context.log_signal);
+            Worker::spawn("weir-log", signal, move |signal| writer.run(signal))
         });
-        Ok(Self { policies: policies.clone(), counts, _worker: worker.transpose()? })
+        Ok(Self { writer, _worker: worker.transpose()? })
     }
 
     pub fn status(&self) -> DecisionLogStatus {
-        let folder = self.policies.context.state.path().filter(|_| max_bytes(&self.policies) > 0);
+        let writer = &self.writer;
+        let folder = writer.policies.context.state.path().filter(|_| writer.max_bytes() > 0);
         DecisionLogStatus {
             path: folder.map(|folder| folder.join(NEWER_FILE).display().to_string()),
-            written: self.counts.written.load(Ordering::Relaxed),
-            dropped: self.counts.dropped.load(Ordering::Relaxed),
+            written: writer.written.load(Ordering::Relaxed),
+            dropped: writer.dropped.load(Ordering::Relaxed),
         }
     }
 }
 
-fn max_bytes(policies: &Policies) -> u64 {
-    policies.context.settings.load().get(&DECISION_LOG_MAX_BYTES)
-}
-
-fn open_buffers(policies: &Policies) {
-    let on = max_bytes(policies) > 0;
-    policies.slots.iter().for_each(|slot| slot.set_logging(on));
-}
-
-struct Writer {
-    policies: Policies,
-    counts: Arc<Counts>,
-}
-
 impl Writer {
+    fn run(&self, signal: &Signal) {
+        loop {
+            let woken = signal.wait(Duration::MAX);
+            self.drain();
+            if woken == Woken::Stopping {
+                return;
+            }
+            signal.pause(DRAIN_PAUSE);
+        }
+    }
+
+    fn max_bytes(&self) -> u64 {
+        self.policies.context.settings.load().get(&DECISION_LOG_MAX_BYTES)
+    }
+
+    fn open_buffers(&self) {
+        let on = self.max_bytes() > 0;
+        self.policies.slots.iter().for_each(|slot| slot.set_logging(on));
+    }
+
     fn drain(&self) {
-        open_buffers(&self.policies);
+        self.open_buffers();
         let (mut lines, mut dropped) = (Vec::new(), 0);
         for (more, lost) in self.policies.slots.iter().map(|slot| slot.drain_log()) {
             lines.extend(more);
@@ -100,35 +99,32 @@ impl Writer {
         }
         lines.sort_by_key(|line| line.at);
 
-        let (state, file_limit) =
-            (self.policies.context.state.clone(), max_bytes(&self.policies) / 2);
+        let state = &self.policies.context.state;
+        let file_limit = self.max_bytes() / 2;
         let mut written = 0;
         state.path().inspect(|folder| remove_oversized(folder, file_limit));
         if !lines.is_empty() {
-            let appended = self.append(&state, &lines, file_limit, &mut written);
+            let appended = self.append(&lines, file_limit, &mut written);
             let _ = state.track(NEWER_FILE, appended);
         }
-        self.counts.written.fetch_add(written, Ordering::Relaxed);
-        self.counts.dropped.fetch_add(dropped + lines.len() as u64 - written, Ordering::Relaxed);
+        self.written.fetch_add(written, Ordering::Relaxed);
+        self.dropped.fetch_add(dropped + lines.len() as u64 - written, Ordering::Relaxed);
     }
 
     fn append(
         &self,
-        state: &StateDir,
         lines: &[EncodedEntry],
         file_limit: u64,
         written: &mut u64,
     ) -> Result<(), StateError> {
-        let Some(folder) = state.prepare()? else { return Ok(()) };
+        let Some(folder) = self.policies.context.state.prepare()? else { return Ok(()) };
         let (path, older) = (folder.join(NEWER_FILE), folder.join(OLDER_FILE));
         let failed = |source| StateError::Write { path: path.clone(), source };
         // Opened for each batch, since an operator who needs the space may delete or move it.
         let mut file = open(&path)?;
         let mut length = file.metadata().map_err(failed)?.len();
 
-        for EncodedEntry { json, .. } in
-            lines.iter().filter(|line| line.json.len() as u64 <= file_limit)
-        {
+        for json in lines.iter().map(|line| &line.json).filter(|it| it.len() as u64 <= file_limit) {
             if length + json.len() as u64 > file_limit {
                 refuse_newer(&older)?;
                 fs::rename(&path, &older).map_err(failed)?;

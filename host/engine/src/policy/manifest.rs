@@ -82,14 +82,12 @@ impl PolicyManifest {
         state.track(&format!("modules-{kind}"), kept)?;
         state.store(&format!("policy-{kind}"), VERSION, self)?;
 
+        let prefix = format!("{kind}-");
         let named = [&self.serving, &self.previous]
             .map(|digest| Some(module_path(folder, kind, digest.as_ref()?)));
         for entry in fs::read_dir(folder.join(MODULES)).into_iter().flatten().flatten() {
-            let ours = entry
-                .file_name()
-                .to_string_lossy()
-                .trim_start_matches('.')
-                .starts_with(&format!("{kind}-"));
+            let name = entry.file_name();
+            let ours = name.to_string_lossy().trim_start_matches('.').starts_with(&prefix);
             if ours && !named.contains(&Some(entry.path())) {
                 let _ = fs::remove_file(entry.path());
             }

@@ -49,12 +49,8 @@ fn serving(decision: &str, policy: &PolicyStatus, metrics: &mut Metrics) {
 
 fn shadow(decision: &str, shadow: &ShadowStatus, metrics: &mut Metrics) {
     let help = "Whether the shadow is not running, or has faulted.";
-    metrics.gauge(
-        "weir_shadow_error",
-        help,
-        &[("decision", decision)],
-        shadow.last_error.is_some(),
-    );
+    let labels = &[("decision", decision)];
+    metrics.gauge("weir_shadow_error", help, labels, shadow.last_error.is_some());
     for (outcome, count) in [
         ("agreed", shadow.agreed),
         ("disagreed", shadow.disagreed),

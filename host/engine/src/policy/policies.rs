@@ -59,12 +59,10 @@ impl Policies {
     }
 
     pub fn get<D: Decision>(&self) -> Policy<D> {
-        let slot = self
-            .slots
-            .iter()
-            .find_map(|slot| (Arc::clone(slot) as Arc<dyn Any + Send + Sync>).downcast().ok());
+        let mut slots = self.slots.iter().cloned();
+        let slot = slots.find_map(|slot| (slot as Arc<dyn Any + Send + Sync>).downcast().ok());
         #[expect(clippy::expect_used, reason = "`load` makes a slot for every decision")]
-        Policy::new(slot.expect("a slot for every decision"))
+        Policy(slot.expect("a slot for every decision"))
     }
 
     /// Configures and tries each policy whose settings differ, and changes nothing yet.
@@ -86,31 +84,23 @@ impl Policies {
 
     /// Puts the shadow in service, until the policy file's content changes.
     pub fn promote(&self, kind: DecisionKind) -> Result<PolicyStatus, RolloutError> {
-        self.roll(kind, |slot| slot.promote())
+        let slot = self.slot(kind)?;
+        slot.promote().map(|()| slot.status())
     }
 
     /// Puts the previous module back in service, until the policy file's content changes.
     pub fn roll_back(&self, kind: DecisionKind) -> Result<PolicyStatus, RolloutError> {
-        self.roll(kind, |slot| slot.roll_back())
+        let slot = self.slot(kind)?;
+        slot.roll_back().map(|()| slot.status())
     }
 
-    fn roll(
-        &self,
-        kind: DecisionKind,
-        step: impl FnOnce(&dyn AnySlot) -> Result<(), RolloutError>,
-    ) -> Result<PolicyStatus, RolloutError> {
-        let slot = self
-            .slots
-            .iter()
-            .find(|slot| slot.kind() == kind)
-            .ok_or(RolloutError::NoPrevious(kind))?;
-        step(&**slot).map(|()| slot.status())
+    pub(super) fn slot(&self, kind: DecisionKind) -> Result<&Arc<dyn AnySlot>, RolloutError> {
+        self.slots.iter().find(|slot| slot.kind() == kind).ok_or(RolloutError::NoPrevious(kind))
     }
 
     pub fn status(&self, builder: &mut StatusBuilder) -> BTreeMap<DecisionKind, PolicyStatus> {
-        if let Some(dir) =
-            self.context.dir.as_ref().filter(|_| self.slots.iter().any(|slot| slot.misses_folder()))
-        {
+        let is_missing = self.slots.iter().any(|slot| slot.misses_folder());
+        if is_missing && let Some(dir) = &self.context.dir {
             let message = format!(
                 "the policy folder `{}` is missing, so the policies stay as they were",
                 dir.display()

@@ -10,8 +10,7 @@ use super::chain::FallbackChain;
 use super::context::PolicyContext;
 use super::file::{FileState, POLICY_FILE, REMOVAL_GRACE, SHADOW_FILE, Step, Tracker};
 use super::generation::Generation;
-use super::manifest;
-use super::manifest::PolicyManifest;
+use super::manifest::{self, PolicyManifest};
 use super::slot::{Control, PolicySlot};
 use super::status::{Override, OverrideKind};
 use crate::decision::Decision;
@@ -101,11 +100,8 @@ impl<D: Decision> PolicySlot<D> {
         // A folder that is not mounted yet has not had its files removed.
         if !folder_missing {
             self.follow_policy_file(self.read_file(POLICY_FILE), now);
-            self.shadow.follow(
-                self.read_file(SHADOW_FILE),
-                &self.chain.load().serving.settings,
-                now,
-            );
+            let chain = self.chain.load();
+            self.shadow.follow(self.read_file(SHADOW_FILE), &chain.serving.settings, now);
         }
     }
 

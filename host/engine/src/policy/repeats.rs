@@ -12,15 +12,11 @@ pub(super) struct Repeats(HashMap<u64, (u64, u64)>);
 const MAX_SUBJECTS: usize = 16_384;
 
 impl Repeats {
-    pub(super) fn is_new(
-        &mut self,
-        generation: u64,
-        DedupKey { subject, state }: DedupKey,
-    ) -> bool {
-        if self.0.len() >= MAX_SUBJECTS && !self.0.contains_key(&subject) {
+    pub(super) fn is_new(&mut self, generation: u64, key: DedupKey) -> bool {
+        if self.0.len() >= MAX_SUBJECTS && !self.0.contains_key(&key.subject) {
             self.0.clear();
         }
-        self.0.insert(subject, (generation, state)) != Some((generation, state))
+        self.0.insert(key.subject, (generation, key.state)) != Some((generation, key.state))
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -97,17 +96,14 @@ pub struct Replay<'a> {
 impl Replay<'_> {
     /// `log` is a file, or a state folder.
     pub fn run(&self, log: &Path) -> Result<ReplayReport, ReplayError> {
-        let files = if log.is_dir() {
-            Some(log.join(OLDER_FILE))
-                .filter(|older| older.exists())
-                .into_iter()
-                .chain([log.join(NEWER_FILE)])
-                .collect()
-        } else {
-            vec![log.to_owned()]
+        let files = match (log.is_dir(), log.join(OLDER_FILE)) {
+            (true, older) if older.exists() => vec![older, log.join(NEWER_FILE)],
+            (true, _) => vec![log.join(NEWER_FILE)],
+            (false, _) => vec![log.to_owned()],
         };
         with_decision!(self.decision, D => {
-            let mut run = Run::<D> { replay: self, configured: None, report: ReplayReport::default() };
+            let report = ReplayReport::default();
+            let mut run = Run::<D> { replay: self, configured: None, report };
             files.iter().try_for_each(|file| run.file(file))?;
             Ok(run.report)
         })
@@ -127,6 +123,7 @@ struct Header {
     decision: Option<String>,
 }
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_LINE_BYTES: u64 = 256 << 20;
 
 impl<D: Decision> Run<'_, D> {
@@ -136,21 +133,15 @@ impl<D: Decision> Run<'_, D> {
         let mut line = Vec::new();
         for number in 1.. {
             line.clear();
-            match reader
-                .by_ref()
-                .take(MAX_LINE_BYTES)
-                .read_until(b'\n', &mut line)
-                .map_err(failed)? as u64
-            {
+            let length = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+            match length.map_err(failed)? as u64 {
                 0 => break,
                 MAX_LINE_BYTES => {
                     return Err(failed(io::Error::other("a line is too long for a decision log")));
                 }
-                _ => self.line(
-                    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line),
-                    path,
-                    number,
-                )?,
+                _ => {
+                    self.line(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line), path, number)?
+                }
             }
         }
         Ok(())
@@ -195,10 +186,7 @@ impl<D: Decision> Run<'_, D> {
                 chain
             }
         };
-        let answer = chain.serving.call(&entry.input).and_then(|answer| match answer {
-            None => chain.builtin.call(&entry.input),
-            answer => Ok(answer),
-        });
+        let answer = chain.decide_without_fallback(&entry.input);
         self.configured = Some((entry.settings, chain));
 
         self.report.replayed += 1;

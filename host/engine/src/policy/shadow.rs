@@ -7,14 +7,14 @@ use parking_lot::Mutex;
 use weir_base::worker::Signal;
 use weir_base::{clock, text};
 
-use super::buffer::{BufferedDecision, DRAIN_PAUSE, DecisionBuffer};
+use super::buffer::{DRAIN_PAUSE, DecisionBuffer};
+use super::chain::FallbackChain;
 use super::code::Code;
 use super::file::{FileState, Step, Tracker};
 use super::generation::{Generation, ValidationError};
-use super::status::{Disagreement, ShadowStatus};
+use super::status::{Disagreement, ShadowStatus, abridged};
 use crate::decision::Decision;
 use crate::decision::configure::Setting;
-use crate::sandbox::Fault;
 
 pub(super) struct Shadow<D: Decision> {
     pub(super) buffer: DecisionBuffer<D>,
@@ -25,14 +25,10 @@ struct State<D: Decision> {
     file: Tracker,
     /// The file's last content that compiled, and the settings that it was last vetted with.
     code: Option<(Arc<Code>, Arc<[Setting]>)>,
-    runner: Option<Arc<ShadowRunner<D>>>,
+    /// The candidate. It defers to a built-in of its own, so that it never holds an instance that a
+    /// caller needs.
+    runner: Option<Arc<FallbackChain<D>>>,
     status: Option<ShadowStatus>,
-}
-
-/// It has a built-in of its own to defer to, so that it never holds an instance that a caller needs.
-struct ShadowRunner<D: Decision> {
-    candidate: Arc<Generation<D>>,
-    builtin: Generation<D>,
 }
 
 impl<D: Decision> Shadow<D> {
@@ -44,11 +40,8 @@ impl<D: Decision> Shadow<D> {
     /// Keeps up with the shadow's file and with the serving settings.
     pub(super) fn follow(&self, found: FileState, settings: &Arc<[Setting]>, now: Instant) {
         let known = self.state.lock().code.clone();
-        let step = self.state.lock().file.observe(
-            found,
-            known.as_ref().map(|(code, _)| &code.digest),
-            now,
-        );
+        let accepted = known.as_ref().map(|(code, _)| &code.digest);
+        let step = self.state.lock().file.observe(found, accepted, now);
         match (step, known) {
             (Step::Load(bytes), _) => match Code::compile(bytes) {
                 Ok(code) => self.start_runner(code, settings),
@@ -65,12 +58,13 @@ impl<D: Decision> Shadow<D> {
 
     fn start_runner(&self, code: Arc<Code>, settings: &Arc<[Setting]>) {
         let validated = Generation::validate(&code, settings);
-        let builtin = Generation::unvalidated(&Code::builtin(D::KIND), settings);
+        let builtin = Arc::new(Generation::unvalidated(&Code::builtin(D::KIND), settings));
         let last_error = validated.as_ref().err().map(ValidationError::to_string);
         let mut state = self.state.lock();
         state.status = Some(ShadowStatus::new(Some(code.digest.to_string()), last_error));
-        state.runner =
-            validated.ok().map(|candidate| Arc::new(ShadowRunner { candidate, builtin }));
+        state.runner = validated
+            .ok()
+            .map(|candidate| Arc::new(FallbackChain::new(0, candidate, None, builtin)));
         state.code = Some((code, Arc::clone(settings)));
         self.buffer.set_open(state.runner.is_some());
     }
@@ -86,7 +80,7 @@ impl<D: Decision> Shadow<D> {
     }
 
     pub(super) fn code(&self) -> Option<Arc<Code>> {
-        self.state.lock().runner.as_ref().map(|runner| Arc::clone(&runner.candidate.code))
+        self.state.lock().runner.as_ref().map(|runner| Arc::clone(&runner.serving.code))
     }
 
     pub(super) fn status(&self) -> Option<ShadowStatus> {
@@ -99,50 +93,35 @@ impl<D: Decision> Shadow<D> {
         let Some(runner) = self.state.lock().runner.clone() else { return };
         let deadline = clock::now() + DRAIN_PAUSE;
         for live in decisions {
-            if clock::now() > deadline || !runner.has_settings_of(&live) {
+            // Just after a change the settings differ for a moment, which is no real disagreement.
+            if clock::now() > deadline || runner.identity.settings != live.identity.settings {
                 skipped += 1;
                 continue;
             }
-            let answer = runner.answer(&live.input);
+            let answer = runner.decide_without_fallback(&live.input);
             self.tally(&runner, |status| match answer {
                 Err(fault) => status.note_fault(&fault),
                 Ok(answer) if agree::<D>(answer.as_ref(), live.answer.as_ref()) => {
                     status.agreed += 1
                 }
-                Ok(answer) => status.note_disagreement(Disagreement::new(
-                    live.at,
-                    &live.input,
-                    &live.answer,
-                    &answer,
-                )),
+                Ok(answer) => status.note_disagreement(Disagreement {
+                    at: live.at,
+                    input: abridged(&live.input),
+                    serving: abridged(&live.answer),
+                    shadow: abridged(&answer),
+                }),
             });
         }
         self.tally(&runner, |status| status.skipped += skipped);
     }
 
     /// Counts nothing for a candidate that has been replaced meanwhile.
-    fn tally(&self, runner: &Arc<ShadowRunner<D>>, count: impl FnOnce(&mut ShadowStatus)) {
-        let State { runner: present, status, .. } = &mut *self.state.lock();
-        if let Some(status) =
-            status.as_mut().filter(|_| present.as_ref().is_some_and(|p| Arc::ptr_eq(p, runner)))
-        {
+    fn tally(&self, runner: &Arc<FallbackChain<D>>, count: impl FnOnce(&mut ShadowStatus)) {
+        let mut state = self.state.lock();
+        let is_current = state.runner.as_ref().is_some_and(|current| Arc::ptr_eq(current, runner));
+        if is_current && let Some(status) = &mut state.status {
             count(status);
         }
-    }
-}
-
-impl<D: Decision> ShadowRunner<D> {
-    fn answer(&self, input: &D::Input) -> Result<Option<D::Answer>, Fault> {
-        self.candidate
-            .call(input)?
-            .map_or_else(|| self.builtin.call(input), |answer| Ok(Some(answer)))
-    }
-
-    /// Just after a change the two differ for a moment, and would disagree for that reason alone.
-    fn has_settings_of(&self, live: &BufferedDecision<D>) -> bool {
-        let (own, theirs) = (&self.candidate.settings, &live.identity.settings);
-        own.len() == theirs.len()
-            && own.iter().all(|setting| theirs.get(&setting.key) == Some(&setting.text))
     }
 }
 

@@ -23,12 +23,12 @@ use crate::decision::configure::Notice;
 use crate::sandbox::Fault;
 
 /// Asks whichever policy serves a decision at the moment.
-pub struct Policy<D: Decision>(Arc<PolicySlot<D>>);
+pub struct Policy<D: Decision>(pub(super) Arc<PolicySlot<D>>);
 
 /// No policy could answer, and the guard must do what the design says for that case.
 #[derive(Debug, thiserror::Error)]
 #[error("the policy could not answer: {0}")]
-pub struct NoAnswerError(Box<Fault>);
+pub struct NoAnswerError(Fault);
 
 pub(super) struct PolicySlot<D: Decision> {
     pub(super) context: Arc<PolicyContext>,
@@ -62,10 +62,6 @@ pub(super) struct Faults {
 }
 
 impl<D: Decision> Policy<D> {
-    pub(super) fn new(slot: Arc<PolicySlot<D>>) -> Self {
-        Self(slot)
-    }
-
     /// Follows a deferral to the built-in policy, and a fault as far as [`Decision::ON_FAULT`] says.
     /// An answer has passed [`Decision::check`].
     #[inline]
@@ -82,9 +78,8 @@ impl<D: Decision> Policy<D> {
         if slot.shadow.buffer.is_open() {
             slot.shadow.buffer.offer(&chain.identity, input, &outcome);
         }
-        outcome.answer.ok_or_else(|| {
-            NoAnswerError(outcome.fault.unwrap_or_else(|| Box::new(Fault::new("no reason"))))
-        })
+        let fault = || outcome.fault.unwrap_or_else(|| Fault::new("no reason"));
+        outcome.answer.ok_or_else(|| NoAnswerError(fault()))
     }
 
     /// Compiles the built-in policy now, if it has not been needed yet.
@@ -158,20 +153,13 @@ impl<D: Decision> PolicySlot<D> {
 
     pub(super) fn status(&self) -> PolicyStatus {
         let faults = self.faults.lock().status.clone();
-        let (chain, manifest, file_error, unsaved) = {
-            let control = self.control.lock();
-            (
-                self.chain.load_full(),
-                control.manifest.clone(),
-                control.file_error.clone(),
-                control.unsaved,
-            )
-        };
-        let quarantined = manifest
-            .override_
-            .as_ref()
-            .filter(|o| o.kind == OverrideKind::Faulting)
-            .map(|o| o.reason.clone());
+        let control = self.control.lock();
+        let chain = self.chain.load_full();
+        let manifest = control.manifest.clone();
+        let file_error = control.file_error.clone();
+        let unsaved = control.unsaved;
+        drop(control);
+        let faulting = manifest.override_.as_ref().filter(|it| it.kind == OverrideKind::Faulting);
         let fault = faults.last.as_ref().filter(|fault| {
             fault.generation == manifest.generation
                 && clock::wall().duration_since(fault.at).as_mins() < 60
@@ -183,7 +171,7 @@ impl<D: Decision> PolicySlot<D> {
             sha256: chain.identity.digest.to_string(),
             generation: manifest.generation,
             last_error: file_error
-                .or(quarantined)
+                .or_else(|| Some(faulting?.reason.clone()))
                 .or_else(|| Some(format!("a call failed: {}", fault?.message))),
             path: self.path(POLICY_FILE).map(|path| path.display().to_string()),
             previous_sha256: manifest.previous.map(|digest| digest.to_string()),
@@ -228,9 +216,8 @@ impl<D: Decision> PolicySlot<D> {
     #[inline]
     fn is_new(&self, chain: &FallbackChain<D>, input: &D::Input, outcome: &Outcome<D>) -> bool {
         let (Some(answer), None) = (&outcome.answer, &outcome.fault) else { return true };
-        D::dedup_key(input, answer).is_none_or(|dedup_key| {
-            self.repeats.lock().is_new(chain.identity.generation, dedup_key)
-        })
+        D::dedup_key(input, answer)
+            .is_none_or(|key| self.repeats.lock().is_new(chain.identity.generation, key))
     }
 }
 

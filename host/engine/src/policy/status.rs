@@ -152,13 +152,11 @@ pub struct Disagreement {
 
 impl PolicyStatus {
     pub(super) fn report(&self, kind: DecisionKind, builder: &mut StatusBuilder) {
+        let error = self.last_error.as_ref().map(|error| format!("`{kind}`: {error}"));
         let shadow = self.shadow.as_ref().and_then(|shadow| shadow.last_error.as_ref());
-        let messages = self.last_error.iter().map(|error| format!("`{kind}`: {error}"));
-        let messages =
-            messages.chain(shadow.map(|error| format!("the shadow of `{kind}`: {error}")));
-        builder.alerts.extend(
-            messages.chain(self.warnings.clone()).map(|message| Alert::new("policy", message)),
-        );
+        let shadow = shadow.map(|error| format!("the shadow of `{kind}`: {error}"));
+        let messages = error.iter().chain(&shadow).chain(&self.warnings);
+        builder.alerts.extend(messages.map(|message| Alert::new("policy", message)));
     }
 }
 
@@ -206,17 +204,6 @@ impl ShadowStatus {
         self.disagreed += 1;
         self.recent_disagreements.insert(0, disagreement);
         self.recent_disagreements.truncate(8);
-    }
-}
-
-impl Disagreement {
-    pub(super) fn new<A: Serialize>(
-        at: Timestamp,
-        input: &impl Serialize,
-        serving: &A,
-        shadow: &A,
-    ) -> Self {
-        Self { at, input: abridged(input), serving: abridged(serving), shadow: abridged(shadow) }
     }
 }
 

@@ -116,10 +116,9 @@ impl<D: Decision> PolicySlot<D> {
             }
         };
         // A module that no longer serves cannot veto a change. It only stops being a fallback.
-        let previous = current
-            .previous
-            .as_ref()
-            .and_then(|previous| Generation::validate(&previous.code, &given).ok());
+        let previous = current.previous.as_ref();
+        let previous =
+            previous.and_then(|previous| Generation::validate(&previous.code, &given).ok());
         let (manifest, chain) =
             self.draft(NextChain { serving, previous, builtin }, &Reason::Settings);
         Ok(Box::new(move || self.install(manifest, chain, &Reason::Settings, false)))

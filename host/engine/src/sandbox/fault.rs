@@ -1,7 +1,5 @@
 //! Turns Wasmtime's errors into words for an operator.
 
-use std::fmt;
-
 use wasmtime::{Trap, WasmBacktrace};
 use weir_base::text;
 
@@ -9,20 +7,13 @@ use super::limits::{MAX_MEMORY_BYTES, MAX_STACK_BYTES, MAX_TRANSFER_BYTES, OverB
 use super::wrap::STUB_PREFIX;
 
 /// Why a call gave no usable answer. Its text is safe to print.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Fault {
-    cause: Box<str>,
-    /// The guest's functions, the innermost first, where the module names them.
-    frames: Box<[String]>,
-}
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Fault(Box<str>);
 
 impl Fault {
     pub(crate) fn new(cause: impl AsRef<str>) -> Self {
-        Self { cause: text::printable(cause.as_ref(), 1024).into(), frames: Box::default() }
-    }
-
-    pub(crate) fn out_of_bounds(why: &str) -> Self {
-        Self::new(format!("its answer is out of bounds: {why}"))
+        Self(text::printable(cause.as_ref(), 1024).into())
     }
 
     /// `last_error_line` is the error line that the guest logged in this call, as the SDK does on a panic.
@@ -45,10 +36,8 @@ impl Fault {
         } else if error.is::<OverBudgetError>() {
             format!("it asked for more than its {} of memory", text::size(MAX_MEMORY_BYTES as u64))
         } else if root.contains("fuel allocated for hostcalls") {
-            format!(
-                "its answer or log line is too large: the limit is {}",
-                text::size(MAX_TRANSFER_BYTES as u64)
-            )
+            let limit = text::size(MAX_TRANSFER_BYTES as u64);
+            format!("its answer or log line is too large: the limit is {limit}")
         } else {
             match (error.downcast_ref::<Trap>(), last_error_line) {
                 (Some(Trap::OutOfFuel), _) => {
@@ -69,10 +58,15 @@ impl Fault {
             }
         };
 
+        // The guest's functions, the innermost first, where the module names them.
         let mut frames: Vec<_> = names().filter_map(guest_function).collect();
         frames.dedup();
         frames.truncate(6);
-        Self { frames: frames.into(), ..Self::new(cause) }
+        let fault = Self::new(cause);
+        if frames.is_empty() {
+            return fault;
+        }
+        Self(format!("{fault} (in `{}`)", frames.join("`, called from `")).into())
     }
 }
 
@@ -82,15 +76,3 @@ fn guest_function(symbol: &str) -> Option<String> {
     let machinery = ["panicking::", "__rust", "rust_panic", "abort", STUB_PREFIX];
     (!machinery.iter().any(|part| name.contains(part))).then(|| text::printable(&name, 160))
 }
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        if !self.frames.is_empty() {
-            write!(f, " (in `{}`)", self.frames.join("`, called from `"))?;
-        }
-        Ok(())
-    }
-}
-
-impl std::error::Error for Fault {}

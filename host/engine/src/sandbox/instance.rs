@@ -48,12 +48,8 @@ impl<D: Decision> Instance<D> {
 
         let fuel = fuel_for(settings.len());
         let instance = with_fuel(&mut store, fuel, |store| module.linked.instantiate(store))?;
-        let configure = export::<(&[Setting],), (Result<Accepted, Notice>,)>(
-            module,
-            &mut store,
-            instance,
-            "configure",
-        )?;
+        let configure: TypedFunc<(&[Setting],), (Result<Accepted, Notice>,)> =
+            export(module, &mut store, instance, "configure")?;
         let decide = export(module, &mut store, instance, "decide")?;
         let (answer,) = with_fuel(&mut store, fuel, |store| configure.call(store, (settings,)))?;
 
@@ -71,7 +67,8 @@ impl<D: Decision> Instance<D> {
         let (answer,) =
             with_fuel(&mut self.store, self.fuel_given, |store| decide.call(store, (input,)))?;
         if let Some(answer) = &answer {
-            D::check(input, answer).map_err(|why| Fault::out_of_bounds(&why))?;
+            D::check(input, answer)
+                .map_err(|why| Fault::new(format!("its answer is out of bounds: {why}")))?;
         }
         Ok(answer)
     }
@@ -113,11 +110,9 @@ where
 {
     let (component, interface) = (module.linked.component(), interface(store.data().decision));
     let Some(exported) = component.get_export_index(None, interface.as_str()) else {
-        let others = module.exports();
-        let others = if others.is_empty() {
-            "nothing".to_owned()
-        } else {
-            format!("`{}`", others.join("`, `"))
+        let others = match module.exports().as_slice() {
+            [] => "nothing".to_owned(),
+            names => format!("`{}`", names.join("`, `")),
         };
         return Err(Fault::new(format!(
             "it does not export `{interface}`, but {others}: name the file for the decision that it was built for"

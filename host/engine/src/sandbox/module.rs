@@ -1,7 +1,6 @@
 //! A compiled policy module.
 
 use std::fmt;
-use std::fmt::Write;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
@@ -12,9 +11,9 @@ use wasmtime::{Config, Engine};
 use weir_base::text;
 
 use super::error::LoadError;
-use super::guest::{Guest, LogBudget};
+use super::guest::{self, Guest, LogBudget};
 use super::limits::{MAX_MODULE_BYTES, MAX_STACK_BYTES};
-use super::{guest, wrap};
+use super::wrap;
 use crate::decision::{DecisionKind, WIT_VERSION};
 
 /// Compiled and linked, ready to be instantiated.
@@ -55,10 +54,8 @@ impl Module {
     /// The names of all that it exports, safe to print.
     pub(crate) fn exports(&self) -> Vec<String> {
         let ty = self.linked.component().component_type();
-        ty.exports(self.linked.engine())
-            .take(8)
-            .map(|(name, _)| text::printable(name, 80))
-            .collect()
+        let first = ty.exports(self.linked.engine()).take(8);
+        first.map(|(name, _)| text::printable(name, 80)).collect()
     }
 
     pub(crate) fn log_lines_dropped(&self) -> u64 {
@@ -101,11 +98,8 @@ pub(crate) struct Digest(String);
 
 impl Digest {
     pub(crate) fn of(bytes: &[u8]) -> Self {
-        let mut hex = String::with_capacity(64);
-        for byte in <Sha256 as sha2::Digest>::digest(bytes) {
-            let _ = write!(hex, "{byte:02x}");
-        }
-        Self(hex)
+        let digest = <Sha256 as sha2::Digest>::digest(bytes);
+        Self(digest.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// Enough to tell modules apart in a log line.

@@ -47,15 +47,11 @@ fn a_well_behaved_guest_answers_or_defers_as_a_module_and_as_a_component() {
 
 #[test]
 fn an_endless_loop_runs_out_of_fuel_wherever_it_is() {
-    assert_backoff_faults(
-        guest().deciding(SPIN),
-        "out of fuel after 10000000 units: look for an endless loop (in `decide`)",
-    );
+    let fault = "out of fuel after 10000000 units: look for an endless loop (in `decide`)";
+    assert_backoff_faults(guest().deciding(SPIN), fault);
     assert_refused(&guest().configuring(SPIN).build(), "out of fuel");
-    assert_refused(
-        &guest().with(&format!("(func $start {SPIN}) (start $start)")).build(),
-        "out of fuel",
-    );
+    let at_start = format!("(func $start {SPIN}) (start $start)");
+    assert_refused(&guest().with(&at_start).build(), "out of fuel");
 }
 
 #[test]
@@ -67,19 +63,13 @@ fn filling_memory_costs_fuel_by_the_byte() {
 #[test]
 fn memory_is_capped_in_total() {
     let cap = "more than its 64.0 MiB of memory";
-    assert_backoff_faults(
-        guest().deciding("(loop $more (drop (memory.grow (i32.const 100))) (br $more))"),
-        cap,
-    );
+    let grow = "(loop $more (drop (memory.grow (i32.const 100))) (br $more))";
+    assert_backoff_faults(guest().deciding(grow), cap);
     assert_refused(&guest().with("(memory 2000)").build(), cap);
 
     let two = guest().with("(memory $b 0) (memory $c 0)");
-    assert_backoff_faults(
-        two.deciding(
-            "(drop (memory.grow $b (i32.const 600))) (drop (memory.grow $c (i32.const 600)))",
-        ),
-        cap,
-    );
+    let grow = "(drop (memory.grow $b (i32.const 600))) (drop (memory.grow $c (i32.const 600)))";
+    assert_backoff_faults(two.deciding(grow), cap);
     assert_refused(&guest().with("(table 9000000 funcref)").build(), cap);
     assert_refused(&guest().with(&"(memory 0)".repeat(50)).build(), "too many memories");
 }
@@ -99,10 +89,8 @@ fn a_huge_or_out_of_bounds_answer_is_a_fault() {
     let faults =
         |guest: Guest, expected| assert_faults::<Write>(&guest, write::Input::default(), expected);
     faults(Guest::rejecting("", 1025), "its message has 1025 bytes, and the limit is 1024");
-    faults(
-        Guest::rejecting("", 40 << 20).deciding("(drop (memory.grow (i32.const 700)))"),
-        "too large: the limit is 8.0 MiB",
-    );
+    let huge = Guest::rejecting("", 40 << 20).deciding("(drop (memory.grow (i32.const 700)))");
+    faults(huge, "too large: the limit is 8.0 MiB");
     faults(Guest::rejecting("", 4 << 20), "out of bounds");
     faults(Guest::rejecting("\\ff", 1), "malformed");
     faults(Guest::throttling(0), "throttles to 0 bytes a second");
@@ -117,10 +105,8 @@ fn a_log_flood_is_dropped_and_an_endless_one_runs_out_of_fuel() {
     assert!(instance.decide(&backoff::Input::default()).is_ok());
     assert_eq!(module.log_lines_dropped(), 150);
 
-    assert_backoff_faults(
-        guest().logging().deciding(&format!("(loop $more {line} (br $more))")),
-        "out of fuel",
-    );
+    let endless = format!("(loop $more {line} (br $more))");
+    assert_backoff_faults(guest().logging().deciding(&endless), "out of fuel");
 }
 
 #[test]
@@ -160,9 +146,8 @@ fn a_wrong_or_missing_interface_is_named() {
 fn a_wasi_import_loads_and_names_itself_when_called() {
     let importing = guest()
         .importing(r#"(import "wasi_snapshot_preview1" "sched_yield" (func $yield (result i32)))"#);
-    assert!(
-        start::<Backoff>(&importing.build()).unwrap().decide(&backoff::Input::default()).is_ok()
-    );
+    let mut instance = start::<Backoff>(&importing.build()).unwrap();
+    assert!(instance.decide(&backoff::Input::default()).is_ok());
     assert_backoff_faults(
         importing.deciding("(drop (call $yield))"),
         "it called `wasi_snapshot_preview1#sched_yield`",

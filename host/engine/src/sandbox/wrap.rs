@@ -78,9 +78,11 @@ impl<'a> ModuleInfo<'a> {
 
 /// A module that exports each function with a body that traps.
 fn stubs(module: &str, functions: &[(&str, FuncType)]) -> Vec<u8> {
-    let (mut types, mut declared) = (TypeSection::new(), FunctionSection::new());
-    let (mut exports, mut code, mut names) =
-        (ExportSection::new(), CodeSection::new(), NameMap::new());
+    let mut types = TypeSection::new();
+    let mut declared = FunctionSection::new();
+    let mut exports = ExportSection::new();
+    let mut code = CodeSection::new();
+    let mut names = NameMap::new();
     let mut trap = Function::new([]);
     trap.instructions().unreachable().end();
     for (index, (name, ty)) in (0..).zip(functions) {
@@ -93,12 +95,8 @@ fn stubs(module: &str, functions: &[(&str, FuncType)]) -> Vec<u8> {
     let mut name_section = NameSection::new();
     name_section.functions(&names);
     let mut stubs = wasm_encoder::Module::new();
-    stubs
-        .section(&types)
-        .section(&declared)
-        .section(&exports)
-        .section(&code)
-        .section(&name_section);
+    stubs.section(&types).section(&declared).section(&exports).section(&code);
+    stubs.section(&name_section);
     stubs.finish()
 }
 

@@ -82,9 +82,8 @@ fn read(
             return Err(origin.error(&key, &spelling::unknown(schema, &key)));
         }
         None => {
-            file.warnings.extend(
-                spelling::near_miss(&key, schema.all()).map(|why| origin.remark(&key, &why)),
-            );
+            let near_miss = spelling::near_miss(&key, schema.all());
+            file.warnings.extend(near_miss.map(|why| origin.remark(&key, &why)));
             return Ok(());
         }
     };

@@ -102,6 +102,7 @@ impl Parser {
             _ => own_key.to_owned(),
         };
         let spec = self.schema.find(&key).filter(|spec| !spec.is_kafkas);
+        let indented = after.first().filter(|next| next.indent > line.indent);
 
         if line::is_blank(value) {
             let items =
@@ -111,9 +112,11 @@ impl Parser {
                 self.set(key, spec, list, line);
                 return Ok(items);
             }
-            if items == 0 && after.first().is_some_and(|next| next.indent > line.indent) {
+            if items == 0
+                && let Some(next) = indented
+            {
                 if spec.is_some_and(|spec| spec.around_wildcard().is_none()) {
-                    self.refuse_continuation(&key, after)?;
+                    self.refuse_continuation(&key, next)?;
                 }
                 if key.len() <= layers::MAX_KEY_BYTES {
                     self.parents.push((line.indent, key));
@@ -123,8 +126,8 @@ impl Parser {
         }
 
         let Some(spec) = spec else { return self.foreign(&key, value, &origin).map(|()| 0) };
-        if after.first().is_some_and(|next| next.indent > line.indent) {
-            self.refuse_continuation(&key, after)?;
+        if let Some(next) = indented {
+            self.refuse_continuation(&key, next)?;
         }
         match line::value(value, spec.is_fluss()).map_err(|why| origin.error(&key, &why))? {
             Some(text) => self.set(key, spec, text, line),
@@ -162,8 +165,7 @@ impl Parser {
     }
 
     /// An indented line that is no setting would be lost without a word, and part of a value with it.
-    fn refuse_continuation(&self, key: &str, after: &[Line<'_>]) -> Result<(), SettingsError> {
-        let Some(next) = after.first() else { return Ok(()) };
+    fn refuse_continuation(&self, key: &str, next: &Line<'_>) -> Result<(), SettingsError> {
         match &next.shape {
             Shape::Pair { key, .. } if self.schema.find(key).is_some() => Ok(()),
             Shape::Pair { .. } if line::has_yaml_colon(next.raw) => Ok(()),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+use weir::settings::SCHEMA;
 use weir_base::clock;
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::StateDir;
@@ -18,11 +19,12 @@ use super::offline::PolicyModule;
 use super::status::{OverrideKind, PolicyStatus, Source};
 use super::*;
 use crate::decision::backoff::Backoff;
+use crate::decision::configure::Setting;
 use crate::decision::retention::Retention;
 use crate::decision::{DecisionKind, backoff, retention};
 
 fn parse(settings: &[(&str, &str)]) -> Arc<Settings> {
-    Arc::new(weir::settings::SCHEMA.settings(settings.iter().copied()).unwrap())
+    Arc::new(SCHEMA.settings(settings.iter().copied()).unwrap())
 }
 
 /// Folders, and a host's policies that can be restarted on them.
@@ -61,6 +63,10 @@ impl TestHost {
         self.root.path().join("policies").join(name)
     }
 
+    fn state_file(&self, name: &str) -> PathBuf {
+        self.root.path().join("state").join(name)
+    }
+
     fn put(&mut self, name: &str, bytes: &[u8]) {
         fs::write(self.file(name), bytes).unwrap();
         self.advance(0);
@@ -93,11 +99,7 @@ fn flaky(ms: u64) -> Guest {
 
 /// Refuses its settings when it is given more than the defaults.
 fn strict(ms: u64) -> Guest {
-    let defaults = crate::decision::configure::Setting::list(
-        &weir::settings::SCHEMA.defaults(),
-        DecisionKind::Backoff,
-    )
-    .len();
+    let defaults = Setting::list(&SCHEMA.defaults(), DecisionKind::Backoff).len();
     Guest::delaying(ms).configuring(&format!(
         "(i32.store8 (i32.const 64) (i32.gt_u (local.get 1) (i32.const {defaults})))"
     ))
@@ -106,10 +108,8 @@ fn strict(ms: u64) -> Guest {
 #[test]
 fn every_builtin_passes_its_trials_with_the_default_settings() {
     for &kind in DecisionKind::ALL {
-        let report = PolicyModule::builtin(kind)
-            .validate(kind, &weir::settings::SCHEMA.defaults())
-            .unwrap()
-            .report;
+        let runner = PolicyModule::builtin(kind).validate(kind, &SCHEMA.defaults());
+        let report = runner.unwrap().report;
         assert_eq!(report.warnings, Vec::<String>::new());
         assert!(report.fuel > 0 && report.fuel < report.fuel_limit / 10, "{report:?}");
     }
@@ -120,10 +120,8 @@ fn a_file_replaces_the_builtin_until_it_is_removed_for_good() {
     let mut host = TestHost::new();
     assert_eq!((host.delay(0), host.status().generation), (BUILTIN, 1));
     host.serve(Guest::delaying(1));
-    assert_eq!(
-        (host.delay(0), host.status().source, host.status().generation),
-        (1, Source::File, 2)
-    );
+    let status = host.status();
+    assert_eq!((host.delay(0), status.source, status.generation), (1, Source::File, 2));
     host.serve(Guest::delaying(1));
     assert_eq!(host.status().generation, 2);
 
@@ -172,10 +170,8 @@ fn a_fault_falls_back_and_a_module_that_keeps_faulting_is_rolled_back_for_good()
     assert_eq!((host.delay(13), host.delay(0)), (BUILTIN, 1));
     host.serve(Guest::delaying(2));
     host.serve(flaky(3));
-    assert_eq!(
-        [13, 0, 13, 13, 13, 0, 13, 0].map(|attempt| host.delay(attempt)),
-        [2, 3, 2, 2, 2, 3, 2, 2]
-    );
+    let delays = [13, 0, 13, 13, 13, 0, 13, 0].map(|attempt| host.delay(attempt));
+    assert_eq!(delays, [2, 3, 2, 2, 2, 3, 2, 2]);
 
     host.advance(0);
     for _ in 0..2 {
@@ -185,7 +181,8 @@ fn a_fault_falls_back_and_a_module_that_keeps_faulting_is_rolled_back_for_good()
         host.restart();
     }
     host.serve(Guest::delaying(4));
-    assert_eq!((host.delay(0), host.status().override_, host.status().last_error), (4, None, None));
+    assert_eq!(host.delay(0), 4);
+    assert_eq!((host.status().override_, host.status().last_error), (None, None));
 }
 
 #[test]
@@ -194,10 +191,9 @@ fn a_retention_policy_has_no_fallback() {
     let on_budget_13 = "(if (i64.eq (local.get 7) (i64.const 13)) (then unreachable))";
     host.put("retention.wasm", &Guest::new(DecisionKind::Retention).deciding(on_budget_13).build());
     let policy = host.policies.get::<Retention>();
+    let input = retention::Input { budget_bytes: 13, ..Default::default() };
     for _ in 0..10 {
-        assert!(
-            policy.decide(&retention::Input { budget_bytes: 13, ..Default::default() }).is_err()
-        );
+        assert!(policy.decide(&input).is_err());
         host.advance(1);
     }
     assert_eq!((policy.status().source, policy.status().faults.count), (Source::File, 10));
@@ -243,13 +239,13 @@ fn a_file_that_refused_the_settings_serves_once_they_are_fixed() {
 fn a_swap_that_hangs_on_the_state_disk_blocks_no_setting() {
     let mut host = TestHost::new();
     // The write of the book waits for this pipe's reader, and then fails.
-    let pipe = host.root.path().join("state/.policy-backoff.json.tmp");
+    let pipe = host.state_file(".policy-backoff.json.tmp");
     rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
     fs::write(host.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
     let (policies, now) = (host.policies.clone(), host.now);
     let swap =
         std::thread::spawn(move || policies.slots.iter().for_each(|slot| slot.reconcile(now)));
-    while !host.root.path().join("state/modules-v1").exists() && !swap.is_finished() {
+    while !host.state_file("modules-v1").exists() && !swap.is_finished() {
         std::thread::yield_now();
     }
 

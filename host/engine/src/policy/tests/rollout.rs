@@ -23,7 +23,8 @@ fn a_shadow_is_compared_and_a_promotion_holds_until_the_file_changes() {
     host.policies.promote(DecisionKind::Backoff).unwrap();
     fs::remove_file(host.file("backoff.shadow.wasm")).unwrap();
     host.restart();
-    assert_eq!((host.delay(5), host.status().override_.unwrap().kind), (9, OverrideKind::Promoted));
+    assert_eq!(host.delay(5), 9);
+    assert_eq!(host.status().override_.unwrap().kind, OverrideKind::Promoted);
     host.serve(Guest::delaying(2));
     assert_eq!((host.delay(5), host.status().override_), (2, None));
 }
@@ -44,7 +45,7 @@ fn rollbacks_walk_back_to_the_builtin_and_history_says_why() {
     let second = history.iter().find(|record| record.generation == 3).unwrap();
     assert_eq!(second.came_because, "the policy file changed");
     assert_eq!(second.went_because.as_deref(), Some("an operator rolled back"));
-    assert_eq!(fs::read_dir(host.root.path().join("state/modules-v1")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(host.state_file("modules-v1")).unwrap().count(), 0);
 }
 
 #[test]
