@@ -18,12 +18,12 @@ pub fn coarse_nanos() -> u64 {
     time.tv_sec.unsigned_abs() * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// The wall clock, for what people read and what outlives the process. It can step.
+/// The wall clock, for what people read and what outlives the process. It can jump.
 pub fn wall() -> Timestamp {
     Timestamp::now()
 }
 
-/// The wall clock as the WIT gives it.
+/// The wall clock in milliseconds since 1970, as the WIT uses it.
 pub fn unix_ms() -> u64 {
     u64::try_from(wall().as_millisecond()).unwrap_or(0)
 }

@@ -20,15 +20,16 @@ impl FolderWatch {
     pub fn new(folder: &Path, on_hint: impl Fn() + Send + 'static) -> Self {
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             // The owner's own reads must not wake it.
-            let only_read = event.is_ok_and(|event| {
-                matches!(event.kind, EventKind::Access(access) if access != AccessKind::Close(AccessMode::Write))
-            });
+            let only_read = match event.map(|event| event.kind) {
+                Ok(EventKind::Access(access)) => access != AccessKind::Close(AccessMode::Write),
+                _ => false,
+            };
             if !only_read {
                 on_hint();
             }
         });
         let watcher = watcher
-            .inspect_err(|error| tracing::info!("polling alone, with no watch: {error}"))
+            .inspect_err(|error| tracing::info!("cannot watch a folder, so it is polled: {error}"))
             .ok();
         let mut watch = Self { folder: folder.to_owned(), watcher, watched: None };
         watch.renew();

@@ -12,7 +12,7 @@ use crate::text::{self, duration, size};
 pub struct Headroom {
     /// `disk`, `replicas`, `znode`, `checkpoint` and the like.
     pub kind: String,
-    /// Which one. Stable, since history is kept by kind and name.
+    /// Which disk, znode or the like. Stable, since history is kept by kind and name.
     pub name: String,
     /// What `used` and the marks count.
     pub unit: Unit,
@@ -24,7 +24,7 @@ pub struct Headroom {
     pub marks: Vec<Mark>,
     /// When `limit` will be met at the present growth.
     pub seconds_to_limit: Option<f64>,
-    /// How it is doing.
+    /// How close it is to its limit.
     pub health: Health,
     /// What Weir is doing about it, in a few words.
     pub action: String,
@@ -48,9 +48,9 @@ pub struct HeadroomWords {
 /// A named threshold of a [`Headroom`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
-    /// What happens there.
+    /// What happens at this threshold, such as `warn`.
     pub name: String,
-    /// Where it is.
+    /// The threshold, in the unit of its [`Headroom`].
     pub value: u64,
 }
 
@@ -79,7 +79,7 @@ pub enum Health {
 }
 
 impl Headroom {
-    /// One whose figures are not known.
+    /// A headroom whose usage and limit are not known.
     pub fn new(kind: &str, name: &str, unit: Unit, health: Health, action: &str) -> Self {
         Self {
             kind: kind.to_owned(),
@@ -95,7 +95,7 @@ impl Headroom {
         }
     }
 
-    /// The same with its figures.
+    /// Sets the usage, the limit and the forecast.
     #[must_use]
     pub fn measured(
         self,
@@ -112,7 +112,8 @@ impl Headroom {
         Some(if limit == 0 { 1.0 } else { used as f64 / limit as f64 })
     }
 
-    /// A lock goes on refusing, so it is more urgent than one refusal, however large that was.
+    /// A locked disk goes on refusing writes, so it is more urgent than one refusal, however large
+    /// that was.
     fn urgency(&self) -> (Health, bool) {
         (self.health, self.health == Health::Critical && matches!(&*self.kind, "disk" | "inodes"))
     }
@@ -138,7 +139,6 @@ fn usage(item: &Headroom) -> String {
     }
 }
 
-/// When it reaches its limit.
 fn forecast(item: &Headroom) -> String {
     const YEAR: f64 = 365.0 * 86_400.0;
     match (item.used, item.limit, item.seconds_to_limit) {

@@ -8,7 +8,7 @@ pub struct LogRateLimiter {
     max_lines: u64,
     period: Duration,
     period_start: Option<Instant>,
-    /// In this period, allowed or not.
+    /// The lines in this period, written or dropped.
     lines: u64,
 }
 

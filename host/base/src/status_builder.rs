@@ -8,16 +8,18 @@ use crate::headroom::{Headroom, Health};
 use crate::metrics::Metrics;
 use crate::text;
 
-/// A present condition that an operator should mend.
+/// A present condition that an operator should fix.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Alert {
     /// The part that raises it, such as `disk` or `policy`.
     pub source: String,
-    /// The cause and the mend.
+    /// The cause and the fix.
     pub message: String,
 }
 
 impl Alert {
+    /// Escapes control characters in the message, and cuts it if it is very long.
     pub fn new(source: &str, message: impl AsRef<str>) -> Self {
         Self { source: source.to_owned(), message: text::printable(message.as_ref(), 2048) }
     }
@@ -26,18 +28,21 @@ impl Alert {
 /// What the parts add to a status report besides their own sections.
 #[derive(Debug, Default)]
 pub struct StatusBuilder {
+    /// Everything that can fill up, in any order.
     pub headroom: Vec<Headroom>,
+    /// The alerts, in any order. Duplicates are removed later.
     pub alerts: Vec<Alert>,
 }
 
 impl StatusBuilder {
-    /// The most urgent first.
+    /// Takes the headroom, the most urgent first.
     pub fn take_headroom(&mut self) -> Vec<Headroom> {
         crate::headroom::rank_and_describe(&mut self.headroom);
         std::mem::take(&mut self.headroom)
     }
 
-    /// Each once, and those of the agents and the disks first, since a long list is cut.
+    /// Takes the alerts without duplicates, those of the agents and the disks first, since a long
+    /// list is cut.
     pub fn take_alerts(&mut self) -> Vec<Alert> {
         let (mut alerts, mut seen) = (std::mem::take(&mut self.alerts), HashSet::new());
         alerts.retain(|alert| seen.insert(alert.message.clone()));
@@ -69,7 +74,7 @@ pub fn collect(headroom: &[Headroom], alerts: &[Alert], metrics: &mut Metrics) {
         *counts.entry(&alert.source).or_default() += 1;
     }
     for (source, count) in counts {
-        let help = "Conditions that an operator should mend. Status has their text.";
+        let help = "Conditions that an operator should fix. Status has their text.";
         metrics.gauge("weir_alerts", help, &[("source", source)], count);
     }
 }

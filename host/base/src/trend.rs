@@ -13,15 +13,18 @@ pub struct Trend {
 }
 
 impl Trend {
+    /// A trend with no samples.
     pub fn new(memory: Duration) -> Self {
         Self { memory, last: None, change: 0.0, seconds: 0.0 }
     }
 
-    /// As if nothing had changed for all of its memory, so that one early step is no steep trend.
+    /// A trend that starts as if nothing had changed for all of its memory, so that one early step
+    /// does not look like fast growth.
     pub fn level(memory: Duration) -> Self {
         Self { seconds: memory.as_secs_f64(), ..Self::new(memory) }
     }
 
+    /// Adds a sample.
     pub fn observe(&mut self, now: Instant, value: f64) {
         if let Some((then, before)) = self.last.replace((now, value)) {
             let elapsed = now.saturating_duration_since(then).as_secs_f64();

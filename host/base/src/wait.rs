@@ -54,7 +54,8 @@ fn timer() -> Option<Handle> {
     timer.clone()
 }
 
-/// Tokio's own ways to block panic on a thread of a runtime, where a caller may well be.
+/// Blocks until the future is ready. Tokio's own ways to block panic on a thread of a runtime,
+/// where a caller may well be.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let sleeper = Arc::new(Sleeper { thread: thread::current(), woken: AtomicBool::new(false) });
     let waker = Waker::from(Arc::clone(&sleeper));

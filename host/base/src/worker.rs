@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-/// Wakes a [`Worker`]. Rings that come while it works count as one.
+/// Wakes a [`Worker`]. Notifications that come while it works count as one.
 #[derive(Debug, Default)]
 pub struct Signal {
     state: Mutex<SignalState>,
@@ -22,6 +22,7 @@ struct SignalState {
 
 /// Why a wait ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Woken {
     Notified,
     TimedOut,
@@ -29,11 +30,12 @@ pub enum Woken {
 }
 
 impl Signal {
+    /// Ends the current wait, or else the next one.
     pub fn notify(&self) {
         self.update(|state| state.notified = true);
     }
 
-    /// `Duration::MAX` waits with no time limit.
+    /// Waits for a notification or a stop. `Duration::MAX` means no timeout.
     pub fn wait(&self, timeout: Duration) -> Woken {
         let mut state = self.state.lock();
         let is_idle = |state: &mut SignalState| !state.notified && !state.stopping;
@@ -45,7 +47,7 @@ impl Signal {
         }
     }
 
-    /// Sleeps through rings, which stay pending, but not through a stop.
+    /// Sleeps for `duration`, or until a stop. Notifications stay pending.
     pub fn pause(&self, duration: Duration) {
         self.changed.wait_while_for(&mut self.state.lock(), |state| !state.stopping, duration);
     }
@@ -64,7 +66,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// `work` must return once the bell says [`Woken::Stopping`].
+    /// `work` must return once the signal gives [`Woken::Stopping`].
     pub fn spawn(
         name: &str,
         signal: Arc<Signal>,
@@ -78,12 +80,13 @@ impl Worker {
         Ok(Self { signal, time_limit: Duration::from_secs(3) })
     }
 
-    /// For a thread that has nothing to finish.
+    /// Makes the drop return at once, for a thread that has nothing to finish.
     pub fn never_awaited(mut self) -> Self {
         self.time_limit = Duration::ZERO;
         self
     }
 
+    /// Wakes the thread.
     pub fn notify(&self) {
         self.signal.notify();
     }

@@ -1,5 +1,5 @@
-//! Runs policies: the types of each decision, the sandbox, and the life of a policy and of a running
-//! host's settings. No other crate names Wasmtime.
+//! Runs policies: the types of each decision, the sandbox, and the life of a policy and of a
+//! running host's settings. No other crate names Wasmtime.
 
 pub mod decision;
 pub mod keys;

@@ -10,8 +10,9 @@ use weir_base::{clock, text};
 
 use crate::decision::DecisionKind;
 
-/// Something that Weir said no to.
+/// A request that Weir refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Refusal {
     /// When it was last refused.
     pub at: Timestamp,
@@ -32,6 +33,7 @@ pub struct Refusals(Arc<Mutex<VecDeque<Refusal>>>);
 impl Refusals {
     const KEPT: usize = 32;
 
+    /// Adds a refusal, or counts it as a repeat of one with the same decision and subject.
     pub fn record(&self, decision: DecisionKind, subject: &str, message: &str) {
         let (subject, message) = (text::printable(subject, 256), text::printable(message, 1024));
         let mut recent = self.0.lock();
@@ -41,7 +43,7 @@ impl Refusals {
         recent.truncate(Self::KEPT);
     }
 
-    /// The latest first.
+    /// The recent refusals, the latest first.
     pub fn recent(&self) -> Vec<Refusal> {
         self.0.lock().iter().cloned().collect()
     }

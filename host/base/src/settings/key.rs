@@ -28,18 +28,19 @@ pub struct Spec {
     pub(super) secret: bool,
     pub(super) is_kafkas: bool,
     pub(super) kafka_default: Option<&'static str>,
+    /// The key is not read once one of these is set.
     pub superseded_by: &'static [&'static str],
     /// Checks a value, and gives its usual spelling.
     pub respell: fn(&str) -> Result<String, String>,
     pub(super) fluss_reads: fn(&str) -> bool,
 }
 
-/// How far a key's value can reach.
+/// Whether a key is set for one host or for all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// It belongs to one host, as ids, paths and addresses do.
     Local,
-    /// `weir config set` gives it to every host. One of Fluss's also follows its dynamic config.
+    /// `weir config set` gives it to every host. A Fluss key also follows Fluss's dynamic config.
     Shared,
 }
 

@@ -16,7 +16,7 @@ pub trait Kind {
     /// The kind in words, for the manual.
     fn describe() -> String;
 
-    /// Reads the text, or says what is wrong with it and how to mend it.
+    /// Reads the text, or says what is wrong with it and how to fix it.
     fn read(text: &str) -> Result<Self::Value, String>;
 
     /// The usual spelling, which reads as the same value.
@@ -62,7 +62,7 @@ macro_rules! kinds {
 }
 
 kinds! {
-    /// Any text but none.
+    /// Text that is not empty.
     Text(String, "text"): not_empty, String::clone;
     /// A local file or folder.
     Path(PathBuf, "path"): path, |path| path.display().to_string();
@@ -158,13 +158,13 @@ impl<K: Kind<Value: Default + PartialOrd>> Kind for Positive<K> {
 /// Declares an enum that is its own [`Kind`]: one of a few words, in any case.
 #[macro_export]
 macro_rules! choice {
-    ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $variant:ident = $word:literal,)+ }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$attr:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
         #[derive(
             Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize,
         )]
         pub enum $name {
-            $($(#[$attribute])* #[serde(rename = $word)] $variant,)+
+            $($(#[$attr])* #[serde(rename = $word)] $variant,)+
         }
 
         impl $name {
@@ -219,7 +219,7 @@ fn path(text: &str) -> Result<PathBuf, String> {
         return Err(format!("{typed} is a URL: mount that storage, and give the local path"));
     }
     if text.starts_with("~/") {
-        return Err(format!("{typed} has a `~`, which only a shell expands: write it out"));
+        return Err(format!("{typed} has a `~`, which only a shell expands: give the full path"));
     }
     not_empty(text).map(PathBuf::from)
 }

@@ -45,6 +45,7 @@ impl fmt::Display for Layer {
 
 /// A layer, or a line of the file.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Origin {
     Layer(Layer),
     Line { file: Arc<str>, number: usize },
@@ -58,7 +59,7 @@ impl Origin {
         }
     }
 
-    /// The form of every error and warning: place, key, cause and mend.
+    /// The form of every error and warning: place, key, cause and fix.
     pub(crate) fn remark(&self, key: &str, message: &str) -> String {
         let (key, message) = (quoted(key), text::printable(message, 1024));
         match self {
@@ -68,6 +69,7 @@ impl Origin {
         }
     }
 
+    /// An error about `key` that names this place.
     pub fn error(&self, key: &str, message: &str) -> SettingsError {
         SettingsError::new(self.remark(key, message))
     }
@@ -92,12 +94,13 @@ impl fmt::Display for Origin {
 #[derive(Clone, PartialEq)]
 pub struct Layers {
     schema: &'static Schema,
+    /// The layer of the settings file.
     pub file: Arc<SettingsFile>,
     overrides: BTreeMap<Layer, Pairs>,
 }
 
 impl Layers {
-    /// With nothing but a file.
+    /// Layers that hold only a file.
     pub fn new(schema: &'static Schema, file: Arc<SettingsFile>) -> Self {
         Self { schema, file, overrides: BTreeMap::new() }
     }

@@ -122,7 +122,7 @@ impl Settings {
         entry.is_some_and(|entry| entry.origin.layer() != Layer::Default)
     }
 
-    /// What works but deserves a look, each with its place.
+    /// Warnings about values that work but may be mistakes, each with its place.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -141,13 +141,13 @@ impl Settings {
         shown.collect()
     }
 
-    /// A refusal of a key's value, with the place where it was set.
+    /// An error about a key's value, with the place where it was set.
     pub fn error_at(&self, key: &str, message: impl AsRef<str>) -> SettingsError {
         SettingsError::new(self.warning_at(key, message))
     }
 
-    /// The same for a key that may clash with one that `message` names. If only that one was set,
-    /// it is its place that the operator needs.
+    /// Like [`Self::error_at`], for a key that conflicts with another that `message` names. If only
+    /// the other key was set, the error gives the place of that one.
     pub fn clash_at(&self, key: &str, message: &str) -> SettingsError {
         let is_set = |entry: &Entry| entry.origin.layer() != Layer::Default;
         let other = self.entries.iter().find(|(other, e)| is_set(e) && message.contains(*other));
@@ -157,7 +157,7 @@ impl Settings {
         }
     }
 
-    /// A remark on a key's value, with the place where it was set.
+    /// A warning about a key's value, with the place where it was set.
     pub fn warning_at(&self, key: &str, message: impl AsRef<str>) -> String {
         match self.entries.get(key) {
             Some(entry) => entry.remark(self.schema, key, message.as_ref()),

@@ -16,7 +16,7 @@ pub struct Edit {
     pub set: Pairs,
     /// The keys whose overrides end.
     pub unset: Vec<String>,
-    /// How long the new overrides last, if not for good.
+    /// How long the new overrides last, if they are temporary.
     pub expires_after: Option<Duration>,
 }
 
@@ -41,7 +41,7 @@ impl Edit {
     /// may have set it.
     pub fn check(&self, schema: &Schema, layer: Layer) -> Result<(), SettingsError> {
         if self.expires_after.is_some_and(|after| after.is_zero() || after > MAX_LIFETIME) {
-            return Err(SettingsError::new("an override lapses after more than 0s and up to 365d"));
+            return Err(SettingsError::new("an override must last more than 0s and at most 365d"));
         }
         for key in self.set.keys() {
             let refuse = |why: &str| Origin::from(Layer::Default).error(key, why);
@@ -62,7 +62,7 @@ impl Edit {
 const MAX_LIFETIME: Duration = Duration::from_hours(365 * 24);
 
 impl Overrides {
-    /// Every value, whether or not its time is up.
+    /// Every value, expired or not.
     pub fn pairs(&self) -> Pairs {
         let temporary = self.temporary.iter().map(|(key, it)| (key.clone(), it.value.clone()));
         self.lasting.clone().into_iter().chain(temporary).collect()

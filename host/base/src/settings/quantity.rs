@@ -1,4 +1,5 @@
-//! Numbers, sizes, durations and flags: as people type them, and as Fluss's stricter grammar has them.
+//! Numbers, sizes, durations and flags: as people type them, and as Fluss's stricter grammar has
+//! them.
 
 use std::time::Duration;
 
@@ -99,7 +100,7 @@ pub(super) fn is_fluss_duration(text: &str) -> bool {
     fluss_unit(text).is_some_and(|unit| TIME_UNITS.iter().any(|u| u.fluss.contains(&&*unit)))
 }
 
-/// What follows the digits, which is all a unit to Fluss.
+/// What follows the digits, all of which Fluss takes as the unit.
 fn fluss_unit(text: &str) -> Option<String> {
     let (digits, unit) = split_while(text, |c| c.is_ascii_digit());
     (!digits.is_empty()).then(|| unit.trim_ascii().to_lowercase())

@@ -72,6 +72,6 @@ pub fn join_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         item.to_owned()
     });
     let list = items.collect::<Vec<_>>().join(",");
-    // Without brackets, the quotes of a lone item would pass for those of the whole value.
+    // Without brackets, the quotes of a lone item would be taken for those of the whole value.
     if any_quoted { format!("[{list}]") } else { list }
 }

@@ -22,16 +22,16 @@ pub struct Sources {
 /// A settings file as it was read.
 #[derive(Clone)]
 pub struct FileContent {
-    /// Where it is.
+    /// The path that it was read from.
     pub path: PathBuf,
-    /// All of it.
+    /// The whole content.
     pub bytes: Vec<u8>,
     /// The lines that Weir reads.
     pub parsed: Arc<SettingsFile>,
 }
 
 impl Sources {
-    /// With no defaults of its own.
+    /// Sources with no extra defaults.
     pub fn new(file: Option<PathBuf>, sets: Vec<(String, String)>) -> Self {
         Self { file, sets, ..Self::default() }
     }

@@ -73,7 +73,7 @@ fn with_member_of(spec: &Spec, key: &str) -> Option<String> {
     (!member.is_empty()).then(|| [before, member, after].concat())
 }
 
-/// Case and the choice of separator are the commonest slips, so they count for nothing.
+/// Case and the choice of separator are the most common typing mistakes, so they are ignored.
 fn fold(key: &str) -> String {
     key.to_lowercase().replace(['-', '_', ' ', '–', '—'], ".")
 }

@@ -9,8 +9,8 @@ use std::{fs, io};
 
 use rustix::fs::OFlags;
 
-/// Reads a regular file, stopping one byte past `limit` so that the caller can tell. A pipe or a
-/// device under the name is an error, never a wait.
+/// Reads a regular file, stopping one byte past `limit` so that the caller can detect a larger one.
+/// A pipe or a device under the name is an error, never a wait.
 pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let file = OpenOptions::new()
         .read(true)
@@ -25,7 +25,7 @@ pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 }
 
 /// Replaces a file so that a crash or a full disk leaves the old content or the new, and makes the
-/// change durable. The temporary name is fixed, so that crashes leave no litter.
+/// change durable. The temporary name is fixed, so that crashes do not pile up temporary files.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut name = OsString::from(".");
     name.extend([path.file_name().unwrap_or_default(), ".tmp".as_ref()]);

@@ -31,7 +31,7 @@ pub struct StateDir(Option<Arc<Folder>>);
 #[derive(Debug, Default)]
 struct Folder {
     path: PathBuf,
-    /// Folders that must not come into being as parents of this one.
+    /// Folders that must not be created as parents of this one.
     never_create: Vec<PathBuf>,
     /// The folder itself, locked. It needs no space and no write access.
     lock: Mutex<Option<File>>,
@@ -44,16 +44,17 @@ struct Folder {
 
 /// Why the state folder failed.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
 pub enum StateError {
-    #[error("another Weir is using the state folder `{}`: give each one a folder of its own", .0.display())]
+    #[error("another Weir is using the state folder `{0}`: give each one a folder of its own")]
     InUse(PathBuf),
-    #[error("cannot read `{}`: {source}", path.display())]
+    #[error("cannot read `{path}`: {source}")]
     Read { path: PathBuf, source: io::Error },
-    #[error("cannot write `{}`: {source}; guarding goes on, but a restart would forget this", path.display())]
+    #[error("cannot write `{path}`: {source}; guarding goes on, but a restart would forget this")]
     Write { path: PathBuf, source: io::Error },
-    #[error("`{}` is corrupt ({detail})", path.display())]
+    #[error("`{path}` is corrupt ({detail})")]
     Corrupt { path: PathBuf, detail: String },
-    #[error("`{}` is left alone, because {cause}, or move the file away", path.display())]
+    #[error("`{path}` is left alone, because {cause}, or move the file away")]
     Newer { path: PathBuf, cause: NewerFormatError },
 }
 
@@ -79,6 +80,7 @@ impl StateDir {
         }
     }
 
+    /// The absolute path, if there is a folder.
     pub fn path(&self) -> Option<&Path> {
         self.0.as_ref().map(|folder| folder.path.as_path())
     }
@@ -90,10 +92,11 @@ impl StateDir {
         Ok(Some(&folder.path))
     }
 
-    /// Lets another host have the folder, although clones of this value may linger.
+    /// Lets another host have the folder, although clones of this value may still exist.
     pub fn release(&self) {
         if let Some(lock) = self.0.as_ref().and_then(|folder| folder.lock.lock().take()) {
-            // A child process that is being started shares the descriptor, so closing is not enough.
+            // A child process that is being started shares the descriptor, so closing is not
+            // enough.
             let _ = lock.unlock();
         }
     }
@@ -122,7 +125,7 @@ impl StateDir {
         self.track(name, loaded)
     }
 
-    /// Replaces `<name>.json`, durably. Callers see to it that one name has one writer at a time.
+    /// Replaces `<name>.json`, durably. Callers must ensure that one name has one writer at a time.
     pub fn store<T: Serialize>(
         &self,
         name: &str,
@@ -149,6 +152,7 @@ impl StateDir {
         result
     }
 
+    /// Adds an alert for each failure that has not ended.
     pub fn report(&self, builder: &mut StatusBuilder) {
         let Some(folder) = &self.0 else { return };
         let faults = folder.faults.lock();
@@ -191,7 +195,7 @@ impl Folder {
         let path = self.path.join(format!("{name}.json"));
         if !self.writable.lock().contains(name) {
             if self.unread.lock().contains(name) && path.exists() {
-                let why = "it could not be read at the start, so restart Weir to take it up";
+                let why = "it could not be read at the start, so restart Weir to load it";
                 return Err(StateError::Write { path, source: io::Error::other(why) });
             }
             if let Err(error @ (StateError::Newer { .. } | StateError::Read { .. })) =

@@ -1,8 +1,8 @@
 //! A small file that is allocated once and then overwritten in place, so it can be written on a
-//! full disk. A checksum stands in for the atomic rename that such a disk would refuse.
+//! full disk. A checksum replaces the atomic rename that such a disk would refuse.
 //!
-//! Layout: `WEIRREC\n`; the version, the payload's length and a checksum as little-endian `u32`; the
-//! payload as JSON; zeros up to 4,096 bytes. The checksum is the CRC-32 of version and payload.
+//! Layout: `WEIRREC\n`; the version, the payload's length and a checksum as little-endian `u32`;
+//! the payload as JSON; zeros up to 4,096 bytes. The checksum is the CRC-32 of version and payload.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -18,6 +18,7 @@ use crate::format;
 const MAGIC: &[u8; 8] = b"WEIRREC\n";
 const SIZE: usize = 4096;
 
+/// One such file in the state folder.
 pub struct Record {
     state: StateDir,
     name: &'static str,
@@ -27,10 +28,12 @@ pub struct Record {
 }
 
 impl Record {
+    /// Does no I/O: the first write creates the file.
     pub fn new(state: StateDir, name: &'static str, version: u32) -> Self {
         Self { state, name, version, file: None }
     }
 
+    /// The stored value, or `None` if there is no file.
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, StateError> {
         let Some(folder) = &self.state.0 else { return Ok(None) };
         let path = folder.path.join(self.name);
@@ -38,6 +41,7 @@ impl Record {
         self.state.track(self.name, loaded)
     }
 
+    /// Replaces the value durably, unless a newer version wrote the file.
     pub fn overwrite<T: Serialize>(&mut self, value: &T) -> Result<(), StateError> {
         let Some(folder) = self.state.prepare()? else { return Ok(()) };
         let path = folder.join(self.name);
@@ -70,7 +74,7 @@ fn encode<T: Serialize>(version: u32, value: &T) -> io::Result<Vec<u8>> {
     let header = [version, payload.len() as u32, checksum(version, &payload)].map(u32::to_le_bytes);
     let mut block = [MAGIC, header.as_flattened(), &payload].concat();
     if block.len() > SIZE {
-        return Err(io::Error::other("the record has outgrown its file"));
+        return Err(io::Error::other("the record is too large for its file"));
     }
     block.resize(SIZE, 0);
     Ok(block)

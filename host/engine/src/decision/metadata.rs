@@ -65,7 +65,8 @@ impl Decision for Metadata {
         vec![commit(1, true), commit(19_266, true), commit(19_266, false), znode, checkpoint]
     }
 
-    /// A pass over a hard limit is no fault, since a policy may leave the limits to the guard.
+    /// Allowing what exceeds a hard limit is not a fault, since a policy may leave the limits to
+    /// the guard.
     fn check(input: &Input, verdict: &Verdict) -> Result<(), String> {
         match verdict {
             Verdict::Warn(Warning { message, .. }) | Verdict::Reject(message) => {
@@ -78,7 +79,7 @@ impl Decision for Metadata {
         }
     }
 
-    /// One run can need many batches, so they earn fuel too, though far less each.
+    /// One run can need many batches, so batches add fuel too, though far less each.
     fn elements(input: &Input) -> usize {
         let history: usize = input.parts.iter().map(|part| 1 + part.earlier.len()).sum();
         input.items.len() + history + most_batches(input) / 16
@@ -91,9 +92,9 @@ impl Decision for Metadata {
         }
     }
 
-    /// ZooKeeper writes come by the thousand. An allowed one is like any other of about its size
-    /// under the same top three names, and a warning is like the last until its znode changes by
-    /// 16 KiB or so.
+    /// ZooKeeper writes come by the thousand. An allowed one repeats any other of about its size
+    /// under the same top three names, and a warning repeats the last until its znode changes by 16
+    /// KiB or so.
     fn dedup_key(input: &Input, verdict: &Verdict) -> Option<DedupKey> {
         match (input.occasion, verdict) {
             (Occasion::ZnodeWrite, Verdict::Allow) => {

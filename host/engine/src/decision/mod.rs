@@ -1,4 +1,4 @@
-//! The five decisions as the host sees them: the types of `wit/`, and what makes an answer unfit.
+//! The five decisions as the host sees them: the types of `wit/`, and what makes an answer invalid.
 //!
 //! The types are written out, not generated, because their JSON is a stored format (the decision
 //! log) and one that people type (policy cases). Loading a module checks them against its WIT.
@@ -45,12 +45,12 @@ pub trait Decision: Send + Sync + 'static {
     /// The length of the input's lists. Each element adds to the call's fuel.
     fn elements(input: &Self::Input) -> usize;
 
-    /// Whether two answers come to the same, for a shadow or a replay. Wording need not count.
+    /// Whether two answers mean the same, for a shadow or a replay. Wording need not count.
     fn agree(one: &Self::Answer, other: &Self::Answer) -> bool {
         one == other
     }
 
-    /// What an answer comes to, so that the decision log can leave out its repeats. `None`, the
+    /// A summary of an answer, so that the decision log can leave out its repeats. `None`, the
     /// default, means that it is always logged.
     fn dedup_key(_input: &Self::Input, _answer: &Self::Answer) -> Option<DedupKey> {
         None
@@ -94,6 +94,7 @@ macro_rules! decisions {
         impl DecisionKind {
             /// Every decision.
             pub const ALL: &[Self] = &[$(Self::$kind),+];
+            const NAMES: &[&str] = &[$($name),+];
 
             /// The name in WIT, file names, settings and status.
             pub fn name(self) -> &'static str {
@@ -154,7 +155,7 @@ impl fmt::Display for DecisionKind {
 
 /// A name that no decision has.
 #[derive(Debug, thiserror::Error)]
-#[error("no such decision: choose {}", either(&Vec::from_iter(DecisionKind::ALL.iter().map(|it| it.name()))))]
+#[error("no such decision: choose {}", either(DecisionKind::NAMES))]
 #[non_exhaustive]
 pub struct UnknownDecisionError;
 

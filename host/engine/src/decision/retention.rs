@@ -37,7 +37,7 @@ impl Decision for Retention {
         positions(one) == positions(other)
     }
 
-    /// A list can have thousands of entries. One that is kept whole is like the last until it
+    /// A list can have thousands of entries. One that is kept whole repeats the last until it
     /// doubles, or moves into another twentieth of its budget.
     fn dedup_key(input: &Input, ruling: &Ruling) -> Option<DedupKey> {
         let entries = (!ruling.drop.is_empty()).then_some(&input.entries);

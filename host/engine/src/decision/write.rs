@@ -54,7 +54,7 @@ impl Decision for Write {
             || one.verdict == other.verdict
     }
 
-    /// A sample is like the last until a volume moves into another thousandth of its size.
+    /// A sample repeats the last until a volume moves into another thousandth of its size.
     fn dedup_key(input: &Input, ruling: &Ruling) -> Option<DedupKey> {
         let coarse = |volume: &Volume| {
             let bytes = volume.available_bytes / (volume.total_bytes / 1000).max(1);
@@ -62,7 +62,7 @@ impl Decision for Write {
             (volume.stale, volume.read_only, volume.total_bytes, bytes, inodes)
         };
         let volumes: Vec<_> = input.volumes.iter().map(coarse).collect();
-        // Beside Kafka, each volume is a question of its own.
+        // Beside Kafka, each volume is decided separately.
         let subject = (&input.class, input.volumes.first().map(|volume| &volume.dirs));
         Some(DedupKey::of(subject, (std::mem::discriminant(&ruling.verdict), volumes)))
     }

@@ -12,6 +12,7 @@ use crate::policy::{Policies, Staged};
 
 /// The `settings` section of status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SettingsStatus {
     /// It starts at 1, and rises with each change of a value.
     pub generation: u64,
@@ -26,21 +27,22 @@ pub struct SettingsStatus {
     pub needs_restart: Vec<String>,
     /// The layers whose latest content is not in force, and why.
     pub refused: BTreeMap<Layer, String>,
-    /// What works but deserves a look.
+    /// Values that work but may be mistakes.
     pub warnings: Vec<String>,
-    /// The latest first.
+    /// The recent changes, the latest first.
     pub changes: Vec<Change>,
-    /// Why overrides whose time is up are still there. Status has them as alerts.
+    /// The alerts about overrides that have expired but cannot be removed.
     #[serde(skip)]
     pub(super) overdue: Vec<String>,
 }
 
 /// A change that was applied or refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Change {
-    /// When it came.
+    /// When it was applied or refused.
     pub at: Timestamp,
-    /// Where it came from.
+    /// The layer that changed.
     pub layer: Layer,
     /// The first of the keys whose values changed.
     pub keys: Vec<String>,
@@ -51,13 +53,13 @@ pub struct Change {
 impl SettingsStatus {
     pub(super) fn alerts(&self) -> impl Iterator<Item = Alert> {
         let refused = self.refused.iter().map(|(layer, error)| {
-            format!("a change in {layer} was refused, and the earlier values hold: {error}")
+            format!(
+                "a change in {layer} was refused, and the earlier values stay in force: {error}"
+            )
         });
         let waiting = (!self.needs_restart.is_empty())
             .then(|| format!("restart Weir to apply `{}`", self.needs_restart.join("`, `")));
-        let overdue = self.overdue.iter().map(|error| {
-            format!("an override outlasts its time, since the rest is invalid without it: {error}")
-        });
+        let overdue = self.overdue.iter().cloned();
         refused.chain(overdue).chain(waiting).map(|message| Alert::new("settings", message))
     }
 }
@@ -119,7 +121,7 @@ impl LayerState {
         self.validated(&self.policies, [content]).map(drop)
     }
 
-    /// For content that its source keeps whatever the answer, so that a refusal must stay in view.
+    /// Applies content that its source keeps even if it is refused. A refusal stays in status.
     pub(super) fn offer(&mut self, content: Content, at: Timestamp) -> Result<(), SettingsError> {
         self.apply(&content, at).inspect_err(|error| {
             let layer = content.layer();
@@ -154,7 +156,8 @@ impl LayerState {
         Ok(())
     }
 
-    /// For content that will lapse, which a layer that is valid only with it would prevent.
+    /// Applies temporary content without any refused layer. A layer that is valid only with this
+    /// content would stop it from expiring.
     pub(super) fn apply_alone(
         &mut self,
         content: &Content,

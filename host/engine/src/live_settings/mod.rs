@@ -8,10 +8,11 @@ mod reload;
 mod tests;
 mod writer;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use weir_base::clock;
@@ -37,6 +38,7 @@ pub struct Loaded {
     file: Option<FileFollower>,
 }
 
+/// The settings in force, and the ways to change them. Clones share one state.
 #[derive(Clone)]
 pub struct LiveSettings(Arc<LiveState>);
 
@@ -46,7 +48,7 @@ struct LiveState {
     published: watch::Sender<Arc<Settings>>,
     /// A copy, so that status never waits for a change to be tried.
     status: Mutex<SettingsStatus>,
-    /// Taken before `ledger`. No lock is held while the disk is touched.
+    /// Locked before `applied`. No lock is held while the disk is touched.
     overrides: Mutex<Stored>,
     writer: Arc<OverridesWriter>,
     worker: Mutex<Background>,
@@ -59,6 +61,7 @@ enum Background {
 }
 
 impl Loaded {
+    /// The settings without the stored layers. Their relations are not checked yet.
     pub fn settings(&self) -> &Arc<Settings> {
         &self.settings
     }
@@ -120,23 +123,25 @@ impl Loaded {
 }
 
 impl LiveSettings {
-    /// Leaves the relations between keys to [`Loaded::start`], since stored layers may mend them.
+    /// Leaves the relations between keys to [`Loaded::start`], since stored layers may fix them.
     pub fn load(schema: &'static Schema, mut sources: Sources) -> Result<Loaded, SettingsError> {
         let layers = sources.layers(schema)?;
         let file = sources.into_content().and_then(|content| FileFollower::new(schema, content));
         Ok(Loaded { settings: Arc::new(layers.resolve_each()?), layers, file })
     }
 
+    /// Follows each change that is applied.
     pub fn watch(&self) -> SettingsWatch {
         self.0.published.subscribe()
     }
 
+    /// The settings in force.
     pub fn current(&self) -> Arc<Settings> {
         Arc::clone(&self.0.published.borrow())
     }
 
-    /// Takes a layer that is kept elsewhere. If it is refused, status says so, and it is tried again
-    /// after each change of another layer. Blocks while the policies are configured.
+    /// Takes a layer that is kept elsewhere. If it is refused, status says so, and it is tried
+    /// again after each change of another layer. Blocks while the policies are configured.
     pub fn replace_layer(&self, layer: Layer, pairs: Pairs) -> Result<(), SettingsError> {
         self.0.with_applied(|applied| applied.offer(Content::Pairs(layer, pairs), clock::wall()))
     }
@@ -185,17 +190,19 @@ impl LiveSettings {
         Ok(Edited { not_stored: self.0.writer.outcome(ticket) })
     }
 
+    /// The `settings` section of status. Its alerts go to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> SettingsStatus {
         let status = self.0.status.lock().clone();
         builder.alerts.extend(status.alerts());
         status
     }
 
-    /// What the settings and the policies find unwise.
+    /// The warnings of the settings and of the policies.
     pub fn warnings(&self) -> Vec<String> {
         [self.current().warnings(), &self.0.policies.warnings()].concat()
     }
 
+    /// Stops reloading and expiring, and waits briefly for a pending write.
     pub fn stop(&self) {
         let worker = std::mem::replace(&mut *self.0.worker.lock(), Background::Stopped);
         drop(worker);
@@ -214,7 +221,7 @@ impl LiveSettings {
                 let run = move |signal: &Signal| work(&state, signal, file);
                 match Worker::spawn("weir-settings", signal, run) {
                     Ok(worker) => *background = Background::Running(worker.never_awaited()),
-                    Err(error) => tracing::error!("settings will not reload or lapse: {error}"),
+                    Err(error) => tracing::error!("settings will not reload or expire: {error}"),
                 }
             }
         }
@@ -233,14 +240,15 @@ impl LiveState {
         result
     }
 
-    /// Ends the overrides that are due, and says when to come back. An edit that cannot end holds
-    /// up no other.
+    /// Removes the expired overrides, and returns the time until the next expiry. An override that
+    /// cannot be removed does not block the others.
     fn expire(&self, now: Instant) -> Option<Duration> {
         let mut overrides = self.overrides.lock();
         let due = overrides.due(now);
         if due.is_empty() {
             return overrides.next_wait(now);
         }
+        let expiries = overrides.expiries();
         self.with_applied(|applied| {
             let mut end = |edits: &BTreeSet<_>| {
                 let rest = overrides.without(edits);
@@ -252,8 +260,11 @@ impl LiveState {
             };
             let mut overdue = Vec::new();
             if end(&due).is_err() {
-                let refusals = due.iter().filter_map(|&edit| end(&[edit].into()).err());
-                overdue = refusals.map(|refusal| refusal.to_string()).collect();
+                for &until in &due {
+                    if let Err(error) = end(&[until].into()) {
+                        overdue.push(overdue_alert(&expiries, until, &error));
+                    }
+                }
             }
             applied.status.overdue = overdue;
             applied.status.expiries = overrides.expiries();
@@ -261,7 +272,7 @@ impl LiveState {
         overrides.next_wait(now)
     }
 
-    /// Lets the next start tell a file that was emptied from one that never held anything.
+    /// Records that the file has content, so that the next start can detect that it was emptied.
     fn note_filled(&self, file: &FileFollower) -> Option<u64> {
         let mut overrides = self.overrides.lock();
         let name = Some(file.name());
@@ -271,6 +282,20 @@ impl LiveState {
         overrides.filled_file = name;
         Some(self.writer.submit(overrides.clone()))
     }
+}
+
+fn overdue_alert(
+    expiries: &BTreeMap<String, Timestamp>,
+    until: Timestamp,
+    error: &SettingsError,
+) -> String {
+    let expired = expiries.iter().filter(|(_, at)| **at == until);
+    let keys: Vec<_> = expired.map(|(key, _)| key.as_str()).collect();
+    format!(
+        "the override of `{}` expired at {until:.0}, but stays in force because removing it would \
+         make another setting invalid. Change that setting first: {error}",
+        keys.join("`, `")
+    )
 }
 
 fn work(state: &Weak<LiveState>, signal: &Signal, mut file: Option<FileFollower>) {
@@ -285,7 +310,7 @@ fn work(state: &Weak<LiveState>, signal: &Signal, mut file: Option<FileFollower>
         drop(state);
         match signal.wait(waits.into_iter().flatten().min().unwrap_or(Duration::MAX)) {
             Woken::Stopping => return,
-            // The file's folder may be a busy one.
+            // The pause bounds the work when other files in the folder change often.
             Woken::Notified => signal.pause(reload::SETTLE),
             Woken::TimedOut => {}
         }

@@ -1,4 +1,4 @@
-//! This host's own overrides, and when they lapse.
+//! This host's own overrides, and when they expire.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -42,7 +42,7 @@ impl Stored {
 
     pub(super) fn pairs(&self, schema: &Schema) -> Pairs {
         let mut pairs = self.overrides.pairs();
-        // Another version may have let it be set, but the folders are open by now.
+        // Another version may have stored a key that needs a restart. It is too late to apply it.
         pairs.retain(|key, _| !schema.find(key).is_some_and(|spec| spec.needs_restart));
         pairs
     }
@@ -70,7 +70,7 @@ impl Stored {
         Ok(edited)
     }
 
-    /// A deadline that is set already stays, so that a step of the wall clock does not move it.
+    /// A deadline that is set already stays, so that a jump of the wall clock does not move it.
     fn set_deadlines(&mut self, now: Instant, wall: Timestamp) {
         let deadline = |until: Timestamp| {
             let from_wall = || now.checked_add(until.duration_since(wall).try_into().ok()?);
@@ -79,7 +79,7 @@ impl Stored {
         self.deadlines = self.expiries().into_values().filter_map(deadline).collect();
     }
 
-    /// The edits whose time is up, each known by when that was.
+    /// The edits that have expired, each identified by its time of expiry.
     pub(super) fn due(&self, now: Instant) -> BTreeSet<Timestamp> {
         let is_due = |until: &Timestamp| self.deadlines.get(until).is_none_or(|&at| at <= now);
         self.expiries().into_values().filter(is_due).collect()
@@ -89,7 +89,7 @@ impl Stored {
         Self { overrides: self.overrides.without(|until| edits.contains(&until)), ..self.clone() }
     }
 
-    /// The time until one lapses, or until one that could not is tried again.
+    /// The time until one expires, or until one that could not is tried again.
     pub(super) fn next_wait(&self, now: Instant) -> Option<Duration> {
         let left = |until| self.deadlines.get(&until)?.checked_duration_since(now);
         self.expiries().into_values().map(|until| left(until).unwrap_or(EXPIRY_RETRY)).min()

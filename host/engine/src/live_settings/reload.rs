@@ -18,7 +18,7 @@ const LONG_SETTLE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_secs(2);
 
 pub(super) const EMPTIED: &str =
-    "the file is empty: restore it, or write a comment to mean the defaults";
+    "the file is empty: restore it, or put a comment in it to use the defaults";
 
 type Reading = Result<Vec<u8>, SettingsError>;
 
@@ -47,7 +47,7 @@ impl FileFollower {
         self.path.display().to_string()
     }
 
-    /// Whether the last content that parsed was nothing at all.
+    /// Whether the last content that parsed was empty.
     pub(super) fn is_empty(&self) -> bool {
         self.good.1.trim_ascii().is_empty()
     }
@@ -62,7 +62,7 @@ impl FileFollower {
         if self.pending.is_some() { SETTLE } else { POLL }
     }
 
-    /// The file's content, once it has changed and come to rest.
+    /// The file's content, once it has changed and then stayed the same.
     pub(super) fn poll(&mut self, now: Instant) -> Option<Content> {
         self.watch.iter_mut().for_each(FolderWatch::renew);
         let reading = read_bounded(&self.path, MAX_FILE_BYTES);
@@ -85,7 +85,7 @@ impl FileFollower {
         Some(Content::File(parsed.map(|(file, _)| file)))
     }
 
-    /// A full disk leaves a file empty or cut short for good, and that is when Weir matters.
+    /// A full disk leaves a file empty or cut short permanently, and that is when Weir matters.
     fn parse(&self, bytes: &[u8]) -> Result<Arc<SettingsFile>, SettingsError> {
         let name = self.path.to_string_lossy();
         let refuse = |why| Err(SettingsError::new(format!("{name}: {why}")));

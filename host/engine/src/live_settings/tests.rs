@@ -114,12 +114,12 @@ fn an_override_that_cannot_expire_blocks_no_other() {
     live.edit_local(&set(&[("client.writer.retry-backoff-max", "5s")], Some(hour))).unwrap();
     live.edit_local(&set(&[(FIRST, "2s")], None)).unwrap();
     live.edit_local(&set(&[(LIMIT, "1")], Some(2 * hour))).unwrap();
-    // Its worker would look at the overrides by the real clock.
+    // Its worker would expire the overrides by the real clock.
     *live.0.worker.lock() = Background::Stopped;
 
     live.0.expire(clock::now() + 3 * hour);
     assert_eq!(marks(&live), (0.85, 0.8));
-    assert!(alerts(&live).contains("outlasts its time"));
+    assert!(alerts(&live).contains("of `client.writer.retry-backoff-max` expired at"));
     assert!(live.edit_local(&unset(LIMIT)).unwrap_err().to_string().contains("no override"));
     live.edit_local(&unset(FIRST)).unwrap();
     assert_eq!(live.0.expire(clock::now() + 3 * hour), None);

@@ -1,5 +1,5 @@
-//! Stores the overrides from a thread of its own, so that a disk that hangs delays no lapse, reload
-//! or edit. The thread lives only while something is not stored.
+//! Stores the overrides from a thread of its own, so that a disk that hangs delays no expiry,
+//! reload or edit. The thread lives only while something is not stored.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,7 +31,7 @@ impl OverridesWriter {
         Arc::new(Self { state, inner: Mutex::default(), changed: Condvar::new() })
     }
 
-    /// Gives a ticket for [`Self::outcome`].
+    /// Queues a write, and gives a ticket for [`Self::outcome`].
     pub(super) fn submit(self: &Arc<Self>, stored: Stored) -> u64 {
         let mut inner = self.inner.lock();
         inner.unstored = Some(stored);
@@ -51,7 +51,7 @@ impl OverridesWriter {
         inner.issued
     }
 
-    /// Why it is not stored, if it is not within a few seconds.
+    /// Waits a few seconds for the write. Returns the reason if it is not stored by then.
     pub(super) fn outcome(&self, ticket: u64) -> Option<String> {
         let mut inner = self.inner.lock();
         self.changed.wait_while_for(&mut inner, |inner| inner.tried < ticket, TIMEOUT);

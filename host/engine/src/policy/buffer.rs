@@ -13,8 +13,8 @@ use super::chain::{Identity, Outcome, Role};
 use super::shards::Shards;
 use crate::decision::Decision;
 
-/// Readers pause this long between drains. With [`CAPACITY`], that bounds the CPU they can take from
-/// the server in a storm of decisions.
+/// Readers pause this long between drains. With [`CAPACITY`], that bounds the CPU they can take
+/// from the server in a storm of decisions.
 pub(super) const DRAIN_PAUSE: Duration = Duration::from_millis(100);
 
 /// For each shard, in decisions. One with long lists counts as several.

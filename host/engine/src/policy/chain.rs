@@ -1,4 +1,4 @@
-//! Who is asked, and in what order. A lineup never changes: a swap makes a new one.
+//! Which modules are asked, and in what order. A chain never changes: a swap makes a new one.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ pub(super) struct FallbackChain<D: Decision> {
     pub(super) builtin: Arc<Generation<D>>,
 }
 
-/// What the decision log says of a lineup. It outlives the modules, without holding them.
+/// What the decision log says of a chain. It outlives the modules, without holding them.
 #[derive(Clone, Debug)]
 pub(super) struct Identity {
     pub(super) generation: u64,
@@ -31,7 +31,7 @@ pub(super) struct Identity {
     pub(super) settings: BTreeMap<String, String>,
 }
 
-/// A decision never fails: it has an answer or none, from someone, perhaps despite a fault.
+/// The result of a decision: the answer if there is one, who gave it, and any fault.
 pub(super) struct Outcome<D: Decision> {
     pub(super) answer: Option<D::Answer>,
     pub(super) by: Role,
@@ -84,7 +84,8 @@ impl<D: Decision> FallbackChain<D> {
         }
     }
 
-    /// What to log an outcome under. A benched module was not asked, so it is not its answer.
+    /// The identity to log an outcome under. A quarantined module was not asked, so the answer is
+    /// logged under the module that gave it.
     #[inline]
     pub(super) fn author(&self, outcome: &Outcome<D>) -> Cow<'_, Arc<Identity>> {
         if outcome.by == Role::Serving || outcome.fault.is_some() || !self.serving.is_quarantined()

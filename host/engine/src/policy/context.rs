@@ -13,8 +13,8 @@ pub(super) struct PolicyContext {
     pub(super) dir: Option<PathBuf>,
     pub(super) state: StateDir,
     pub(super) settings: ArcSwap<Settings>,
-    /// Held while settings are tried and while a lineup is swapped in, so that a new module and new
-    /// settings cannot cross. Never held across a write to disk, and never taken by a decision.
+    /// Held while settings are tried and while a chain is swapped in, so that a new module and new
+    /// settings cannot race. Never held across a write to disk, and never taken by a decision.
     pub(super) changes: Mutex<()>,
     /// Modules in the folder that no decision reads.
     pub(super) misnamed: Mutex<Vec<String>>,

@@ -47,23 +47,23 @@ impl FileState {
                 Self::Unreadable(format!("it cannot be read: {error}"))
             }
             Err(_) if path.is_symlink() => {
-                Self::Unreadable("it is a broken link: mend it or remove it".into())
+                Self::Unreadable("it is a broken link: fix it or remove it".into())
             }
             Err(_) => Self::Absent,
         }
     }
 }
 
-/// What to do about a look.
+/// What to do after a poll.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Step {
     /// Nothing new.
     Stay,
-    /// The file is what was last put in service, so any complaint about it is over.
+    /// The file is what was last put in service, so any error about it is cleared.
     Settled,
     Report(String),
     Load(Vec<u8>),
-    /// The file has been gone long enough to mean it.
+    /// The file has been gone long enough to count as removed.
     Removed,
 }
 
@@ -110,12 +110,12 @@ impl Tracker {
         }
     }
 
-    /// The content at the latest look, whether or not it went into service.
+    /// The content at the latest poll, whether or not it went into service.
     pub(super) fn seen(&self) -> Option<&Digest> {
         self.tried.as_ref()
     }
 
-    /// Gives failed content another try, as new settings deserve.
+    /// Tries failed content again, because it may work with new settings.
     pub(super) fn retry_rejected(&mut self) {
         self.tried = None;
     }

@@ -1,4 +1,4 @@
-//! A module with its settings: vetted once, then called from any thread.
+//! A module with its settings: validated once, then called from any thread.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(super) struct Generation<D: Decision> {
     pub(super) settings: Arc<[Setting]>,
     /// What the module said of its settings.
     pub(super) accepted: Accepted,
-    /// The dearest of its trials.
+    /// The usage of its most expensive test call.
     pub(super) trial_usage: Usage,
     instances: Shards<Option<Instance<D>>>,
     recent_faults: Mutex<VecDeque<Instant>>,
@@ -74,8 +74,8 @@ impl<D: Decision> Generation<D> {
         Ok(Arc::new(generation))
     }
 
-    /// A built-in policy with default settings has been vetted by the tests, and need not even be
-    /// compiled until it is asked.
+    /// A built-in policy with default settings has been validated by the tests, and need not even
+    /// be compiled until it is asked.
     pub(super) fn builtin(all: &Settings) -> Result<Arc<Self>, SettingsError> {
         let settings: Arc<[Setting]> = Setting::list(all, D::KIND).into();
         let code = Code::builtin(D::KIND);
@@ -134,7 +134,7 @@ impl<D: Decision> Generation<D> {
         Ok(started.0)
     }
 
-    /// Counts a fault, and benches the module if it keeps faulting.
+    /// Counts a fault, and quarantines the module if it keeps faulting.
     pub(super) fn record_fault(&self, now: Instant) {
         let mut recent = self.recent_faults.lock();
         recent.retain(|&at| now.saturating_duration_since(at) < FAULT_WINDOW);
@@ -145,15 +145,15 @@ impl<D: Decision> Generation<D> {
         }
     }
 
-    /// A benched module is no longer asked.
+    /// A quarantined module is no longer asked.
     #[inline]
     pub(super) fn is_quarantined(&self) -> bool {
         self.quarantined.load(Ordering::Relaxed)
     }
 }
 
-/// So many faults within the window bench a module. The window holds that many disk samples even
-/// at the default interval of 30 s.
+/// This many faults within the window quarantine a module. The window holds that many disk samples
+/// even at the default interval of 30 s.
 pub(super) const MAX_FAULTS: usize = 5;
 pub(super) const FAULT_WINDOW: Duration = Duration::from_secs(600);
 

@@ -24,6 +24,7 @@ pub(super) const OLDER_FILE: &str = "decisions.1.jsonl";
 
 /// The `decision_log` section of status.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct DecisionLogStatus {
     /// None when there is no state folder, or the log is turned off.
     pub path: Option<String>,
@@ -46,6 +47,7 @@ struct Writer {
 }
 
 impl DecisionLog {
+    /// Starts the thread, if there is a state folder. Dropping the log writes what is pending.
     pub fn start(policies: &Policies) -> io::Result<Self> {
         let writer =
             Arc::new(Writer { policies: policies.clone(), written: 0.into(), dropped: 0.into() });
@@ -58,6 +60,7 @@ impl DecisionLog {
         Ok(Self { writer, _worker: worker.transpose()? })
     }
 
+    /// The log's path and counters.
     pub fn status(&self) -> DecisionLogStatus {
         let writer = &self.writer;
         let folder = writer.policies.context.state.path().filter(|_| writer.max_bytes() > 0);

@@ -35,7 +35,8 @@ pub(super) struct PolicyManifest {
 }
 
 impl PolicyManifest {
-    /// A book that cannot be read is reported by the state folder, and the policy folder decides.
+    /// A manifest that cannot be read is reported by the state folder, and the policy folder
+    /// decides.
     pub(super) fn load(state: &StateDir, kind: DecisionKind) -> Self {
         state.load(&format!("policy-{kind}"), VERSION).ok().flatten().unwrap_or_default()
     }
@@ -66,8 +67,8 @@ impl PolicyManifest {
         self.history.truncate(GENERATIONS_KEPT);
     }
 
-    /// Modules first, then the book, then the clean-up: a crash at any point leaves a book whose
-    /// modules are there.
+    /// Modules first, then the manifest, then the clean-up: a crash at any point leaves a manifest
+    /// whose modules are there.
     pub(super) fn store(
         &self,
         state: &StateDir,

@@ -41,9 +41,9 @@ fn serving(decision: &str, policy: &PolicyStatus, metrics: &mut Metrics) {
     metrics.gauge("weir_policy_error", help, labels, policy.last_error.is_some());
     let help = "Whether a promotion or a rollback is in force.";
     metrics.gauge("weir_policy_overridden", help, labels, policy.override_.is_some());
-    let help = "Calls that trapped, ran out or answered out of bounds.";
+    let help = "Calls that trapped, exceeded a limit or gave an invalid answer.";
     metrics.counter("weir_policy_faults_total", help, labels, policy.faults.count);
-    let help = "Lines that the serving module logged past its rate.";
+    let help = "Log lines of the serving module that the rate limit dropped.";
     metrics.counter("weir_policy_log_lines_dropped_total", help, labels, policy.log_lines_dropped);
 }
 
@@ -58,6 +58,11 @@ fn shadow(decision: &str, shadow: &ShadowStatus, metrics: &mut Metrics) {
         ("skipped", shadow.skipped),
     ] {
         let labels = [("decision", decision), ("outcome", outcome)];
-        metrics.counter("weir_shadow_decisions_total", "How the shadow compared.", &labels, count);
+        metrics.counter(
+            "weir_shadow_decisions_total",
+            "Shadow decisions, by outcome.",
+            &labels,
+            count,
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! The life of a policy: watch, vet, swap, fall back, shadow and log.
+//! The life of a policy: watch, validate, swap, fall back, shadow and log.
 //!
 //! A module with its settings is a [`generation`]. The generations that may answer one decision
 //! form a [`chain`], which its [`slot`] replaces atomically. Everything slow happens before that,

@@ -1,5 +1,5 @@
 //! A module outside any host, for `weir policy check`, `eval` and `test`. It goes through the same
-//! sandbox and the same vetting as one that serves.
+//! sandbox and the same validation as one that serves.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::sandbox::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
 #[derive(Clone)]
 pub struct PolicyModule(pub(super) Arc<Code>);
 
-/// Why a module cannot be used, or an input cannot be put to it.
+/// Why a module cannot be used, or an input cannot be given to it.
 #[derive(Debug, thiserror::Error)]
 pub enum OfflineError {
     /// The host would refuse the module.
@@ -34,9 +34,9 @@ pub enum OfflineError {
     Input(DecisionKind, String),
 }
 
-/// A vetted module with its settings.
+/// A validated module with its settings.
 pub struct OfflineRunner {
-    /// What the vetting found.
+    /// What the validation found.
     pub report: ValidationReport,
     eval: Box<dyn Fn(Value) -> Result<Evaluation, OfflineError>>,
 }
@@ -44,21 +44,21 @@ pub struct OfflineRunner {
 /// What a module used on the host's sample inputs.
 #[derive(Clone, Debug, Serialize)]
 pub struct ValidationReport {
-    /// The decision that it was vetted for.
+    /// The decision that it was validated for.
     pub decision: DecisionKind,
-    /// The most that one call burned.
+    /// The most fuel that one call used.
     pub fuel: u64,
-    /// What a call with a small input is given.
+    /// The fuel limit of a call with a small input.
     pub fuel_limit: u64,
     /// Its memories and tables after the calls.
     pub memory_bytes: usize,
-    /// The most that it may have.
+    /// The limit on `memory_bytes`.
     pub memory_limit: usize,
-    /// What it finds unwise in the settings, and the keys that it does not read.
+    /// Its warnings about the settings, and the keys that it does not read.
     pub warnings: Vec<String>,
 }
 
-/// One call.
+/// The result of one call.
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
     /// The module's answer, or the built-in's if it deferred. None after a fault.
@@ -67,7 +67,7 @@ pub struct Evaluation {
     pub deferred: bool,
     /// Why the call failed.
     pub fault: Option<String>,
-    /// What the module's call burned. 0 after a fault.
+    /// The fuel that the module's call used. 0 after a fault.
     pub fuel: u64,
 }
 
@@ -90,12 +90,12 @@ impl PolicyModule {
         Self(Code::builtin(kind))
     }
 
-    /// Of the file.
+    /// The SHA-256 of the module's file, in hexadecimal.
     pub fn sha256(&self) -> String {
         self.0.digest.to_string()
     }
 
-    /// Of the file.
+    /// The size of the module's file.
     pub fn bytes(&self) -> usize {
         self.0.bytes.len()
     }
@@ -105,20 +105,21 @@ impl PolicyModule {
         let module = self.0.module().map_err(|error| OfflineError::Unfit(error.to_string()))?;
         match module.decisions() {
             decisions if decisions.is_empty() => Err(OfflineError::Unfit(format!(
-                "it exports no decision of weir:policy@{WIT_VERSION}, but [{}]: build it with the SDK's `export!`",
+                "it exports no decision of weir:policy@{WIT_VERSION}, but [{}]: build it \
+                 with the SDK's `export!`",
                 module.exports().join(", ")
             ))),
             decisions => Ok(decisions),
         }
     }
 
-    /// Vets it for one decision, exactly as a running host would.
+    /// Validates it for one decision, exactly as a running host would.
     pub fn validate(
         &self,
         kind: DecisionKind,
         settings: &Settings,
     ) -> Result<OfflineRunner, OfflineError> {
-        with_decision!(kind, D => self.chain::<D>(settings).map(|chain| OfflineRunner::new(chain, settings)))
+        with_decision!(kind, D => Ok(OfflineRunner::new(self.chain::<D>(settings)?, settings)))
     }
 
     pub(super) fn chain<D: Decision>(

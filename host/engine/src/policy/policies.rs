@@ -36,7 +36,7 @@ pub struct Staged<'a> {
 
 impl Policies {
     /// Loads what the policy folder and the state folder hold. A module that fails is reported and
-    /// passed over; only settings that a built-in policy refuses are an error.
+    /// skipped; only settings that a built-in policy refuses are an error.
     pub fn load(
         settings: &Arc<Settings>,
         dir: Option<PathBuf>,
@@ -58,6 +58,7 @@ impl Policies {
         Ok(Self { slots: DecisionKind::ALL.iter().map(slot).collect::<Result<_, _>>()?, context })
     }
 
+    /// The policy of one decision.
     pub fn get<D: Decision>(&self) -> Policy<D> {
         let mut slots = self.slots.iter().cloned();
         let slot = slots.find_map(|slot| (slot as Arc<dyn Any + Send + Sync>).downcast().ok());
@@ -77,7 +78,7 @@ impl Policies {
         })
     }
 
-    /// What the policies find unwise in their present settings, and the keys that none reads.
+    /// The policies' warnings about their settings, and the keys that none reads.
     pub fn warnings(&self) -> Vec<String> {
         self.slots.iter().flat_map(|slot| slot.status().warnings).collect()
     }
@@ -98,6 +99,7 @@ impl Policies {
         self.slots.iter().find(|slot| slot.kind() == kind).ok_or(RolloutError::NoPrevious(kind))
     }
 
+    /// The `policies` section of status. Its alerts go to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> BTreeMap<DecisionKind, PolicyStatus> {
         let is_missing = self.slots.iter().any(|slot| slot.misses_folder());
         if is_missing && let Some(dir) = &self.context.dir {

@@ -17,7 +17,7 @@ use crate::decision::Decision;
 use crate::sandbox::Digest;
 
 impl<D: Decision> PolicySlot<D> {
-    /// Takes up where the last run left off, then looks at the policy folder.
+    /// Restores the modules of the last run, then polls the policy folder.
     pub(super) fn restore(context: &Arc<PolicyContext>) -> Result<Self, SettingsError> {
         let settings = context.settings.load();
         let builtin = Generation::builtin(&settings)?;
@@ -37,7 +37,8 @@ impl<D: Decision> PolicySlot<D> {
         let mut previous = manifest.previous.as_ref().and_then(|digest| load_module(digest).ok());
         let serving = match manifest.serving.as_ref().map(load_module).transpose() {
             Ok(serving) => serving,
-            // As after faults, the module before it serves. One that was rolled back must not.
+            // Serve the previous module, as after faults. The policy file may hold a module that
+            // was rolled back, which must not return.
             Err(reason) if manifest.override_.is_some() => {
                 let (kind, since) = (OverrideKind::Faulting, clock::wall());
                 manifest.override_ = Some(Override { kind, since, reason });
@@ -69,7 +70,8 @@ impl<D: Decision> PolicySlot<D> {
         Ok(slot)
     }
 
-    /// Looks at the policy folder, and does whatever else is due.
+    /// Rolls back a quarantined module, polls the policy folder, retries a failed save and frees
+    /// unused chains.
     pub(super) fn reconcile(&self, now: Instant) {
         if self.chain.load().serving.is_quarantined() {
             let _ = self.revert(OverrideKind::Faulting);

@@ -12,10 +12,11 @@ use super::buffer::DRAIN_PAUSE;
 use super::file;
 use super::policies::Policies;
 
-/// Finds the changes that send no event, and ends a removal's grace.
+/// Finds the changes that send no event, and ends the grace period of a removed file.
 const POLL: Duration = Duration::from_secs(2);
 
-/// Lets `cp` finish, so that its empty moment is seldom seen, and bounds the work in a busy folder.
+/// Lets `cp` finish, so that a half-written file is seldom seen, and bounds the work in a busy
+/// folder.
 const SETTLE: Duration = Duration::from_millis(25);
 
 impl Policies {
@@ -51,7 +52,7 @@ fn spawn_reload(policies: Policies) -> io::Result<Worker> {
         loop {
             watch.iter_mut().for_each(FolderWatch::renew);
             policies.slots.iter().for_each(|slot| slot.reconcile(clock::now()));
-            // A listing would add to the cost of an idle poll, and only a mistake is at stake.
+            // An idle poll does not list the folder: that only finds misnamed files.
             if woken == Woken::Notified || !policies.context.misnamed.lock().is_empty() {
                 let misnamed = policies.context.dir.as_deref().map(file::misnamed);
                 *policies.context.misnamed.lock() = misnamed.unwrap_or_default();

@@ -27,9 +27,10 @@ pub struct ReplayReport {
     pub replayed: u64,
     /// How many of them came out differently.
     pub different: u64,
-    /// How many of the calls failed. One that failed in this module then is no difference.
+    /// How many of the calls failed. A call that also failed in the log, in the same module, is not
+    /// a difference.
     pub faults: u64,
-    /// What the module finds amiss in its settings.
+    /// The module's warnings about its settings.
     pub warnings: BTreeSet<String>,
     /// The lines of other decisions.
     pub other_decisions: u64,
@@ -50,29 +51,22 @@ pub struct Difference {
     pub at: Timestamp,
     /// The input, with long lists cut short.
     pub input: Value,
-    /// The answer then. Null if no policy could answer.
+    /// The answer in the log. Null if no policy could answer.
     pub logged: Value,
-    /// The answer now. Null after a fault.
+    /// The answer in the replay. Null after a fault.
     pub replayed: Value,
-    /// Why the call failed now.
+    /// Why the replayed call failed.
     pub fault: Option<String>,
 }
 
 /// Why a replay could not finish.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
 pub enum ReplayError {
-    /// The log cannot be read.
     #[error("cannot read the log `{}`: {source}", path.display())]
-    Read {
-        /// The file.
-        path: PathBuf,
-        /// The cause.
-        source: io::Error,
-    },
-    /// A later Weir wrote the log.
+    Read { path: PathBuf, source: io::Error },
     #[error("cannot replay the log, because {0}")]
     Newer(#[from] NewerFormatError),
-    /// The module does not work with the settings.
     #[error(transparent)]
     Module(#[from] OfflineError),
 }
@@ -85,7 +79,7 @@ pub struct Replay<'a> {
     pub decision: DecisionKind,
     /// The keys that settings may have.
     pub schema: &'static Schema,
-    /// Laid over the settings that each line was decided with.
+    /// These override the settings that each line was decided with.
     pub settings: &'a [(String, String)],
     /// Whether those are complete, so that a logged key which they lack is unset.
     pub replaces_settings: bool,
@@ -193,7 +187,7 @@ impl<D: Decision> Run<'_, D> {
         self.report.faults += u64::from(answer.is_err());
         let same = match &answer {
             Ok(answer) => agree::<D>(answer.as_ref(), entry.answer.as_ref()),
-            // It faulted then too, and whoever stood in for it would do so again.
+            // It faulted in the log too, and the same fallback would answer again.
             Err(_) => entry.fault.is_some() && entry.sha256 == self.replay.module.sha256(),
         };
         if !same {

@@ -23,7 +23,7 @@ pub(super) struct Shadow<D: Decision> {
 
 struct State<D: Decision> {
     file: Tracker,
-    /// The file's last content that compiled, and the settings that it was last vetted with.
+    /// The file's last content that compiled, and the settings that it was last validated with.
     code: Option<(Arc<Code>, Arc<[Setting]>)>,
     /// The candidate. It defers to a built-in of its own, so that it never holds an instance that a
     /// caller needs.

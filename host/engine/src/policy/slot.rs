@@ -25,7 +25,7 @@ use crate::sandbox::Fault;
 /// Asks whichever policy serves a decision at the moment.
 pub struct Policy<D: Decision>(pub(super) Arc<PolicySlot<D>>);
 
-/// No policy could answer, and the guard must do what the design says for that case.
+/// No policy could answer, so the guard must use its own default.
 #[derive(Debug, thiserror::Error)]
 #[error("the policy could not answer: {0}")]
 pub struct NoAnswerError(Fault);
@@ -34,7 +34,7 @@ pub(super) struct PolicySlot<D: Decision> {
     pub(super) context: Arc<PolicyContext>,
     pub(super) chain: ArcSwap<FallbackChain<D>>,
     pub(super) control: Mutex<Control<D>>,
-    /// Held by whoever changes the module or writes the book, and taken before the lock on changes.
+    /// Held by whoever changes the module or writes the manifest. Taken before `context.changes`.
     pub(super) swap_lock: Mutex<()>,
     pub(super) log: DecisionBuffer<D>,
     pub(super) shadow: Shadow<D>,
@@ -43,10 +43,10 @@ pub(super) struct PolicySlot<D: Decision> {
     listeners: Mutex<Vec<Box<dyn Fn() + Send>>>,
 }
 
-/// What a slot keeps beside its lineup. It is locked only briefly, so status never waits.
+/// What a slot keeps beside its chain. It is locked only briefly, so status never waits.
 pub(super) struct Control<D: Decision> {
     pub(super) manifest: PolicyManifest,
-    /// Whether the state folder lags behind the book.
+    /// Whether the state folder lags behind the manifest.
     pub(super) unsaved: bool,
     pub(super) file: Tracker,
     /// Why the policy file is not in service.
@@ -62,8 +62,8 @@ pub(super) struct Faults {
 }
 
 impl<D: Decision> Policy<D> {
-    /// Follows a deferral to the built-in policy, and a fault as far as [`Decision::ON_FAULT`] says.
-    /// An answer has passed [`Decision::check`].
+    /// Follows a deferral to the built-in policy, and a fault as far as [`Decision::ON_FAULT`]
+    /// says. An answer has passed [`Decision::check`].
     #[inline]
     pub fn decide(&self, input: &D::Input) -> Result<D::Answer, NoAnswerError> {
         let slot = &*self.0;
@@ -105,6 +105,7 @@ impl<D: Decision> Policy<D> {
         self.0.chain.load().notices()
     }
 
+    /// Whether the built-in policy serves.
     pub fn is_builtin(&self) -> bool {
         self.0.chain.load().serving.code.source == Source::Builtin
     }
@@ -114,7 +115,8 @@ impl<D: Decision> Policy<D> {
         self.0.context.settings.load_full()
     }
 
-    /// Calls `listener` after each new generation and each change of any setting. It must return quickly.
+    /// Calls `listener` after each new generation and each change of any setting. It must return
+    /// quickly.
     pub fn on_change(&self, listener: impl Fn() + Send + 'static) {
         self.0.listeners.lock().push(Box::new(listener));
     }

@@ -11,10 +11,11 @@ use crate::sandbox::Fault;
 
 /// One decision's policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PolicyStatus {
     /// Where the serving module comes from.
     pub source: Source,
-    /// Of the serving module's file.
+    /// The SHA-256 of the serving module's file.
     pub sha256: String,
     /// Rises with each new module, change of settings and start.
     pub generation: u64,
@@ -27,13 +28,14 @@ pub struct PolicyStatus {
     /// A promotion or rollback that is in force.
     #[serde(rename = "override")]
     pub override_: Option<Override>,
-    /// Whether a restart would forget this generation, because the state folder does not have it yet.
+    /// Whether a restart would forget this generation, because the state folder does not have it
+    /// yet.
     pub unsaved: bool,
     /// Failed calls since the host started.
     pub faults: FaultStatus,
-    /// Lines that the serving module logged past its rate.
+    /// Log lines of the serving module that the rate limit dropped.
     pub log_lines_dropped: u64,
-    /// What the policy finds unwise in its settings, and the keys that it does not read.
+    /// The policy's warnings about its settings, and the keys that it does not read.
     pub warnings: Vec<String>,
     /// The shadow, if there is a file for one.
     pub shadow: Option<ShadowStatus>,
@@ -46,6 +48,7 @@ pub struct PolicyStatus {
 
 /// The wording that `weir status` and the status page show.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PolicyWords {
     /// The promotion or rollback that is in force.
     #[serde(rename = "override")]
@@ -58,12 +61,13 @@ pub struct PolicyWords {
 
 /// Something other than the policy file decides what serves, until that file's content changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Override {
-    /// What happened.
+    /// Whether it is a promotion or a rollback.
     pub kind: OverrideKind,
-    /// When.
+    /// When it took effect.
     pub since: Timestamp,
-    /// Why.
+    /// The reason, in words.
     pub reason: String,
 }
 
@@ -81,47 +85,51 @@ pub enum OverrideKind {
 
 /// One generation's time in service.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct GenerationRecord {
     /// Its number.
     pub generation: u64,
     /// Where its module came from.
     pub source: Source,
-    /// Of its module's file.
+    /// The SHA-256 of its module's file.
     pub sha256: String,
-    /// When it came.
+    /// When it began to serve.
     pub since: Timestamp,
-    /// Why it came.
+    /// Why it began to serve.
     pub came_because: String,
-    /// When it went.
+    /// When it was replaced.
     pub until: Option<Timestamp>,
-    /// Why it went.
+    /// Why it was replaced.
     pub went_because: Option<String>,
 }
 
-/// Calls that trapped, ran out or answered out of bounds.
+/// Calls that trapped, exceeded a limit or gave an invalid answer.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FaultStatus {
-    /// How many.
+    /// How many calls failed since the host started.
     pub count: u64,
-    /// The latest.
+    /// The latest failed call.
     pub last: Option<RecentFault>,
 }
 
 /// One failed call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct RecentFault {
-    /// When.
+    /// When the call failed.
     pub at: Timestamp,
-    /// In which generation.
+    /// The generation that was called.
     pub generation: u64,
-    /// The cause.
+    /// Why the call failed.
     pub message: String,
 }
 
 /// How a shadow has done since its module or settings last changed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ShadowStatus {
-    /// Of its file, if that compiled.
+    /// The SHA-256 of its file, if that compiled.
     pub sha256: Option<String>,
     /// Why it is not running, or else its latest fault.
     pub last_error: Option<String>,
@@ -133,16 +141,17 @@ pub struct ShadowStatus {
     pub faults: u64,
     /// Decisions that it was not asked, because it could not keep up.
     pub skipped: u64,
-    /// The latest first.
+    /// The last few disagreements, the latest first.
     pub recent_disagreements: Vec<Disagreement>,
 }
 
 /// One input that a shadow answered differently.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Disagreement {
-    /// When.
+    /// When the decision was made.
     pub at: Timestamp,
-    /// The input.
+    /// The input, with long lists cut short.
     pub input: Value,
     /// What the caller got.
     pub serving: Value,
@@ -207,7 +216,7 @@ impl ShadowStatus {
     }
 }
 
-/// JSON with long lists cut short, since status is fetched every second. The log has the whole.
+/// JSON with long lists cut short, since status is fetched every second. The log has all of it.
 pub(super) fn abridged(value: &impl Serialize) -> Value {
     fn cut(value: &mut Value) {
         const KEPT: usize = 16;

@@ -1,4 +1,4 @@
-//! How one lineup follows another: a new file, new settings, a promotion or a rollback.
+//! How one chain follows another: a new file, new settings, a promotion or a rollback.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::decision::configure::Setting;
 use crate::decision::{Decision, DecisionKind};
 use crate::sandbox::Digest;
 
-/// Puts a staged lineup in service.
+/// Puts a staged chain in service.
 pub(super) type Pending<'a> = Box<dyn FnOnce() + 'a>;
 
 /// Why a promotion or a rollback did not happen.
@@ -25,30 +25,32 @@ pub(super) type Pending<'a> = Box<dyn FnOnce() + 'a>;
 pub enum RolloutError {
     /// There is no working shadow.
     #[error(
-        "there is no working shadow to promote: put `{0}.shadow.wasm` in the policy folder, and see `weir status`"
+        "there is no working shadow to promote: put `{0}.shadow.wasm` in the policy folder, and \
+         see `weir status`"
     )]
     NoShadow(DecisionKind),
     /// The shadow that has been compared is no longer the one in the file.
     #[error(
-        "`{0}.shadow.wasm` has only just changed: see in `weir status` how it does, then promote it"
+        "`{0}.shadow.wasm` has only just changed: check its results in `weir status`, then \
+         promote it"
     )]
     ShadowChanged(DecisionKind),
     /// The built-in serves, and nothing served before it.
     #[error("the built-in `{0}` policy serves, and there is no earlier module to go back to")]
     NoPrevious(DecisionKind),
-    /// The module failed its vetting.
-    #[error("the module may not serve: {0}")]
+    /// The module failed validation.
+    #[error("the module failed validation: {0}")]
     Unfit(String),
 }
 
-/// The next lineup, less its number.
+/// The next chain, without its generation number.
 struct NextChain<D: Decision> {
     serving: Arc<Generation<D>>,
     previous: Option<Arc<Generation<D>>>,
     builtin: Arc<Generation<D>>,
 }
 
-/// Why a lineup ends.
+/// Why a chain ends.
 enum Reason {
     /// The file has this content now, or is gone.
     File(Option<Digest>),
@@ -99,8 +101,8 @@ impl<D: Decision> PolicySlot<D> {
         })
     }
 
-    /// The caller holds the lock on changes. New settings never wait for a disk, since they may be
-    /// the answer to a disk's trouble.
+    /// The caller holds `context.changes`. New settings never wait for a disk, since they may be
+    /// the fix for a disk problem.
     pub(super) fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
         let current = self.chain.load_full();
         let given: Arc<[Setting]> = Setting::list(settings, D::KIND).into();
@@ -125,7 +127,8 @@ impl<D: Decision> PolicySlot<D> {
     }
 
     /// Changes the module. It is stored before it serves, so that no crash forgets one that status
-    /// has shown. Vetting and storing hold up no change of settings: if one comes, they start over.
+    /// has shown. Validating and storing do not block a change of settings: if one comes, they
+    /// start over.
     fn swap<E>(
         &self,
         reason: &Reason,
@@ -152,7 +155,8 @@ impl<D: Decision> PolicySlot<D> {
         match reason {
             Reason::File(digest) => (manifest.file, manifest.override_) = (digest.clone(), None),
             Reason::Override(kind) => {
-                // An operator's choice also outlasts a file that only the settings keep out.
+                // An operator's choice also holds against a file that only the settings keep out of
+                // service.
                 if *kind != OverrideKind::Faulting {
                     manifest.file = seen.or(manifest.file);
                 }
@@ -168,7 +172,7 @@ impl<D: Decision> PolicySlot<D> {
         (manifest, chain)
     }
 
-    /// The caller holds the lock on changes.
+    /// The caller holds `context.changes`.
     fn install(
         &self,
         manifest: PolicyManifest,
@@ -214,7 +218,7 @@ impl<D: Decision> PolicySlot<D> {
         }
     }
 
-    /// The caller holds the slot's turn.
+    /// The caller holds `swap_lock`.
     pub(super) fn save(&self, manifest: &PolicyManifest, chain: &FallbackChain<D>) -> bool {
         let codes: Vec<_> =
             chain.previous.iter().chain([&chain.serving]).map(|member| &*member.code).collect();
@@ -227,7 +231,7 @@ impl<D: Decision> NextChain<D> {
         Ok(Self::with_serving(current, Generation::validate(code, &current.serving.settings)?))
     }
 
-    /// The module that serves now becomes the previous one, unless it is unfit or the same.
+    /// The module that serves now becomes the previous one, unless it is quarantined or the same.
     fn with_serving(current: &FallbackChain<D>, serving: Arc<Generation<D>>) -> Self {
         let is_same =
             |other: &Generation<D>| other.code.file_digest() == serving.code.file_digest();

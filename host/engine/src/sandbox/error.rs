@@ -12,18 +12,23 @@ use crate::decision::WIT_VERSION;
 pub enum LoadError {
     #[error("it is empty: finish writing it, or remove it to use the built-in policy")]
     Empty,
-    #[error("it is larger than the limit of {}: build it in release mode, without debug information", text::size(MAX_MODULE_BYTES as u64))]
+    #[error(
+        "it is larger than the limit of {}: build it in release mode, without debug information",
+        text::size(MAX_MODULE_BYTES as u64)
+    )]
     TooLarge,
     #[error("it is not WebAssembly: use the file that `weir policy build` writes")]
     NotWasm,
     #[error("it is cut short or malformed ({0}): copy it again, or rebuild it")]
     Malformed(String),
     #[error(
-        "it describes no WIT interface, or is cut short: build it with the SDK's `export!`, and do not strip its `component-type` sections"
+        "it describes no WIT interface, or is cut short: build it with the SDK's `export!`, and \
+         do not strip its `component-type` sections"
     )]
     NoInterface,
     #[error(
-        "its imports do not fit weir:policy@{WIT_VERSION} ({0}): rebuild it against this version's WIT"
+        "its imports do not fit weir:policy@{WIT_VERSION} ({0}): rebuild it against this \
+         version's WIT"
     )]
     Imports(String),
     #[error("the WebAssembly engine cannot start on this machine: {0}")]

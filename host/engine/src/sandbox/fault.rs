@@ -16,7 +16,8 @@ impl Fault {
         Self(text::printable(cause.as_ref(), 1024).into())
     }
 
-    /// `last_error_line` is the error line that the guest logged in this call, as the SDK does on a panic.
+    /// `last_error_line` is the error line that the guest logged in this call, as the SDK does on a
+    /// panic.
     pub(super) fn from_call(
         error: &wasmtime::Error,
         fuel: u64,
@@ -31,7 +32,8 @@ impl Fault {
 
         let cause = if let Some(import) = import {
             format!(
-                "it called `{import}`, but a policy can only log: do without files, clocks, printing and random numbers"
+                "it called `{import}`, but a policy can only log: remove its use of files, \
+                 clocks, printing and random numbers"
             )
         } else if error.is::<OverBudgetError>() {
             format!("it asked for more than its {} of memory", text::size(MAX_MEMORY_BYTES as u64))

@@ -43,7 +43,8 @@ pub(super) fn log(
     (level, line): (Level, WasmStr),
 ) -> wasmtime::Result<()> {
     let line = line.to_str(&store)?;
-    // The host's work is charged to the guest, or a flood of long lines would outlast its fuel.
+    // The host's work is charged to the guest, or a flood of long lines could run far longer than
+    // its fuel allows.
     let cost = FUEL_PER_LINE + line.len() as u64;
     let line = text::printable(&line, MAX_LINE_CHARS);
     let fuel = store.get_fuel()?;

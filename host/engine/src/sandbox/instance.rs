@@ -20,7 +20,7 @@ pub(crate) struct Instance<D: Decision> {
     fuel_given: u64,
 }
 
-/// The lifetime is a stand-in: see [`Instance::decide`].
+/// The lifetime is a placeholder: see [`Instance::decide`].
 type Decide<D> = TypedFunc<(&'static <D as Decision>::Input,), (Option<<D as Decision>::Answer>,)>;
 
 /// What the latest call cost.
@@ -115,12 +115,14 @@ where
             names => format!("`{}`", names.join("`, `")),
         };
         return Err(Fault::new(format!(
-            "it does not export `{interface}`, but {others}: name the file for the decision that it was built for"
+            "it does not export `{interface}`, but {others}: name the file for the decision \
+             that it was built for"
         )));
     };
     let mismatch = |detail: &str| {
         Fault::new(format!(
-            "its `{function}` does not fit `{interface}` ({detail}): rebuild it against the WIT of {WIT_VERSION}"
+            "its `{function}` does not fit `{interface}` ({detail}): rebuild it against the \
+             WIT of {WIT_VERSION}"
         ))
     };
     let index = component

@@ -154,7 +154,8 @@ fn a_wasi_import_loads_and_names_itself_when_called() {
     );
 
     let component = r#"(component
-        (import "wasi:random/random@0.2.6" (instance $random (export "get-random-u64" (func (result u64)))))
+        (import "wasi:random/random@0.2.6"
+            (instance $random (export "get-random-u64" (func (result u64)))))
         (core func $get (canon lower (func $random "get-random-u64")))
         (core module $m
             (import "" "get" (func $get (result i64)))

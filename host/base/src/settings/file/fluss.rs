@@ -1,9 +1,9 @@
-//! How Fluss reads a line of the same file, so that the two never disagree in silence.
+//! How Fluss reads a line of the same file, so that the two never disagree without a warning.
 
 use crate::settings::{Schema, Spec};
 use crate::text::quoted;
 
-/// Says what Fluss makes of a line, if that is not `key` set to `text`.
+/// Says how Fluss reads a line, if that is not `key` set to `text`.
 pub(super) fn difference(
     schema: &Schema,
     raw: &str,
@@ -20,7 +20,7 @@ pub(super) fn difference(
             "Fluss ignores nesting and reads this as {other}: write the whole key"
         ));
     }
-    // A value that Weir cannot read is an error, which says more.
+    // A value that Weir cannot read is an error, which is more useful than this warning.
     let ours = (spec.respell)(text).ok()?;
     let cause = match theirs {
         Some((their_key, value)) if their_key == key => {

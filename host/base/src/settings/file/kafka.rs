@@ -36,7 +36,7 @@ pub(super) fn parse(
     if !is_kafkas_file(schema, name, &properties.iter().map(|(key, ..)| key.as_str()).collect()) {
         return Ok(None);
     }
-    // The library is stricter than Java, and other lines are Kafka's business.
+    // The library is stricter than Java, and other lines are for Kafka to check.
     for (line, number) in String::from_utf8_lossy(&content).lines().zip(1..) {
         let key = line.trim_start().split([' ', '\t', ':', '=']).next().unwrap_or_default();
         if malformed.contains(&number) && schema.find(key).is_some() {
@@ -57,7 +57,8 @@ pub(super) fn parse(
     Ok(Some(file))
 }
 
-/// Another server's YAML may well have a `log.dir` or a `node.id`, so there it takes more.
+/// Another server's YAML may well have a `log.dir` or a `node.id`, so YAML needs a key that only
+/// Kafka has.
 fn is_kafkas_file(schema: &Schema, name: &str, keys: &BTreeSet<&str>) -> bool {
     if name.ends_with(".yaml") || name.ends_with(".yml") || keys.contains("tablet-server.id") {
         keys.contains("process.roles") || keys.contains("log.dirs")

@@ -20,7 +20,7 @@ pub(super) enum Shape<'a> {
     Other(&'a str),
 }
 
-/// The lines that say something. Any of LF, CRLF and CR ends one.
+/// The lines that are not blank or comments. Any of LF, CRLF and CR ends one.
 pub(super) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
     let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
     lines.zip(1..).filter_map(|(raw, number)| {
@@ -70,7 +70,9 @@ pub(super) fn is_blank(value: &str) -> bool {
 pub(super) fn value(typed: &str, is_fluss_key: bool) -> Result<Option<String>, String> {
     match without_comment(typed, is_fluss_key)?.trim_end() {
         "" | "~" | "null" => Ok(None),
-        "|" | "|-" | ">" | ">-" => Err("its value runs on: put it on the key's line".to_owned()),
+        "|" | "|-" | ">" | ">-" => {
+            Err("the value spans lines: put it on the key's line".to_owned())
+        }
         value => quoting::unquote(value).map(Some),
     }
 }
@@ -93,7 +95,7 @@ fn without_comment(typed: &str, is_fluss_key: bool) -> Result<&str, String> {
             return Ok(before);
         }
         return Err(
-            "a `#` touches the value: quote the value, or put a space before a comment".into()
+            "the value contains `#`: quote the value, or put a space before a comment".into()
         );
     }
 }

@@ -13,6 +13,7 @@ use self::line::{Line, Shape};
 use super::{Entry, Origin, Schema, SettingsError, Spec, layers, quoting, spelling};
 use crate::text;
 
+/// The largest settings file that Weir reads.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// The lines of a file that Weir reads. Others are not kept, since they may hold secrets.
@@ -47,6 +48,7 @@ impl SettingsFile {
         Ok(parser.file)
     }
 
+    /// Whether this file sets a key that `other` does not.
     pub fn has_key_missing_from(&self, other: &Self) -> bool {
         self.entries.keys().any(|key| !other.entries.contains_key(key))
     }
@@ -93,7 +95,7 @@ impl Parser {
         self.parents.retain(|(indent, _)| *indent < line.indent);
         let nested = self.parents.last().map(|(_, parent)| format!("{parent}.{own_key}"));
         let key = match nested {
-            // Indentation means nothing to Fluss, so a key that is whole stays whole.
+            // Indentation means nothing to Fluss, so a complete key gets no prefix.
             Some(nested)
                 if self.schema.find(&nested).is_some() || self.schema.find(own_key).is_none() =>
             {
@@ -164,12 +166,14 @@ impl Parser {
         Ok(quoting::join_list(items.into_iter().map(Option::unwrap_or_default)))
     }
 
-    /// An indented line that is no setting would be lost without a word, and part of a value with it.
+    /// An indented line that is no setting may be part of a value, which must not be lost silently.
     fn refuse_continuation(&self, key: &str, next: &Line<'_>) -> Result<(), SettingsError> {
         match &next.shape {
             Shape::Pair { key, .. } if self.schema.find(key).is_some() => Ok(()),
             Shape::Pair { .. } if line::has_yaml_colon(next.raw) => Ok(()),
-            _ => Err(self.origin(next).error(key, "its value runs on: put it on the key's line")),
+            _ => {
+                Err(self.origin(next).error(key, "the value spans lines: put it on the key's line"))
+            }
         }
     }
 

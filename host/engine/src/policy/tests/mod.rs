@@ -238,7 +238,7 @@ fn a_file_that_refused_the_settings_serves_once_they_are_fixed() {
 #[test]
 fn a_swap_that_hangs_on_the_state_disk_blocks_no_setting() {
     let mut host = TestHost::new();
-    // The write of the book waits for this pipe's reader, and then fails.
+    // The write of the manifest waits for this pipe's reader, and then fails.
     let pipe = host.state_file(".policy-backoff.json.tmp");
     rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
     fs::write(host.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
