@@ -33,8 +33,8 @@ struct StoredLayers {
 impl StoredLayers {
     fn load(state: &StateDir, options: &Options) -> Self {
         let root = options.full_path(&options.weir_root);
-        let kept: Option<Self> = state.load(FILE, VERSION).ok().flatten();
-        kept.filter(|kept| kept.root == root).unwrap_or(Self { root, ..Self::default() })
+        let stored: Option<Self> = state.load(FILE, VERSION).ok().flatten();
+        stored.filter(|stored| stored.root == root).unwrap_or(Self { root, ..Self::default() })
     }
 }
 
@@ -53,7 +53,7 @@ pub fn remembered_layers(
 pub(super) struct ClusterLayers {
     live: LiveSettings,
     state: StateDir,
-    kept: StoredLayers,
+    stored: StoredLayers,
     /// What the state folder is to hold, and the right to write it.
     to_store: Arc<(Mutex<StoredLayers>, Mutex<()>)>,
     shared: Overrides,
@@ -68,9 +68,9 @@ pub(super) struct ClusterLayers {
 impl ClusterLayers {
     /// Puts the remembered layers in force. It blocks.
     pub(super) fn restore(live: LiveSettings, state: StateDir, options: &Options) -> Self {
-        let kept = StoredLayers::load(&state, options);
+        let stored = StoredLayers::load(&state, options);
         let (offered_fluss, offered_shared) =
-            (kept.fluss.clone(), kept.shared.at(clock::wall()).pairs());
+            (stored.fluss.clone(), stored.shared.at(clock::wall()).pairs());
         // Status says so if either is refused.
         let _ = live.replace_layer(Layer::Fluss, offered_fluss.clone());
         let shared_error = live.replace_layer(Layer::Shared, offered_shared.clone()).err();
@@ -78,8 +78,8 @@ impl ClusterLayers {
             live,
             state,
             to_store: Arc::default(),
-            shared: kept.shared.clone(),
-            kept,
+            shared: stored.shared.clone(),
+            stored,
             offered_fluss,
             accepted_shared: offered_shared.clone(),
             offered_shared,
@@ -90,7 +90,7 @@ impl ClusterLayers {
     /// Offers each layer that has changed or lapsed. `None` leaves a layer as it was. A shared layer
     /// that was refused is offered again each time that it is given.
     pub(super) async fn follow(&mut self, fluss: Option<&Pairs>, shared: Option<&Overrides>) {
-        let mut kept = self.kept.clone();
+        let mut stored = self.stored.clone();
         // The rest of Fluss's config can hold its secrets, which have no place in the state folder.
         let schema = self.live.current().schema();
         let is_read =
@@ -112,23 +112,23 @@ impl ClusterLayers {
             self.shared_error = self.offer(Layer::Shared, pairs.clone()).await;
             if self.shared_error.is_none() {
                 self.accepted_shared = pairs;
-            } else if self.shared == self.kept.shared {
-                self.expire_what_can(pairs).await;
+            } else if self.shared == self.stored.shared {
+                self.expire_one_by_one(pairs).await;
             }
         }
         // A change in any layer may have put a refused one in force.
         if self.live.refusal(Layer::Fluss).is_none() {
-            kept.fluss.clone_from(&self.offered_fluss);
+            stored.fluss.clone_from(&self.offered_fluss);
         }
         if self.live.refusal(Layer::Shared).is_none() {
-            (self.shared_error, kept.shared) = (None, self.shared.clone());
+            (self.shared_error, stored.shared) = (None, self.shared.clone());
             self.accepted_shared.clone_from(&self.offered_shared);
         }
-        self.keep(kept).await;
+        self.store(stored).await;
     }
 
     /// Only lapses part `wanted` from what is in force, and one that cannot end must hold up no other.
-    async fn expire_what_can(&mut self, wanted: Pairs) {
+    async fn expire_one_by_one(&mut self, wanted: Pairs) {
         let accepted = self.accepted_shared.iter();
         let expired = accepted.filter(|(key, value)| wanted.get(*key) != Some(*value));
         let expired: Vec<_> = expired.map(|(key, _)| key.clone()).collect();
@@ -177,11 +177,12 @@ impl ClusterLayers {
 
     /// The name under which this host, or the process before it, last registered.
     pub(super) fn registration(&self) -> Option<&str> {
-        self.kept.registration.as_deref()
+        self.stored.registration.as_deref()
     }
 
-    pub(super) async fn keep_registration(&mut self, name: &str) {
-        self.keep(StoredLayers { registration: Some(name.to_owned()), ..self.kept.clone() }).await;
+    pub(super) async fn store_registration(&mut self, name: &str) {
+        self.store(StoredLayers { registration: Some(name.to_owned()), ..self.stored.clone() })
+            .await;
     }
 
     /// Says why it was refused, if it was.
@@ -193,20 +194,20 @@ impl ClusterLayers {
         }
     }
 
-    async fn keep(&mut self, kept: StoredLayers) {
-        if kept == self.kept {
+    async fn store(&mut self, stored: StoredLayers) {
+        if stored == self.stored {
             return;
         }
-        *self.to_store.0.lock() = kept.clone();
-        self.kept = kept;
+        *self.to_store.0.lock() = stored.clone();
+        self.stored = stored;
         let (to_store, state) = (Arc::clone(&self.to_store), self.state.clone());
-        let stored = tokio::task::spawn_blocking(move || {
-            let _writing = to_store.1.lock();
+        let writing = tokio::task::spawn_blocking(move || {
+            let _lock = to_store.1.lock();
             let latest = to_store.0.lock().clone();
             state.store(FILE, VERSION, &latest)
         });
         // The state folder reports a failure, and a disk that hangs must not hold up admission.
-        let _ = tokio::time::timeout(STORE_WAIT, stored).await;
+        let _ = tokio::time::timeout(STORE_WAIT, writing).await;
     }
 }
 

@@ -61,9 +61,9 @@ impl Cluster {
             peer_locks,
             layers,
             report: sender,
-            was_cut_off: false,
+            was_disconnected: false,
         };
-        member.go_stale("still connecting to ZooKeeper");
+        member.mark_stale("still connecting to ZooKeeper");
         runtime.spawn(member.run());
         Self { session, live, report }
     }
@@ -90,7 +90,7 @@ impl Cluster {
             session_id: self.session.state().session_id().map(|id| format!("{id:#x}")),
             hosts: report.hosts.len(),
             duplicate_ids: report.duplicates.into_iter().map(|(id, _)| id).collect(),
-            fluss_root: report.is_beside_fluss.then(|| options.fluss_root.clone()),
+            fluss_root: report.has_fluss.then(|| options.fluss_root.clone()),
             fluss_tables: report.fluss_tables,
             skipped_count: report.skipped_count,
             skipped: report.skipped,

@@ -31,7 +31,7 @@ pub(super) struct Member {
     pub(super) layers: ClusterLayers,
     pub(super) report: watch::Sender<Report>,
     /// Whether ZooKeeper has ever been out of reach.
-    pub(super) was_cut_off: bool,
+    pub(super) was_disconnected: bool,
 }
 
 /// What lasts as long as one connection does.
@@ -42,7 +42,7 @@ struct SessionState {
     offered_zxid: Option<i64>,
     sweep_at: Option<Instant>,
     /// How many writes in a row another host has got in ahead of.
-    overtaken: u32,
+    conflicts: u32,
     ledger_fault: Option<String>,
 }
 
@@ -53,14 +53,14 @@ impl Member {
         while self.await_connection().await {
             let began = clock::now();
             let Err(error) = self.serve().await else { return };
-            self.go_stale(&error.to_string());
+            self.mark_stale(&error.to_string());
             let was_brief = clock::now().saturating_duration_since(began) < LONGEST_PAUSE;
             pause = if was_brief { LONGEST_PAUSE.min(pause * 2) } else { FIRST_PAUSE };
             sleep(pause.mul_f64(fastrand::f64())).await;
         }
     }
 
-    pub(super) fn go_stale(&self, cause: &str) {
+    pub(super) fn mark_stale(&self, cause: &str) {
         self.peer_locks.expire_at(clock::now() + self.session.options().session_timeout);
         self.queue.publish(|snapshot| {
             snapshot.set_outage(Some(cause.to_owned()));
@@ -76,8 +76,8 @@ impl Member {
                 State::Connected { .. } => return true,
                 State::Closed => return false,
                 State::Disconnected { cause } => {
-                    self.was_cut_off = true;
-                    self.go_stale(&cause.to_string());
+                    self.was_disconnected = true;
+                    self.mark_stale(&cause.to_string());
                 }
                 State::Connecting => {}
             }
@@ -90,9 +90,9 @@ impl Member {
 
     /// Ends well only when the host has gone.
     async fn serve(&mut self) -> Result<(), ZkError> {
-        self.go_stale("the cluster's znodes are being read");
+        self.mark_stale("the cluster's znodes are being read");
         let view = View::load(&self.session).await?;
-        self.queue.wait_for_servers(self.session.options().session_timeout, self.was_cut_off);
+        self.queue.wait_for_servers(self.session.options().session_timeout, self.was_disconnected);
         if self.local_resources.awaits_agent() {
             // Its report brings the server's memory, without which there may be no limit.
             self.queue.blockers.awaiting_servers_until.get_or_insert(clock::now() + FIRST_REPORT);
@@ -105,7 +105,7 @@ impl Member {
             registrar,
             offered_zxid: None,
             sweep_at: None,
-            overtaken: 0,
+            conflicts: 0,
             ledger_fault: None,
         };
         let (mut settings, mut disk) =
@@ -121,7 +121,7 @@ impl Member {
                 Some(settings.borrow().get(&RESOURCES_INTERVAL).max(FIRST_PAUSE)),
             ];
             tokio::select! {
-                wait_for_request = self.queue.wait_for_request() => if !wait_for_request { return Ok(()) },
+                is_open = self.queue.wait_for_request() => if !is_open { return Ok(()) },
                 changed = state.view.changed() => changed?,
                 Ok(()) = settings.changed() => {}
                 Ok(()) = disk.changed() => {}
@@ -155,13 +155,13 @@ impl Member {
         self.publish(state);
         match decided {
             Ok(outcomes) => {
-                state.overtaken = 0;
+                state.conflicts = 0;
                 self.queue.answer(outcomes);
             }
             Err(CommitError::Refused(why)) => self.queue.fail_all(&why),
             Err(_) => {
-                state.overtaken += 1;
-                sleep(Duration::from_millis(fastrand::u64(..1 << state.overtaken.min(6)))).await;
+                state.conflicts += 1;
+                sleep(Duration::from_millis(fastrand::u64(..1 << state.conflicts.min(6)))).await;
             }
         }
         Ok(())

@@ -61,7 +61,7 @@ impl Registrar {
     ) -> Result<bool, ZkError> {
         let is_there = tree.hosts.contains_key(&self.name)
             || tree.unreadable.contains_key(&join(HOSTS, &self.name));
-        let is_current = is_there && self.written.as_ref().is_some_and(|w| w.is_like(&wanted));
+        let is_current = is_there && self.written.as_ref().is_some_and(|w| w.is_close_to(&wanted));
         if is_current || self.next_try(now).is_some() {
             return Ok(false);
         }
@@ -105,7 +105,7 @@ impl Registrar {
                 _ => {}
             }
         }
-        layers.keep_registration(&self.name).await;
+        layers.store_registration(&self.name).await;
         Ok(())
     }
 }

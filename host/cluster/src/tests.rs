@@ -101,15 +101,15 @@ fn a_page_has_one_spelling() {
 }
 
 #[test]
-fn a_creeping_disk_is_no_news_and_a_lock_is() {
+fn a_small_change_of_disk_usage_needs_no_rewrite_and_a_lock_does() {
     let at = |ratio, disk_locked| Registration {
         disk_usage_ratio: Some(ratio),
         disk_locked,
         ..<_>::default()
     };
-    assert!(at(0.5, false).is_like(&at(0.509, false)));
-    assert!(!at(0.5, false).is_like(&at(0.52, false)));
-    assert!(!at(0.849, false).is_like(&at(0.85, true)));
+    assert!(at(0.5, false).is_close_to(&at(0.509, false)));
+    assert!(!at(0.5, false).is_close_to(&at(0.52, false)));
+    assert!(!at(0.849, false).is_close_to(&at(0.85, true)));
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::znodes::{LEDGER, LedgerHead, LedgerPage};
 /// Why a round was not stored.
 pub(super) enum CommitError {
     /// Another host wrote first.
-    Overtaken,
+    Conflict,
     /// The outcome is unknown. Deciding again settles it, since a name is reserved only once.
     Connection(ZkError),
     /// Trying again would not help.
@@ -28,7 +28,7 @@ pub(super) enum CommitError {
 impl From<ZkError> for CommitError {
     fn from(error: ZkError) -> Self {
         match error {
-            ZkError::BadVersion | ZkError::NodeExists | ZkError::NoNode => Self::Overtaken,
+            ZkError::BadVersion | ZkError::NodeExists | ZkError::NoNode => Self::Conflict,
             error if error.is_transient() => Self::Connection(error),
             error => Self::Refused(format!("cannot write the ledger: {error}")),
         }

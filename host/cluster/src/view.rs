@@ -32,7 +32,7 @@ pub(super) struct Report {
     pub(super) settings_zxid: i64,
     /// The first of the ids that several hosts claim, each with their names.
     pub(super) duplicates: Vec<(String, String)>,
-    pub(super) is_beside_fluss: bool,
+    pub(super) has_fluss: bool,
     pub(super) fluss_tables: usize,
     pub(super) skipped_count: usize,
     pub(super) skipped: Vec<String>,
@@ -90,15 +90,15 @@ impl View {
             text::printable(&format!("`{}`: {why}", join(root, path)), 1024)
         };
         let own = weir.unreadable.iter().map(|(path, why)| line(&options.weir_root, path, why));
-        let flusss = fluss.skipped().map(|(path, why)| line(&options.fluss_root, &path, why));
+        let of_fluss = fluss.skipped().map(|(path, why)| line(&options.fluss_root, &path, why));
         Report {
             hosts: Arc::clone(&self.hosts),
             settings_zxid: weir.settings_zxid,
             duplicates: self.duplicates.clone(),
-            is_beside_fluss: fluss.exists(),
+            has_fluss: fluss.exists(),
             fluss_tables: fluss.table_count(),
             skipped_count: weir.unreadable.len() + fluss.skipped_count(),
-            skipped: own.chain(flusss).take(LISTED).collect(),
+            skipped: own.chain(of_fluss).take(LISTED).collect(),
             ..Report::default()
         }
     }

@@ -15,7 +15,7 @@ pub(super) enum Cause {
         "it is not Flink checkpoint metadata: the magic number 4960672d is missing at offset 0; \
          give the file named `_metadata`, or its folder"
     )]
-    Foreign,
+    NotMetadata,
     #[error(
         "format version 1 at offset 4 is from Flink 1.2 or older, and Flink no longer reads it; \
          take a new savepoint with a later Flink"
@@ -39,7 +39,7 @@ pub(super) enum Cause {
         "it is cut short: it ends at offset {length}, but the field at offset {offset} needs more; \
          wait if it is still being written, or else copy it again"
     )]
-    Cut { offset: u64, length: u64 },
+    Truncated { offset: u64, length: u64 },
     #[error(
         "{what} {value} at offset {offset} is not valid: the file is damaged, or from a newer Flink"
     )]
@@ -52,8 +52,8 @@ pub(super) enum Cause {
 
 impl ReadError {
     /// Whether the file may only be unfinished.
-    pub(crate) fn is_cut(&self) -> bool {
-        matches!(*self.0, Cause::Cut { .. })
+    pub(crate) fn is_truncated(&self) -> bool {
+        matches!(*self.0, Cause::Truncated { .. })
     }
 
     /// The kind of the failure, if it lies with the filesystem and not with the bytes.

@@ -48,7 +48,7 @@ fn version(source: &mut Source) -> Result<u32> {
     // Byte by byte, so that a very short file of another kind is not taken for a cut one.
     for expected in MAGIC {
         if source.u8()? != expected {
-            return Err(Cause::Foreign.into());
+            return Err(Cause::NotMetadata.into());
         }
     }
     match source.i32()? {

@@ -40,7 +40,7 @@ pub(crate) struct JobKey {
 pub(crate) struct Search {
     pub(crate) found: Vec<Found>,
     /// The first place that could not be looked at, and why.
-    pub(crate) blind_spot: Option<String>,
+    pub(crate) first_error: Option<String>,
 }
 
 /// A path that leads to no `_metadata` file.
@@ -62,20 +62,20 @@ pub fn latest(path: &Path) -> Result<PathBuf, LocateError> {
         }
         Err(cause) => return Err(error(format!("cannot be read: {cause}"))),
     }
-    let Search { found, blind_spot } = search(path);
+    let Search { found, first_error } = search(path);
     // Checkpoints go by their numbers, and the last of them against savepoints by time.
     let checkpoint = found.iter().max_by_key(|file| file.order());
     let savepoints = found.iter().filter(|file| checkpoint_number(file.folder()).is_none());
     let Some(latest) = savepoints.chain(checkpoint).max_by_key(|file| file.modified_ms) else {
-        return Err(error(match blind_spot {
-            Some(blind_spot) => format!("cannot be searched: {blind_spot}"),
+        return Err(error(match first_error {
+            Some(first_error) => format!("cannot be searched: {first_error}"),
             None => {
                 "holds no finished `_metadata`: give a checkpoint, savepoint or job folder".into()
             }
         }));
     };
     let job = latest.job();
-    match found.iter().find(|file| !file.job().is_kin_of(&job)) {
+    match found.iter().find(|file| !file.job().is_same_job(&job)) {
         None => Ok(latest.path.clone()),
         Some(_) if path.join(FILE_NAME).is_file() => Ok(path.join(FILE_NAME)),
         Some(other) => Err(error(format!(
@@ -89,7 +89,7 @@ pub fn latest(path: &Path) -> Result<PathBuf, LocateError> {
 /// Whether the folders of two `_metadata` files show them to be of one job.
 pub fn are_of_one_job(one: &Path, other: &Path) -> bool {
     let job = |path: &Path| Found { path: path.to_owned(), bytes: 0, modified_ms: 0 }.job();
-    job(one).is_kin_of(&job(other))
+    job(one).is_same_job(&job(other))
 }
 
 /// Looks under `root`, but never into a snapshot's folder or a job's state, which can hold millions
@@ -99,7 +99,7 @@ pub(crate) fn search(root: &Path) -> Search {
     let mut entries_left = MAX_ENTRIES;
     let mut folders = VecDeque::from([(root.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop_front() {
-        let looked = Found::at(folder.join(FILE_NAME)).and_then(|file| {
+        let listed = Found::at(folder.join(FILE_NAME)).and_then(|file| {
             // A stray copy in any other folder must not hide the jobs below it.
             let is_leaf = is_snapshot(&folder) && (depth > 0 || file.is_some());
             search.found.extend(file);
@@ -108,12 +108,12 @@ pub(crate) fn search(root: &Path) -> Search {
             }
             subfolders(&folder, &mut entries_left)
         });
-        match looked {
+        match listed {
             Ok(subfolders) => folders.extend(subfolders.into_iter().map(|sub| (sub, depth + 1))),
             Err(error) if error.kind() == io::ErrorKind::NotFound && depth > 0 => {}
             Err(error) => {
                 search
-                    .blind_spot
+                    .first_error
                     .get_or_insert_with(|| format!("`{}`: {error}", text::path(&folder)));
             }
         }
@@ -158,7 +158,7 @@ fn is_snapshot(folder: &Path) -> bool {
 
 impl JobKey {
     /// Whether they are the same, or the checkpoints and the savepoints of one job in one folder.
-    fn is_kin_of(&self, other: &Self) -> bool {
+    fn is_same_job(&self, other: &Self) -> bool {
         self.folder == other.folder && self.id.get(..6) == other.id.get(..6)
     }
 }

@@ -91,7 +91,7 @@ impl<'a> Source<'a> {
     pub(super) fn count(&mut self, entry_bytes: u64) -> Result<u64> {
         let count = u64::from(self.natural("count")?);
         if count * entry_bytes > self.left() {
-            return Err(self.cut(self.offset() - 4));
+            return Err(self.truncated(self.offset() - 4));
         }
         Ok(count)
     }
@@ -134,7 +134,7 @@ impl<'a> Source<'a> {
     #[cold]
     fn seek(&mut self, count: u64) -> Result<()> {
         if count > self.left() {
-            return Err(self.cut(self.offset()));
+            return Err(self.truncated(self.offset()));
         }
         (self.base, self.next, self.filled) = (self.offset() + count, 0, 0);
         self.input.seek(SeekFrom::Start(self.base))?;
@@ -151,7 +151,7 @@ impl<'a> Source<'a> {
             match self.input.read(self.buffer.get_mut(self.filled..end).unwrap_or_default()) {
                 Ok(0) => {
                     let length = self.base + self.filled as u64;
-                    return Err(Cause::Cut { offset: self.base, length }.into());
+                    return Err(Cause::Truncated { offset: self.base, length }.into());
                 }
                 Ok(read) => self.filled += read,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -161,8 +161,8 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    fn cut(&self, offset: u64) -> ReadError {
-        Cause::Cut { offset, length: self.length }.into()
+    fn truncated(&self, offset: u64) -> ReadError {
+        Cause::Truncated { offset, length: self.length }.into()
     }
 }
 

@@ -61,7 +61,7 @@ impl States {
             // An inline stream travels whole, with the other states in it.
             union_bytes += source.offset() - start;
         }
-        Ok(Handle { header: self.share_out(data), union_bytes })
+        Ok(Handle { header: self.attribute(data), union_bytes })
     }
 
     /// Ends an operator, and gives its states with the largest first.
@@ -147,7 +147,7 @@ impl States {
     /// Each state runs to the start of the next, which need not be the next in the table. Gives
     /// what lies before the first.
     #[inline]
-    fn share_out(&mut self, data: Data) -> Share {
+    fn attribute(&mut self, data: Data) -> Share {
         if !self.starts.is_sorted() {
             self.starts.sort_unstable();
         }

@@ -245,7 +245,7 @@ fn tables_are_bounded() {
 }
 
 #[test]
-fn a_file_cut_anywhere_is_refused_as_cut_even_in_its_properties() {
+fn a_file_truncated_anywhere_is_refused_as_such_even_in_its_properties() {
     let (checkpoint, savepoint) = (
         sample("v6-flink2.3.0-union-files-checkpoint"),
         sample("v6-flink2.3.0-union-growth-savepoint-0"),
@@ -253,11 +253,11 @@ fn a_file_cut_anywhere_is_refused_as_cut_even_in_its_properties() {
     for (whole, from) in [(&checkpoint, 0), (&savepoint, savepoint.len() - 800)] {
         for length in from..whole.len() {
             let error = refusal(&whole[..length]);
-            assert!(error.is_cut(), "at {length}: {error}");
+            assert!(error.is_truncated(), "at {length}: {error}");
         }
     }
     let shrunk = parse(Cursor::new(&checkpoint[..100]), checkpoint.len() as u64);
-    assert!(shrunk.unwrap_err().is_cut());
+    assert!(shrunk.unwrap_err().is_truncated());
 }
 
 #[test]

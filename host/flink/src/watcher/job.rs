@@ -36,7 +36,7 @@ pub(super) struct Job {
     logged: &'static str,
     /// Scans in a row that found older files, but not `latest`.
     #[serde(skip)]
-    outlived: u32,
+    latest_missed: u32,
 }
 
 /// A file that has been read as it now is.
@@ -58,8 +58,9 @@ struct Problem {
 
 impl Job {
     pub(super) fn new(key: JobKey) -> Self {
-        let (files, latest, superseded, missed, verdict, logged, outlived) = Default::default();
-        Self { key, files, latest, superseded, missed, verdict, logged, outlived }
+        let (files, latest, superseded, missed, verdict, logged, latest_missed) =
+            Default::default();
+        Self { key, files, latest, superseded, missed, verdict, logged, latest_missed }
     }
 
     pub(super) fn set_verdict(&mut self, verdict: Verdict) {
@@ -80,7 +81,7 @@ impl Job {
         self.missed = 0;
         found.sort_by_key(|file| Reverse((file.modified_ms, file.order())));
         found.truncate(FILES_KEPT);
-        self.let_go_of_deleted(&found);
+        self.forget_deleted_latest(&found);
         let mut known = std::mem::take(&mut self.files);
         // What lies behind the files that were kept is old, and comes into view as they are deleted.
         let horizon_ms = known.get(FILES_KEPT - 1).map_or(0, |oldest| oldest.modified_ms);
@@ -117,7 +118,7 @@ impl Job {
                     Err(error) => {
                         file.problem = Some(Problem {
                             message: format!("`{}`: {error}", file.path),
-                            shown_from_ms: if error.is_cut() {
+                            shown_from_ms: if error.is_truncated() {
                                 now_ms.saturating_add(SETTLE_MS)
                             } else {
                                 0
@@ -133,15 +134,15 @@ impl Job {
     }
 
     /// An operator who deletes a bad savepoint leaves an older one as the latest, to be read again.
-    fn let_go_of_deleted(&mut self, found: &[Found]) {
-        let is_outlived = self.latest.as_ref().is_some_and(|latest| {
+    fn forget_deleted_latest(&mut self, found: &[Found]) {
+        let is_deleted = self.latest.as_ref().is_some_and(|latest| {
             let is_older = |file: &Found| {
                 file.modified_ms <= latest.size.at_ms && text::path(&file.path) != latest.path
             };
             found.iter().all(is_older)
         });
-        self.outlived = if is_outlived { self.outlived + 1 } else { 0 };
-        if self.outlived >= 2 && !self.superseded {
+        self.latest_missed = if is_deleted { self.latest_missed + 1 } else { 0 };
+        if self.latest_missed >= 2 && !self.superseded {
             (self.latest, self.verdict, self.files) = Default::default();
         }
     }

@@ -44,7 +44,7 @@ pub struct Checkpoints {
 }
 
 struct WatcherState {
-    guard: Arc<MetadataService>,
+    service: Arc<MetadataService>,
     policy: Policy<Metadata>,
     state: StateDir,
     verdicts_are_stale: AtomicBool,
@@ -60,12 +60,12 @@ struct View {
 
 impl Checkpoints {
     pub fn start(
-        guard: Arc<MetadataService>,
+        service: Arc<MetadataService>,
         policy: Policy<Metadata>,
         state: StateDir,
     ) -> Arc<Self> {
         let shared = WatcherState {
-            guard,
+            service,
             policy,
             state,
             verdicts_are_stale: false.into(),
@@ -102,7 +102,7 @@ impl Checkpoints {
     pub fn status(&self, builder: &mut StatusBuilder) -> Option<FlinkStatus> {
         let view = self.shared.view.lock().clone();
         let status =
-            view.seen_at(&self.shared.policy.settings(), clock::now(), clock::unix_ms())?;
+            view.status_at(&self.shared.policy.settings(), clock::now(), clock::unix_ms())?;
         status.report(builder);
         Some(status)
     }
@@ -117,7 +117,7 @@ impl WatcherState {
         loop {
             let wait = self.scan(&mut watcher);
             let is_due = clock::now().duration_since(stored_at) >= STORE_EVERY;
-            if watcher.has_news(is_due) {
+            if watcher.needs_store(is_due) {
                 self.store(&mut watcher);
                 stored_at = clock::now();
             }
@@ -125,7 +125,7 @@ impl WatcherState {
                 break;
             }
         }
-        if watcher.has_news(true) {
+        if watcher.needs_store(true) {
             self.store(&mut watcher);
         }
     }
@@ -137,7 +137,7 @@ impl WatcherState {
         }
         let settings = self.policy.settings();
         self.view.lock().scanning_since = Some(clock::now());
-        let status = watcher.scan(&settings, clock::unix_ms(), &|input| self.guard.ask(input));
+        let status = watcher.scan(&settings, clock::unix_ms(), &|input| self.service.ask(input));
         let wait =
             if status.dirs.is_empty() { Duration::MAX } else { settings.get(&keys::SCAN_INTERVAL) };
         *self.view.lock() = View { status, scanning_since: None };
@@ -151,7 +151,7 @@ impl WatcherState {
 
 impl View {
     /// Brings the last scan up to date with the clock and the settings.
-    fn seen_at(self, settings: &Settings, now: Instant, unix_ms: u64) -> Option<FlinkStatus> {
+    fn status_at(self, settings: &Settings, now: Instant, unix_ms: u64) -> Option<FlinkStatus> {
         let dirs = Some(settings.get(&keys::DIRS)).filter(|dirs| !dirs.is_empty())?;
         let Self { mut status, scanning_since } = self;
         let scanning_for = scanning_since.map(|since| now.saturating_duration_since(since));

@@ -30,7 +30,7 @@ pub(super) type Ask<'a> = &'a dyn Fn(&mut Input) -> Verdict;
 pub(super) struct Watcher {
     jobs: BTreeMap<JobKey, Job>,
     verdicts: Verdicts,
-    unstored: Unsaved,
+    unsaved: Unsaved,
 }
 
 /// What has happened since the jobs were last stored.
@@ -51,12 +51,12 @@ impl Watcher {
     }
 
     /// Whether to store now. A routine checkpoint can wait until storing is due.
-    pub(super) fn has_news(&self, is_due: bool) -> bool {
-        self.unstored >= if is_due { Unsaved::Snapshot } else { Unsaved::Job }
+    pub(super) fn needs_store(&self, is_due: bool) -> bool {
+        self.unsaved >= if is_due { Unsaved::Snapshot } else { Unsaved::Job }
     }
 
     pub(super) fn jobs_to_store(&mut self) -> Vec<&Job> {
-        self.unstored = Unsaved::Nothing;
+        self.unsaved = Unsaved::Nothing;
         self.jobs.values().collect()
     }
 
@@ -80,7 +80,7 @@ impl Watcher {
         }
         put_in_order(&mut fresh);
         for (key, snapshot) in fresh {
-            self.take(&key, snapshot, settings, ask);
+            self.add_snapshot(&key, snapshot, settings, ask);
         }
         for job in self.jobs.values_mut().filter(|job| job.verdict.is_none() && job.is_present()) {
             if let Some(latest) = &job.latest {
@@ -90,7 +90,7 @@ impl Watcher {
         self.drop_long_gone();
 
         let dirs =
-            dirs.iter().zip(searches).map(|(dir, search)| self.dir_status(dir, search.blind_spot));
+            dirs.iter().zip(searches).map(|(dir, search)| self.dir_status(dir, search.first_error));
         FlinkStatus {
             dirs: dirs.collect(),
             jobs: self.jobs.values().filter_map(|job| job.status(now_ms)).collect(),
@@ -100,13 +100,19 @@ impl Watcher {
         }
     }
 
-    fn take(&mut self, key: &JobKey, mut snapshot: Snapshot, settings: &Settings, ask: Ask) {
+    fn add_snapshot(
+        &mut self,
+        key: &JobKey,
+        mut snapshot: Snapshot,
+        settings: &Settings,
+        ask: Ask,
+    ) {
         let latest = self.jobs.get(key).and_then(|job| job.latest.as_ref());
         let is_late = latest.is_some_and(|latest| {
             snapshot.checkpoint_id < latest.checkpoint_id
                 && snapshot.size.at_ms <= latest.size.at_ms
         });
-        self.unstored = self.unstored.max(latest.map_or(Unsaved::Job, |_| Unsaved::Snapshot));
+        self.unsaved = self.unsaved.max(latest.map_or(Unsaved::Job, |_| Unsaved::Snapshot));
         match latest {
             Some(_) if is_late => {}
             Some(latest) => snapshot.follow(latest),
@@ -148,7 +154,7 @@ impl Watcher {
     }
 
     /// A folder is healthy only on evidence: an unmounted volume looks like an empty folder.
-    fn dir_status(&self, dir: &Path, blind_spot: Option<String>) -> DirStatus {
+    fn dir_status(&self, dir: &Path, first_error: Option<String>) -> DirStatus {
         let path = text::path(dir);
         let is_here = |job: &&Job| {
             job.is_present()
@@ -158,9 +164,9 @@ impl Watcher {
                     .is_some_and(|latest| Path::new(&latest.path).starts_with(&path))
         };
         let jobs = self.jobs.values().filter(is_here).count();
-        let problem = match blind_spot {
-            Some(blind_spot) => {
-                Some(format!("cannot read {blind_spot}; check the mount and its permissions"))
+        let problem = match first_error {
+            Some(first_error) => {
+                Some(format!("cannot read {first_error}; check the mount and its permissions"))
             }
             None if jobs == 0 => Some(format!(
                 "`{path}` holds no checkpoint or savepoint that can be read; check the path and the mount"

@@ -111,11 +111,11 @@ impl Snapshot {
     /// Whether `other` lies in the same folder, and has this one's largest part.
     pub(super) fn could_succeed(&self, other: &Self) -> bool {
         self.parts.first().is_some_and(|largest| largest.find_in(other).is_some())
-            && self.home() == other.home()
+            && self.flink_dir() == other.flink_dir()
     }
 
     /// The folder that Flink was given: the one above the snapshot's own, and above a job id.
-    fn home(&self) -> Option<&Path> {
+    fn flink_dir(&self) -> Option<&Path> {
         let parent = Path::new(&self.path).parent()?.parent()?;
         let name = parent.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let is_job_id = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());

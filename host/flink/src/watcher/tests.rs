@@ -29,7 +29,7 @@ fn parse(settings: &[(&str, &str)]) -> Arc<Settings> {
 struct Scene {
     dir: TempDir,
     settings: Arc<Settings>,
-    guard: Arc<MetadataService>,
+    service: Arc<MetadataService>,
     watcher: Watcher,
     now_ms: u64,
 }
@@ -39,12 +39,12 @@ impl Scene {
         let dir = TempDir::new().unwrap();
         let settings = parse(&[("weir.flink.dirs", dir.path().to_str().unwrap())]);
         let watch = tokio::sync::watch::channel(Arc::clone(&settings)).1;
-        let guard = MetadataService::new(
+        let service = MetadataService::new(
             Policy::load(&parse(&[]), None).unwrap(),
             watch,
             Refusals::default(),
         );
-        Self { dir, settings, guard, watcher: Watcher::default(), now_ms: 1_000 * HOUR_MS }
+        Self { dir, settings, service, watcher: Watcher::default(), now_ms: 1_000 * HOUR_MS }
     }
 
     /// Writes a file an hour after the one before.
@@ -66,7 +66,7 @@ impl Scene {
     }
 
     fn scan(&mut self) -> FlinkStatus {
-        self.watcher.scan(&self.settings, self.now_ms, &|input| self.guard.ask(input))
+        self.watcher.scan(&self.settings, self.now_ms, &|input| self.service.ask(input))
     }
 
     fn restart(&mut self) {
@@ -126,7 +126,7 @@ fn copies_with_meaningless_times_are_ordered_by_checkpoint_id() {
 }
 
 #[test]
-fn the_warning_outlasts_routine_checkpoints_deleted_jobs_and_restarts_until_it_is_fixed() {
+fn the_warning_survives_routine_checkpoints_deleted_jobs_and_restarts_until_it_is_fixed() {
     let mut scene = Scene::new();
     let mut id = 0;
     for (job, elements, expected) in
@@ -240,7 +240,7 @@ fn a_stray_copy_hides_no_job_below_it() {
 }
 
 #[test]
-fn a_file_being_written_is_awaited_and_one_that_stays_cut_is_unknown() {
+fn a_file_being_written_is_awaited_and_one_that_stays_truncated_is_unknown() {
     let mut scene = Scene::new();
     scene.checkpoint(1, 1, 10);
     let (folder, whole) = (format!("{:032x}/chk-2", 1), Out::union_checkpoint(2, 1, 10));
@@ -318,7 +318,7 @@ fn a_scan_that_hangs_makes_everything_unknown() {
     let start = clock::now();
     let view = View { status: scene.scan(), scanning_since: Some(start) };
     let after = |seconds| {
-        let status = view.clone().seen_at(
+        let status = view.clone().status_at(
             &scene.settings,
             start + Duration::from_secs(seconds),
             scene.now_ms + 1000 * seconds,

@@ -63,7 +63,7 @@ impl Fluss {
     /// The paths, below the root, of what does not count, each with the reason.
     pub fn skipped(&self) -> impl Iterator<Item = (String, &str)> {
         let unreadable = self.unreadable.iter().map(|(path, why)| (path.clone(), &**why));
-        unreadable.chain(self.tables.incomplete().map(|(path, lack)| (path, lack as &str)))
+        unreadable.chain(self.tables.incomplete().map(|(path, missing)| (path, missing as &str)))
     }
 
     pub fn skipped_count(&self) -> usize {

@@ -131,18 +131,18 @@ impl Tables {
             self.review_owner(id);
         }
         let assigned = || table.claimed.iter().map(|id| self.assignments.get(id));
-        let (buckets, lack) = match table.definition() {
+        let (buckets, missing) = match table.definition() {
             Ok((_, is_kv)) => (
                 if is_kv { assigned().flatten().sum() } else { 0 },
                 assigned().any(|buckets| buckets.is_none()).then_some("an assignment is missing"),
             ),
-            Err(lack) => (0, Some(lack)),
+            Err(missing) => (0, Some(missing)),
         };
         table.counted = buckets;
         if buckets > 0 {
             *self.in_use.entry(name.0.clone()).or_default() += buckets;
         }
-        self.incomplete.extend(lack.map(|lack| (name.clone(), lack)));
+        self.incomplete.extend(missing.map(|missing| (name.clone(), missing)));
     }
 
     fn review_owner(&mut self, id: AssignmentId) {

@@ -37,9 +37,9 @@ pub(super) struct RetentionController {
     due: Queue,
     election_due: bool,
     /// Whether it may have a znode among the candidates, as after a create whose reply was lost.
-    standing: bool,
+    may_be_candidate: bool,
     /// Whether it has gone to the back of the election's queue since the last tick.
-    gave_way: bool,
+    has_yielded: bool,
 }
 
 /// Keeps a fault that returns at once from becoming a busy loop.
@@ -66,8 +66,8 @@ impl RetentionController {
             state,
             due: Queue::default(),
             election_due: true,
-            standing: false,
-            gave_way: false,
+            may_be_candidate: false,
+            has_yielded: false,
         }
     }
 
@@ -76,7 +76,7 @@ impl RetentionController {
             let Err(error) = self.serve(session_id).await;
             // The cluster's own alert covers a lost connection.
             let message = format!("cannot watch the lake tables: {error}");
-            self.note_error((!error.is_transient()).then_some(message));
+            self.set_error((!error.is_transient()).then_some(message));
             self.state.lock().watching = false;
             self.set_role(if self.would_trim() { Role::Standby } else { Role::Observer });
             tokio::time::sleep(PAUSE).await;
@@ -140,7 +140,7 @@ impl RetentionController {
             table.on_tick(now);
             self.due.extend(table.is_worth_revisiting().then_some(table_id));
         }
-        (self.election_due, self.gave_way) = (true, false);
+        (self.election_due, self.has_yielded) = (true, false);
         let [shortest, longest] = TICKS;
         now + self.settings.get(&INTERVAL).clamp(shortest, longest)
     }
@@ -150,7 +150,7 @@ impl RetentionController {
             self.elect(session_id).await?;
         }
         match self.due.pop() {
-            Some(table_id) => self.look_at(table_id, session_id).await,
+            Some(table_id) => self.check_table(table_id, session_id).await,
             None => Ok(()),
         }
     }
@@ -165,12 +165,12 @@ impl RetentionController {
         let Trimmer { session, policy, limits, .. } = &self.trimmer;
         let elected = if self.would_trim() {
             let candidate = Candidate::new(policy.status().sha256, &self.settings, *limits);
-            self.standing = true;
-            let leads = election::stand(session, session_id, &candidate).await;
+            self.may_be_candidate = true;
+            let leads = election::enter(session, session_id, &candidate).await;
             leads.map(|leads| if leads { Role::Leader } else { Role::Standby })
-        } else if self.standing {
+        } else if self.may_be_candidate {
             let withdrawn = election::withdraw(session, session_id).await;
-            self.standing = withdrawn.is_err();
+            self.may_be_candidate = withdrawn.is_err();
             withdrawn.map(|()| Role::Observer)
         } else {
             Ok(Role::Observer)
@@ -178,11 +178,11 @@ impl RetentionController {
         match elected {
             Err(error) if error.is_transient() => return Err(error),
             Err(error) => {
-                self.note_error(Some(format!("cannot stand for election to trim: {error}")));
+                self.set_error(Some(format!("cannot stand for election to trim: {error}")));
                 self.set_role(Role::Standby);
             }
             Ok(role) => {
-                self.note_error(None);
+                self.set_error(None);
                 self.set_role(role);
             }
         }
@@ -207,7 +207,7 @@ impl RetentionController {
         Ok(hold.is_some())
     }
 
-    async fn look_at(&mut self, table_id: u64, session_id: i64) -> Result<(), ZkError> {
+    async fn check_table(&mut self, table_id: u64, session_id: i64) -> Result<(), ZkError> {
         let generation = self.trimmer.policy.status().generation;
         let session = &self.trimmer.session;
         let table_plan = match self.trimmer.table_plan(table_id).await {
@@ -296,7 +296,7 @@ impl RetentionController {
                     totals.failures += 1;
                 });
                 // Another host's archive or login may work.
-                if !std::mem::replace(&mut self.gave_way, true) {
+                if !std::mem::replace(&mut self.has_yielded, true) {
                     self.election_due = true;
                     let _ = election::withdraw(&self.trimmer.session, session_id).await;
                 }
@@ -331,7 +331,7 @@ impl RetentionController {
         }
     }
 
-    fn note_error(&self, error: Option<String>) {
+    fn set_error(&self, error: Option<String>) {
         let before = std::mem::replace(&mut self.state.lock().error, error.clone());
         if let Some(error) = error.filter(|error| before.as_ref() != Some(error)) {
             tracing::warn!("{error}");

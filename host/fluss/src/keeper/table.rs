@@ -13,11 +13,11 @@ use crate::trim::trimmer::{MAX_LOST_TRIMS, TrimMarker};
 
 #[derive(Debug)]
 pub(super) struct Table {
-    seen: Option<Seen>,
+    last_plan: Option<PlanSummary>,
     pub(super) progress: Option<Progress>,
     growth: Trend,
     /// The latest trim, until a commit has built on it or undone it.
-    unconfirmed: Option<Written>,
+    unconfirmed: Option<WrittenTrim>,
     lost_trims: u32,
     last_loss: Option<Instant>,
     /// Why the node cannot be read or planned for.
@@ -30,7 +30,7 @@ pub(super) struct Table {
 
 /// The gist of the latest survey.
 #[derive(Debug)]
-struct Seen {
+struct PlanSummary {
     bytes: u64,
     budget_bytes: u64,
     has_room: bool,
@@ -41,7 +41,7 @@ struct Seen {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Written {
+struct WrittenTrim {
     marker: TrimMarker,
     version: i32,
 }
@@ -54,7 +54,7 @@ const UNDO_WINDOW: Duration = Duration::from_secs(120);
 impl Default for Table {
     fn default() -> Self {
         Self {
-            seen: None,
+            last_plan: None,
             progress: None,
             growth: Trend::new(GROWTH_MEMORY),
             unconfirmed: None,
@@ -81,7 +81,7 @@ impl Table {
         self.progress = list.map(|list| Progress::of(list, self.progress));
         self.error = table_plan.fault();
         self.failure.take_if(|_| table_plan.to_trim().is_none());
-        self.seen = Some(Seen {
+        self.last_plan = Some(PlanSummary {
             bytes,
             budget_bytes,
             has_room: list.map_or(bytes < budget_bytes, |list| list.has_room(bytes, budget_bytes)),
@@ -109,8 +109,8 @@ impl Table {
     /// Lets time pass for a node that has not changed.
     pub(super) fn on_tick(&mut self, now: Instant) {
         self.awaits_tick = false;
-        if let Some(seen) = &self.seen {
-            self.growth.observe(now, seen.bytes as f64);
+        if let Some(plan) = &self.last_plan {
+            self.growth.observe(now, plan.bytes as f64);
         }
         let is_quiet = self.last_loss.is_some_and(|at| now.duration_since(at) > UNDO_WINDOW);
         if is_quiet && self.unconfirmed.is_some() {
@@ -121,7 +121,7 @@ impl Table {
     /// The plan for `list` was written over the node at `read_version`.
     pub(super) fn on_trim(&mut self, list: &List, read_version: i32) {
         let version = read_version.wrapping_add(1);
-        self.unconfirmed = TrimMarker::of(list).map(|marker| Written { marker, version });
+        self.unconfirmed = TrimMarker::of(list).map(|marker| WrittenTrim { marker, version });
         self.failure = None;
     }
 
@@ -137,17 +137,17 @@ impl Table {
     /// Whether another look could lead anywhere though the node has not changed. A single entry,
     /// which is all that most tables have, can never be dropped.
     pub(super) fn is_worth_revisiting(&self) -> bool {
-        self.error.is_some() || self.seen.as_ref().is_none_or(|seen| seen.entries > Some(1))
+        self.error.is_some() || self.last_plan.as_ref().is_none_or(|plan| plan.entries > Some(1))
     }
 
     pub(super) fn status(&self, id: u64, stall_commits: u64) -> TableStatus {
-        let seen = self.seen.as_ref();
-        let budget_bytes = seen.map_or(0, |seen| seen.budget_bytes);
+        let plan = self.last_plan.as_ref();
+        let budget_bytes = plan.map_or(0, |plan| plan.budget_bytes);
         let commits_since_readable = self.progress.map(|progress| progress.commits_behind);
         let stalled = commits_since_readable >= Some(stall_commits);
-        let health = match seen {
-            Some(seen) if !seen.has_room => Health::Critical,
-            Some(seen) if seen.bytes > warning_mark(budget_bytes) => Health::Warning,
+        let health = match plan {
+            Some(plan) if !plan.has_room => Health::Critical,
+            Some(plan) if plan.bytes > warning_mark(budget_bytes) => Health::Warning,
             _ if stalled || self.failure.is_some() => Health::Warning,
             _ if self.lost_trims >= MAX_LOST_TRIMS => Health::Warning,
             _ if self.error.is_some() => Health::Unknown,
@@ -156,17 +156,17 @@ impl Table {
         TableStatus {
             id,
             health,
-            bytes: seen.map(|seen| seen.bytes),
+            bytes: plan.map(|plan| plan.bytes),
             budget_bytes,
-            headroom_bytes: seen.map(|seen| budget_bytes.saturating_sub(seen.bytes)),
-            entries: seen.and_then(|seen| seen.entries),
+            headroom_bytes: plan.map(|plan| budget_bytes.saturating_sub(plan.bytes)),
+            entries: plan.and_then(|plan| plan.entries),
             growth_bytes_per_second: self.growth.per_second(),
             seconds_to_limit: self.growth.seconds_to(budget_bytes as f64),
-            readable_snapshot_id: seen.and_then(|seen| seen.readable_id).map(|id| id.to_string()),
+            readable_snapshot_id: plan.and_then(|plan| plan.readable_id).map(|id| id.to_string()),
             commits_since_readable,
             stalled,
-            would_drop: seen.map_or(0, |seen| seen.would_drop),
-            reason: seen.map(|seen| seen.reason.clone()).unwrap_or_default(),
+            would_drop: plan.map_or(0, |plan| plan.would_drop),
+            reason: plan.map(|plan| plan.reason.clone()).unwrap_or_default(),
             lost_trims: self.lost_trims,
             error: self.error.clone().or_else(|| self.failure.clone()),
         }

@@ -51,7 +51,7 @@ impl Scene {
         TablePlan::new(&self.policy, 7, Node { data: node(&self.entries), stat }, BUDGET)
     }
 
-    fn look(&mut self) -> bool {
+    fn observe(&mut self) -> bool {
         self.table.on_plan(self.now, &self.table_plan())
     }
 
@@ -59,7 +59,7 @@ impl Scene {
         self.entries.push(entry(self.next_id, readable));
         (self.next_id, self.version) = (self.next_id + 1, self.version + 1);
         self.now += Duration::from_secs(180);
-        self.look()
+        self.observe()
     }
 
     /// Gives the list that it trimmed.
@@ -69,7 +69,7 @@ impl Scene {
             list.plan.dropped().iter().rev().for_each(|&at| drop(self.entries.remove(at)));
             self.table.on_trim(list, self.version);
             self.version += 1;
-            assert!(!self.look());
+            assert!(!self.observe());
         }
         before
     }

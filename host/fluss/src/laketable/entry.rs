@@ -35,7 +35,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Whether Fluss takes it for readable, which it does for a `null` too.
-    pub(crate) fn looks_readable(&self) -> bool {
+    pub(crate) fn is_readable_to_fluss(&self) -> bool {
         self.readable_offsets.is_some()
     }
 

@@ -24,7 +24,8 @@ const UNUSUAL: &str = r#" { "note": "é],", "lake_snapshots" : [
 #[test]
 fn reads_exact_ids_flags_and_times() {
     let table = LakeTable::parse(UNUSUAL.as_bytes()).unwrap();
-    let facts = |e: &Entry<'_>| (e.snapshot_id, e.is_readable(), e.looks_readable(), e.unix_ms());
+    let facts =
+        |e: &Entry<'_>| (e.snapshot_id, e.is_readable(), e.is_readable_to_fluss(), e.unix_ms());
     assert_eq!(
         table.entries().iter().map(facts).collect::<Vec<_>>(),
         [((1 << 53) + 1, false, false, None), (-1, true, true, Some(17)), (-1, false, true, None)]

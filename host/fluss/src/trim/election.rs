@@ -44,7 +44,7 @@ fn path(session: &Session, session_id: i64) -> String {
 }
 
 /// Joins the queue or keeps its place there, and says whether this host is first.
-pub(crate) async fn stand(
+pub(crate) async fn enter(
     session: &Session,
     session_id: i64,
     candidate: &Candidate,

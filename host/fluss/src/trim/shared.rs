@@ -12,7 +12,7 @@ use crate::keys::MODE;
 /// Those that bear on a trim.
 pub async fn read(session: &Session) -> Result<Pairs, ZkError> {
     let mut pairs = session.shared_settings().await?;
-    pairs.retain(|key, _| bears_on_trims(key));
+    pairs.retain(|key, _| affects_trims(key));
     Ok(pairs)
 }
 
@@ -28,7 +28,7 @@ pub(crate) fn are_in_force(pairs: &Pairs, settings: &Settings) -> bool {
         both.is_some_and(|(own, wanted)| own.layer > Layer::Shared || own.value == wanted.value)
     };
     let mut shared =
-        own.iter().filter(|(key, own)| own.layer == Layer::Shared && bears_on_trims(key));
+        own.iter().filter(|(key, own)| own.layer == Layer::Shared && affects_trims(key));
     pairs.keys().all(has) && shared.all(|(key, _)| pairs.contains_key(key))
 }
 
@@ -39,7 +39,7 @@ pub(crate) async fn catch_up(session: &Session, settings: &mut SettingsWatch) {
     let _ = tokio::time::timeout(TIMEOUT, applied).await;
 }
 
-fn bears_on_trims(key: &str) -> bool {
+fn affects_trims(key: &str) -> bool {
     key.starts_with("weir.policy.retention.")
         || [MODE.name(), MAX_REQUEST.name(), MAX_REPLY.name()].contains(&key)
 }

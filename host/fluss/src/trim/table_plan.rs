@@ -110,7 +110,7 @@ pub fn plan(
     let entries = table.entries();
     // Fluss takes `"readable_offsets":null` for readable, so what it would need is kept too.
     let needed_by_fluss = [true, false]
-        .map(|readable| entries.iter().rposition(|entry| entry.looks_readable() == readable));
+        .map(|readable| entries.iter().rposition(|entry| entry.is_readable_to_fluss() == readable));
     let snapshots = entries.iter().enumerate().map(|(position, entry)| {
         Snapshot::new(entry.snapshot_id, table.bytes_at(position))
             .readable(entry.is_readable())

@@ -137,10 +137,10 @@ impl Trimmer {
         &self,
         work: impl FnOnce() -> Result<T, TrimError> + Send + 'static,
     ) -> Result<T, TrimError> {
-        let turn = Arc::clone(&self.archiving).try_acquire_owned();
-        let turn = turn.map_err(|_| TrimError::ArchiveHung)?;
+        let permit = Arc::clone(&self.archiving).try_acquire_owned();
+        let permit = permit.map_err(|_| TrimError::ArchiveHung)?;
         let working = blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             work()
         });
         tokio::time::timeout(ARCHIVE_WAIT, working).await.map_err(|_| TrimError::ArchiveHung)?
@@ -179,7 +179,7 @@ impl Archived {
         let plan = &table_plan.list.as_ref().map_err(Clone::clone)?.plan;
         let table = LakeTable::parse(&table_plan.node.data).map_err(UnplannedError::from)?;
         let (table_id, stat) = (table_plan.table_id, table_plan.node.stat);
-        let cut = TrimRecord {
+        let record = TrimRecord {
             fluss_root,
             table_id,
             table: &table,
@@ -189,7 +189,7 @@ impl Archived {
             dropped: plan.dropped(),
             reason: plan.reason(),
         };
-        let file = archive::store(archive_dir, &cut)?;
+        let file = archive::store(archive_dir, &record)?;
         Ok(Self { file, table_id, version: stat.version, trimmed: table.without(plan.dropped()) })
     }
 }

@@ -67,18 +67,18 @@ pub enum Mode {
 impl Session {
     /// A node's data, or `None` if there is no such node.
     pub async fn get(&self, path: &str) -> Result<Option<Node>, ZkError> {
-        let found = self.bounded(self.client()?.get_data(&self.full(path))).await;
+        let found = self.with_timeout(self.client()?.get_data(&self.full(path))).await;
         Ok(optional(found)?.map(|(data, stat)| Node { data, stat: Stat::of(stat) }))
     }
 
     /// A node's stat, or `None` if there is no such node.
     pub async fn exists(&self, path: &str) -> Result<Option<Stat>, ZkError> {
-        Ok(self.bounded(self.client()?.check_stat(&self.full(path))).await?.map(Stat::of))
+        Ok(self.with_timeout(self.client()?.check_stat(&self.full(path))).await?.map(Stat::of))
     }
 
     /// The names of a node's children in no order, or `None` if there is no such node.
     pub async fn children(&self, path: &str) -> Result<Option<Vec<String>>, ZkError> {
-        optional(self.bounded(self.client()?.list_children(&self.full(path))).await)
+        optional(self.with_timeout(self.client()?.list_children(&self.full(path))).await)
     }
 
     /// Waits until this connection's server has caught up with the leader. Every [`Watch`] then
@@ -86,15 +86,15 @@ impl Session {
     ///
     /// [`Watch`]: super::Watch
     pub async fn sync(&self) -> Result<(), ZkError> {
-        self.bounded(self.client()?.sync("/")).await
+        self.with_timeout(self.client()?.sync("/")).await
     }
 
     /// Creates a node, whose parent must exist.
     pub async fn create(&self, path: &str, data: &[u8], mode: Mode) -> Result<Stat, ZkError> {
-        self.fits(Op::Create { path, data, mode }.request_bytes(self.options()))?;
+        self.check_size(Op::Create { path, data, mode }.request_bytes(self.options()))?;
         let options = create_options(mode, self.options().protects(path));
         let (stat, _) =
-            self.bounded(self.client()?.create(&self.full(path), data, &options)).await?;
+            self.with_timeout(self.client()?.create(&self.full(path), data, &options)).await?;
         Ok(Stat::of(stat))
     }
 
@@ -108,25 +108,26 @@ impl Session {
             Some(("", _)) => Box::pin(self.create_all("/")).await?,
             Some((parent, _)) => Box::pin(self.create_all(parent)).await?,
         }
-        self.fits(
+        self.check_size(
             Op::Create { path, data: &[], mode: Mode::Persistent }.request_bytes(self.options()),
         )?;
         let options = create_options(Mode::Persistent, self.options().protects(path));
-        self.bounded(self.client()?.mkdir(&self.full(path), &options)).await
+        self.with_timeout(self.client()?.mkdir(&self.full(path), &options)).await
     }
 
     /// Replaces a node's data, if it is still at `version`.
     pub async fn set(&self, path: &str, data: &[u8], version: i32) -> Result<Stat, ZkError> {
-        self.fits(Op::Set { path, data, version }.request_bytes(self.options()))?;
-        let stat =
-            self.bounded(self.client()?.set_data(&self.full(path), data, Some(version))).await?;
+        self.check_size(Op::Set { path, data, version }.request_bytes(self.options()))?;
+        let stat = self
+            .with_timeout(self.client()?.set_data(&self.full(path), data, Some(version)))
+            .await?;
         Ok(Stat::of(stat))
     }
 
     /// Deletes a node, if it is still at `version` or none is given.
     pub async fn delete(&self, path: &str, version: Option<i32>) -> Result<(), ZkError> {
-        self.fits(Op::Delete { path, version }.request_bytes(self.options()))?;
-        self.bounded(self.client()?.delete(&self.full(path), version)).await
+        self.check_size(Op::Delete { path, version }.request_bytes(self.options()))?;
+        self.with_timeout(self.client()?.delete(&self.full(path), version)).await
     }
 
     pub(super) fn client(&self) -> Result<Arc<Client>, ZkError> {
@@ -137,13 +138,13 @@ impl Session {
         self.options().full_path(path)
     }
 
-    pub(super) fn fits(&self, bytes: u64) -> Result<(), ZkError> {
+    pub(super) fn check_size(&self, bytes: u64) -> Result<(), ZkError> {
         let limit = self.0.max_request.load(Ordering::Relaxed);
         if bytes > limit { Err(ZkError::TooLarge { bytes, limit }) } else { Ok(()) }
     }
 
     /// The client gives up on a silent server sooner. This catches one that only answers pings.
-    pub(super) async fn bounded<T>(
+    pub(super) async fn with_timeout<T>(
         &self,
         call: impl Future<Output = Result<T, zk::Error>>,
     ) -> Result<T, ZkError> {

@@ -16,7 +16,7 @@ pub enum Op<'a> {
 impl Session {
     /// Makes all of the writes or none.
     pub async fn multi(&self, ops: &[Op<'_>]) -> Result<(), ZkError> {
-        self.fits(multi_bytes(ops, self.options()))?;
+        self.check_size(multi_bytes(ops, self.options()))?;
         let client = self.client()?;
         let mut writer = client.new_multi_writer();
         for op in ops {
@@ -32,7 +32,7 @@ impl Session {
             added.map_err(ZkError::of)?;
         }
         let commit = writer.commit();
-        self.bounded(async { commit.await.map(drop).map_err(Into::into) }).await
+        self.with_timeout(async { commit.await.map(drop).map_err(Into::into) }).await
     }
 }
 

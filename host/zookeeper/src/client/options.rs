@@ -104,7 +104,7 @@ impl Options {
     pub(super) fn connector(&self) -> Result<Connector, ZkError> {
         let mut connector = Client::connector()
             .with_session_timeout(self.session_timeout)
-            .with_connection_timeout(LONGEST_SILENCE.min(self.session_timeout * 2 / 5))
+            .with_connection_timeout(MAX_CONNECTION_TIMEOUT.min(self.session_timeout * 2 / 5))
             .with_fail_eagerly();
         if let Some(Auth { sasl, login, password_file }) = &self.auth {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
@@ -139,7 +139,7 @@ impl Options {
 
 /// How long a member may leave a connect, a handshake or a ping unanswered before the next is
 /// tried. The client's own rule is two fifths of the session timeout, which can be minutes.
-const LONGEST_SILENCE: Duration = Duration::from_secs(6);
+const MAX_CONNECTION_TIMEOUT: Duration = Duration::from_secs(6);
 
 fn read(path: &Path) -> Result<String, ZkError> {
     const MAX_BYTES: u64 = 4 << 20;

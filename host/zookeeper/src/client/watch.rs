@@ -26,7 +26,7 @@ impl Session {
     /// Watches a node, which need not exist, and all below it. It needs ZooKeeper 3.6.
     pub async fn watch(&self, path: &str) -> Result<Watch, ZkError> {
         let mode = AddWatchMode::PersistentRecursive;
-        let watcher = self.bounded(self.client()?.watch(&self.full(path), mode)).await?;
+        let watcher = self.with_timeout(self.client()?.watch(&self.full(path), mode)).await?;
         Ok(Watch { watcher: Some(watcher), chroot: self.options().chroot().to_owned() })
     }
 }

@@ -125,25 +125,25 @@ struct ScannedZnode {
 async fn visit(session: &Session, path: &str) -> Result<ScannedZnode, ZkError> {
     let deadline = clock::now() + 2 * session.options().session_timeout;
     loop {
-        let mut visit = ScannedZnode::default();
-        match read(session, path, &mut visit).await {
-            Err(ZkError::NoAuth) => return Ok(ScannedZnode { denied: true, ..visit }),
+        let mut znode = ScannedZnode::default();
+        match read(session, path, &mut znode).await {
+            Err(ZkError::NoAuth) => return Ok(ScannedZnode { denied: true, ..znode }),
             Err(error) if error.is_transient() && clock::now() < deadline => {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
             Err(ZkError::Refused(why)) => {
                 return Err(ZkError::Refused(format!("`{}`: {why}", text::printable(path, 256))));
             }
-            outcome => return outcome.map(|()| visit),
+            outcome => return outcome.map(|()| znode),
         }
     }
 }
 
-async fn read(session: &Session, path: &str, visit: &mut ScannedZnode) -> Result<(), ZkError> {
+async fn read(session: &Session, path: &str, znode: &mut ScannedZnode) -> Result<(), ZkError> {
     let Some(stat) = session.exists(path).await? else { return Ok(()) };
-    visit.data_bytes = Some(stat.data_bytes);
+    znode.data_bytes = Some(stat.data_bytes);
     if stat.children > 0 {
-        visit.names = session.children(path).await?.unwrap_or_default();
+        znode.names = session.children(path).await?.unwrap_or_default();
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use rustix::fs::Access;
 use serde_json::value::RawValue;
 use weir_base::{clock, state};
 
-use super::{Archive, ArchiveError, Archived, Creation, VERSION};
+use super::{Archive, ArchiveError, ArchivedEntry, Creation, VERSION};
 use crate::laketable::history::History;
 use crate::laketable::{Fingerprint, LakeTable, path};
 
@@ -45,29 +45,32 @@ pub(crate) fn prepare(archive_dir: &Path) -> Result<(), ArchiveError> {
 /// none if earlier attempts at this trim have archived all of them.
 pub(crate) fn store(
     archive_dir: &Path,
-    cut: &TrimRecord<'_>,
+    record: &TrimRecord<'_>,
 ) -> Result<Option<PathBuf>, ArchiveError> {
     prepare(archive_dir)?;
     // Clusters that share an archive have tables of the same id.
     let mut folder = archive_dir.to_owned();
-    folder.extend(cut.fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | "..")));
-    folder.push(cut.table_id.to_string());
+    folder.extend(record.fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | "..")));
+    folder.push(record.table_id.to_string());
     let unwritable = |cause| ArchiveError::Write { path: folder.clone(), cause };
     create_durably(&folder).map_err(unwritable)?;
 
-    let order = cut.table.fingerprints();
-    let archived = already_archived(&files_in(&folder).map_err(unwritable)?, cut.created, &order);
-    let new: Vec<usize> = cut.dropped.iter().copied().filter(|at| !archived.contains(at)).collect();
+    let order = record.table.fingerprints();
+    let archived =
+        already_archived(&files_in(&folder).map_err(unwritable)?, record.created, &order);
+    let new: Vec<usize> =
+        record.dropped.iter().copied().filter(|at| !archived.contains(at)).collect();
     if new.is_empty() {
         // The earlier attempt may have been killed between its rename and this.
         return sync(&folder).map(|()| None).map_err(unwritable);
     }
 
     // The random part keeps two hosts that plan the same list from sharing a name.
-    let time = cut.modified_at.strftime("%Y%m%dT%H%M%S%.3fZ");
-    let (zxid, random) = (cut.modified_zxid, fastrand::u32(..));
+    let time = record.modified_at.strftime("%Y%m%dT%H%M%S%.3fZ");
+    let (zxid, random) = (record.modified_zxid, fastrand::u32(..));
     let file = folder.join(format!("{PREFIX}{time}-{zxid:016x}-{random:08x}{SUFFIX}"));
-    let json = describe(cut, &new, order).and_then(|archive| serde_json::to_vec_pretty(&archive));
+    let json =
+        describe(record, &new, order).and_then(|archive| serde_json::to_vec_pretty(&archive));
     let mut json = json.map_err(|error| unwritable(error.into()))?;
     json.push(b'\n');
     state::write_atomically(&file, &json).map_err(unwritable)?;
@@ -77,31 +80,32 @@ pub(crate) fn store(
 const PREFIX: &str = "trim-";
 const SUFFIX: &str = ".json";
 /// The most archives that one attempt at a trim loads.
-const LOOK_BACK: usize = 32;
+const MAX_ARCHIVES_LOADED: usize = 32;
 
 fn describe(
-    cut: &TrimRecord<'_>,
+    record: &TrimRecord<'_>,
     new: &[usize],
     order: Vec<Fingerprint>,
 ) -> serde_json::Result<Archive> {
-    let listed = cut.table.entries().iter().enumerate();
-    let kept = listed.clone().filter(|(at, _)| cut.dropped.binary_search(at).is_err());
+    let listed = record.table.entries().iter().enumerate();
+    let kept = listed.clone().filter(|(at, _)| record.dropped.binary_search(at).is_err());
     let mut named: HashSet<&str> = kept.flat_map(|(_, entry)| entry.offsets_files()).collect();
 
     let (mut entries, mut offsets_files) = (Vec::new(), Vec::new());
     for (position, entry) in listed.filter(|(at, _)| new.binary_search(at).is_ok()) {
-        entries.push(Archived { position, entry: RawValue::from_string(entry.text.to_owned())? });
+        entries
+            .push(ArchivedEntry { position, entry: RawValue::from_string(entry.text.to_owned())? });
         let left_behind = entry.offsets_files().filter(|file| named.insert(file));
         offsets_files.extend(left_behind.map(str::to_owned));
     }
     Ok(Archive {
         version: VERSION,
-        znode: path(cut.fluss_root, cut.table_id),
-        created: cut.created,
-        modified_at: cut.modified_at,
-        modified_zxid: cut.modified_zxid,
+        znode: path(record.fluss_root, record.table_id),
+        created: record.created,
+        modified_at: record.modified_at,
+        modified_zxid: record.modified_zxid,
         archived_at: clock::wall(),
-        reason: cut.reason.to_owned(),
+        reason: record.reason.to_owned(),
         entries,
         offsets_files,
         order,
@@ -118,15 +122,15 @@ fn already_archived(files: &[PathBuf], created: Creation, list: &[Fingerprint]) 
         dropped.any(|fingerprint| listed.contains(fingerprint))
     };
     let newest_first =
-        files.iter().rev().take(LOOK_BACK).map_while(|file| Archive::load(file).ok());
+        files.iter().rev().take(MAX_ARCHIVES_LOADED).map_while(|file| Archive::load(file).ok());
     let lost: Vec<Archive> =
         newest_first.filter(|archive| archive.created == created).take_while(was_lost).collect();
 
     let mut history = History::<()>::new();
     for archive in lost.iter().rev() {
-        history.absorb(&archive.order, |position| archive.entry_at(position).map(|_| None));
+        history.merge(&archive.order, |position| archive.entry_at(position).map(|_| None));
     }
-    history.absorb(list, |_| None);
+    history.merge(list, |_| None);
     history.archived_positions().collect()
 }
 

@@ -32,7 +32,7 @@ struct Archive {
     modified_zxid: i64,
     archived_at: Timestamp,
     reason: String,
-    entries: Vec<Archived>,
+    entries: Vec<ArchivedEntry>,
     /// The files that these entries point at and no kept entry does. Weir leaves them in place.
     offsets_files: Vec<String>,
     /// The whole list before the trim.
@@ -54,7 +54,7 @@ impl Creation {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Archived {
+struct ArchivedEntry {
     /// Its place in `order`.
     position: usize,
     entry: Box<RawValue>,
@@ -131,7 +131,7 @@ impl Archive {
         if !self.entries.is_sorted_by(|a, b| a.position < b.position) {
             return Err("the positions of its entries do not ascend".into());
         }
-        for Archived { position, entry } in &self.entries {
+        for ArchivedEntry { position, entry } in &self.entries {
             let fingerprint = Entry::parse(entry.get()).map(|entry| entry.fingerprint());
             if fingerprint.ok().is_none_or(|found| self.order.get(*position) != Some(&found)) {
                 return Err(format!("the entry at position {position} does not match `order`"));

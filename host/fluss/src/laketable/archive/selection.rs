@@ -64,11 +64,11 @@ impl Selection {
         let mut history = History::new();
         let is_own = |archive: &Archive| created.is_none_or(|own| archive.created == own);
         for (archive, chosen) in self.archives.iter().filter(|(archive, _)| is_own(archive)) {
-            history.absorb(&archive.order, |position| {
+            history.merge(&archive.order, |position| {
                 archive.entry_at(position).map(|text| chosen.then_some(text))
             });
         }
-        history.absorb(&table.fingerprints(), |_| None);
+        history.merge(&table.fingerprints(), |_| None);
         history
     }
 }

@@ -12,7 +12,7 @@ fn archive(
     data: &[u8],
     dropped: &[usize],
 ) -> Result<Option<PathBuf>, ArchiveError> {
-    let cut = TrimRecord {
+    let record = TrimRecord {
         fluss_root: "/prod/fluss",
         table_id: 7,
         table: &LakeTable::parse(data).unwrap(),
@@ -22,7 +22,7 @@ fn archive(
         dropped,
         reason: "too long",
     };
-    store(dir, &cut)
+    store(dir, &record)
 }
 
 fn ids_in(file: &Path) -> Vec<i64> {
@@ -51,7 +51,7 @@ fn a_retry_archives_only_what_is_new() {
 }
 
 #[test]
-fn a_long_run_of_failed_trims_looks_back_only_so_far_and_loses_nothing() {
+fn many_failed_trims_load_a_bounded_number_of_archives_and_lose_nothing() {
     let dir = tempfile::tempdir().unwrap();
     for last in 1..=34 {
         let dropped: Vec<_> = (0..last as usize).collect();

@@ -14,7 +14,7 @@ use super::Fingerprint;
 /// Every entry seen so far, the oldest first. An archived one can carry a `T`.
 #[derive(Debug)]
 pub struct History<T> {
-    slots: Vec<HistoryEntry<T>>,
+    entries: Vec<HistoryEntry<T>>,
 }
 
 #[derive(Debug)]
@@ -23,17 +23,17 @@ struct HistoryEntry<T> {
     /// Its position in the latest list, if it is there.
     position: Option<usize>,
     archived: bool,
-    load: Option<T>,
+    payload: Option<T>,
 }
 
 impl<T> History<T> {
     pub(crate) fn new() -> Self {
-        Self { slots: Vec::new() }
+        Self { entries: Vec::new() }
     }
 
     /// Merges in a later list, whose order is never changed. `archived` tells, for each position
     /// in turn, whether that entry went to an archive, and with what load.
-    pub(crate) fn absorb(
+    pub(crate) fn merge(
         &mut self,
         list: &[Fingerprint],
         mut archived: impl FnMut(usize) -> Option<Option<T>>,
@@ -44,26 +44,26 @@ impl<T> History<T> {
         let mut before = matches.iter().rev().flatten().next().map_or(0, |last| last + 1);
         let mut gone: Vec<Vec<HistoryEntry<T>>> = (0..=list.len()).map(|_| Vec::new()).collect();
         let mut known = HashMap::new();
-        for (slot, position) in self.slots.drain(..).zip(matches).rev() {
+        for (entry, position) in self.entries.drain(..).zip(matches).rev() {
             if let Some(position) = position {
                 before = before.min(position);
-                known.insert(position, slot);
+                known.insert(position, entry);
             } else if let Some(gap) = gone.get_mut(before) {
-                gap.push(HistoryEntry { position: None, ..slot });
+                gap.push(HistoryEntry { position: None, ..entry });
             }
         }
 
         for (position, gap) in gone.into_iter().enumerate() {
-            self.slots.extend(gap.into_iter().rev());
+            self.entries.extend(gap.into_iter().rev());
             let Some(&fingerprint) = list.get(position) else { break };
-            let new = HistoryEntry { fingerprint, position: None, archived: false, load: None };
-            let mut slot = known.remove(&position).unwrap_or(new);
-            slot.position = Some(position);
-            if let Some(load) = archived(position) {
-                slot.archived = true;
-                slot.load = slot.load.or(load);
+            let new = HistoryEntry { fingerprint, position: None, archived: false, payload: None };
+            let mut entry = known.remove(&position).unwrap_or(new);
+            entry.position = Some(position);
+            if let Some(payload) = archived(position) {
+                entry.archived = true;
+                entry.payload = entry.payload.or(payload);
             }
-            self.slots.push(slot);
+            self.entries.push(entry);
         }
     }
 
@@ -74,19 +74,19 @@ impl<T> History<T> {
         for (position, &fingerprint) in list.iter().enumerate() {
             copies.entry(fingerprint).or_default().0.push(position);
         }
-        for (index, slot) in self.slots.iter().enumerate() {
-            if let Some((_, slots)) = copies.get_mut(&slot.fingerprint) {
-                let listed = slot.position.is_some();
-                slots.push((listed && !slot.archived, listed, index));
+        for (index, entry) in self.entries.iter().enumerate() {
+            if let Some((_, entries)) = copies.get_mut(&entry.fingerprint) {
+                let listed = entry.position.is_some();
+                entries.push((listed && !entry.archived, listed, index));
             }
         }
 
-        let mut matches = vec![None; self.slots.len()];
-        for (positions, mut slots) in copies.into_values() {
-            slots.sort_unstable_by(|a, b| b.cmp(a));
-            slots.truncate(positions.len());
-            slots.sort_unstable_by_key(|&(_, _, index)| index);
-            for ((_, _, index), position) in slots.into_iter().zip(positions) {
+        let mut matches = vec![None; self.entries.len()];
+        for (positions, mut entries) in copies.into_values() {
+            entries.sort_unstable_by(|a, b| b.cmp(a));
+            entries.truncate(positions.len());
+            entries.sort_unstable_by_key(|&(_, _, index)| index);
+            for ((_, _, index), position) in entries.into_iter().zip(positions) {
                 if let Some(matched) = matches.get_mut(index) {
                     *matched = Some(position);
                 }
@@ -97,21 +97,24 @@ impl<T> History<T> {
 
     /// The positions in the latest list whose entries are in an archive, ascending.
     pub(crate) fn archived_positions(&self) -> impl Iterator<Item = usize> {
-        self.slots.iter().filter(|slot| slot.archived).filter_map(|slot| slot.position)
+        self.entries.iter().filter(|entry| entry.archived).filter_map(|entry| entry.position)
     }
 
     /// How many loads belong to entries that the latest list has.
     pub fn present(&self) -> usize {
-        self.slots.iter().filter(|slot| slot.position.is_some() && slot.load.is_some()).count()
+        self.entries
+            .iter()
+            .filter(|entry| entry.position.is_some() && entry.payload.is_some())
+            .count()
     }
 
     /// The other loads, each with the position in the latest list that it belongs before.
     pub fn absent(&self) -> Vec<(usize, &T)> {
         let (mut absent, mut next) = (Vec::new(), 0);
-        for slot in &self.slots {
-            match slot.position {
+        for entry in &self.entries {
+            match entry.position {
                 Some(position) => next = position + 1,
-                None => absent.extend(slot.load.as_ref().map(|load| (next, load))),
+                None => absent.extend(entry.payload.as_ref().map(|payload| (next, payload))),
             }
         }
         absent

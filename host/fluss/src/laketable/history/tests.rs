@@ -15,12 +15,12 @@ fn restore(trims: &[impl AsRef<str>], chosen: usize, node: &str) -> String {
     let mut history = History::new();
     for (index, trim) in trims.iter().enumerate() {
         let letters: Vec<char> = trim.as_ref().chars().collect();
-        history.absorb(&fingerprints(trim.as_ref()), |position| {
+        history.merge(&fingerprints(trim.as_ref()), |position| {
             let letter = letters[position];
             letter.is_uppercase().then(|| (index == chosen).then(|| letter.to_ascii_lowercase()))
         });
     }
-    history.absorb(&fingerprints(node), |_| None);
+    history.merge(&fingerprints(node), |_| None);
     let mut node = node.to_owned();
     for (position, &letter) in history.absent().into_iter().rev() {
         node.insert(position, letter);
