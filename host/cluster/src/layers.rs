@@ -62,15 +62,16 @@ pub(super) struct ClusterLayers {
     offered_shared: Pairs,
     /// The shared layer that is in force.
     accepted_shared: Pairs,
-    shared_error: Option<String>,
+    /// Why the shared layer is not in force.
+    pub(super) shared_error: Option<String>,
 }
 
 impl ClusterLayers {
     /// Puts the remembered layers in force. It blocks.
     pub(super) fn restore(live: LiveSettings, state: StateDir, options: &Options) -> Self {
         let stored = StoredLayers::load(&state, options);
-        let (offered_fluss, offered_shared) =
-            (stored.fluss.clone(), stored.shared.at(clock::wall()).pairs());
+        let offered_fluss = stored.fluss.clone();
+        let offered_shared = stored.shared.at(clock::wall()).pairs();
         // Status says so if either is refused.
         let _ = live.replace_layer(Layer::Fluss, offered_fluss.clone());
         let shared_error = live.replace_layer(Layer::Shared, offered_shared.clone()).err();
@@ -94,12 +95,10 @@ impl ClusterLayers {
         // The rest of Fluss's config can hold its secrets, which have no place in the state folder.
         let schema = self.live.current().schema();
         let is_read =
-            |(key, _): &(&String, _)| key.starts_with("weir.") || schema.find(key).is_some();
-        let fluss =
-            fluss.map(|all| all.iter().filter(is_read).map(|(k, v)| (k.clone(), v.clone())));
-        if let Some(pairs) =
-            fluss.map(Pairs::from_iter).filter(|pairs| *pairs != self.offered_fluss)
-        {
+            |(key, _): &(String, _)| key.starts_with("weir.") || schema.find(key).is_some();
+        let fluss: Option<Pairs> =
+            fluss.map(|all| all.clone().into_iter().filter(is_read).collect());
+        if let Some(pairs) = fluss.filter(|pairs| *pairs != self.offered_fluss) {
             self.offered_fluss = pairs.clone();
             self.offer(Layer::Fluss, pairs).await;
         }
@@ -121,7 +120,8 @@ impl ClusterLayers {
             stored.fluss.clone_from(&self.offered_fluss);
         }
         if self.live.refusal(Layer::Shared).is_none() {
-            (self.shared_error, stored.shared) = (None, self.shared.clone());
+            self.shared_error = None;
+            stored.shared.clone_from(&self.shared);
             self.accepted_shared.clone_from(&self.offered_shared);
         }
         self.store(stored).await;
@@ -142,11 +142,6 @@ impl ClusterLayers {
             }
         }
         self.shared_error = self.offer(Layer::Shared, wanted).await;
-    }
-
-    /// Why the shared layer is not in force.
-    pub(super) fn shared_error(&self) -> Option<&str> {
-        self.shared_error.as_deref()
     }
 
     /// Why this host's replica limit is laxer than the cluster's, if a refused layer would tighten

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use weir_base::{clock, text};
-use weir_guards::admission::batch;
-use weir_guards::admission::batch::{Usage, WriteLimit};
+use weir_guards::admission::batch::{self, Usage, WriteLimit};
 use weir_guards::admission::keys::{MEMORY_RESERVED, RESOURCES_INTERVAL};
 use weir_guards::admission::local_resources::LocalResources;
 use weir_guards::admission::queue::RequestQueue;
@@ -18,8 +17,7 @@ use weir_zookeeper::path::join;
 
 use crate::layers::ClusterLayers;
 use crate::registrar::Registrar;
-use crate::transaction;
-use crate::transaction::CommitError;
+use crate::transaction::{self, CommitError};
 use crate::view::{Report, View, catalog};
 use crate::znodes::{Registration, SETTINGS};
 
@@ -108,8 +106,8 @@ impl Member {
             conflicts: 0,
             ledger_fault: None,
         };
-        let (mut settings, mut disk) =
-            (self.local_resources.settings.clone(), self.local_resources.disk.clone());
+        let mut settings = self.local_resources.settings.clone();
+        let mut disk = self.local_resources.disk.clone();
         let mut local_server = self.local_resources.local_server.clone();
         loop {
             self.step(&mut state).await?;
@@ -182,11 +180,9 @@ impl Member {
         // A limit that an operator has turned off is not one to wait for.
         self.queue.blockers.awaiting_servers_until.take_if(|_| settings.get(&MEMORY_RESERVED) == 0);
 
-        let unreadable = weir
-            .unreadable
-            .get(SETTINGS)
-            .map(|why| format!("cannot use the shared settings: {why}"));
-        let error = unreadable.as_deref().or(self.layers.shared_error());
+        let unreadable = weir.unreadable.get(SETTINGS);
+        let unreadable = unreadable.map(|why| format!("cannot use the shared settings: {why}"));
+        let error = unreadable.as_deref().or(self.layers.shared_error.as_deref());
         let now = clock::now();
         let wanted = Registration {
             settings_zxid: weir.settings_zxid,
@@ -224,9 +220,12 @@ impl Member {
     fn publish(&self, state: &mut SessionState) {
         let SessionState { view, registrar, sweep_at, ledger_fault, .. } = state;
         let (ledger, catalog) = (&view.weir.tree.ledger, catalog(&view.fluss.tree));
-        let unregistered =
-            registrar.fault().map(|error| format!("cannot register this host: {error}"));
-        let unknown_id = self.local_resources.certain_server_id().filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
+        let unregistered = registrar
+            .refused
+            .as_ref()
+            .map(|(error, _)| format!("cannot register this host: {error}"));
+        let own_id = self.local_resources.certain_server_id();
+        let unknown_id = own_id.filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
             format!(
                 "no live server has this host's id, `{id}`, so its disk and memory count for none: \
                  start that server, or correct the id"

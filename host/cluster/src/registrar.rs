@@ -9,8 +9,7 @@ use weir_zookeeper::path::join;
 
 use crate::layers::ClusterLayers;
 use crate::tree::WeirTree;
-use crate::znodes;
-use crate::znodes::{HOSTS, Registration};
+use crate::znodes::{self, HOSTS, Registration};
 
 /// It lasts for one connection.
 pub(super) struct Registrar {
@@ -18,7 +17,7 @@ pub(super) struct Registrar {
     hostname: String,
     written: Option<Registration>,
     /// Why ZooKeeper refused the last write, and when.
-    refused: Option<(ZkError, Instant)>,
+    pub(super) refused: Option<(ZkError, Instant)>,
 }
 
 impl Registrar {
@@ -73,10 +72,6 @@ impl Registrar {
         Ok(self.written.is_some())
     }
 
-    pub(super) fn fault(&self) -> Option<&ZkError> {
-        self.refused.as_ref().map(|(error, _)| error)
-    }
-
     /// The wait before a refused write is tried again.
     pub(super) fn next_try(&self, now: Instant) -> Option<Duration> {
         let waited = now.saturating_duration_since(self.refused.as_ref()?.1);
@@ -99,11 +94,11 @@ impl Registrar {
         }
         // After a crash or an outage it would linger, as a duplicate, until its session timed out.
         // It goes last, so that the server is never missing from the capacity.
-        if let Some(previous) = layers.registration().filter(|&name| name != self.name) {
-            match session.delete(&join(&hosts, previous), None).await {
-                Err(error) if error.is_transient() => return Err(error),
-                _ => {}
-            }
+        if let Some(previous) = layers.registration().filter(|&name| name != self.name)
+            && let Err(error) = session.delete(&join(&hosts, previous), None).await
+            && error.is_transient()
+        {
+            return Err(error);
         }
         layers.store_registration(&self.name).await;
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use weir_base::text;
 use weir_engine::decision::admission::Server;
-use weir_fluss::catalog::{Fluss, Tag};
+use weir_fluss::catalog::{Fluss, TabletServer, Tag};
 use weir_guards::write::peers::PeerLock;
 
 use crate::tree::RegisteredHost;
@@ -38,18 +38,8 @@ impl<'a> Claims<'a> {
     /// outlive its server. Weir's registrations fill in what Fluss's leave out.
     pub(super) fn servers(&self, fluss: &Fluss) -> Vec<Server> {
         let mut servers: Vec<_> = match fluss.servers() {
-            None => self.0.keys().map(|id| self.server(id)).collect(),
-            Some(registered) => registered
-                .map(|(id, registered)| {
-                    let own = self.server(id);
-                    Server {
-                        rack: registered.rack.clone(),
-                        memory_bytes: registered.memory_bytes().or(own.memory_bytes),
-                        cpu_cores: registered.cpu_cores().or(own.cpu_cores),
-                        ..own
-                    }
-                })
-                .collect(),
+            None => self.0.keys().map(|id| self.server(id, &TabletServer::default())).collect(),
+            Some(live) => live.map(|(id, in_fluss)| self.server(id, in_fluss)).collect(),
         };
         servers.retain_mut(|server| {
             let tag = fluss.tag(&server.id);
@@ -76,24 +66,21 @@ impl<'a> Claims<'a> {
 
     /// Each id that several hosts claim, with their names.
     pub(super) fn duplicates(&self) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
-        let names = |hosts: &[&'a RegisteredHost]| {
-            hosts.iter().map(|h| &*h.registration.hostname).collect()
-        };
-        self.0
-            .iter()
-            .filter(|(_, hosts)| hosts.len() > 1)
-            .map(move |(&id, hosts)| (id, names(hosts)))
+        let duplicated = self.0.iter().filter(|(_, hosts)| hosts.len() > 1);
+        duplicated
+            .map(|(&id, hosts)| (id, hosts.iter().map(|h| &*h.registration.hostname).collect()))
     }
 
     /// Of two hosts with one id, the older is most often what a crash has left behind.
-    fn server(&self, id: &str) -> Server {
+    fn server(&self, id: &str, in_fluss: &TabletServer) -> Server {
         let newest = self.0.get(id).and_then(|hosts| hosts.last());
         let Registration { memory_bytes, cpu_cores, disk_usage_ratio, disk_locked, .. } =
             newest.map(|host| host.registration.clone()).unwrap_or_default();
         Server {
             id: id.to_owned(),
-            memory_bytes: memory_bytes.filter(|&bytes| bytes > 0),
-            cpu_cores,
+            rack: in_fluss.rack.clone(),
+            memory_bytes: in_fluss.memory_bytes().or(memory_bytes.filter(|&bytes| bytes > 0)),
+            cpu_cores: in_fluss.cpu_cores().or(cpu_cores),
             disk_usage_ratio,
             disk_locked,
             ..Server::default()

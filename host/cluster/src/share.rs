@@ -107,16 +107,14 @@ impl Cluster {
 
     /// The znode's new content, if this host would apply it.
     async fn edited(&self, mut settings: Overrides, edit: &Edit) -> Result<Vec<u8>, ShareError> {
+        let schema = self.live.current().schema();
         for key in edit.unset.iter().filter(|key| !settings.holds(key)) {
-            self.live
-                .current()
-                .schema()
-                .require(key)
-                .map_err(|why| Origin::from(Layer::Default).error(key, &why))?;
+            schema.require(key).map_err(|why| Origin::from(Layer::Default).error(key, &why))?;
         }
         let wall = clock::wall();
-        let (live, earlier, only_unsets) =
-            (self.live.clone(), settings.clone(), edit.set.is_empty());
+        let live = self.live.clone();
+        let earlier = settings.clone();
+        let only_unsets = edit.set.is_empty();
         settings = settings.at(wall);
         settings.apply(edit, wall);
         let edited = settings.clone();
@@ -138,9 +136,7 @@ impl Cluster {
                 _ => Ok(()),
             })
         });
-        validated
-            .await
-            .map_err(|_| ShareError::Unavailable("the host is stopping".to_owned()))??;
+        validated.await.map_err(|_| ShareError::Unavailable("the host is stopping".into()))??;
 
         let data = znodes::encode(&settings);
         let limit =

@@ -8,8 +8,7 @@ use weir_zookeeper::client::{Node, Reading, Stat, Tree};
 
 use crate::servers::Claims;
 use crate::tree::WeirTree;
-use crate::znodes;
-use crate::znodes::Registration;
+use crate::znodes::{self, Registration};
 
 fn tree_of<T: Tree>(znodes: &[(&str, &str)]) -> T {
     let mut tree = T::default();
@@ -129,10 +128,8 @@ fn a_temporary_value_hides_a_lasting_one_until_its_time() {
         r#"{"version":1,"lasting":{"k":"lasting"},"lapsing":{"k":{"value":"brief","until":"1970-01-01T00:01:00Z"}}}"#
     );
     let mut shared: Overrides = znodes::decode(&stored).unwrap();
-    assert_eq!(
-        [&shared.at(at(59)).pairs()["k"], &shared.at(at(60)).pairs()["k"]],
-        ["brief", "lasting"]
-    );
+    assert_eq!(shared.at(at(59)).pairs()["k"], "brief");
+    assert_eq!(shared.at(at(60)).pairs()["k"], "lasting");
     assert_eq!(shared.at(at(59)).expiries()["k"], at(60));
     shared.apply(&Edit { unset: vec!["k".into()], ..<_>::default() }, at(1));
     assert_eq!(shared, Overrides::default());

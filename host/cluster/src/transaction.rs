@@ -12,8 +12,7 @@ use weir_zookeeper::keys::{max_reply, max_request};
 use weir_zookeeper::path::join;
 
 use crate::tree::WeirTree;
-use crate::znodes;
-use crate::znodes::{LEDGER, LedgerHead, LedgerPage};
+use crate::znodes::{self, LEDGER, LedgerHead, LedgerPage};
 
 /// Why a round was not stored.
 pub(super) enum CommitError {
@@ -87,7 +86,7 @@ pub(super) fn write_limit(options: &Options, settings: &Settings) -> WriteLimit 
     // A step's header, lengths, ACL and version, the page's own JSON, or else a reply's stat.
     const FRAMING: u64 = 128;
     let page_overhead = options.full_path(&options.weir_root).len() as u64 + FRAMING;
-    let limit = max_request(&settings).min(max_reply(&settings));
+    let limit = max_request(settings).min(max_reply(settings));
     // The ledger's head is written too.
     WriteLimit { bytes: limit.saturating_sub(page_overhead), page_overhead }
 }

@@ -9,8 +9,7 @@ use weir_guards::admission::ledger::Ledger;
 use weir_zookeeper::client::{Interest, Reading, Tree};
 use weir_zookeeper::path::below;
 
-use crate::znodes;
-use crate::znodes::{HOSTS, LEDGER, LedgerPage, Registration, SETTINGS};
+use crate::znodes::{self, HOSTS, LEDGER, LedgerPage, Registration, SETTINGS};
 
 pub(super) struct WeirTree {
     /// By the name of their znodes.
@@ -82,11 +81,8 @@ impl Tree for WeirTree {
         let stat = if let Reading::Present(node) = &reading { Some(node.stat) } else { None };
         if let Some(number) = znodes::page_number(path) {
             let page = self.parse::<LedgerPage<_>>(path, &reading, znodes::decode);
-            self.ledger.load(
-                number,
-                page.map(|p| p.reservations).unwrap_or_default(),
-                clock::now(),
-            );
+            let reservations = page.map(|page| page.reservations).unwrap_or_default();
+            self.ledger.load(number, reservations, clock::now());
             self.page_versions.remove(&number);
             self.page_versions.extend(stat.map(|stat| (number, stat.version)));
         } else if let Some((HOSTS, name)) = path.split_once('/') {

@@ -7,6 +7,8 @@ use weir_base::settings::kind::{Kind, List, Optional, Path, Positive, Size, Text
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::text::quoted;
 
+use crate::size::DEFAULT_LIMIT;
+
 keys! {
     /// The ensemble, as `HOST:PORT,HOST:PORT/chroot`, or `none` to stand alone. By default the
     /// proxy's members, else `zookeeper.address`. A missing chroot is created.
@@ -44,9 +46,6 @@ keys! {
     /// That certificate's unencrypted PEM key.
     TLS_KEY_FILE: Optional<Path> = "weir.zookeeper.tls.key-file", restart();
 }
-
-/// ZooKeeper's default `jute.maxbuffer`.
-pub const DEFAULT_MAX_BUFFER: u64 = 1_048_575;
 
 /// A value of `jute.maxbuffer`. One that lacks its unit would refuse every write, the one that
 /// mends it included.
@@ -120,12 +119,12 @@ pub fn weir_root(settings: &Settings) -> String {
 
 /// The servers' `jute.maxbuffer`, or else ZooKeeper's default.
 pub fn max_request(settings: &Settings) -> u64 {
-    settings.get(&MAX_REQUEST).unwrap_or(DEFAULT_MAX_BUFFER)
+    settings.get(&MAX_REQUEST).unwrap_or(DEFAULT_LIMIT)
 }
 
 /// The readers' `jute.maxbuffer`, or else ZooKeeper's default.
 pub fn max_reply(settings: &Settings) -> u64 {
-    settings.get(&MAX_REPLY).unwrap_or(DEFAULT_MAX_BUFFER)
+    settings.get(&MAX_REPLY).unwrap_or(DEFAULT_LIMIT)
 }
 
 /// A connect string's members, and its chroot or nothing.
@@ -137,8 +136,8 @@ pub fn split_chroot(address: &str) -> (&str, &str) {
 /// The rules between these keys.
 pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), SettingsError> {
     for key in [MAX_REQUEST, MAX_REPLY] {
-        if settings.get(&key).is_some_and(|bytes| bytes < DEFAULT_MAX_BUFFER / 16) {
-            let why = format!("this is far below ZooKeeper's {DEFAULT_MAX_BUFFER}: check its unit");
+        if settings.get(&key).is_some_and(|bytes| bytes < DEFAULT_LIMIT / 16) {
+            let why = format!("this is far below ZooKeeper's {DEFAULT_LIMIT}: check its unit");
             warnings.push(settings.warning_at(key.name(), why));
         }
     }
@@ -156,15 +155,13 @@ fn check_address(address: &str) -> Result<(), String> {
     if address.is_empty() {
         return Ok(());
     }
-    let wrong = || {
-        let fix = "write HOST:PORT,HOST:PORT, with any /chroot once at the end";
-        Err(format!("{} is no ZooKeeper address: {fix}", quoted(address)))
-    };
     let (members, chroot) = split_chroot(address);
-    if !members.split(',').all(is_member) || chroot.contains(',') {
-        return wrong();
+    let is_well_formed = members.split(',').all(is_member) && !chroot.contains(',');
+    if is_well_formed && (chroot.is_empty() || Znode::read(chroot)? == chroot) {
+        return Ok(());
     }
-    if chroot.is_empty() || Znode::read(chroot)? == chroot { Ok(()) } else { wrong() }
+    let fix = "write HOST:PORT,HOST:PORT, with any /chroot once at the end";
+    Err(format!("{} is no ZooKeeper address: {fix}", quoted(address)))
 }
 
 /// A host name, an IPv4 address or a bracketed IPv6 one, with or without a port.

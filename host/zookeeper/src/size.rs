@@ -3,7 +3,7 @@
 //! Paths count in UTF-8 bytes, with any chroot.
 
 /// `jute.maxbuffer` where nobody has set it, on servers and in the Java client.
-pub const DEFAULT_LIMIT: u64 = crate::keys::DEFAULT_MAX_BUFFER;
+pub const DEFAULT_LIMIT: u64 = 1_048_575;
 
 /// The xid and the opcode.
 pub(crate) const REQUEST_HEADER: u64 = 8;

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use weir_base::format;
-use weir_base::format::DecodeError;
+use weir_base::format::{self, DecodeError};
 
 /// The znode with what `weir config set` has given to all hosts.
 pub const SETTINGS: &str = "settings";

@@ -86,4 +86,4 @@ impl From<io::Error> for ReadError {
     }
 }
 
-pub(super) type Result<T> = std::result::Result<T, ReadError>;
+pub(super) type Result<T, E = ReadError> = std::result::Result<T, E>;

@@ -18,7 +18,7 @@ const FILE_NAME: &str = "_metadata";
 /// Levels below the given folder, which leaves room for a folder per team and per application.
 const MAX_DEPTH: usize = 5;
 /// Folder entries that one search looks at.
-pub(crate) const MAX_ENTRIES: usize = 200_000;
+const MAX_ENTRIES: usize = 200_000;
 
 /// A file as it was when it was found. One that is written again is another.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(crate) struct Found {
 }
 
 /// The snapshots that one job left in one place. Jobs in different places can share an id.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct JobKey {
     /// The job's id, as far as the folder's name gives it, or else that name.
     pub(crate) id: String,
@@ -111,11 +111,8 @@ pub(crate) fn search(root: &Path) -> Search {
         match listed {
             Ok(subfolders) => folders.extend(subfolders.into_iter().map(|sub| (sub, depth + 1))),
             Err(error) if error.kind() == io::ErrorKind::NotFound && depth > 0 => {}
-            Err(error) => {
-                search
-                    .first_error
-                    .get_or_insert_with(|| format!("`{}`: {error}", text::path(&folder)));
-            }
+            Err(_) if search.first_error.is_some() => {}
+            Err(error) => search.first_error = Some(format!("`{}`: {error}", text::path(&folder))),
         }
     }
     search
@@ -136,10 +133,8 @@ fn subfolders(folder: &Path, entries_left: &mut usize) -> io::Result<Vec<PathBuf
         if is_state || name.starts_with('.') || name == "lost+found" {
             continue;
         }
-        if entry
-            .file_type()
-            .is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && entry.path().is_dir())
-        {
+        let Ok(kind) = entry.file_type() else { continue };
+        if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
             subfolders.push(entry.path());
         }
     }
@@ -148,8 +143,11 @@ fn subfolders(folder: &Path, entries_left: &mut usize) -> io::Result<Vec<PathBuf
 
 /// Tells Flink's own `shared` from a team's folder of that name.
 fn holds_a_job(folder: &Path) -> bool {
+    is_named_as_job(folder) || ["shared", "taskowned"].iter().all(|sub| folder.join(sub).is_dir())
+}
+
+pub(crate) fn is_named_as_job(folder: &Path) -> bool {
     is_hex(name_of(folder), 32)
-        || ["shared", "taskowned"].iter().all(|sub| folder.join(sub).is_dir())
 }
 
 fn is_snapshot(folder: &Path) -> bool {

@@ -18,10 +18,9 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::{Read, Seek};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
 use std::path::Path;
-use std::{fs, io};
 
 pub use error::ReadError;
 pub use parts::StatePart;
@@ -50,7 +49,7 @@ pub(crate) fn parse(input: impl Read + Seek, length: u64) -> Result<Report, Read
 /// If the reader accepts them but does not account for each.
 #[cfg(any(test, feature = "testing"))]
 pub fn fuzz(data: &[u8]) {
-    let Ok(report) = parse(std::io::Cursor::new(data), data.len() as u64) else {
+    let Ok(report) = parse(io::Cursor::new(data), data.len() as u64) else {
         return;
     };
     let parts: u64 = report.parts().iter().map(|part| part.share.bytes).sum();

@@ -22,22 +22,20 @@ impl Report {
     pub fn parts(&self) -> Vec<StatePart<'_>> {
         let mut parts = Vec::new();
         for operator in &self.operators {
-            let named =
-                operator.states.iter().map(|state| (state.mode.name(), Some(state), state.share));
-            let sections = [
-                ("keyed", None, operator.keyed),
-                ("channel", None, operator.channel),
-                ("coordinator", None, operator.coordinator),
-                ("overhead", None, operator.overhead),
-            ];
-            let own = named.chain(sections).filter(|(_, _, share)| share.bytes > 0);
-            parts.extend(own.map(|(kind, state, share)| StatePart {
-                operator,
-                kind,
-                state,
-                share,
-            }));
+            for state in &operator.states {
+                let kind = state.mode.name();
+                parts.push(StatePart { operator, kind, state: Some(state), share: state.share });
+            }
+            for (kind, share) in [
+                ("keyed", operator.keyed),
+                ("channel", operator.channel),
+                ("coordinator", operator.coordinator),
+                ("overhead", operator.overhead),
+            ] {
+                parts.push(StatePart { operator, kind, state: None, share });
+            }
         }
+        parts.retain(|part| part.share.bytes > 0);
         parts.sort_by_key(|part| Reverse(part.share.bytes));
         parts
     }

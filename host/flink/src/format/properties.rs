@@ -61,7 +61,7 @@ impl From<ReadError> for Stop {
 }
 
 impl Walk<'_, '_> {
-    fn value(&mut self) -> std::result::Result<(), Stop> {
+    fn value(&mut self) -> Result<(), Stop> {
         match self.tag()? {
             NULL => {}
             REFERENCE => self.source.skip(4)?,
@@ -87,7 +87,7 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    fn class(&mut self) -> std::result::Result<Fields, Stop> {
+    fn class(&mut self) -> Result<Fields, Stop> {
         match self.tag()? {
             NULL => Ok(Fields::new()),
             REFERENCE => {
@@ -99,7 +99,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn new_class(&mut self) -> std::result::Result<Fields, Stop> {
+    fn new_class(&mut self) -> Result<Fields, Stop> {
         match self.source.string()? {
             name if name.ends_with(b".SavepointType") => self.kind = Some(Kind::Savepoint),
             name if name.ends_with(b".CheckpointType") => self.kind = Some(Kind::Checkpoint),
@@ -138,7 +138,7 @@ impl Walk<'_, '_> {
     }
 
     /// Every step reads a tag, so counting them bounds depth, time and memory at once.
-    fn tag(&mut self) -> std::result::Result<u8, Stop> {
+    fn tag(&mut self) -> Result<u8, Stop> {
         self.steps += 1;
         if self.steps > MAX_STEPS {
             return Err(Stop::Unfamiliar);

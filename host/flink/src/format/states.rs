@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::error::{ReadError, Result};
-use super::handles::Data;
-use super::source::Source;
-use super::{Mode, Share, State, handles, source};
+use super::handles::{self, Data};
+use super::source::{self, Source};
+use super::{Mode, Share, State};
 
 /// With the limit on operators, these bound the memory that any file can take.
 const MAX_STATES: usize = 100_000;

@@ -18,17 +18,12 @@ impl Out {
     }
 
     /// A file of version 3 whose one operator has one union state, with its data in a file.
-    pub(crate) fn union_checkpoint(checkpoint_id: i64, operator: u8, elements: usize) -> Vec<u8> {
+    pub(crate) fn union_checkpoint(checkpoint_id: i64, elements: usize) -> Vec<u8> {
         let offsets: Vec<_> = (0..elements as i64).map(|element| 8 * element).collect();
-        let handle = Self::default()
-            .u8(4)
-            .i32(1)
-            .state(b"offsets", 1, &offsets)
-            .file_stream(8 * elements as i64);
-        Self::file(3, checkpoint_id, 1)
-            .operator(operator, 1)
-            .subtask(Some(&handle), &Self::default().u8(0))
-            .0
+        let table = Self::default().u8(4).i32(1).state(b"offsets", 1, &offsets);
+        let handle = table.file_stream(8 * elements as i64);
+        let file = Self::file(3, checkpoint_id, 1).operator(1, 1);
+        file.subtask(Some(&handle), &Self::default().u8(0)).0
     }
 
     /// The start of an operator before version 5, with no coordinator.

@@ -34,6 +34,13 @@ fn share(bytes: usize, inline_bytes: u64, referenced_bytes: u64) -> Share {
     Share { bytes: bytes as u64, inline_bytes, referenced_bytes }
 }
 
+fn assert_keyed(handle: &Out, inline: u64, referenced: u64) {
+    let report = report(&with_keyed(handle));
+    let expected = share(handle.0.len(), inline, referenced);
+    assert_eq!(report.operators[0].keyed, expected, "code {}", handle.0[0]);
+    assert_eq!(report.trailing_bytes, 0);
+}
+
 #[test]
 fn two_hundred_longs_are_1600_bytes_inline_in_files_and_in_merged_files() {
     for (name, inline, referenced) in [
@@ -94,10 +101,7 @@ fn every_stream_code_is_read() {
         (out().u8(16), 0, 0),
     ] {
         let handle = out().u8(3).i32(0).i32(0).bytes(&stream.0);
-        assert_eq!(
-            report(&with_keyed(&handle)).operators[0].keyed,
-            share(handle.0.len(), inline, referenced)
-        );
+        assert_keyed(&handle, inline, referenced);
     }
 }
 
@@ -128,14 +132,7 @@ fn every_keyed_code_is_read() {
         (changes(10), 0, 30),
         (changes(13).string(b"filesystem"), 0, 30),
     ] {
-        let report = report(&with_keyed(&handle));
-        assert_eq!(
-            report.operators[0].keyed,
-            share(handle.0.len(), inline, referenced),
-            "code {}",
-            handle.0[0]
-        );
-        assert_eq!(report.trailing_bytes, 0);
+        assert_keyed(&handle, inline, referenced);
     }
 }
 
@@ -147,32 +144,19 @@ fn every_channel_code_is_read_and_a_shared_file_counts_once() {
     let subtask =
         Out::file(6, 1, 1).string(b"").string(b"").operator(1, 1).i32(0).i32(0).i32(0).u8(0).u8(0);
     let file = |inputs: &Out| {
-        subtask
-            .clone()
-            .i32(2)
-            .bytes(&inputs.0)
-            .i32(2)
-            .bytes(&outputs.0)
-            .bytes(&[0xac, 0xed, 0, 5, 0x70])
+        let channels = subtask.clone().i32(2).bytes(&inputs.0).i32(2).bytes(&outputs.0);
+        channels.bytes(&[0xac, 0xed, 0, 5, 0x70])
     };
     assert_eq!(report(&file(&inputs)).operators[0].channel, share(2 * inputs.0.len(), 12, 80));
-    assert!(
-        refusal(&file(&outputs).0).to_string().starts_with("channel handle code 2 at offset 75 ")
-    );
+    let error = refusal(&file(&outputs).0).to_string();
+    assert!(error.starts_with("channel handle code 2 at offset 75 "));
 }
 
 #[test]
 fn master_states_and_trailing_bytes_are_attributed() {
-    let file = out()
-        .i32(0x4960_672d)
-        .i32(3)
-        .i64(1)
-        .i32(1)
-        .bytes(&[0xc9, 0x6b, 0x16, 0x96])
-        .blob(30)
-        .i32(0)
-        .bytes(b"extra");
-    let report = report(&file);
+    let header = out().i32(0x4960_672d).i32(3).i64(1);
+    let master = header.i32(1).bytes(&[0xc9, 0x6b, 0x16, 0x96]).blob(30);
+    let report = report(&master.i32(0).bytes(b"extra"));
     assert_eq!((report.master_states, report.master_bytes, report.trailing_bytes), (1, 38, 5));
 }
 
@@ -232,11 +216,8 @@ fn each_refusal_names_its_cause_and_offset() {
 fn tables_are_bounded() {
     let names = |count: i32, width: usize| {
         let name = |n| format!("{n:0width$}");
-        with_states(
-            &(0..count)
-                .fold(out().u8(4).i32(count), |out, n| out.state(name(n).as_bytes(), 0, &[]))
-                .u8(0),
-        )
+        let add = |out: Out, n| out.state(name(n).as_bytes(), 0, &[]);
+        with_states(&(0..count).fold(out().u8(4).i32(count), add).u8(0))
     };
     let operators = (0..50_001).fold(Out::file(3, 1, 50_001), |file, _| file.operator(1, 0));
     assert!(refusal(&names(100_001, 1).0).to_string().contains("100000 named states"));
@@ -246,10 +227,8 @@ fn tables_are_bounded() {
 
 #[test]
 fn a_file_truncated_anywhere_is_refused_as_such_even_in_its_properties() {
-    let (checkpoint, savepoint) = (
-        sample("v6-flink2.3.0-union-files-checkpoint"),
-        sample("v6-flink2.3.0-union-growth-savepoint-0"),
-    );
+    let checkpoint = sample("v6-flink2.3.0-union-files-checkpoint");
+    let savepoint = sample("v6-flink2.3.0-union-growth-savepoint-0");
     for (whole, from) in [(&checkpoint, 0), (&savepoint, savepoint.len() - 800)] {
         for length in from..whole.len() {
             let error = refusal(&whole[..length]);

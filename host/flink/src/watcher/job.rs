@@ -5,21 +5,21 @@ use std::io::ErrorKind;
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::Health;
-use weir_base::text;
-use weir_base::text::printable;
+use weir_base::text::{self, printable};
 use weir_engine::decision::metadata::Verdict;
 
 use super::snapshot::Snapshot;
 use super::status::JobStatus;
-use crate::format as flink;
 use crate::format::locate::{Found, JobKey};
+use crate::format::{self, ReadError};
 
 /// Older files of a job are never read. They would add nothing to its history.
 const FILES_KEPT: usize = 16;
 /// A cut file is taken for one that is being written, until it has not changed for this long.
 const SETTLE_MS: u64 = 60_000;
+const GONE: [ErrorKind; 2] = [ErrorKind::NotFound, ErrorKind::StaleNetworkFileHandle];
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Job {
     pub(super) key: JobKey,
     /// The newest first.
@@ -56,11 +56,19 @@ struct Problem {
     retry: bool,
 }
 
+impl Problem {
+    fn new(path: &str, error: &ReadError, now_ms: u64) -> Self {
+        Self {
+            message: format!("`{path}`: {error}"),
+            shown_from_ms: if error.is_truncated() { now_ms.saturating_add(SETTLE_MS) } else { 0 },
+            retry: error.io_kind().is_some(),
+        }
+    }
+}
+
 impl Job {
     pub(super) fn new(key: JobKey) -> Self {
-        let (files, latest, superseded, missed, verdict, logged, latest_missed) =
-            Default::default();
-        Self { key, files, latest, superseded, missed, verdict, logged, latest_missed }
+        Self { key, ..Self::default() }
     }
 
     pub(super) fn set_verdict(&mut self, verdict: Verdict) {
@@ -99,33 +107,16 @@ impl Job {
             }
             let mut file = File { path, bytes, modified_ms, problem: None };
             if modified_ms >= horizon_ms {
-                match flink::read(&real_path) {
+                match format::read(&real_path) {
+                    // It may have been finished since the scan saw it.
+                    Ok(report) if report.bytes != bytes => continue,
                     Ok(report) => {
-                        // It may have been finished since the scan saw it.
-                        if report.bytes != bytes {
-                            continue;
-                        }
-                        snapshots.push(Snapshot::new(file.path.clone(), modified_ms, &report));
+                        snapshots.push(Snapshot::new(file.path.clone(), modified_ms, &report))
                     }
-                    Err(error)
-                        if matches!(
-                            error.io_kind(),
-                            Some(ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle)
-                        ) =>
-                    {
+                    Err(error) if error.io_kind().is_some_and(|kind| GONE.contains(&kind)) => {
                         continue;
                     }
-                    Err(error) => {
-                        file.problem = Some(Problem {
-                            message: format!("`{}`: {error}", file.path),
-                            shown_from_ms: if error.is_truncated() {
-                                now_ms.saturating_add(SETTLE_MS)
-                            } else {
-                                0
-                            },
-                            retry: error.io_kind().is_some(),
-                        });
-                    }
+                    Err(error) => file.problem = Some(Problem::new(&file.path, &error, now_ms)),
                 }
             }
             self.files.push(file);
@@ -149,9 +140,8 @@ impl Job {
 
     /// `None` for a job that is gone, or whose first file is still being written.
     pub(super) fn status(&self, now_ms: u64) -> Option<JobStatus> {
-        let problems = self.files.iter().map_while(|file| file.problem.as_ref());
-        let problem =
-            problems.filter(|problem| now_ms >= problem.shown_from_ms).map(|p| &p.message).next();
+        let mut problems = self.files.iter().map_while(|file| file.problem.as_ref());
+        let problem = problems.find(|problem| now_ms >= problem.shown_from_ms);
         let judged = self.latest.as_ref().zip(self.verdict.as_ref());
         if !self.is_present() || (judged.is_none() && problem.is_none()) {
             return None;
@@ -161,7 +151,7 @@ impl Job {
             id: printable(&self.key.id, 128),
             folder: printable(&self.key.folder, 512),
             health: if problem.is_some() { health.max(Health::Unknown) } else { health },
-            problem: problem.cloned(),
+            problem: problem.map(|problem| problem.message.clone()),
             superseded: self.superseded,
             latest: judged.map(|(snapshot, verdict)| snapshot.status(verdict)),
         })

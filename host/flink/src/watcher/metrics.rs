@@ -20,12 +20,8 @@ pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
     }
     for dir in &flink.dirs {
         let help = "Whether the folder is empty or cannot be read.";
-        metrics.gauge(
-            "weir_flink_dir_unknown",
-            help,
-            &[("dir", &dir.path)],
-            dir.health == Health::Unknown,
-        );
+        let is_unknown = dir.health == Health::Unknown;
+        metrics.gauge("weir_flink_dir_unknown", help, &[("dir", &dir.path)], is_unknown);
     }
     for job in &flink.jobs {
         // Prometheus gives `job` its own meaning.
@@ -49,12 +45,8 @@ fn snapshot(latest: &SnapshotStatus, job: &[(&'static str, &str)], metrics: &mut
     let help = "Its size less that of the one before.";
     metrics.gauge("weir_flink_metadata_change_bytes", help, job, change);
     let help = "The steady trend of its size.";
-    metrics.gauge(
-        "weir_flink_metadata_growth_bytes_per_second",
-        help,
-        job,
-        latest.bytes_per_second,
-    );
+    let growth = latest.bytes_per_second;
+    metrics.gauge("weir_flink_metadata_growth_bytes_per_second", help, job, growth);
     let help = "What its largest subtask receives at restore.";
     metrics.gauge("weir_flink_restore_bytes", help, job, latest.restore_bytes);
     let help = "The elements of all its union states.";

@@ -64,18 +64,10 @@ impl Checkpoints {
         policy: Policy<Metadata>,
         state: StateDir,
     ) -> Arc<Self> {
-        let shared = WatcherState {
-            service,
-            policy,
-            state,
-            verdicts_are_stale: false.into(),
-            view: Mutex::default(),
-        };
-        let this = Arc::new(Self {
-            shared: Arc::new(shared),
-            signal: Arc::default(),
-            worker: Mutex::default(),
-        });
+        let verdicts_are_stale = AtomicBool::new(false);
+        let view = Mutex::default();
+        let shared = Arc::new(WatcherState { service, policy, state, verdicts_are_stale, view });
+        let this = Arc::new(Self { shared, signal: Arc::default(), worker: Mutex::default() });
         let weak = Arc::downgrade(&this);
         this.shared.policy.on_change(move || weak.upgrade().iter().for_each(|this| this.refresh()));
         this.refresh();
@@ -90,11 +82,11 @@ impl Checkpoints {
             self.signal.notify();
         } else if !self.shared.policy.settings().get(&keys::DIRS).is_empty() {
             let shared = Arc::clone(&self.shared);
-            *worker = Worker::spawn("weir-flink", Arc::clone(&self.signal), move |signal| {
-                shared.watch(signal)
-            })
-            .inspect_err(|error| tracing::error!("cannot start watching Flink's folders: {error}"))
-            .ok();
+            let watch = move |signal: &Signal| shared.watch(signal);
+            match Worker::spawn("weir-flink", Arc::clone(&self.signal), watch) {
+                Ok(spawned) => *worker = Some(spawned),
+                Err(error) => tracing::error!("cannot start watching Flink's folders: {error}"),
+            }
         }
     }
 

@@ -12,8 +12,7 @@ use weir_engine::decision::metadata::{Input, Verdict};
 use super::job::Job;
 use super::snapshot::Snapshot;
 use super::status::{DirStatus, FlinkStatus, Verdicts};
-use crate::format::locate;
-use crate::format::locate::{Found, JobKey};
+use crate::format::locate::{self, Found, JobKey};
 use crate::keys;
 
 /// The jobs with the newest files are followed. This bounds memory, stored state and label sets.
@@ -44,10 +43,8 @@ enum Unsaved {
 
 impl Watcher {
     pub(super) fn resume(jobs: Vec<Job>) -> Self {
-        Self {
-            jobs: jobs.into_iter().map(|job| (job.key.clone(), job)).collect(),
-            ..Self::default()
-        }
+        let jobs = jobs.into_iter().map(|job| (job.key.clone(), job)).collect();
+        Self { jobs, ..Self::default() }
     }
 
     /// Whether to store now. A routine checkpoint can wait until storing is due.
@@ -128,18 +125,15 @@ impl Watcher {
 
     fn inherit(&mut self, snapshot: &mut Snapshot) {
         let until_ms = snapshot.size.at_ms.saturating_add(SAME_TIME_MS);
-        let others = self
-            .jobs
-            .values_mut()
-            .filter_map(|job| Some((job.latest.as_ref()?, &mut job.superseded)));
+        let jobs = self.jobs.values_mut();
+        let others = jobs.filter_map(|job| Some((job.latest.as_ref()?, &mut job.superseded)));
         let mut others: Vec<_> = others.filter(|(other, _)| other.size.at_ms <= until_ms).collect();
         others.sort_by_key(|(other, _)| Reverse((other.size.at_ms, other.checkpoint_id)));
         let snapshots: Vec<_> = others.iter().map(|&(other, _)| other).collect();
         snapshot.inherit(&snapshots);
         // An unrelated job must not hide an alert. A restored one keeps its folder, and numbers on.
-        if let Some((other, superseded)) =
-            others.iter_mut().find(|(other, _)| snapshot.could_succeed(other))
-        {
+        let predecessor = others.iter_mut().find(|(other, _)| snapshot.could_succeed(other));
+        if let Some((other, superseded)) = predecessor {
             **superseded |= snapshot.checkpoint_id > other.checkpoint_id;
         }
     }
@@ -156,29 +150,18 @@ impl Watcher {
     /// A folder is healthy only on evidence: an unmounted volume looks like an empty folder.
     fn dir_status(&self, dir: &Path, first_error: Option<String>) -> DirStatus {
         let path = text::path(dir);
-        let is_here = |job: &&Job| {
-            job.is_present()
-                && job
-                    .latest
-                    .as_ref()
-                    .is_some_and(|latest| Path::new(&latest.path).starts_with(&path))
-        };
-        let jobs = self.jobs.values().filter(is_here).count();
+        let present = self.jobs.values().filter(|job| job.is_present());
+        let snapshots = present.filter_map(|job| job.latest.as_ref());
+        let jobs = snapshots.filter(|latest| Path::new(&latest.path).starts_with(&path)).count();
         let problem = match first_error {
-            Some(first_error) => {
-                Some(format!("cannot read {first_error}; check the mount and its permissions"))
-            }
+            Some(why) => Some(format!("cannot read {why}; check the mount and its permissions")),
             None if jobs == 0 => Some(format!(
                 "`{path}` holds no checkpoint or savepoint that can be read; check the path and the mount"
             )),
             None => None,
         };
-        DirStatus {
-            path,
-            health: if problem.is_some() { Health::Unknown } else { Health::Ok },
-            problem,
-            jobs,
-        }
+        let health = if problem.is_some() { Health::Unknown } else { Health::Ok };
+        DirStatus { path, health, problem, jobs }
     }
 }
 

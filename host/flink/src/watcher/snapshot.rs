@@ -6,14 +6,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use weir_base::settings::Settings;
 use weir_base::text::printable;
-use weir_engine::decision::metadata as decision;
-use weir_engine::decision::metadata::{Input, Limit, Occasion, Restore, Verdict};
+use weir_engine::decision::metadata::{Input, Limit, Occasion, Part, Restore, Verdict};
 use weir_guards::metadata::sizes::{Sample, Sizes};
 use weir_guards::metadata::{keys as metadata_keys, limit};
 
 use super::status::{OperatorStatus, SnapshotStatus, UnionStatus};
-use crate::format::{Kind, Mode, Report};
-use crate::{format as flink, keys};
+use crate::format::{Kind, Mode, Operator, Report, StatePart, locate};
+use crate::keys;
 
 pub(super) const TARGET: &str = "flink";
 /// This many union states are followed, and as many other parts.
@@ -55,8 +54,7 @@ struct TrackedPart {
 
 impl Snapshot {
     pub(super) fn new(path: String, written_ms: u64, report: &Report) -> Self {
-        let is_union =
-            |part: &flink::StatePart| part.state.is_some_and(|state| state.mode == Mode::Union);
+        let is_union = |part: &StatePart| part.state.is_some_and(|state| state.mode == Mode::Union);
         let (mut unions, others): (Vec<_>, Vec<_>) = report.parts().into_iter().partition(is_union);
         unions.sort_by_key(|part| Reverse(part.elements()));
         let followed = unions.iter().take(FOLLOWED).chain(others.iter().take(FOLLOWED));
@@ -76,10 +74,7 @@ impl Snapshot {
             checkpoint_id: report.checkpoint_id,
             size: Sample { at_ms: written_ms, bytes: report.bytes, records },
             union_elements: report.union_elements(),
-            restore_operator: printable(
-                restore.map_or("", |operator| operator.label()),
-                NAME_CHARS,
-            ),
+            restore_operator: printable(restore.map_or("", Operator::label), NAME_CHARS),
             restore_bytes: restore.map_or(0, |operator| operator.restore_bytes),
             operators: operators.collect(),
             parts,
@@ -117,9 +112,7 @@ impl Snapshot {
     /// The folder that Flink was given: the one above the snapshot's own, and above a job id.
     fn flink_dir(&self) -> Option<&Path> {
         let parent = Path::new(&self.path).parent()?.parent()?;
-        let name = parent.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        let is_job_id = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if is_job_id { parent.parent() } else { Some(parent) }
+        if locate::is_named_as_job(parent) { parent.parent() } else { Some(parent) }
     }
 
     pub(super) fn to_input(&self, settings: &Settings) -> Input {
@@ -191,7 +184,7 @@ impl Snapshot {
 }
 
 impl TrackedPart {
-    fn new(part: &flink::StatePart) -> Self {
+    fn new(part: &StatePart) -> Self {
         Self {
             operator_id: part.operator.id.clone(),
             operator: printable(part.operator.label(), NAME_CHARS),
@@ -223,8 +216,8 @@ impl TrackedPart {
         })
     }
 
-    fn to_input(&self, now_ms: u64) -> decision::Part {
-        decision::Part {
+    fn to_input(&self, now_ms: u64) -> Part {
+        Part {
             name: self.name.clone(),
             owner: self.operator.clone(),
             kind: self.kind.clone(),

@@ -154,11 +154,8 @@ impl FlinkStatus {
             let latest = job.latest.as_ref();
             let (used, limit) = latest.map(|latest| self.nearest_limit(latest)).unzip();
             let seconds_to_limit = latest.and_then(|latest| latest.seconds_to_limit);
-            builder.headroom.push(headroom(&job.name(), job.health).measured(
-                used,
-                limit,
-                seconds_to_limit,
-            ));
+            let row = headroom(&job.name(), job.health);
+            builder.headroom.push(row.measured(used, limit, seconds_to_limit));
             let messages =
                 job.problem.iter().chain(latest.and_then(|latest| latest.message.as_ref()));
             builder.alerts.extend(messages.map(|message| Alert::new("flink", message)));

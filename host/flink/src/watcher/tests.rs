@@ -1,7 +1,6 @@
 //! The watcher on real folders, with the built-in policy and a virtual clock.
 
-use std::fs;
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
@@ -39,11 +38,8 @@ impl Scene {
         let dir = TempDir::new().unwrap();
         let settings = parse(&[("weir.flink.dirs", dir.path().to_str().unwrap())]);
         let watch = tokio::sync::watch::channel(Arc::clone(&settings)).1;
-        let service = MetadataService::new(
-            Policy::load(&parse(&[]), None).unwrap(),
-            watch,
-            Refusals::default(),
-        );
+        let policy = Policy::load(&parse(&[]), None).unwrap();
+        let service = MetadataService::new(policy, watch, Refusals::default());
         Self { dir, settings, service, watcher: Watcher::default(), now_ms: 1_000 * HOUR_MS }
     }
 
@@ -62,7 +58,7 @@ impl Scene {
     }
 
     fn checkpoint(&mut self, job: usize, id: i64, elements: usize) -> PathBuf {
-        self.write(&format!("{job:032x}/chk-{id}"), &Out::union_checkpoint(id, 1, elements))
+        self.write(&format!("{job:032x}/chk-{id}"), &Out::union_checkpoint(id, elements))
     }
 
     fn scan(&mut self) -> FlinkStatus {
@@ -100,10 +96,8 @@ fn union_growth_is_named_by_the_third_savepoint_across_job_ids() {
             let message = third.message.as_ref().unwrap();
             assert_eq!((third.bytes, third.previous_bytes), (113_207, Some(36_407)));
             assert!(message.contains("`union-offsets` of `holder`"), "{message}");
-            assert!(
-                message.contains("400, 1600, then 6400 elements. In about 4 restores"),
-                "{message}"
-            );
+            let forecast = "400, 1600, then 6400 elements. In about 4 restores";
+            assert!(message.contains(forecast), "{message}");
         }
     }
     let mut builder = StatusBuilder::default();
@@ -116,11 +110,8 @@ fn union_growth_is_named_by_the_third_savepoint_across_job_ids() {
 fn copies_with_meaningless_times_are_ordered_by_checkpoint_id() {
     let mut scene = Scene::new();
     for (position, restores) in [3, 0, 4, 2, 1].into_iter().enumerate() {
-        scene.write_at(
-            &format!("copy-{restores}"),
-            &savepoint(restores),
-            HOUR_MS + position as u64,
-        );
+        let at_ms = HOUR_MS + position as u64;
+        scene.write_at(&format!("copy-{restores}"), &savepoint(restores), at_ms);
     }
     assert_eq!(verdicts(&scene.scan()), ["allow", "allow", "warn", "warn", "warn"]);
 }
@@ -159,7 +150,7 @@ fn jobs_that_share_an_operator_id_keep_their_own_histories() {
 fn a_job_is_superseded_only_from_its_own_folder() {
     let mut scene = Scene::new();
     let mut superseded_after = |folder: &str, id, elements| {
-        scene.write(folder, &Out::union_checkpoint(id, 1, elements));
+        scene.write(folder, &Out::union_checkpoint(id, elements));
         let status = scene.scan();
         let mut builder = StatusBuilder::default();
         FlinkStatus { frame_size_bytes: 10 << 20, ..status.clone() }.report(&mut builder);
@@ -215,7 +206,7 @@ fn a_late_copy_of_an_old_checkpoint_is_judged_but_is_not_the_latest() {
     let mut scene = Scene::new();
     scene.checkpoint(1, 9, 10);
     scene.scan();
-    scene.write_at(&format!("{:032x}/chk-3", 1), &Out::union_checkpoint(3, 1, 10), HOUR_MS);
+    scene.write_at(&format!("{:032x}/chk-3", 1), &Out::union_checkpoint(3, 10), HOUR_MS);
     let status = scene.scan();
     assert_eq!((status.verdicts.allowed, latest(&status.jobs[0]).checkpoint_id), (2, 9));
 }
@@ -223,8 +214,8 @@ fn a_late_copy_of_an_old_checkpoint_is_judged_but_is_not_the_latest() {
 #[test]
 fn deleting_the_latest_savepoint_brings_back_the_one_before() {
     let mut scene = Scene::new();
-    scene.write("savepoint-abcdef-1", &Out::union_checkpoint(1, 1, 10));
-    let bloated = scene.write("savepoint-abcdef-2", &Out::union_checkpoint(2, 1, 1_400_000));
+    scene.write("savepoint-abcdef-1", &Out::union_checkpoint(1, 10));
+    let bloated = scene.write("savepoint-abcdef-2", &Out::union_checkpoint(2, 1_400_000));
     assert_eq!(verdicts(&scene.scan()), ["reject"]);
     fs::remove_file(bloated).unwrap();
     scene.scan();
@@ -234,7 +225,7 @@ fn deleting_the_latest_savepoint_brings_back_the_one_before() {
 #[test]
 fn a_stray_copy_hides_no_job_below_it() {
     let mut scene = Scene::new();
-    scene.write("", &Out::union_checkpoint(1, 1, 10));
+    scene.write("", &Out::union_checkpoint(1, 10));
     scene.checkpoint(1, 9, 1_400_000);
     assert!(verdicts(&scene.scan()).contains(&"reject"));
 }
@@ -243,7 +234,7 @@ fn a_stray_copy_hides_no_job_below_it() {
 fn a_file_being_written_is_awaited_and_one_that_stays_truncated_is_unknown() {
     let mut scene = Scene::new();
     scene.checkpoint(1, 1, 10);
-    let (folder, whole) = (format!("{:032x}/chk-2", 1), Out::union_checkpoint(2, 1, 10));
+    let (folder, whole) = (format!("{:032x}/chk-2", 1), Out::union_checkpoint(2, 10));
     scene.write(&folder, &whole[..100]);
     let job = &scene.scan().jobs[0];
     assert_eq!((job.health, latest(job).checkpoint_id), (Health::Ok, 1));
@@ -275,17 +266,15 @@ fn a_folder_with_nothing_finished_or_readable_is_unknown() {
     let health = |scene: &mut Scene| scene.scan().dirs[0].health;
     assert_eq!(health(&mut scene), Health::Unknown);
 
-    let (job, whole) = (format!("{:032x}", 1), Out::union_checkpoint(1, 1, 10));
+    let (job, whole) = (format!("{:032x}", 1), Out::union_checkpoint(1, 10));
     let file = scene.write(&format!("{job}/chk-1"), &whole);
     fs::rename(&file, file.with_file_name("._metadata.inprogress.1234")).unwrap();
     scene.write(&format!("{job}/shared/decoy"), &whole);
     assert_eq!((health(&mut scene), scene.scan().jobs), (Health::Unknown, vec![]));
 
     scene.write(&format!("{job}/chk-2"), b"not metadata");
-    assert_eq!(
-        (health(&mut scene), scene.scan().jobs[0].health),
-        (Health::Unknown, Health::Unknown)
-    );
+    assert_eq!(health(&mut scene), Health::Unknown);
+    assert_eq!(scene.scan().jobs[0].health, Health::Unknown);
 
     scene.checkpoint(1, 3, 10);
     assert_eq!((health(&mut scene), scene.scan().jobs[0].health), (Health::Ok, Health::Ok));
@@ -302,10 +291,8 @@ fn jobs_are_bounded_and_the_newest_are_kept() {
             scene.checkpoint(1000 * round + job, 1, 1);
         }
         let status = scene.scan();
-        assert_eq!(
-            (status.jobs_skipped, status.verdicts.allowed as usize),
-            (5 + round * 205, (1 + round) * MAX_JOBS)
-        );
+        assert_eq!(status.jobs_skipped, 5 + round * 205);
+        assert_eq!(status.verdicts.allowed as usize, (1 + round) * MAX_JOBS);
         assert_eq!(scene.scan().jobs[0].id, format!("{:032x}", 1000 * round + 5));
     }
     assert_eq!(scene.watcher.jobs_to_store().len(), MAX_JOBS + 50);
@@ -318,11 +305,8 @@ fn a_scan_that_hangs_makes_everything_unknown() {
     let start = clock::now();
     let view = View { status: scene.scan(), scanning_since: Some(start) };
     let after = |seconds| {
-        let status = view.clone().status_at(
-            &scene.settings,
-            start + Duration::from_secs(seconds),
-            scene.now_ms + 1000 * seconds,
-        );
+        let now = start + Duration::from_secs(seconds);
+        let status = view.clone().status_at(&scene.settings, now, scene.now_ms + 1000 * seconds);
         let FlinkStatus { dirs, jobs, .. } = status.unwrap();
         (dirs[0].health, jobs[0].health, latest(&jobs[0]).age_seconds)
     };

@@ -63,7 +63,7 @@ impl Fluss {
     /// The paths, below the root, of what does not count, each with the reason.
     pub fn skipped(&self) -> impl Iterator<Item = (String, &str)> {
         let unreadable = self.unreadable.iter().map(|(path, why)| (path.clone(), &**why));
-        unreadable.chain(self.tables.incomplete().map(|(path, missing)| (path, missing as &str)))
+        unreadable.chain(self.tables.incomplete())
     }
 
     pub fn skipped_count(&self) -> usize {
@@ -118,7 +118,8 @@ impl Tree for Fluss {
             Znode::Table(table) => {
                 let registration = self.parse(path, &reading);
                 let table = self.tables.edit(table);
-                (table.exists, table.registration) = (exists, registration);
+                table.exists = exists;
+                table.registration = registration;
             }
             Znode::Schema(table, id) => {
                 let schema: Option<Schema> = self.parse(path, &reading);
@@ -134,7 +135,7 @@ impl Tree for Fluss {
             }
             Znode::Assignment(id) => {
                 let assignment: Option<Assignment> = self.parse(path, &reading);
-                self.tables.assign(id, assignment.map(|assignment| assignment.buckets()));
+                self.tables.assign(id, assignment.map(|it| it.buckets.len() as u64));
             }
         }
     }
@@ -157,7 +158,7 @@ const TOP: [&str; 6] = [
 
 impl Catalog for Fluss {
     fn in_use(&self) -> &BTreeMap<String, u64> {
-        self.tables.in_use()
+        &self.tables.in_use
     }
 
     fn kv_buckets(&self, name: &str) -> Option<u64> {

@@ -97,13 +97,7 @@ pub(super) struct Partition {
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Assignment {
-    buckets: BTreeMap<u32, IgnoredAny>,
-}
-
-impl Assignment {
-    pub(super) fn buckets(&self) -> u64 {
-        self.buckets.len() as u64
-    }
+    pub(super) buckets: BTreeMap<u32, IgnoredAny>,
 }
 
 pub(super) fn parse<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {

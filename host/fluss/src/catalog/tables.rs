@@ -7,8 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::nodes::Registration;
-use super::paths;
-use super::paths::{AssignmentId, TablePath};
+use super::paths::{self, AssignmentId, TablePath};
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
@@ -16,7 +15,8 @@ pub(super) struct Tables {
     assignments: HashMap<AssignmentId, u64>,
     owners: HashMap<AssignmentId, Name>,
     marked: BTreeSet<Name>,
-    in_use: BTreeMap<String, u64>,
+    /// The KV buckets of each database that has some.
+    pub(super) in_use: BTreeMap<String, u64>,
     incomplete: BTreeMap<Name, &'static str>,
     unowned: BTreeSet<AssignmentId>,
 }
@@ -66,11 +66,6 @@ impl Tables {
         }
     }
 
-    /// The KV buckets of each database that has some.
-    pub(super) fn in_use(&self) -> &BTreeMap<String, u64> {
-        &self.in_use
-    }
-
     pub(super) fn len(&self) -> usize {
         self.tables.values().map(HashMap::len).sum()
     }
@@ -92,7 +87,7 @@ impl Tables {
     }
 
     /// The paths of what is half made or half deleted, with what each lacks.
-    pub(super) fn incomplete(&self) -> impl Iterator<Item = (String, &'static str)> {
+    pub(super) fn incomplete(&self) -> impl Iterator<Item = (String, &str)> {
         let tables = self.incomplete.iter().map(|((d, t), why)| (paths::table_path((d, t)), *why));
         tables.chain(self.unowned.iter().map(|id| (id.path(), "no table or partition has this id")))
     }
@@ -130,19 +125,19 @@ impl Tables {
             self.owners.insert(id, name.clone());
             self.review_owner(id);
         }
-        let assigned = || table.claimed.iter().map(|id| self.assignments.get(id));
-        let (buckets, missing) = match table.definition() {
-            Ok((_, is_kv)) => (
-                if is_kv { assigned().flatten().sum() } else { 0 },
-                assigned().any(|buckets| buckets.is_none()).then_some("an assignment is missing"),
-            ),
-            Err(missing) => (0, Some(missing)),
-        };
-        table.counted = buckets;
-        if buckets > 0 {
-            *self.in_use.entry(name.0.clone()).or_default() += buckets;
+        match table.definition() {
+            Ok((_, is_kv)) => {
+                let assigned = table.claimed.iter().map(|id| self.assignments.get(id));
+                table.counted = if is_kv { assigned.clone().flatten().sum() } else { 0 };
+                if assigned.clone().any(|buckets| buckets.is_none()) {
+                    self.incomplete.insert(name.clone(), "an assignment is missing");
+                }
+            }
+            Err(missing) => _ = self.incomplete.insert(name.clone(), missing),
         }
-        self.incomplete.extend(missing.map(|missing| (name.clone(), missing)));
+        if table.counted > 0 {
+            *self.in_use.entry(name.0.clone()).or_default() += table.counted;
+        }
     }
 
     fn review_owner(&mut self, id: AssignmentId) {

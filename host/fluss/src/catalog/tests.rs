@@ -56,13 +56,10 @@ fn partitioned() -> Znodes {
 }
 
 fn cluster() -> Znodes {
-    let tables = [
-        table("shop.orders", 1, true, 16),
-        table("shop.clicks", 2, false, 64),
-        table("crm.people", 3, true, 4),
-        partitioned(),
-    ];
-    tables.concat()
+    let orders = table("shop.orders", 1, true, 16);
+    let clicks = table("shop.clicks", 2, false, 64);
+    let people = table("crm.people", 3, true, 4);
+    [orders, clicks, people, partitioned()].concat()
 }
 
 fn summary(fluss: &Fluss) -> Value {
@@ -148,10 +145,8 @@ fn an_unreadable_dynamic_config_is_not_an_empty_one() {
 
 #[test]
 fn the_nodes_that_churn_are_never_read() {
-    for path in ["tabletservers/tables/1/buckets/0/leader_isr", "tabletservers/tables/1/laketable"]
-    {
-        assert!(Fluss::interest(path).is_none());
-    }
+    assert!(Fluss::interest("tabletservers/tables/1/buckets/0/leader_isr").is_none());
+    assert!(Fluss::interest("tabletservers/tables/1/laketable").is_none());
 }
 
 proptest! {

@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use weir_base::clock;
 use weir_base::settings::{Settings, SettingsWatch};
+use weir_engine::decision::DecisionKind;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
-use weir_zookeeper::client::{Event, Session, ZkError};
+use weir_zookeeper::client::{Session, ZkError};
 use weir_zookeeper::scan::Limits;
 
 use super::hold;
@@ -22,10 +23,10 @@ use super::table::Table;
 use crate::keys::{ARCHIVE_DIR, INTERVAL, MODE, Mode};
 use crate::laketable;
 use crate::status::{Role, Totals};
-use crate::trim::election::Candidate;
+use crate::trim::election::{self, Candidate};
 use crate::trim::table_plan::{List, TablePlan};
 use crate::trim::trimmer::{TrimError, Trimmer};
-use crate::trim::{election, progress, shared};
+use crate::trim::{progress, shared};
 
 pub(super) struct RetentionController {
     trimmer: Trimmer,
@@ -44,8 +45,8 @@ pub(super) struct RetentionController {
 
 /// Keeps a fault that returns at once from becoming a busy loop.
 const PAUSE: Duration = Duration::from_secs(1);
-/// The shortest and the longest time between two ticks.
-const TICKS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(86_400)];
+const MIN_TICK: Duration = Duration::from_millis(100);
+const MAX_TICK: Duration = Duration::from_secs(86_400);
 
 impl RetentionController {
     pub(super) fn new(
@@ -97,8 +98,8 @@ impl RetentionController {
 
         loop {
             // Fluss's other znodes below the tables are busier than the lists, so take all at once.
-            while let Some(event) = tables.try_next()? {
-                self.on_event(&event);
+            while let Some(path) = tables.try_next()? {
+                self.on_event(&path);
             }
             let has_work = self.election_due || !self.due.is_empty();
             let is_held = self.state.lock().hold.is_some();
@@ -108,11 +109,12 @@ impl RetentionController {
                 () = self.swapped.notified() => next_tick = self.on_change(),
                 () = tokio::time::sleep_until(next_tick.into()) => next_tick = self.on_tick(),
                 () = tokio::time::sleep_until(next_recheck.into()), if is_held => {
-                    (self.election_due, next_recheck) = (true, clock::now() + hold::RECHECK);
+                    self.election_due = true;
+                    next_recheck = clock::now() + hold::RECHECK;
                 }
                 event = candidates.next() => self.election_due |= event.map(|_| true)?,
                 () = std::future::ready(()), if has_work => self.work(session_id).await?,
-                event = tables.next() => self.on_event(&event?),
+                path = tables.next() => self.on_event(&path?),
             }
             if self.due.is_empty() {
                 self.state.lock().watching = true;
@@ -120,9 +122,9 @@ impl RetentionController {
         }
     }
 
-    fn on_event(&mut self, event: &Event) {
+    fn on_event(&mut self, path: &str) {
         self.state.lock().no_fluss = false;
-        self.due.extend(laketable::split_path(&event.path).map(|(_, table_id)| table_id));
+        self.due.extend(laketable::split_path(path).map(|(_, table_id)| table_id));
     }
 
     /// The settings or the policy have changed, and with them any budget or plan may have.
@@ -140,9 +142,9 @@ impl RetentionController {
             table.on_tick(now);
             self.due.extend(table.is_worth_revisiting().then_some(table_id));
         }
-        (self.election_due, self.has_yielded) = (true, false);
-        let [shortest, longest] = TICKS;
-        now + self.settings.get(&INTERVAL).clamp(shortest, longest)
+        self.election_due = true;
+        self.has_yielded = false;
+        now + self.settings.get(&INTERVAL).clamp(MIN_TICK, MAX_TICK)
     }
 
     async fn work(&mut self, session_id: i64) -> Result<(), ZkError> {
@@ -164,7 +166,9 @@ impl RetentionController {
         self.state.lock().archive_error = archive_error;
         let Trimmer { session, policy, limits, .. } = &self.trimmer;
         let elected = if self.would_trim() {
-            let candidate = Candidate::new(policy.status().sha256, &self.settings, *limits);
+            let policy_sha256 = policy.status().sha256;
+            let policy_settings = self.settings.policy_pairs(DecisionKind::Retention.name());
+            let candidate = Candidate { policy_sha256, policy_settings, limits: *limits };
             self.may_be_candidate = true;
             let leads = election::enter(session, session_id, &candidate).await;
             leads.map(|leads| if leads { Role::Leader } else { Role::Standby })
@@ -265,7 +269,8 @@ impl RetentionController {
         };
         match trimming.await {
             Ok(archive) => {
-                let (dropped, bytes) = (list.plan.dropped().len() as u64, list.plan.bytes_after());
+                let dropped = list.plan.dropped().len() as u64;
+                let bytes = list.plan.bytes_after();
                 tracing::info!(
                     table_id,
                     dropped,
@@ -291,7 +296,7 @@ impl RetentionController {
             Err(error) => {
                 tracing::warn!(table_id, %error, "cannot trim a lake table's history");
                 self.update(table_id, |table, totals| {
-                    table.on_failed_trim(error.to_string());
+                    table.failure = Some(error.to_string());
                     table.awaits_tick = matches!(error, TrimError::ZooKeeper(_));
                     totals.failures += 1;
                 });

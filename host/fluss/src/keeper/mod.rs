@@ -20,6 +20,7 @@ use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_zookeeper::client::Session;
 
+use self::controller::RetentionController;
 use self::state::RetentionState;
 use crate::status::RetentionStatus;
 
@@ -40,12 +41,8 @@ impl Keeper {
     ) -> Self {
         let state = Arc::default();
         let fluss_root = session.options().fluss_root.clone();
-        let controller = controller::RetentionController::new(
-            session,
-            policy,
-            settings.clone(),
-            Arc::clone(&state),
-        );
+        let controller =
+            RetentionController::new(session, policy, settings.clone(), Arc::clone(&state));
         Self { state, settings, fluss_root, task: runtime.spawn(controller.run()).abort_handle() }
     }
 

@@ -23,7 +23,7 @@ pub(super) struct Table {
     /// Why the node cannot be read or planned for.
     pub(super) error: Option<String>,
     /// Why the last trim failed, until one succeeds or none is needed.
-    failure: Option<String>,
+    pub(super) failure: Option<String>,
     /// ZooKeeper has refused a trim since the last tick. Each new attempt can add an archive file.
     pub(super) awaits_tick: bool,
 }
@@ -73,8 +73,8 @@ impl Table {
         let (bytes, budget_bytes) = (table_plan.bytes(), table_plan.budget_bytes);
         let list = table_plan.list.as_ref().ok();
         // A trim, or the undoing of one, is a step in size that says nothing of growth.
-        if let Some(appended) = self.progress.zip(list).and_then(|(p, list)| p.appended_bytes(list))
-        {
+        let appended = self.progress.zip(list).and_then(|(p, list)| p.appended_bytes(list));
+        if let Some(appended) = appended {
             self.growth.rebase(bytes as f64 - appended as f64);
         }
         self.growth.observe(now, bytes as f64);
@@ -96,11 +96,10 @@ impl Table {
 
         let followed = self.unconfirmed.take_if(|w| w.version != table_plan.node.stat.version);
         let undone = followed.zip(list).is_some_and(|(w, list)| w.marker.is_back_in(list));
+        let is_idle = self.unconfirmed.is_none() && table_plan.to_trim().is_none();
         if undone {
             self.on_lost_trim(now);
-        } else if followed.is_some()
-            || (self.unconfirmed.is_none() && table_plan.to_trim().is_none())
-        {
+        } else if followed.is_some() || is_idle {
             self.lost_trims = 0;
         }
         undone
@@ -123,10 +122,6 @@ impl Table {
         let version = read_version.wrapping_add(1);
         self.unconfirmed = TrimMarker::of(list).map(|marker| WrittenTrim { marker, version });
         self.failure = None;
-    }
-
-    pub(super) fn on_failed_trim(&mut self, cause: String) {
-        self.failure = Some(cause);
     }
 
     pub(super) fn on_lost_trim(&mut self, now: Instant) {

@@ -12,10 +12,8 @@ use crate::keys;
 use crate::laketable::LakeTable;
 use crate::laketable::tests::{entry, node};
 use crate::status::TableStatus;
-use crate::trim::table_plan;
-use crate::trim::table_plan::TablePlan;
+use crate::trim::table_plan::{self, TablePlan};
 
-/// One table as the keeper sees it, with a commit every three minutes.
 static SCHEMA: Schema =
     Schema { areas: &[("", keys::KEYS), ("", weir_engine::decision::KEYS)], checks: &[] };
 
@@ -23,6 +21,7 @@ fn builtin(settings: &[(&str, &str)]) -> Policy<Retention> {
     Policy::load(&Arc::new(SCHEMA.settings(settings.iter().copied()).unwrap()), None).unwrap()
 }
 
+/// One table as the keeper sees it, with a commit every three minutes.
 struct Scene {
     policy: Policy<Retention>,
     table: Table,
@@ -156,10 +155,8 @@ fn a_report_of_many_tables_is_bounded_and_leads_with_the_worst() {
     }
     let mut builder = StatusBuilder::default();
     let status = state.report(&SCHEMA.defaults(), "/fluss", &mut builder);
-    assert_eq!(
-        (status.table_count, status.tables.len(), status.tables[0].id),
-        (1_500, 1_000, 1_400)
-    );
+    assert_eq!((status.table_count, status.tables.len()), (1_500, 1_000));
+    assert_eq!(status.tables[0].id, 1_400);
     assert_eq!((builder.headroom.len(), builder.alerts.len()), (20, 21));
     assert!(builder.alerts[20].message.starts_with("80 more alerts"));
 }

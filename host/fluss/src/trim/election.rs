@@ -5,8 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use weir_base::format;
-use weir_base::settings::{Pairs, Settings};
-use weir_engine::decision::DecisionKind;
+use weir_base::settings::Pairs;
 use weir_zookeeper::client::{Mode, Node, Session, ZkError};
 use weir_zookeeper::path::join;
 use weir_zookeeper::scan::Limits;
@@ -20,18 +19,6 @@ pub struct Candidate {
 }
 
 const VERSION: u32 = 1;
-
-impl Candidate {
-    pub(crate) fn new(policy_sha256: String, settings: &Settings, limits: Limits) -> Self {
-        let policy_settings = settings.policy_pairs(DecisionKind::Retention.name());
-        Self { policy_sha256, policy_settings, limits }
-    }
-
-    /// `None` for what another release wrote and this one cannot follow.
-    fn read(node: &Node) -> Option<Self> {
-        format::decode(&node.data, VERSION).ok()
-    }
-}
 
 /// The parent of one ephemeral znode for each candidate.
 pub(crate) fn folder(session: &Session) -> String {
@@ -69,9 +56,9 @@ pub(crate) async fn withdraw(session: &Session, session_id: i64) -> Result<(), Z
     }
 }
 
-/// Every host that trims or is waiting to.
+/// Every host that trims or is waiting to. One is `None` if this release cannot read its znode.
 pub async fn candidates(session: &Session) -> Result<Vec<Option<Candidate>>, ZkError> {
-    Ok(queue(session).await?.iter().map(Candidate::read).collect())
+    Ok(queue(session).await?.iter().map(|node| format::decode(&node.data, VERSION).ok()).collect())
 }
 
 async fn queue(session: &Session) -> Result<Vec<Node>, ZkError> {

@@ -4,8 +4,7 @@
 //! Weir's own, from which any host can carry on after a restart.
 
 use serde::{Deserialize, Serialize};
-use weir_base::format;
-use weir_base::format::DecodeError;
+use weir_base::format::{self, DecodeError};
 use weir_zookeeper::client::{Mode, Node, Session, ZkError};
 use weir_zookeeper::path::join;
 

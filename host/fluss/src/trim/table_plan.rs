@@ -2,8 +2,7 @@
 
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
-use weir_guards::retention;
-use weir_guards::retention::{ListError, Plan, Snapshot, SnapshotList};
+use weir_guards::retention::{self, ListError, Plan, Snapshot, SnapshotList};
 use weir_zookeeper::client::Node;
 
 use crate::laketable::{Entry, Fingerprint, FormatError, LakeTable};

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use weir_base::text;
@@ -14,12 +13,10 @@ use weir_engine::policy::Policy;
 use weir_zookeeper::client::{Session, ZkError};
 use weir_zookeeper::scan::Limits;
 
-use super::progress;
-use super::progress::Progress;
+use super::progress::{self, Progress};
 use super::table_plan::{List, TablePlan, UnplannedError};
-use crate::laketable;
-use crate::laketable::archive::{ArchiveError, Creation, TrimRecord};
-use crate::laketable::{Fingerprint, LakeTable, archive};
+use crate::laketable::archive::{ArchiveError, TrimRecord};
+use crate::laketable::{self, Fingerprint, LakeTable, archive};
 
 /// Reads and trims the tables under one Fluss root.
 pub struct Trimmer {
@@ -82,10 +79,9 @@ impl Trimmer {
         let ids: Vec<u64> = names.iter().filter_map(|name| name.parse().ok()).collect();
         let mut sized = Vec::new();
         for batch in ids.chunks(128) {
-            let stats = batch
-                .iter()
-                .map(|&id| async move { (id, self.session.exists(&self.path(id)).await) });
-            for (id, stat) in join_all(stats).await {
+            let paths: Vec<_> = batch.iter().map(|&id| self.path(id)).collect();
+            let stats = join_all(paths.iter().map(|path| self.session.exists(path))).await;
+            for (&id, stat) in batch.iter().zip(stats) {
                 match stat {
                     Ok(stat) => sized.extend(stat.map(|stat| (stat.data_bytes, id))),
                     Err(error) if error.is_transient() => return Err(error),
@@ -123,7 +119,8 @@ impl Trimmer {
     ) -> Result<Archived, TrimError> {
         let list = table_plan.list.as_ref().map_err(Clone::clone)?;
         self.check_writable(table_plan.table_id, list)?;
-        let (table_plan, root) = (Arc::clone(table_plan), self.fluss_root.clone());
+        let table_plan = Arc::clone(table_plan);
+        let root = self.fluss_root.clone();
         let archive_dir = archive_dir.to_owned();
         self.on_archive(move || Archived::store(&table_plan, &root, &archive_dir)).await
     }
@@ -179,18 +176,10 @@ impl Archived {
         let plan = &table_plan.list.as_ref().map_err(Clone::clone)?.plan;
         let table = LakeTable::parse(&table_plan.node.data).map_err(UnplannedError::from)?;
         let (table_id, stat) = (table_plan.table_id, table_plan.node.stat);
-        let record = TrimRecord {
-            fluss_root,
-            table_id,
-            table: &table,
-            created: Creation::of(&stat),
-            modified_at: Timestamp::from_millisecond(stat.modified_unix_ms).unwrap_or_default(),
-            modified_zxid: stat.modified_zxid,
-            dropped: plan.dropped(),
-            reason: plan.reason(),
-        };
+        let (dropped, reason) = (plan.dropped(), plan.reason());
+        let record = TrimRecord { fluss_root, table_id, table: &table, stat, dropped, reason };
         let file = archive::store(archive_dir, &record)?;
-        Ok(Self { file, table_id, version: stat.version, trimmed: table.without(plan.dropped()) })
+        Ok(Self { file, table_id, version: stat.version, trimmed: table.without(dropped) })
     }
 }
 

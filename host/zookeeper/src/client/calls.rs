@@ -108,10 +108,9 @@ impl Session {
             Some(("", _)) => Box::pin(self.create_all("/")).await?,
             Some((parent, _)) => Box::pin(self.create_all(parent)).await?,
         }
-        self.check_size(
-            Op::Create { path, data: &[], mode: Mode::Persistent }.request_bytes(self.options()),
-        )?;
-        let options = create_options(Mode::Persistent, self.options().protects(path));
+        let mode = Mode::Persistent;
+        self.check_size(Op::Create { path, data: &[], mode }.request_bytes(self.options()))?;
+        let options = create_options(mode, self.options().protects(path));
         self.with_timeout(self.client()?.mkdir(&self.full(path), &options)).await
     }
 
@@ -128,6 +127,17 @@ impl Session {
     pub async fn delete(&self, path: &str, version: Option<i32>) -> Result<(), ZkError> {
         self.check_size(Op::Delete { path, version }.request_bytes(self.options()))?;
         self.with_timeout(self.client()?.delete(&self.full(path), version)).await
+    }
+
+    /// What `weir config set` has given to all hosts, as it stands now. Settings that cannot be read
+    /// are an error, since they are not the same as none.
+    pub async fn shared_settings(&self) -> Result<Pairs, ZkError> {
+        let path = join(&self.options().weir_root, SETTINGS);
+        self.sync().await?;
+        let Some(node) = self.get(&path).await? else { return Ok(Pairs::new()) };
+        let unusable =
+            |why| ZkError::BadOptions(format!("cannot use the shared settings at `{path}`: {why}"));
+        Ok(decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())
     }
 
     pub(super) fn client(&self) -> Result<Arc<Client>, ZkError> {
@@ -157,18 +167,5 @@ fn optional<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
     match result {
         Err(ZkError::NoNode) => Ok(None),
         result => result.map(Some),
-    }
-}
-
-impl Session {
-    /// What `weir config set` has given to all hosts, as it stands now. Settings that cannot be read
-    /// are an error, since they are not the same as none.
-    pub async fn shared_settings(&self) -> Result<Pairs, ZkError> {
-        let path = join(&self.options().weir_root, SETTINGS);
-        self.sync().await?;
-        let Some(node) = self.get(&path).await? else { return Ok(Pairs::new()) };
-        let unusable =
-            |why| ZkError::BadOptions(format!("cannot use the shared settings at `{path}`: {why}"));
-        Ok(decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())
     }
 }

@@ -39,20 +39,12 @@ impl State {
 pub(super) type Link = Option<Arc<Client>>;
 
 pub(super) struct Reconnector {
-    options: Arc<Options>,
-    link: watch::Sender<Link>,
-    state: watch::Sender<State>,
+    pub(super) options: Options,
+    pub(super) link: watch::Sender<Link>,
+    pub(super) state: watch::Sender<State>,
 }
 
 impl Reconnector {
-    pub(super) fn new(
-        options: Arc<Options>,
-    ) -> (Self, watch::Receiver<Link>, watch::Receiver<State>) {
-        let (link, links) = watch::channel(None);
-        let (state, states) = watch::channel(State::Connecting);
-        (Self { options, link, state }, links, states)
-    }
-
     pub(super) async fn run(self, mut closing: watch::Receiver<bool>) {
         tokio::select! {
             () = self.keep_open() => {}
@@ -87,8 +79,9 @@ impl Reconnector {
     }
 
     async fn open(&self) -> Result<Client, ZkError> {
-        let (connector, members) = (self.options.connector()?, self.options.members());
-        let opened = if self.options.uses_tls() {
+        let connector = self.options.connector()?;
+        let members = self.options.members();
+        let opened = if self.options.tls.is_some() {
             connector.secure_connect(members).await
         } else {
             connector.connect(members).await

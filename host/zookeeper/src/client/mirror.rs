@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::{Event, Node, Session, Watch, ZkError};
+use super::{Node, Session, Watch, ZkError};
 use crate::path::{below, join};
 
 /// What a [`Mirror`] fills. Paths are below its root, with no leading slash.
@@ -60,8 +60,8 @@ impl<T: Tree> Mirror<T> {
     /// Waits until [`refresh`](Self::refresh) has something to read. It is safe to cancel.
     pub async fn changed(&mut self) -> Result<(), ZkError> {
         while self.changed.is_empty() {
-            let event = self.watch.next().await?;
-            self.note(&event);
+            let path = self.watch.next().await?;
+            self.note(&path);
             // The watch's queue never yields by itself.
             tokio::task::consume_budget().await;
         }
@@ -71,15 +71,15 @@ impl<T: Tree> Mirror<T> {
     /// Reads what has changed. The tree is then at least as new as any reply that this session got
     /// before the call, because ZooKeeper sends a change's event ahead of any reply that shows it.
     pub async fn refresh(&mut self) -> Result<(), ZkError> {
-        while let Some(event) = self.watch.try_next()? {
-            self.note(&event);
+        while let Some(path) = self.watch.try_next()? {
+            self.note(&path);
         }
         let changed = std::mem::take(&mut self.changed);
         self.read(changed.into_iter().collect(), false).await
     }
 
-    fn note(&mut self, event: &Event) {
-        let path = below(&self.root, &event.path).filter(|path| T::interest(path).is_some());
+    fn note(&mut self, full_path: &str) {
+        let path = below(&self.root, full_path).filter(|path| T::interest(path).is_some());
         self.changed.extend(path.map(str::to_owned));
     }
 

@@ -19,12 +19,13 @@ use std::time::Duration;
 pub use calls::{Mode, Node, Stat};
 pub use error::ZkError;
 pub use link::State;
+use link::{Link, Reconnector};
 pub use mirror::{Interest, Mirror, Reading, Tree};
 pub use multi::Op;
 pub use options::Options;
 use tokio::runtime::Handle;
 use tokio::sync::watch as channel;
-pub use watch::{Event, Watch};
+pub use watch::Watch;
 
 /// A connection to an ensemble that is kept alive until it is closed or its last clone is dropped.
 ///
@@ -35,9 +36,9 @@ pub use watch::{Event, Watch};
 pub struct Session(Arc<SessionInner>);
 
 struct SessionInner {
-    options: Arc<Options>,
+    options: Options,
     max_request: AtomicU64,
-    link: channel::Receiver<link::Link>,
+    link: channel::Receiver<Link>,
     state: channel::Receiver<State>,
     closing: channel::Sender<bool>,
 }
@@ -47,9 +48,11 @@ impl Session {
     pub fn spawn(options: Options, runtime: &Handle) -> Result<Self, ZkError> {
         options.connector()?;
         let max_request = options.max_request.into();
-        let options = Arc::new(options);
         let (closing, closed) = channel::channel(false);
-        let (reconnector, link, state) = link::Reconnector::new(Arc::clone(&options));
+        let (link_sender, link) = channel::channel(None);
+        let (state_sender, state) = channel::channel(State::Connecting);
+        let reconnector =
+            Reconnector { options: options.clone(), link: link_sender, state: state_sender };
         runtime.spawn(reconnector.run(closed));
         Ok(Self(Arc::new(SessionInner { options, max_request, link, state, closing })))
     }

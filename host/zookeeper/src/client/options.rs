@@ -11,8 +11,7 @@ use weir_base::text;
 use zookeeper_client::{Client, Connector, SaslOptions, TlsOptions};
 
 use super::ZkError;
-use crate::keys;
-use crate::keys::{max_request, weir_root};
+use crate::keys::{self, max_request, weir_root};
 use crate::path::below;
 
 /// How to reach an ensemble, and what it allows.
@@ -26,7 +25,7 @@ pub struct Options {
     pub(super) max_request: u64,
     pub session_timeout: Duration,
     auth: Option<Auth>,
-    tls: Option<Tls>,
+    pub(super) tls: Option<Tls>,
 }
 
 /// A login.
@@ -48,7 +47,7 @@ impl fmt::Debug for Auth {
 
 /// PEM files, which are read for each new session.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Tls {
+pub(super) struct Tls {
     ca_file: PathBuf,
     /// The client's certificate and its key.
     identity: Option<(PathBuf, PathBuf)>,
@@ -65,8 +64,8 @@ impl Options {
         Self {
             address,
             fluss_root: settings.get(&keys::FLUSS_ROOT),
-            weir_root: weir_root(&settings),
-            max_request: max_request(&settings),
+            weir_root: weir_root(settings),
+            max_request: max_request(settings),
             // The protocol has 32 bits for it, and servers cap it far lower.
             session_timeout: settings.get(&keys::SESSION_TIMEOUT).min(Duration::from_secs(86_400)),
             auth: auth(&keys::SASL, true).or_else(|| auth(&keys::DIGEST, false)),
@@ -95,10 +94,6 @@ impl Options {
     /// Whether a new node is writable by this login alone. Fluss's nodes stay open to Fluss.
     pub(super) fn protects(&self, path: &str) -> bool {
         self.auth.is_some() && below(&self.weir_root, path).is_some()
-    }
-
-    pub(super) fn uses_tls(&self) -> bool {
-        self.tls.is_some()
     }
 
     pub(super) fn connector(&self) -> Result<Connector, ZkError> {

@@ -16,12 +16,6 @@ pub struct Watch {
     chroot: String,
 }
 
-/// A watched node was created, written or deleted. Read it to learn how it stands now.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
-    pub path: String,
-}
-
 impl Session {
     /// Watches a node, which need not exist, and all below it. It needs ZooKeeper 3.6.
     pub async fn watch(&self, path: &str) -> Result<Watch, ZkError> {
@@ -32,15 +26,16 @@ impl Session {
 }
 
 impl Watch {
-    /// Waits for the next change. Once it has failed it always fails. It is safe to cancel.
-    pub async fn next(&mut self) -> Result<Event, ZkError> {
+    /// Waits for the path of the next node that is created, written or deleted. Once it has failed
+    /// it always fails. It is safe to cancel.
+    pub async fn next(&mut self) -> Result<String, ZkError> {
         while let Some(watcher) = &mut self.watcher {
             let WatchedEvent { event_type, path, .. } = watcher.changed().await;
             if event_type == EventType::Session {
                 break;
             }
             if let Some(rest) = below(&self.chroot, &path) {
-                return Ok(Event { path: format!("/{rest}") });
+                return Ok(format!("/{rest}"));
             }
         }
         self.watcher = None;
@@ -48,7 +43,7 @@ impl Watch {
     }
 
     /// A change that has arrived already, if there is one.
-    pub fn try_next(&mut self) -> Result<Option<Event>, ZkError> {
+    pub fn try_next(&mut self) -> Result<Option<String>, ZkError> {
         self.next().now_or_never().transpose()
     }
 }

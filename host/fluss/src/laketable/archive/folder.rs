@@ -5,12 +5,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use jiff::Timestamp;
 use rustix::fs::Access;
 use serde_json::value::RawValue;
 use weir_base::{clock, state};
+use weir_zookeeper::client::Stat;
 
-use super::{Archive, ArchiveError, ArchivedEntry, Creation, VERSION};
+use super::{Archive, ArchiveError, ArchivedEntry, Creation, VERSION, timestamp};
 use crate::laketable::history::History;
 use crate::laketable::{Fingerprint, LakeTable, path};
 
@@ -19,9 +19,8 @@ pub(crate) struct TrimRecord<'a> {
     pub(crate) fluss_root: &'a str,
     pub(crate) table_id: u64,
     pub(crate) table: &'a LakeTable<'a>,
-    pub(crate) created: Creation,
-    pub(crate) modified_at: Timestamp,
-    pub(crate) modified_zxid: i64,
+    /// Of the node, as it was read.
+    pub(crate) stat: Stat,
     /// Ascending positions.
     pub(crate) dropped: &'a [usize],
     pub(crate) reason: &'a str,
@@ -56,8 +55,8 @@ pub(crate) fn store(
     create_durably(&folder).map_err(unwritable)?;
 
     let order = record.table.fingerprints();
-    let archived =
-        already_archived(&files_in(&folder).map_err(unwritable)?, record.created, &order);
+    let files = files_in(&folder).map_err(unwritable)?;
+    let archived = already_archived(&files, Creation::of(&record.stat), &order);
     let new: Vec<usize> =
         record.dropped.iter().copied().filter(|at| !archived.contains(at)).collect();
     if new.is_empty() {
@@ -66,8 +65,8 @@ pub(crate) fn store(
     }
 
     // The random part keeps two hosts that plan the same list from sharing a name.
-    let time = record.modified_at.strftime("%Y%m%dT%H%M%S%.3fZ");
-    let (zxid, random) = (record.modified_zxid, fastrand::u32(..));
+    let time = timestamp(record.stat.modified_unix_ms).strftime("%Y%m%dT%H%M%S%.3fZ");
+    let (zxid, random) = (record.stat.modified_zxid, fastrand::u32(..));
     let file = folder.join(format!("{PREFIX}{time}-{zxid:016x}-{random:08x}{SUFFIX}"));
     let json =
         describe(record, &new, order).and_then(|archive| serde_json::to_vec_pretty(&archive));
@@ -101,9 +100,9 @@ fn describe(
     Ok(Archive {
         version: VERSION,
         znode: path(record.fluss_root, record.table_id),
-        created: record.created,
-        modified_at: record.modified_at,
-        modified_zxid: record.modified_zxid,
+        created: Creation::of(&record.stat),
+        modified_at: timestamp(record.stat.modified_unix_ms),
+        modified_zxid: record.stat.modified_zxid,
         archived_at: clock::wall(),
         reason: record.reason.to_owned(),
         entries,
@@ -126,7 +125,7 @@ fn already_archived(files: &[PathBuf], created: Creation, list: &[Fingerprint]) 
     let lost: Vec<Archive> =
         newest_first.filter(|archive| archive.created == created).take_while(was_lost).collect();
 
-    let mut history = History::<()>::new();
+    let mut history = History::<()>::default();
     for archive in lost.iter().rev() {
         history.merge(&archive.order, |position| archive.entry_at(position).map(|_| None));
     }

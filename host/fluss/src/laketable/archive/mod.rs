@@ -48,9 +48,12 @@ pub struct Creation {
 
 impl Creation {
     pub fn of(stat: &Stat) -> Self {
-        let at = Timestamp::from_millisecond(stat.created_unix_ms).unwrap_or_default();
-        Self { at, zxid: stat.created_zxid }
+        Self { at: timestamp(stat.created_unix_ms), zxid: stat.created_zxid }
     }
+}
+
+fn timestamp(unix_ms: i64) -> Timestamp {
+    Timestamp::from_millisecond(unix_ms).unwrap_or_default()
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,17 +108,14 @@ impl Archive {
         if fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES as u64 {
             return Err(invalid(format!("it is over {}", text::size(MAX_FILE_BYTES as u64))));
         }
-        let text =
-            String::from_utf8(state::read_bounded(path, MAX_FILE_BYTES).map_err(unreadable)?);
-        let text = text.map_err(|_| invalid("it is not in UTF-8".into()))?;
+        let bytes = state::read_bounded(path, MAX_FILE_BYTES).map_err(unreadable)?;
+        let text = str::from_utf8(&bytes).map_err(|_| invalid("it is not in UTF-8".into()))?;
         let text = text.trim_start_matches('\u{feff}');
-        let archive: Self = match format::decode(text.as_bytes(), VERSION) {
-            Ok(archive) => archive,
-            Err(DecodeError::Newer(newer)) => {
-                return Err(ArchiveError::Newer(path.to_owned(), newer));
-            }
-            Err(corrupt) => return Err(invalid(corrupt.to_string())),
-        };
+        let archive: Self =
+            format::decode(text.as_bytes(), VERSION).map_err(|error| match error {
+                DecodeError::Newer(newer) => ArchiveError::Newer(path.to_owned(), newer),
+                corrupt => invalid(corrupt.to_string()),
+            })?;
         archive.verify().map_err(invalid)?;
         Ok(archive)
     }

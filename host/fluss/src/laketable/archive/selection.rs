@@ -61,7 +61,7 @@ impl Selection {
     /// The table's history up to its present list, from the archives of the znode that was so
     /// `created`, or from all. The chosen entries carry their text.
     pub fn history(&self, table: &LakeTable<'_>, created: Option<Creation>) -> History<&str> {
-        let mut history = History::new();
+        let mut history = History::default();
         let is_own = |archive: &Archive| created.is_none_or(|own| archive.created == own);
         for (archive, chosen) in self.archives.iter().filter(|(archive, _)| is_own(archive)) {
             history.merge(&archive.order, |position| {

@@ -16,9 +16,7 @@ fn archive(
         fluss_root: "/prod/fluss",
         table_id: 7,
         table: &LakeTable::parse(data).unwrap(),
-        created: Creation::of(&Stat::default()),
-        modified_at: Timestamp::UNIX_EPOCH,
-        modified_zxid: zxid,
+        stat: Stat { modified_zxid: zxid, ..Stat::default() },
         dropped,
         reason: "too long",
     };

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use super::Fingerprint;
 
 /// Every entry seen so far, the oldest first. An archived one can carry a `T`.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct History<T> {
     entries: Vec<HistoryEntry<T>>,
 }
@@ -27,10 +27,6 @@ struct HistoryEntry<T> {
 }
 
 impl<T> History<T> {
-    pub(crate) fn new() -> Self {
-        Self { entries: Vec::new() }
-    }
-
     /// Merges in a later list, whose order is never changed. `archived` tells, for each position
     /// in turn, whether that entry went to an archive, and with what load.
     pub(crate) fn merge(

@@ -3,16 +3,14 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-/// A list of one-letter entries, in which a capital marks one that the trim archived.
-type Trim = String;
-
 fn fingerprints(list: &str) -> Vec<Fingerprint> {
     list.chars().map(|c| Fingerprint(c.to_ascii_lowercase().into())).collect()
 }
 
-/// The node after the archive of `trims[chosen]` is merged back.
+/// The node after the archive of `trims[chosen]` is merged back. Each trim is a list of one-letter
+/// entries, in which a capital marks one that it archived.
 fn restore(trims: &[impl AsRef<str>], chosen: usize, node: &str) -> String {
-    let mut history = History::new();
+    let mut history = History::default();
     for (index, trim) in trims.iter().enumerate() {
         let letters: Vec<char> = trim.as_ref().chars().collect();
         history.merge(&fingerprints(trim.as_ref()), |position| {
@@ -78,7 +76,7 @@ proptest! {
             node += &new;
             let dropped = |at: usize| mask >> at & 1 == 1 && at + 1 < node.len();
             let mark = |(at, c): (usize, char)| if dropped(at) { c.to_ascii_uppercase() } else { c };
-            let trim: Trim = node.char_indices().map(mark).collect();
+            let trim: String = node.char_indices().map(mark).collect();
             node = trim.replace(char::is_uppercase, "");
             trims.push(trim);
         }
