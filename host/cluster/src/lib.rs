@@ -35,6 +35,7 @@ use self::member::Member;
 pub use self::share::{HostOutcome, Outcome, ShareError};
 use self::view::Report;
 
+/// This host's membership. It lasts until the session is closed.
 pub struct Cluster {
     session: Session,
     live: LiveSettings,
@@ -73,6 +74,7 @@ impl Cluster {
         self.report.borrow().expiries.clone()
     }
 
+    /// Gives the state of the connection and the cluster, and adds their alerts to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> ZooKeeperStatus {
         let (report, options) = (self.report.borrow().clone(), self.session.options());
         let duplicates = report.duplicates.iter().map(|(id, hosts)| {

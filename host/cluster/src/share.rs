@@ -17,6 +17,7 @@ use crate::{Cluster, znodes};
 
 /// How one host took a change of the shared settings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct HostOutcome {
     /// Its hostname and any server id, for people.
     pub host: String,

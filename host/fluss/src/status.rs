@@ -6,6 +6,7 @@ use weir_base::headroom::Health;
 /// What the keeper sees and does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct RetentionStatus {
     /// What this host does about a list that is too long.
     pub role: Role,
@@ -40,6 +41,7 @@ pub enum Role {
 /// What this host's trims have come to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Totals {
     /// Trims that were written.
     pub trims: u64,
@@ -55,6 +57,7 @@ pub struct Totals {
 
 /// One table's `laketable` node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TableStatus {
     /// The table's id.
     pub id: u64,

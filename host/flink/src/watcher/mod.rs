@@ -37,6 +37,7 @@ const STORE_EVERY: Duration = Duration::from_secs(60);
 /// What is known counts as stale when a scan has taken this long.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The running watcher. It stops when this is dropped.
 pub struct Checkpoints {
     shared: Arc<WatcherState>,
     signal: Arc<Signal>,
@@ -59,6 +60,7 @@ struct View {
 }
 
 impl Checkpoints {
+    /// Starts the thread at once if a folder is set, or else as soon as one is.
     pub fn start(
         service: Arc<MetadataService>,
         policy: Policy<Metadata>,

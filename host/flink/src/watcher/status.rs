@@ -14,6 +14,7 @@ const RANKED: usize = 10;
 
 /// What the watcher of Flink's folders knows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FlinkStatus {
     /// The most that a subtask can receive at restore.
     pub frame_size_bytes: u64,
@@ -32,6 +33,7 @@ pub struct FlinkStatus {
 
 /// One watched folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct DirStatus {
     /// As it is set.
     pub path: String,
@@ -45,6 +47,7 @@ pub struct DirStatus {
 
 /// One job in one folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct JobStatus {
     /// The job's id. Savepoints give only its first six digits, and other folders give their name.
     pub id: String,
@@ -62,6 +65,7 @@ pub struct JobStatus {
 
 /// A checkpoint or savepoint, and the verdict on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SnapshotStatus {
     /// Its `_metadata` file.
     pub path: String,
@@ -97,6 +101,7 @@ pub struct SnapshotStatus {
 
 /// One of a snapshot's largest operators.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct OperatorStatus {
     /// As Flink prints it.
     pub id: String,
@@ -108,6 +113,7 @@ pub struct OperatorStatus {
 
 /// One union state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct UnionStatus {
     /// Its operator's id.
     pub operator_id: String,
@@ -123,12 +129,11 @@ pub struct UnionStatus {
 
 /// How many files got each verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "one counter for each verdict")]
 pub struct Verdicts {
-    /// With nothing to say.
     pub allowed: u64,
-    /// With a warning.
     pub warned: u64,
-    /// Over a limit.
     pub rejected: u64,
 }
 

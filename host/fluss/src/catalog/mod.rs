@@ -42,6 +42,7 @@ impl Fluss {
         self.has_server_folder.then(|| self.servers.iter().map(|(id, server)| (&**id, server)))
     }
 
+    /// The tag that an operator has put on a server.
     pub fn tag(&self, server: &str) -> Option<Tag> {
         self.tags.of(server)
     }
@@ -56,6 +57,7 @@ impl Fluss {
         (!self.unreadable.contains_key(DYNAMIC_CONFIG)).then_some(&self.config)
     }
 
+    /// How many tables there are, incomplete ones included.
     pub fn table_count(&self) -> usize {
         self.tables.len()
     }
@@ -66,6 +68,7 @@ impl Fluss {
         unreadable.chain(self.tables.incomplete())
     }
 
+    /// How many paths [`skipped`](Self::skipped) gives.
     pub fn skipped_count(&self) -> usize {
         self.unreadable.len() + self.tables.incomplete_count()
     }

@@ -11,6 +11,7 @@ use serde_json::Value;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct TabletServer {
     version: u32,
+    /// Its rack, if it has one.
     pub rack: Option<String>,
     memory_bytes: Option<i64>,
     cpu_cores: Option<f64>,
@@ -18,10 +19,12 @@ pub struct TabletServer {
 
 /// Fluss reads resources only from version 4 on, and takes one that is not positive as unknown.
 impl TabletServer {
+    /// Its memory, if known.
     pub fn memory_bytes(&self) -> Option<u64> {
         self.memory_bytes.filter(|&bytes| self.version >= 4 && bytes > 0).map(i64::unsigned_abs)
     }
 
+    /// Its processor cores, if known.
     pub fn cpu_cores(&self) -> Option<f64> {
         self.cpu_cores.filter(|&cores| self.version >= 4 && cores > 0.0)
     }
@@ -35,7 +38,9 @@ pub(super) struct ServerTags {
 /// What an operator has said of a server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tag {
+    /// It is being retired.
     PermanentOffline,
+    /// It is expected back.
     TemporaryOffline,
 }
 

@@ -33,6 +33,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
+    /// Starts to watch the lake tables in the background.
     pub fn spawn(
         session: Session,
         policy: Policy<Retention>,
@@ -46,6 +47,7 @@ impl Keeper {
         Self { state, settings, fluss_root, task: runtime.spawn(controller.run()).abort_handle() }
     }
 
+    /// Gives the `retention` section, and adds its alerts and headroom to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> RetentionStatus {
         let settings = Arc::clone(&self.settings.borrow());
         self.state.lock().report(&settings, &self.fluss_root, builder)

@@ -24,6 +24,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// Reads one element, and keeps its exact text.
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         super::object(text).map(|entry| Self { text, ..entry })
     }

@@ -38,6 +38,7 @@ pub enum FormatError {
 }
 
 impl<'a> LakeTable<'a> {
+    /// Reads a node's data, which it borrows.
     pub fn parse(data: &'a [u8]) -> Result<Self, FormatError> {
         #[derive(Deserialize)]
         struct Versioned<'a> {

@@ -13,8 +13,11 @@ use weir_zookeeper::scan::Limits;
 /// What a host that would trim says of itself: enough for `weir zk restore` to plan as it does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
+    /// The hash of its retention module.
     pub policy_sha256: String,
+    /// That policy's settings.
     pub policy_settings: Pairs,
+    /// The values of `jute.maxbuffer` that it plans with.
     pub limits: Limits,
 }
 

@@ -11,6 +11,7 @@ use weir_zookeeper::path::join;
 use super::table_plan::List;
 use crate::laketable::Fingerprint;
 
+/// The count of commits since the last readable snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     /// The last readable entry, if there is one.

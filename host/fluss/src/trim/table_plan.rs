@@ -12,14 +12,18 @@ use crate::laketable::{Entry, Fingerprint, FormatError, LakeTable};
 pub struct TablePlan {
     pub(crate) table_id: u64,
     pub(crate) node: Node,
+    /// The largest size that can be both written and read back.
     pub budget_bytes: u64,
+    /// Its entries and their plan, or why it has none.
     pub list: Result<List, UnplannedError>,
 }
 
 /// A node that Weir understands.
 #[derive(Debug)]
 pub struct List {
+    /// The entries, the oldest first.
     pub items: Vec<Item>,
+    /// Which of them to drop.
     pub plan: Plan,
 }
 
@@ -27,8 +31,9 @@ pub struct List {
 #[derive(Clone, Copy, Debug)]
 pub struct Item {
     pub(crate) fingerprint: Fingerprint,
+    /// The lake's id for the snapshot. It can repeat.
     pub snapshot_id: i64,
-    pub bytes: u64,
+    pub(crate) bytes: u64,
     pub(crate) readable: bool,
 }
 
@@ -44,6 +49,7 @@ pub enum UnplannedError {
 }
 
 impl TablePlan {
+    /// Parses the node and asks the policy.
     pub fn new(policy: &Policy<Retention>, table_id: u64, node: Node, budget_bytes: u64) -> Self {
         let list = LakeTable::parse(&node.data).map_err(UnplannedError::from).and_then(|table| {
             let item = |(position, entry): (usize, &Entry<'_>)| Item {
@@ -58,6 +64,7 @@ impl TablePlan {
         Self { table_id, node, budget_bytes, list }
     }
 
+    /// The node's size before any trim.
     pub fn bytes(&self) -> u64 {
         self.node.data.len() as u64
     }

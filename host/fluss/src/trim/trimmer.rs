@@ -20,8 +20,11 @@ use crate::laketable::{self, Fingerprint, LakeTable, archive};
 
 /// Reads and trims the tables under one Fluss root.
 pub struct Trimmer {
+    /// The session that reads and writes the nodes.
     pub session: Session,
+    /// Decides what to drop.
     pub policy: Policy<Retention>,
+    /// The path of Fluss's znodes.
     pub fluss_root: String,
     pub(crate) limits: Limits,
     /// Held while a thread archives, so that a hung mount takes one thread and no more.
@@ -30,6 +33,7 @@ pub struct Trimmer {
 
 /// Why a trim was not written.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum TrimError {
     #[error(transparent)]
     Archive(#[from] ArchiveError),
@@ -58,11 +62,13 @@ pub const MAX_LOST_TRIMS: u32 = 5;
 const ARCHIVE_WAIT: Duration = Duration::from_secs(60);
 
 impl Trimmer {
+    /// For the Fluss root in the session's options.
     pub fn new(session: Session, policy: Policy<Retention>, limits: Limits) -> Self {
         let fluss_root = session.options().fluss_root.clone();
         Self { session, policy, fluss_root, limits, archiving: Arc::new(Semaphore::new(1)) }
     }
 
+    /// The path of a table's `laketable` node.
     pub fn path(&self, table_id: u64) -> String {
         laketable::path(&self.fluss_root, table_id)
     }
@@ -191,6 +197,7 @@ impl TrimMarker {
         Some(Self { entry, copies_left: copies.filter(|(at, _)| !list.plan.drops(*at)).count() })
     }
 
+    /// Whether `list` has the dropped entry again, which means that a commit undid the trim.
     pub fn is_back_in(self, list: &List) -> bool {
         list.items.iter().filter(|item| item.fingerprint == self.entry).count() > self.copies_left
     }

@@ -15,6 +15,7 @@ use crate::znode_format::{SETTINGS, decode};
 
 /// What ZooKeeper knows of a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the sizes explain themselves")]
 pub struct Stat {
     /// Counts changes of its data, and is what a versioned write names.
     pub version: i32,
@@ -47,8 +48,9 @@ impl Stat {
     }
 }
 
-/// A node's content.
+/// A node's data and its stat.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields explain themselves")]
 pub struct Node {
     pub data: Vec<u8>,
     pub stat: Stat,
@@ -57,6 +59,7 @@ pub struct Node {
 /// How long a new node lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
+    /// Until it is deleted.
     Persistent,
     /// Until this session ends.
     Ephemeral,

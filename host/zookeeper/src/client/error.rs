@@ -6,20 +6,17 @@ use zookeeper_client::Error;
 /// A failed ZooKeeper call.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum ZkError {
     /// The node, or for a create its parent, is not there.
     #[error("the znode does not exist")]
     NoNode,
-    /// The node is there already.
     #[error("the znode exists already")]
     NodeExists,
-    /// Someone else wrote it first.
     #[error("the znode has changed since it was read")]
     BadVersion,
-    /// A node with children cannot be deleted.
     #[error("the znode has children")]
     NotEmpty,
-    /// Its ACL forbids the call.
     #[error("the znode's ACL denies access: check `weir.zookeeper.digest` or `.sasl`")]
     NoAuth,
     /// The ensemble does not accept the credentials, or wants some.
@@ -30,18 +27,9 @@ pub enum ZkError {
         "a request of {bytes} bytes is over the limit of {limit}: \
          raise `jute.maxbuffer` on the servers, then `weir.zookeeper.max-request`"
     )]
-    TooLarge {
-        /// The length that the server would check.
-        bytes: u64,
-        /// `weir.zookeeper.max-request`.
-        limit: u64,
-    },
-    /// No member took a connection.
+    TooLarge { bytes: u64, limit: u64 },
     #[error("cannot reach ZooKeeper at `{address}`: check the address, the quorum and TLS")]
-    Unreachable {
-        /// The connect string.
-        address: String,
-    },
+    Unreachable { address: String },
     /// The request was not sent, because there is no connection.
     #[error("there is no connection to ZooKeeper")]
     Disconnected,

@@ -11,11 +11,12 @@ use super::{CLOSE_WAIT, Options, ZkError};
 
 /// How a [`Session`](super::Session) stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the other states explain themselves")]
 pub enum State {
     /// The first attempt is under way.
     Connecting,
+    /// `session_id` is the `ephemeral_owner` of this session's nodes.
     Connected {
-        /// What `ephemeral_owner` says of this session's nodes.
         session_id: i64,
     },
     /// It keeps trying. The session and its ephemeral nodes may still be alive.

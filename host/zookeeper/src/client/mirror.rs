@@ -29,9 +29,12 @@ pub enum Interest {
     Data(&'static [&'static str]),
 }
 
+/// The result of reading one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reading {
+    /// It exists. Of an [`Interest::Folder`], the data and the stat are not read.
     Present(Node),
+    /// It does not exist.
     Absent,
     /// It is there, but an ACL or the like keeps it from us.
     Refused(ZkError),
@@ -39,6 +42,7 @@ pub enum Reading {
 
 /// It lasts for one connection: after any error, load a new one.
 pub struct Mirror<T> {
+    /// The copy, as of the last refresh.
     pub tree: T,
     session: Session,
     root: String,

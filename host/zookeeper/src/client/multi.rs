@@ -7,6 +7,7 @@ use crate::size::{OP_HEADER, REQUEST_HEADER};
 
 /// One step of a [`Session::multi`].
 #[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each is the `Session` method of that name")]
 pub enum Op<'a> {
     Create { path: &'a str, data: &'a [u8], mode: Mode },
     Set { path: &'a str, data: &'a [u8], version: i32 },

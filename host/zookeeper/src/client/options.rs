@@ -19,10 +19,13 @@ use crate::path::below;
 pub struct Options {
     /// `host:port,host:port/chroot`.
     pub address: String,
+    /// The path of Fluss's znodes, below the chroot.
     pub fluss_root: String,
+    /// The path of Weir's znodes, below the chroot.
     pub weir_root: String,
     /// The servers' `jute.maxbuffer`, as it was at the start.
     pub(super) max_request: u64,
+    /// Also the time limit of each call.
     pub session_timeout: Duration,
     auth: Option<Auth>,
     pub(super) tls: Option<Tls>,

@@ -47,6 +47,7 @@ pub struct Creation {
 }
 
 impl Creation {
+    /// When, and in which transaction, this znode was created.
     pub fn of(stat: &Stat) -> Self {
         Self { at: timestamp(stat.created_unix_ms), zxid: stat.created_zxid }
     }
@@ -67,35 +68,21 @@ const VERSION: u32 = 1;
 /// Several times what the longest list that can be planned would give.
 const MAX_FILE_BYTES: usize = 512 << 20;
 
-/// An archive that cannot be written or read.
+/// An archive that cannot be written or read. Nothing is trimmed while writing fails.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum ArchiveError {
-    /// Nothing is trimmed until this is mended.
     #[error(
         "cannot archive to `{}` ({cause}): mend it, or choose another folder",
         text::path(path)
     )]
-    Write {
-        /// The file or folder.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// The file or folder cannot be opened.
+    Write { path: PathBuf, cause: io::Error },
     #[error("cannot read `{}`: {cause}", text::path(path))]
-    Read {
-        /// The file or folder.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// The file is no archive, or was changed.
+    Read { path: PathBuf, cause: io::Error },
     #[error("`{}` is not an archive as Weir wrote it: {}", text::path(.0), text::printable(.1, 200))]
     Invalid(PathBuf, String),
-    /// A later release wrote it.
     #[error("cannot use `{}`, because {}", text::path(.0), .1)]
     Newer(PathBuf, NewerFormatError),
-    /// A folder must hold the archives of one table.
     #[error("`{}` does not hold the archives of one table: name a file or a table's folder", text::path(.0))]
     NotOneTable(PathBuf),
 }
