@@ -38,7 +38,8 @@ impl StoredLayers {
     }
 }
 
-/// The layers that a host starts with, so that its file and modules are judged as they were before.
+/// The layers that a host starts with, so that its config file and policy modules are validated as
+/// before the restart.
 pub fn remembered_layers(
     state: &StateDir,
     settings: &Settings,
@@ -54,7 +55,7 @@ pub(super) struct ClusterLayers {
     live: LiveSettings,
     state: StateDir,
     stored: StoredLayers,
-    /// What the state folder is to hold, and the right to write it.
+    /// The latest value to store, and a lock that is held while writing it.
     to_store: Arc<(Mutex<StoredLayers>, Mutex<()>)>,
     shared: Overrides,
     /// What was last offered as each layer, whether or not it was taken.
@@ -88,8 +89,9 @@ impl ClusterLayers {
         }
     }
 
-    /// Offers each layer that has changed or lapsed. `None` leaves a layer as it was. A shared layer
-    /// that was refused is offered again each time that it is given.
+    /// Offers each layer that has changed, or in which an override has expired. `None` leaves a
+    /// layer as it was. A shared layer that was refused is offered again each time that it is
+    /// given.
     pub(super) async fn follow(&mut self, fluss: Option<&Pairs>, shared: Option<&Overrides>) {
         let mut stored = self.stored.clone();
         // The rest of Fluss's config can hold its secrets, which have no place in the state folder.
@@ -127,7 +129,8 @@ impl ClusterLayers {
         self.store(stored).await;
     }
 
-    /// Only lapses part `wanted` from what is in force, and one that cannot end must hold up no other.
+    /// `wanted` differs from what is in force only by expired overrides. One that cannot be removed
+    /// must not block the others.
     async fn expire_one_by_one(&mut self, wanted: Pairs) {
         let accepted = self.accepted_shared.iter();
         let expired = accepted.filter(|(key, value)| wanted.get(*key) != Some(*value));
@@ -144,8 +147,8 @@ impl ClusterLayers {
         self.shared_error = self.offer(Layer::Shared, wanted).await;
     }
 
-    /// Why this host's replica limit is laxer than the cluster's, if a refused layer would tighten
-    /// it. Admitting by it would overshoot the ledger that all hosts share.
+    /// Why this host's replica limit is less strict than the cluster's, if a refused layer would
+    /// tighten it. Admitting by it would overshoot the ledger that all hosts share.
     pub(super) fn withheld_limit(&self) -> Option<String> {
         let key = MEMORY_RESERVED.name();
         let offered = [(Layer::Shared, &self.offered_shared), (Layer::Fluss, &self.offered_fluss)];
@@ -180,7 +183,7 @@ impl ClusterLayers {
             .await;
     }
 
-    /// Says why it was refused, if it was.
+    /// Tries to put a layer in force, and returns the error if it is refused.
     async fn offer(&self, layer: Layer, pairs: Pairs) -> Option<String> {
         let live = self.live.clone();
         match tokio::task::spawn_blocking(move || live.replace_layer(layer, pairs)).await {

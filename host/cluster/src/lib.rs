@@ -78,11 +78,14 @@ impl Cluster {
     pub fn status(&self, builder: &mut StatusBuilder) -> ZooKeeperStatus {
         let (report, options) = (self.report.borrow().clone(), self.session.options());
         let duplicates = report.duplicates.iter().map(|(id, hosts)| {
-            format!("server id `{id}` is claimed by more than one host ({hosts}), and counts once: give each its own")
+            format!(
+                "server id `{id}` is claimed by more than one host ({hosts}), and counts once: \
+                 give each host its own id"
+            )
         });
         let skipped = report.skipped.first().map(|first| match report.skipped_count {
-            1 => format!("a znode is passed over, {first}"),
-            count => format!("{count} znodes are passed over, such as {first}"),
+            1 => format!("a znode is skipped: {first}"),
+            count => format!("{count} znodes are skipped, such as {first}"),
         });
         let alerts = report.faults.iter().cloned().chain(duplicates).chain(skipped);
         builder.alerts.extend(alerts.map(|message| Alert::new("cluster", message)));

@@ -36,10 +36,11 @@ pub(super) struct Member {
 struct SessionState {
     view: View,
     registrar: Registrar,
-    /// The change of the shared settings that was last offered.
+    /// The zxid of the shared settings that were last offered to the layers.
     offered_zxid: Option<i64>,
+    /// When to next remove finished and expired reservations from the ledger.
     sweep_at: Option<Instant>,
-    /// How many writes in a row another host has got in ahead of.
+    /// How many ledger writes in a row failed because another host wrote first.
     conflicts: u32,
     ledger_fault: Option<String>,
 }
@@ -86,7 +87,7 @@ impl Member {
         }
     }
 
-    /// Ends well only when the host has gone.
+    /// Serves one connection. It returns `Ok` only when the host has stopped.
     async fn serve(&mut self) -> Result<(), ZkError> {
         self.mark_stale("the cluster's znodes are being read");
         let view = View::load(&self.session).await?;
@@ -95,7 +96,7 @@ impl Member {
             // Its report brings the server's memory, without which there may be no limit.
             self.queue.blockers.awaiting_servers_until.get_or_insert(clock::now() + FIRST_REPORT);
         }
-        // Should the session change after this, the view's watches end.
+        // If the session changes after this, the view's watches end.
         let session_id = self.session.state().session_id().ok_or(ZkError::Disconnected)?;
         let registrar = Registrar::new(session_id);
         let mut state = SessionState {
@@ -227,12 +228,12 @@ impl Member {
         let own_id = self.local_resources.certain_server_id();
         let unknown_id = own_id.filter(|id| view.is_unknown_to_fluss(id)).map(|id| {
             format!(
-                "no live server has this host's id, `{id}`, so its disk and memory count for none: \
-                 start that server, or correct the id"
+                "no live server has this host's id, `{id}`, so its disk and memory are not \
+                 counted: start that server, or correct the id"
             )
         });
         let withheld = self.queue.blockers.withheld_limit.as_ref();
-        let withheld = withheld.map(|why| format!("KV creates are told to retry, since {why}"));
+        let withheld = withheld.map(|why| format!("KV creates get a retriable error: {why}"));
         let faults = [unregistered, ledger_fault.clone(), withheld, unknown_id];
         let report = Report {
             faults: faults.into_iter().flatten().collect(),
@@ -241,7 +242,7 @@ impl Member {
         };
         let unreadable = self.unreadable_ledger(view);
 
-        // Every host sees a reservation fall due, and one write is enough, so they spread out.
+        // Every host sees a reservation become due, and one write is enough, so they spread out.
         let mut delay = SWEEP_SPACING.mul_f64(report.hosts.len() as f64 * fastrand::f64());
         if ledger_fault.is_some() || unreadable.is_some() {
             delay += LONGEST_PAUSE;
@@ -260,7 +261,7 @@ impl Member {
         });
     }
 
-    /// With a page of it unknown, the count is too.
+    /// Why the ledger cannot be used. If one page is unreadable, the total is unknown.
     fn unreadable_ledger(&self, view: &View) -> Option<String> {
         let (path, why) = view.weir.tree.ledger_fault()?;
         let path = join(&self.session.options().weir_root, path);

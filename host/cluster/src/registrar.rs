@@ -11,7 +11,7 @@ use crate::layers::ClusterLayers;
 use crate::tree::WeirTree;
 use crate::znodes::{self, HOSTS, Registration};
 
-/// It lasts for one connection.
+/// Writes this host's znode under `hosts`. It lasts for one connection.
 pub(super) struct Registrar {
     name: String,
     hostname: String,
@@ -27,7 +27,7 @@ impl Registrar {
         Self { name: format!("{session_id:016x}"), hostname, written: None, refused: None }
     }
 
-    /// What this host should be saying of itself.
+    /// The registration that this host should have.
     pub(super) fn describe(&self, local_resources: &LocalResources, now: Instant) -> Registration {
         let own = local_resources.server(now);
         let stores_data = match *local_resources.local_server.borrow() {
@@ -92,8 +92,9 @@ impl Registrar {
             session.create_all(&hosts).await?;
             session.create(&path, &data, Mode::Ephemeral).await?;
         }
-        // After a crash or an outage it would linger, as a duplicate, until its session timed out.
-        // It goes last, so that the server is never missing from the capacity.
+        // After a crash or an outage the previous registration would stay, as a duplicate, until
+        // its session timed out. It is deleted last, so that the server is never missing from the
+        // capacity.
         if let Some(previous) = layers.registration().filter(|&name| name != self.name)
             && let Err(error) = session.delete(&join(&hosts, previous), None).await
             && error.is_transient()

@@ -15,7 +15,7 @@ use crate::view::Report;
 use crate::znodes::{Registration, SETTINGS};
 use crate::{Cluster, znodes};
 
-/// How one host took a change of the shared settings.
+/// What one host did with a change of the shared settings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HostOutcome {
@@ -23,12 +23,12 @@ pub struct HostOutcome {
     pub host: String,
     /// Its server id.
     pub server_id: Option<String>,
-    /// What it said.
+    /// Whether it applied the change.
     #[serde(flatten)]
     pub outcome: Outcome,
 }
 
-/// What a host said of a change.
+/// A host's answer to a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Outcome {
@@ -36,20 +36,20 @@ pub enum Outcome {
     Applied,
     /// The host keeps its earlier settings.
     Refused {
-        /// Why.
+        /// Why the change is not valid there.
         error: String,
     },
-    /// It has said nothing yet. It will try the change when it sees it.
+    /// It has not answered yet. It will try the change when it sees it.
     NoAnswer,
 }
 
 /// A change that was not shared.
 #[derive(Debug, thiserror::Error)]
 pub enum ShareError {
-    /// This host would not take it, so no other was given it.
+    /// This host refused it, so it was not sent to the others.
     #[error(transparent)]
     Invalid(#[from] SettingsError),
-    /// ZooKeeper would not take it.
+    /// It could not be stored in ZooKeeper.
     #[error("{0}; `--local` changes this host alone")]
     Unavailable(String),
 }
@@ -57,7 +57,7 @@ pub enum ShareError {
 impl From<ZkError> for ShareError {
     fn from(error: ZkError) -> Self {
         Self::Unavailable(if error.is_outcome_unknown() {
-            format!("{error}, so the change may or may not have been shared: make it again")
+            format!("{error}, so the change may or may not have been shared: try again")
         } else {
             format!("cannot share the change: {error}")
         })
@@ -82,7 +82,7 @@ impl Cluster {
         Ok(outcomes)
     }
 
-    /// Gives the transaction that wrote it.
+    /// Writes the change, and returns the zxid of that write.
     async fn store(&self, edit: &Edit) -> Result<i64, ShareError> {
         let (session, root) = (&self.session, &self.session.options().weir_root);
         let path = join(root, SETTINGS);
@@ -128,11 +128,13 @@ impl Cluster {
                 Err(_) if only_unsets && validate(&earlier, wall).is_err() => return Ok(()),
                 validated => validated?,
             }
-            // What is left after each lapse must stand too, or a host that restarts refuses it all.
+            // The settings must also be valid after each expiry, or a host that restarts refuses
+            // them all.
             let expiries: BTreeSet<_> = edited.at(wall).expiries().into_values().collect();
             expiries.into_iter().try_for_each(|at| match validate(&edited, at) {
                 Err(error) if validate(&earlier, at).is_ok() => Err(SettingsError::new(format!(
-                    "this is valid only until an override lapses, so set both with one `--for`: {error}"
+                    "this is valid only until an override expires, so set both in one command \
+                     with `--for`: {error}"
                 ))),
                 _ => Ok(()),
             })
@@ -144,7 +146,7 @@ impl Cluster {
             MAX_BYTES.min(max_reply(&self.live.current()).saturating_sub(size::get_data_reply(0)));
         if data.len() as u64 > limit && !only_unsets {
             let excess =
-                format!("the shared settings would take over {}: unset some", text::size(limit));
+                format!("the shared settings would exceed {}: unset some", text::size(limit));
             return Err(SettingsError::new(excess).into());
         }
         Ok(data)

@@ -1,9 +1,10 @@
-//! Makes a round of admission one atomic step across hosts.
+//! Makes a batch of admissions one atomic step across hosts.
 //!
-//! A host reads the ledger's version, then brings its view up to date, decides, and writes its pages
-//! together with that version. If the write succeeds, no reservation was made, released or expired
-//! in between. A reservation is removed only by a host that has seen its table, so a host that
-//! finds the reservation gone has been told of the table: ZooKeeper delivers changes in order.
+//! A host reads the ledger's version, then brings its view up to date, decides, and writes its
+//! pages together with that version. If the write succeeds, no reservation was made, released or
+//! expired in between. A reservation is removed only by a host that has seen its table, so a host
+//! that finds the reservation gone has received the event for that table: ZooKeeper delivers
+//! changes in order.
 
 use weir_base::settings::Settings;
 use weir_guards::admission::batch::WriteLimit;
@@ -14,7 +15,7 @@ use weir_zookeeper::path::join;
 use crate::tree::WeirTree;
 use crate::znodes::{self, LEDGER, LedgerHead, LedgerPage};
 
-/// Why a round was not stored.
+/// Why a batch was not stored.
 pub(super) enum CommitError {
     /// Another host wrote first.
     Conflict,
@@ -52,7 +53,7 @@ pub(super) async fn begin(session: &Session) -> Result<i32, CommitError> {
     Ok(head.stat.version)
 }
 
-/// Stores the ledger's changes if it is still at `version`, and otherwise takes them back.
+/// Stores the ledger's changes if it is still at `version`, and otherwise rolls them back.
 pub(super) async fn commit(
     session: &Session,
     tree: &mut WeirTree,
@@ -81,7 +82,7 @@ pub(super) async fn commit(
     Ok(written?)
 }
 
-/// What the servers take in one request, and other clients can read back.
+/// What the servers accept in one request, and other clients can read back.
 pub(super) fn write_limit(options: &Options, settings: &Settings) -> WriteLimit {
     // A step's header, lengths, ACL and version, the page's own JSON, or else a reply's stat.
     const FRAMING: u64 = 128;

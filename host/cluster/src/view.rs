@@ -36,7 +36,7 @@ pub(super) struct Report {
     pub(super) fluss_tables: usize,
     pub(super) skipped_count: usize,
     pub(super) skipped: Vec<String>,
-    /// What is amiss with this host's part.
+    /// Alerts about this host's registration and admissions.
     pub(super) faults: Vec<String>,
     /// When each shared override ends.
     pub(super) expiries: BTreeMap<String, Timestamp>,

@@ -34,7 +34,7 @@ pub(super) struct Registration {
 }
 
 impl Registration {
-    /// Every host reads each rewrite, so a disk that creeps is not worth one.
+    /// Every host reads each rewrite, so a change of disk usage under 1% is not worth one.
     pub(super) fn is_close_to(&self, other: &Self) -> bool {
         let is_near = match (self.disk_usage_ratio, other.disk_usage_ratio) {
             (Some(a), Some(b)) => (a - b).abs() < 0.01,

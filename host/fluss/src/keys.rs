@@ -1,4 +1,4 @@
-//! The keeper of lake snapshot lists.
+//! The settings of the keeper, which trims lake snapshot lists.
 
 use weir_base::settings::Settings;
 use weir_base::settings::kind::{Count, Optional, Path, Positive, Time};
@@ -9,15 +9,15 @@ keys! {
     /// Whether the keeper trims, or only reports what it would drop. In either mode, each host
     /// reads a table's node once for each commit.
     MODE: Mode = "weir.retention.mode", default("observe"), shared();
-    /// Where dropped entries go. A host without it never trims. Give every host the same folder, on
-    /// storage that outlives the machine: Weir cannot tell whether it does. The folder above it
-    /// must exist.
+    /// The folder where dropped entries are archived. A host without it never trims. Give every
+    /// host the same folder, on storage that survives the loss of the machine. Weir cannot check
+    /// that. Its parent folder must exist.
     ARCHIVE_DIR: Optional<Path> = "weir.retention.archive-dir";
-    /// How many commits without a newer readable snapshot make a table count as stalled. One that
-    /// makes no commits at all does not.
+    /// How many commits without a newer readable snapshot make a table count as stalled. A table
+    /// that makes no commits never stalls.
     STALL_COMMITS: Positive<Count> = "weir.retention.stall-commits", default("100"), shared();
-    /// How often the keeper retries a failed trim, and asks again about a list that has not
-    /// changed. That costs one read of each node with more than one entry.
+    /// How often the keeper retries a failed trim, and asks the policy again about a list that has
+    /// not changed. That costs one read of each node with more than one entry.
     INTERVAL: Positive<Time> = "weir.retention.interval", default("1m"), shared();
 }
 

@@ -10,9 +10,9 @@ use weir_base::headroom::Health;
 pub struct RetentionStatus {
     /// What this host does about a list that is too long.
     pub role: Role,
-    /// Whether it is following the tables. If not, their figures are the last that it saw.
+    /// Whether it is watching the tables. If not, their figures are the last that it saw.
     pub watching: bool,
-    /// Why it cannot watch, or cannot or may not stand for election.
+    /// Why it cannot watch the tables, cannot join the election, or has trims on hold.
     pub error: Option<String>,
     /// How many tables have a `laketable` node.
     pub table_count: u64,
@@ -38,7 +38,7 @@ pub enum Role {
     Leader,
 }
 
-/// What this host's trims have come to.
+/// Counts of this host's trims.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -61,7 +61,7 @@ pub struct Totals {
 pub struct TableStatus {
     /// The table's id.
     pub id: u64,
-    /// How it is doing.
+    /// By its size, and by any stall or error.
     pub health: Health,
     /// The node's size, unless it cannot be read.
     pub bytes: Option<u64>,
@@ -73,7 +73,7 @@ pub struct TableStatus {
     pub entries: Option<u64>,
     /// How fast commits make it grow. Trims do not count.
     pub growth_bytes_per_second: Option<f64>,
-    /// When it would meet its budget if nothing were trimmed.
+    /// The time until it reaches its budget, if nothing is trimmed.
     pub seconds_to_limit: Option<f64>,
     /// The id of its last readable snapshot, as text since JSON readers round large numbers.
     pub readable_snapshot_id: Option<String>,

@@ -10,22 +10,23 @@ use weir_base::text::quoted;
 use crate::size::DEFAULT_LIMIT;
 
 keys! {
-    /// The ensemble, as `HOST:PORT,HOST:PORT/chroot`, or `none` to stand alone. By default the
-    /// proxy's members, else `zookeeper.address`. A missing chroot is created.
+    /// The ensemble, as `HOST:PORT,HOST:PORT/chroot`, or `none` to run without ZooKeeper. By
+    /// default the proxy's members, else `zookeeper.address`. A missing chroot is created.
     ADDRESS: List<Text> = "weir.zookeeper.address", restart();
-    /// Fluss's ensemble.
+    /// The ensemble that Fluss uses.
     FLUSS_ADDRESS: List<Text> = "zookeeper.address",
         restart(), superseded_by(&["weir.zookeeper.address"]);
-    /// Weir's own znodes, by default Fluss's root with `-weir` added. Hosts with the same root form
-    /// one cluster. It may not overlap Fluss's.
+    /// The path of Weir's own znodes, by default Fluss's root with `-weir` added. Hosts with the
+    /// same root form one cluster. It must not overlap Fluss's root.
     ROOT: Optional<Znode> = "weir.zookeeper.root", restart();
-    /// Fluss's znodes.
+    /// The path of Fluss's znodes.
     FLUSS_ROOT: Znode = "zookeeper.path.root", default("/fluss"), restart();
-    /// The servers' `jute.maxbuffer`. Unset, 1048575 is assumed, and the proxy does not start. Too
-    /// low refuses writes that work, and too high lets the outage through.
+    /// The servers' `jute.maxbuffer`. Unset, 1048575 is assumed, and the proxy does not start. If
+    /// it is too low, valid writes are refused. If it is too high, oversized writes reach
+    /// ZooKeeper.
     MAX_REQUEST: Optional<MaxBuffer> = "weir.zookeeper.max-request", shared();
     /// The lowest `jute.maxbuffer` of any reader. Unset, 1048575 is assumed, and the proxy does not
-    /// enforce it. Set, it holds for all the proxy's clients, even one that could take more.
+    /// enforce it. If set, it applies to all the proxy's clients, even one that could read more.
     MAX_REPLY: Optional<MaxBuffer> = "weir.zookeeper.max-reply", shared();
     /// How long the ensemble keeps this host's session without hearing from it. The servers cap it,
     /// by default at 20 ticks. A shorter one notices faults sooner, and expires on shorter pauses.
@@ -38,17 +39,17 @@ keys! {
     SASL: Optional<Text> = "weir.zookeeper.sasl", restart(), secret();
     /// A file that holds the password. It is read for each new session.
     PASSWORD_FILE: Optional<Path> = "weir.zookeeper.password-file", restart();
-    /// The PEM certificates that the servers' must be signed by. It turns TLS on. Host names are
-    /// always verified.
+    /// The CA certificates, in PEM form, that must have signed the servers' certificates. It turns
+    /// TLS on. Host names are always verified.
     TLS_CA_FILE: Optional<Path> = "weir.zookeeper.tls.ca-file", restart();
     /// This host's PEM certificate, for servers that ask for one.
     TLS_CERT_FILE: Optional<Path> = "weir.zookeeper.tls.cert-file", restart();
-    /// That certificate's unencrypted PEM key.
+    /// The unencrypted PEM key of this host's certificate.
     TLS_KEY_FILE: Optional<Path> = "weir.zookeeper.tls.key-file", restart();
 }
 
 /// A value of `jute.maxbuffer`. One that lacks its unit would refuse every write, the one that
-/// mends it included.
+/// fixes it included.
 pub struct MaxBuffer;
 
 impl Kind for MaxBuffer {
@@ -86,7 +87,7 @@ impl Kind for Znode {
         let unfit = |name: &str| matches!(name, "" | "." | "..") || name.contains(forbidden);
         if names.len() > 512 || (!names.is_empty() && names.split('/').any(unfit)) {
             let fix = "write up to 512 bytes, such as /fluss, with no empty, `.` or `..` part";
-            return Err(format!("{} is no znode path: {fix}", quoted(text)));
+            return Err(format!("{} is not a valid znode path: {fix}", quoted(text)));
         }
         Ok(format!("/{names}"))
     }
@@ -96,8 +97,8 @@ impl Kind for Znode {
     }
 }
 
-/// The connect string, or `None` for a host that stands alone. If Weir has no address of its own,
-/// any `members` come before Fluss's, which may lead to a proxy.
+/// The connect string, or `None` for a host that runs without ZooKeeper. If Weir has no address of
+/// its own, any `members` come before Fluss's, which may lead to a proxy.
 pub fn address(settings: &Settings, members: &[String]) -> Option<String> {
     let [own, fluss] = [ADDRESS, FLUSS_ADDRESS].map(|key| settings.get(&key).join(","));
     let address = match (own.is_empty(), members.is_empty()) {
@@ -137,11 +138,11 @@ pub fn split_chroot(address: &str) -> (&str, &str) {
 pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), SettingsError> {
     for key in [MAX_REQUEST, MAX_REPLY] {
         if settings.get(&key).is_some_and(|bytes| bytes < DEFAULT_LIMIT / 16) {
-            let why = format!("this is far below ZooKeeper's {DEFAULT_LIMIT}: check its unit");
+            let why = format!("this is far below the default of {DEFAULT_LIMIT}: check its unit");
             warnings.push(settings.warning_at(key.name(), why));
         }
     }
-    // Fluss's address is Fluss's business once Weir has its own.
+    // Fluss's address is not used, and so not checked, once Weir has its own.
     let own = !settings.get(&ADDRESS).is_empty();
     let key = if own { ADDRESS } else { FLUSS_ADDRESS };
     check_address(&settings.get(&key).join(","))
@@ -161,7 +162,7 @@ fn check_address(address: &str) -> Result<(), String> {
         return Ok(());
     }
     let fix = "write HOST:PORT,HOST:PORT, with any /chroot once at the end";
-    Err(format!("{} is no ZooKeeper address: {fix}", quoted(address)))
+    Err(format!("{} is not a valid ZooKeeper address: {fix}", quoted(address)))
 }
 
 /// A host name, an IPv4 address or a bracketed IPv6 one, with or without a port.
@@ -182,7 +183,7 @@ fn check_roots(settings: &Settings) -> Result<(), SettingsError> {
     let (fluss, weir) = (settings.get(&FLUSS_ROOT), weir_root(settings));
     let holds = |outer: &str, inner: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
     if weir == "/" || holds(&fluss, &weir) || holds(&weir, &fluss) {
-        let why = format!("it overlaps Fluss's root {}: choose a path beside that", quoted(&fluss));
+        let why = format!("it overlaps Fluss's root {}: choose a path outside it", quoted(&fluss));
         return Err(settings.error_at(ROOT.name(), why));
     }
     Ok(())
@@ -262,7 +263,7 @@ pub(crate) mod tests {
             ("zookeeper.address", "a:1/x,b:1/x", "once at the end"),
             ("zookeeper.address", "a:1 b:1", "write HOST:PORT"),
             ("zookeeper.address", "http://a:1", "write HOST:PORT"),
-            ("zookeeper.address", "a:1/x/../y", "no znode path"),
+            ("zookeeper.address", "a:1/x/../y", "not a valid znode path"),
             ("weir.zookeeper.root", "/fluss/weir", "overlaps"),
             ("weir.zookeeper.root", "/", "overlaps"),
             ("weir.zookeeper.max-request", "4", "give it a unit"),

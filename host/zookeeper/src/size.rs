@@ -9,7 +9,7 @@ pub const DEFAULT_LIMIT: u64 = 1_048_575;
 pub(crate) const REQUEST_HEADER: u64 = 8;
 /// The xid, the zxid and the error code.
 pub const REPLY_HEADER: u64 = 16;
-/// What stands before each operation or result of a multi, and once more after the last.
+/// The header before each operation or result of a multi, and once more after the last.
 pub const OP_HEADER: u64 = 9;
 /// A znode's metadata.
 pub const STAT: u64 = 68;

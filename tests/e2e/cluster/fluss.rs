@@ -78,7 +78,7 @@ fn a_first_read_passes_over_what_is_half_made_and_a_change_causes_no_rescan() {
     ] {
         assert!(skipped.contains(expected), "{skipped}");
     }
-    await_alert(&host, "znodes are passed over");
+    await_alert(&host, "znodes are skipped");
 
     let received = || {
         let figures = ensemble.ask(0, "srvr").unwrap();

@@ -92,7 +92,7 @@ fn an_empty_or_missing_folder_is_unknown_until_a_checkpoint_comes() {
     };
     wait_for_problem("No such file");
     fs::create_dir(&dir).unwrap();
-    wait_for_problem("holds no checkpoint");
+    wait_for_problem("holds no readable checkpoint");
 
     publish(&savepoint(0), &dir.join("a".repeat(32)).join("chk-2"));
     weir.wait_for_status("health", |status| status["flink"]["dirs"][0]["health"] == "ok");

@@ -34,7 +34,7 @@ fn assert_held(weir: &Weir, fluss: &mut Fluss, count: usize, alert: &str) {
 
 #[test]
 fn the_built_in_policy_does_not_trim_in_place_of_a_file_that_fails() {
-    const ALERT: &str = "until `retention.wasm` is mended or removed";
+    const ALERT: &str = "until `retention.wasm` is fixed or removed";
     let Some(mut fluss) = Fluss::with(incident::entries(4_500)) else { return };
     let weir = keeper(&fluss, &fluss.address()).set("weir.retention.interval", "1h");
     let file = weir.policy_dir().join("retention.wasm");
@@ -60,7 +60,7 @@ fn nothing_is_written_while_the_shared_settings_cannot_be_read() {
     const ALERT: &str = "until it can read the shared settings";
     let Some(mut fluss) = Fluss::with(incident::entries(4_500)) else { return };
     let root = format!("weir.zookeeper.root={WEIR_ROOT}");
-    for (data, fix) in [("{", "mend it, or delete it"), (NEWER, "upgrade Weir")] {
+    for (data, fix) in [("{", "fix it, or delete it"), (NEWER, "upgrade Weir")] {
         fluss.put(SETTINGS, data);
         fluss.trim(&["--set", &root]).success().says("the shared settings are left out");
         let applied = fluss.trim(&["--set", &root, "--apply"]);

@@ -65,7 +65,7 @@ fn it_rescues_a_node_that_is_over_the_limit() {
     fluss.zk(["scan"]).exits(1).says("295.5%");
 
     let timid = ["--apply", "--set", "weir.policy.retention.keep-recent=10000"];
-    fluss.trim(&timid).exits(1).says("a server takes 1048504");
+    fluss.trim(&timid).exits(1).says("ZooKeeper accepts 1048504");
     assert_eq!(fluss.archives().len(), 0);
 
     fluss.trim(&["--apply"]).success();

@@ -194,7 +194,7 @@ fn shared_overrides_expire_apart_and_count_at_the_next_start() {
     let share = |sets: &[&str]| weir.cli(["config", "set"].iter().chain(sets));
     // Only the longer wait makes room for the first one, so its expiry must fail.
     share(&["--for", "1h", "client.writer.retry-backoff-max=9s"]).success().says(", until 2");
-    share(&["client.writer.retry-backoff=7s"]).exits(1).says("only until an override lapses");
+    share(&["client.writer.retry-backoff=7s"]).exits(1).says("only until an override expires");
     share(&["--for", "2h", "client.writer.retry-backoff=7s"]).exits(1).says("only until");
     share(&["--local", "client.writer.retry-backoff=7s"]).success();
     // Another host, which knows nothing of that local override, cuts the time short.

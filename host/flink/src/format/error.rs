@@ -31,8 +31,9 @@ pub(super) enum Cause {
     )]
     UnknownVersion(i32),
     #[error(
-        "legacy state at offset {offset} is from Flink 1.1 or older (the `Checkpointed` interface), \
-         and Flink no longer reads it; move the job to `CheckpointedFunction` and take a new savepoint"
+        "legacy state at offset {offset} is from Flink 1.1 or older (the `Checkpointed` \
+         interface), and Flink no longer reads it; move the job to `CheckpointedFunction` and \
+         take a new savepoint"
     )]
     LegacyState { offset: u64 },
     #[error(
@@ -44,9 +45,7 @@ pub(super) enum Cause {
         "{what} {value} at offset {offset} is not valid: the file is damaged, or from a newer Flink"
     )]
     Invalid { what: &'static str, value: i64, offset: u64 },
-    #[error(
-        "at offset {offset} it passes Weir's limit of {limit} {what}: no real job writes this, so it may be damaged"
-    )]
+    #[error("it exceeds Weir's limit of {limit} {what} at offset {offset}, so it may be damaged")]
     PastLimit { what: &'static str, limit: usize, offset: u64 },
 }
 

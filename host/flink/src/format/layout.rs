@@ -45,7 +45,7 @@ pub(super) fn file(source: &mut Source) -> Result<Report> {
 }
 
 fn version(source: &mut Source) -> Result<u32> {
-    // Byte by byte, so that a very short file of another kind is not taken for a cut one.
+    // Byte by byte, so that a very short file of another kind is not mistaken for a truncated one.
     for expected in MAGIC {
         if source.u8()? != expected {
             return Err(Cause::NotMetadata.into());

@@ -17,10 +17,10 @@ use weir_base::{clock, text};
 const FILE_NAME: &str = "_metadata";
 /// Levels below the given folder, which leaves room for a folder per team and per application.
 const MAX_DEPTH: usize = 5;
-/// Folder entries that one search looks at.
+/// Folder entries that one search reads.
 const MAX_ENTRIES: usize = 200_000;
 
-/// A file as it was when it was found. One that is written again is another.
+/// A file as it was when it was found. A rewritten file counts as a new one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Found {
     pub(crate) path: PathBuf,
@@ -39,7 +39,7 @@ pub(crate) struct JobKey {
 #[derive(Debug, Default)]
 pub(crate) struct Search {
     pub(crate) found: Vec<Found>,
-    /// The first place that could not be looked at, and why.
+    /// The first place that could not be read, and why.
     pub(crate) first_error: Option<String>,
 }
 
@@ -63,7 +63,7 @@ pub fn latest(path: &Path) -> Result<PathBuf, LocateError> {
         Err(cause) => return Err(error(format!("cannot be read: {cause}"))),
     }
     let Search { found, first_error } = search(path);
-    // Checkpoints go by their numbers, and the last of them against savepoints by time.
+    // The checkpoint with the highest number is compared with the savepoints by time.
     let checkpoint = found.iter().max_by_key(|file| file.order());
     let savepoints = found.iter().filter(|file| checkpoint_number(file.folder()).is_none());
     let Some(latest) = savepoints.chain(checkpoint).max_by_key(|file| file.modified_ms) else {
@@ -92,8 +92,8 @@ pub fn are_of_one_job(one: &Path, other: &Path) -> bool {
     job(one).is_same_job(&job(other))
 }
 
-/// Looks under `root`, but never into a snapshot's folder or a job's state, which can hold millions
-/// of files. What vanishes meanwhile is passed over.
+/// Searches under `root`, but never in a snapshot's folder or a job's state, which can hold
+/// millions of files. Anything deleted during the search is skipped.
 pub(crate) fn search(root: &Path) -> Search {
     let mut search = Search::default();
     let mut entries_left = MAX_ENTRIES;
@@ -123,7 +123,7 @@ fn subfolders(folder: &Path, entries_left: &mut usize) -> io::Result<Vec<PathBuf
     for entry in fs::read_dir(folder)? {
         *entries_left = entries_left.checked_sub(1).ok_or_else(|| {
             io::Error::other(format!(
-                "the search passed {MAX_ENTRIES} entries, so name a narrower folder"
+                "the search exceeded {MAX_ENTRIES} entries, so choose a subfolder"
             ))
         })?;
         let entry = entry?;
@@ -141,7 +141,7 @@ fn subfolders(folder: &Path, entries_left: &mut usize) -> io::Result<Vec<PathBuf
     Ok(subfolders)
 }
 
-/// Tells Flink's own `shared` from a team's folder of that name.
+/// Distinguishes Flink's own `shared` from a team's folder of that name.
 fn holds_a_job(folder: &Path) -> bool {
     is_named_as_job(folder) || ["shared", "taskowned"].iter().all(|sub| folder.join(sub).is_dir())
 }

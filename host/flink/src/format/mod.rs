@@ -1,8 +1,8 @@
 //! Reads Flink's checkpoint `_metadata` in one pass, and finds such files in folders.
 //!
 //! The format has no index and no length prefixes, so every handle must be understood to find the
-//! next. Offset tables and inline data, which are what makes a file large, are passed over unread.
-//! Nothing is allocated from a count in the file, and no path in it is opened.
+//! next. Offset tables and inline data, which are what makes a file large, are skipped. Nothing is
+//! allocated from a count in the file, and no path in it is opened.
 
 mod error;
 mod handles;

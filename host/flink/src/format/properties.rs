@@ -1,5 +1,5 @@
 //! The Java object that ends a file. It has no length prefix, so only walking it shows whether the
-//! file is whole, and Flink cannot restore from one that is cut here.
+//! file is whole, and Flink cannot restore from one that is truncated here.
 
 use super::Kind;
 use super::error::{ReadError, Result};
@@ -46,7 +46,7 @@ struct Walk<'a, 'b> {
     steps: usize,
 }
 
-/// The fields of a class and its ancestors: bytes to pass over, then objects, for each in turn.
+/// The fields of a class and its ancestors: bytes to skip, then objects, for each in turn.
 type Fields = Vec<(u64, usize)>;
 
 enum Stop {

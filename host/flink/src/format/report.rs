@@ -17,7 +17,7 @@ pub struct Report {
     pub header_bytes: u64,
     /// How many master hooks stored state.
     pub master_states: u64,
-    /// What they take.
+    /// The size of those states.
     pub master_bytes: u64,
     /// The Java object that ends a file from version 4 on.
     pub properties_bytes: u64,
@@ -80,7 +80,7 @@ pub struct Operator {
 pub struct State {
     /// The name in its descriptor.
     pub name: String,
-    /// How it is dealt out at a restore.
+    /// How it is distributed at a restore.
     pub mode: Mode,
     /// Whether the operator writes the stream itself, as opposed to managed state.
     pub raw: bool,
@@ -91,7 +91,7 @@ pub struct State {
     pub share: Share,
 }
 
-/// How a named state is dealt out at a restore.
+/// How a named state is distributed at a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -145,7 +145,7 @@ impl Report {
 }
 
 impl Operator {
-    /// What a person knows it by.
+    /// Its name, or else its uid or id.
     pub fn label(&self) -> &str {
         self.name.as_deref().or(self.uid.as_deref()).unwrap_or(&self.id)
     }

@@ -109,7 +109,7 @@ impl<'a> Source<'a> {
         self.skip(length.into())
     }
 
-    /// Passes over a list of fixed-size entries, and gives their count.
+    /// Skips a list of fixed-size entries, and gives their count.
     #[inline(always)]
     pub(super) fn skip_list(&mut self, entry_bytes: u64) -> Result<u64> {
         let count = self.count(entry_bytes)?;

@@ -15,7 +15,7 @@ use crate::format::{self, ReadError};
 
 /// Older files of a job are never read. They would add nothing to its history.
 const FILES_KEPT: usize = 16;
-/// A cut file is taken for one that is being written, until it has not changed for this long.
+/// A truncated file is assumed to be still being written, until it has not changed for this long.
 const SETTLE_MS: u64 = 60_000;
 const GONE: [ErrorKind; 2] = [ErrorKind::NotFound, ErrorKind::StaleNetworkFileHandle];
 
@@ -31,7 +31,7 @@ pub(super) struct Job {
     pub(super) missed: u32,
     #[serde(skip)]
     pub(super) verdict: Option<Verdict>,
-    /// The name of the verdict that the log was last told of.
+    /// The name of the verdict that was last logged.
     #[serde(skip)]
     logged: &'static str,
     /// Scans in a row that found older files, but not `latest`.
@@ -39,7 +39,7 @@ pub(super) struct Job {
     latest_missed: u32,
 }
 
-/// A file that has been read as it now is.
+/// A file that has been read, with the size and time that it had then.
 #[derive(Debug, Serialize, Deserialize)]
 struct File {
     path: String,
@@ -91,7 +91,7 @@ impl Job {
         found.truncate(FILES_KEPT);
         self.forget_deleted_latest(&found);
         let mut known = std::mem::take(&mut self.files);
-        // What lies behind the files that were kept is old, and comes into view as they are deleted.
+        // Files older than all known ones are not read when deletions bring them into the list.
         let horizon_ms = known.get(FILES_KEPT - 1).map_or(0, |oldest| oldest.modified_ms);
 
         let mut snapshots = Vec::new();

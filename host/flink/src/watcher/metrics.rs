@@ -9,7 +9,7 @@ use super::status::{FlinkStatus, SnapshotStatus};
 pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
     let help = "The most that a subtask can receive at restore.";
     metrics.gauge("weir_flink_frame_size_bytes", help, &[], flink.frame_size_bytes);
-    let help = "Older jobs that are not followed.";
+    let help = "Older jobs that are not watched, because there are too many.";
     metrics.gauge("weir_flink_jobs_passed_over", help, &[], flink.jobs_skipped);
     let verdicts = flink.verdicts;
     for (verdict, count) in
@@ -28,7 +28,7 @@ pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
         let labels = [("job_id", job.id.as_str()), ("folder", job.folder.as_str())];
         let help = "Whether the job's newest file cannot be read.";
         metrics.gauge("weir_flink_job_unknown", help, &labels, job.problem.is_some());
-        let help = "Whether a later job has carried on from it.";
+        let help = "Whether a later job continues from this one.";
         metrics.gauge("weir_flink_job_superseded", help, &labels, job.superseded);
         if let Some(latest) = &job.latest {
             snapshot(latest, &labels, metrics);
@@ -40,16 +40,16 @@ fn snapshot(latest: &SnapshotStatus, job: &[(&'static str, &str)], metrics: &mut
     let change = latest.previous_bytes.map(|previous| latest.bytes as f64 - previous as f64);
     let help = "The size of the latest _metadata.";
     metrics.gauge("weir_flink_metadata_bytes", help, job, latest.bytes);
-    let help = "The time since it was written.";
+    let help = "The age of the latest _metadata.";
     metrics.gauge("weir_flink_metadata_age_seconds", help, job, latest.age_seconds);
-    let help = "Its size less that of the one before.";
+    let help = "The size of the latest _metadata minus that of the one before.";
     metrics.gauge("weir_flink_metadata_change_bytes", help, job, change);
-    let help = "The steady trend of its size.";
+    let help = "How fast the job's _metadata grows.";
     let growth = latest.bytes_per_second;
     metrics.gauge("weir_flink_metadata_growth_bytes_per_second", help, job, growth);
-    let help = "What its largest subtask receives at restore.";
+    let help = "The bytes that the job's largest subtask receives at restore.";
     metrics.gauge("weir_flink_restore_bytes", help, job, latest.restore_bytes);
-    let help = "The elements of all its union states.";
+    let help = "The elements of all the job's union states.";
     metrics.gauge("weir_flink_union_elements", help, job, latest.union_elements);
     for verdict in ["allow", "warn", "reject"] {
         let labels = [job, &[("verdict", verdict)]].concat();
@@ -58,7 +58,7 @@ fn snapshot(latest: &SnapshotStatus, job: &[(&'static str, &str)], metrics: &mut
     }
     for operator in &latest.operators {
         let labels = [job, &[("operator_id", &operator.id), ("operator", &operator.name)]].concat();
-        let help = "What one of the largest operators takes in the file.";
+        let help = "The size in _metadata of one of the largest operators.";
         metrics.gauge("weir_flink_operator_bytes", help, &labels, operator.bytes);
     }
     for state in &latest.union_states {

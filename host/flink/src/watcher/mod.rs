@@ -1,4 +1,5 @@
-//! Watches Flink's folders, and puts each new checkpoint and savepoint to the `metadata` policy.
+//! Watches Flink's folders, and checks each new checkpoint and savepoint with the `metadata`
+//! policy.
 //!
 //! The folders are polled, since mounts send no events. That happens on a thread of its own, which
 //! starts only once a folder is set and may hang on a dead mount without harm to anything else.
@@ -124,7 +125,7 @@ impl WatcherState {
         }
     }
 
-    /// Gives the time until the next.
+    /// Scans once, and returns the time until the next scan.
     fn scan(&self, watcher: &mut Watcher) -> Duration {
         if self.verdicts_are_stale.swap(false, Ordering::Acquire) {
             watcher.forget_verdicts();
@@ -155,7 +156,7 @@ impl View {
             let path = text::path(dir);
             let problem = stuck_for.map(|time| {
                 let time = text::duration(time);
-                format!("`{path}` waits on a scan that began {time} ago; check for a hung mount")
+                format!("the scan of `{path}` has not finished in {time}; check for a hung mount")
             });
             match status.dirs.iter().find(|dir| dir.path == path) {
                 Some(scanned) if problem.is_none() => scanned.clone(),

@@ -1,4 +1,4 @@
-//! One look at the folders: find files, read the new ones, and put them to the policy in order.
+//! One scan of the folders: find files, read the new ones, and ask the policy about each in order.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -131,7 +131,8 @@ impl Watcher {
         others.sort_by_key(|(other, _)| Reverse((other.size.at_ms, other.checkpoint_id)));
         let snapshots: Vec<_> = others.iter().map(|&(other, _)| other).collect();
         snapshot.inherit(&snapshots);
-        // An unrelated job must not hide an alert. A restored one keeps its folder, and numbers on.
+        // An unrelated job must not hide an alert. A restored one keeps its folder, and its
+        // checkpoint ids keep rising.
         let predecessor = others.iter_mut().find(|(other, _)| snapshot.could_succeed(other));
         if let Some((other, superseded)) = predecessor {
             **superseded |= snapshot.checkpoint_id > other.checkpoint_id;
@@ -156,7 +157,7 @@ impl Watcher {
         let problem = match first_error {
             Some(why) => Some(format!("cannot read {why}; check the mount and its permissions")),
             None if jobs == 0 => Some(format!(
-                "`{path}` holds no checkpoint or savepoint that can be read; check the path and the mount"
+                "`{path}` holds no readable checkpoint or savepoint; check the path and the mount"
             )),
             None => None,
         };
@@ -177,7 +178,8 @@ fn by_job(found: impl Iterator<Item = Found>) -> Vec<(JobKey, Vec<Found>)> {
     jobs
 }
 
-/// By time, and where that cannot tell, by checkpoint id, which goes on rising across restores.
+/// By time, and where the times are too close, by checkpoint id, which goes on rising across
+/// restores.
 fn put_in_order(fresh: &mut [(JobKey, Snapshot)]) {
     fresh.sort_by_key(|(_, snapshot)| snapshot.size.at_ms);
     let mut rest = fresh;

@@ -91,8 +91,8 @@ impl Snapshot {
         }
     }
 
-    /// For a job's first snapshot, since a restore usually brings a new job id. Each part carries on
-    /// from the first of `others` that has it, and the whole from where the largest part does.
+    /// For a job's first snapshot, since a restore usually brings a new job id. Each part carries
+    /// on from the first of `others` that has it, and the whole from where the largest part does.
     pub(super) fn inherit(&mut self, others: &[&Self]) {
         let mut sources = Vec::new();
         for part in &mut self.parts {
@@ -197,8 +197,8 @@ impl TrackedPart {
         }
     }
 
-    /// Says whether `previous` has this part. Days of checkpoints can lie between two restores, so a
-    /// size stays in the history only if a jump came after it.
+    /// Returns whether `previous` has this part. Days of checkpoints can lie between two restores,
+    /// so a size stays in the history only if a jump came after it.
     fn follow(&mut self, previous: &Snapshot) -> bool {
         let Some(before) = self.find_in(previous) else { return false };
         let sample =

@@ -35,7 +35,7 @@ pub struct FlinkStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DirStatus {
-    /// As it is set.
+    /// The path, as given in the settings.
     pub path: String,
     /// `ok`, or `unknown` if it is empty or cannot be read whole.
     pub health: Health,
@@ -53,7 +53,7 @@ pub struct JobStatus {
     pub id: String,
     /// Where its snapshots are.
     pub folder: String,
-    /// By the verdict, and never `ok` beside a problem.
+    /// By the verdict, and never `ok` if there is a problem.
     pub health: Health,
     /// Why its newest file cannot be read.
     pub problem: Option<String>,
@@ -79,7 +79,7 @@ pub struct SnapshotStatus {
     pub age_seconds: f64,
     /// The file's size.
     pub bytes: u64,
-    /// That of the one before, which may be another job's.
+    /// The size of the snapshot before, which may be another job's.
     pub previous_bytes: Option<u64>,
     /// The trend of the size, once three have differed.
     pub bytes_per_second: Option<f64>,
@@ -189,7 +189,7 @@ impl JobStatus {
 fn headroom(name: &str, health: Health) -> Headroom {
     let action = match health {
         Health::Ok => "watching",
-        Health::Unknown => "cannot read the latest",
+        Health::Unknown => "cannot read the latest snapshot",
         Health::Warning => "warning",
         Health::Critical => "a restore may fail",
     };

@@ -18,7 +18,7 @@ use self::paths::Znode;
 use self::tables::Tables;
 
 /// A copy of Fluss's tree, cut down to what admission needs. A znode that cannot be read counts as
-/// absent, and is [reported](Self::passed_over).
+/// absent, and is [reported](Self::skipped).
 #[derive(Debug, Default)]
 pub struct Fluss {
     exists: bool,
@@ -62,7 +62,7 @@ impl Fluss {
         self.tables.len()
     }
 
-    /// The paths, below the root, of what does not count, each with the reason.
+    /// The paths, below the root, of the znodes that are not counted, each with the reason.
     pub fn skipped(&self) -> impl Iterator<Item = (String, &str)> {
         let unreadable = self.unreadable.iter().map(|(path, why)| (path.clone(), &**why));
         unreadable.chain(self.tables.incomplete())
@@ -73,7 +73,7 @@ impl Fluss {
         self.unreadable.len() + self.tables.incomplete_count()
     }
 
-    /// An empty node is no fault: Fluss makes parents so.
+    /// An empty node is no fault: Fluss creates parent nodes empty.
     fn parse<T: DeserializeOwned>(&mut self, path: &str, reading: &Reading) -> Option<T> {
         let Reading::Present(node) = reading else { return None };
         let parsed = (!node.data.is_empty()).then(|| nodes::parse(&node.data))?;

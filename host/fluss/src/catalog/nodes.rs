@@ -35,7 +35,7 @@ pub(super) struct ServerTags {
     server_tags: BTreeMap<String, i64>,
 }
 
-/// What an operator has said of a server.
+/// A tag that an operator has put on a server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tag {
     /// It is being retired.

@@ -1,7 +1,7 @@
 //! Counts KV buckets as Fluss's coordinator does: one for each assigned bucket of a table that has
 //! a primary key.
 //!
-//! Four kinds of znode have a say, and they come in any order. A change marks its table, and
+//! Four kinds of znode affect the count, and they come in any order. A change marks its table, and
 //! [`Tables::recount`] visits only the marked ones, so its cost does not grow with the cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -70,7 +70,8 @@ impl Tables {
         self.tables.values().map(HashMap::len).sum()
     }
 
-    /// The KV buckets that a table or partition was made with, once it is whole and so is counted.
+    /// The KV buckets that a table or partition was made with, once all its znodes exist and it is
+    /// counted.
     pub(super) fn kv_buckets(&self, name: &str) -> Option<u64> {
         let ((database, table), partition) = paths::split_name(name)?;
         let table = self.tables.get(database)?.get(table)?;

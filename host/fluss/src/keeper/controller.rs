@@ -1,5 +1,5 @@
-//! The keeper's loop. Events only say which table to look at next: a look always reads afresh, so
-//! a conflict, an undone trim and a restart all lead to the same steps.
+//! The keeper's loop. Events only say which table to check next. A check always reads the node
+//! again, so a conflict, an undone trim and a restart all lead to the same steps.
 
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
@@ -32,14 +32,15 @@ pub(super) struct RetentionController {
     trimmer: Trimmer,
     changes: SettingsWatch,
     settings: Arc<Settings>,
-    /// Rung by each new generation of the policy.
+    /// Notified by each new generation of the policy.
     swapped: Arc<Notify>,
     state: Arc<Mutex<RetentionState>>,
+    /// The tables to check.
     due: Queue,
     election_due: bool,
     /// Whether it may have a znode among the candidates, as after a create whose reply was lost.
     may_be_candidate: bool,
-    /// Whether it has gone to the back of the election's queue since the last tick.
+    /// Whether a failed trim has sent it to the back of the election's queue since the last tick.
     has_yielded: bool,
 }
 
@@ -182,7 +183,7 @@ impl RetentionController {
         match elected {
             Err(error) if error.is_transient() => return Err(error),
             Err(error) => {
-                self.set_error(Some(format!("cannot stand for election to trim: {error}")));
+                self.set_error(Some(format!("cannot join the keepers' election: {error}")));
                 self.set_role(Role::Standby);
             }
             Ok(role) => {
@@ -247,7 +248,7 @@ impl RetentionController {
         if !leads || self.update(table_id, |table, _| table.awaits_tick) {
             return Ok(());
         }
-        // A new generation, like the end of a hold, has every table planned afresh.
+        // A new generation, like the end of a hold, has every table planned again.
         if self.check_hold().await? || self.trimmer.policy.status().generation != generation {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! The keeper: follows every table's `laketable` node, and trims those that the policy finds too
+//! The keeper: watches every table's `laketable` node, and trims those that the policy finds too
 //! long.
 
 mod controller;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-/// The tables to look at, each once and in turn, so that a busy one starves no other.
+/// The tables to check, each once and in turn, so that a busy one starves no other.
 #[derive(Default)]
 pub(super) struct Queue {
     order: VecDeque<u64>,

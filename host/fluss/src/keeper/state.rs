@@ -1,4 +1,4 @@
-//! What the keeper knows, and how it reads as status, headroom and alerts.
+//! What the keeper knows, and how that is reported as status, headroom and alerts.
 
 use std::collections::BTreeMap;
 
@@ -64,7 +64,7 @@ impl RetentionState {
             alerts.push(format!("{more} more alerts on lake tables: see `weir status --json`"));
         }
         builder.alerts.extend(alerts.iter().map(|message| Alert::new("retention", message)));
-        // Most tables have one entry for good, and would crowd out what can fill up.
+        // Most tables always have one entry, and would hide those that can fill up.
         let can_fill = |table: &&TableStatus| table.health != Health::Ok || table.entries > Some(1);
         let shown = tables.iter().filter(can_fill).take(MAX_SHOWN);
         builder.headroom.extend(shown.map(|table| self.headroom(fluss_root, table)));
@@ -84,17 +84,17 @@ impl RetentionState {
     fn alerts(&self, table: &TableStatus) -> Vec<String> {
         let TableStatus { id, lost_trims, reason, .. } = table;
         let is_near_limit = table.bytes > Some(warning_mark(table.budget_bytes));
+        let near_limit = format!("the znode of table {id} is near its size limit");
         let mut alerts = Vec::new();
         if let Some(error) = &table.error {
             alerts.push(format!("table {id} cannot be trimmed: {error}"));
         } else if is_near_limit && table.would_drop == 0 {
-            alerts
-                .push(format!("table {id} nears its znode's limit with nothing to drop: {reason}"));
+            alerts.push(format!("{near_limit}, and nothing can be dropped: {reason}"));
         } else if is_near_limit && self.hold.is_some() {
-            alerts.push(format!("table {id} nears its znode's limit while trims are on hold"));
+            alerts.push(format!("{near_limit}, and trims are on hold"));
         } else if is_near_limit && self.role == Role::Observer {
             alerts.push(format!(
-                "table {id} nears its znode's limit, and this host only observes: run \
+                "{near_limit}, and this host only observes: run \
                  `weir zk trim --table {id}`, or set `{}` to `enforce`",
                 MODE.name()
             ));
@@ -102,13 +102,13 @@ impl RetentionState {
         if *lost_trims >= MAX_LOST_TRIMS {
             alerts.push(format!(
                 "table {id} has lost {lost_trims} trims in a row to Fluss's commits: \
-                 pause its tiering until one holds"
+                 pause its tiering until a trim succeeds"
             ));
         }
         if let Some(commits) = table.commits_since_readable.filter(|_| table.stalled) {
             alerts.push(format!(
-                "table {id} has made {commits} commits without a newer readable snapshot, which \
-                 no trim mends: check the lake's compaction"
+                "table {id} has made {commits} commits without a newer readable snapshot, and \
+                 trimming cannot fix that: check the lake's compaction"
             ));
         }
         alerts
@@ -120,7 +120,7 @@ impl RetentionState {
             (0, Role::Observer) => "observing".to_owned(),
             (0, _) => "nothing to drop".to_owned(),
             (entries, Role::Observer) => format!("would drop {entries} entries"),
-            (entries, Role::Standby) => format!("another host is to drop {entries} entries"),
+            (entries, Role::Standby) => format!("another host will drop {entries} entries"),
             (entries, Role::Leader) => format!("dropping {entries} entries"),
         };
         let action = if table.stalled { format!("{action}; stalled") } else { action };

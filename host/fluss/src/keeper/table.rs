@@ -28,7 +28,7 @@ pub(super) struct Table {
     pub(super) awaits_tick: bool,
 }
 
-/// The gist of the latest survey.
+/// What status needs from the latest [`TablePlan`].
 #[derive(Debug)]
 struct PlanSummary {
     bytes: u64,
@@ -68,7 +68,7 @@ impl Default for Table {
 }
 
 impl Table {
-    /// Takes in a new look at the node, and says whether it shows this host's trim undone.
+    /// Records a new read of the node, and returns whether a commit has undone this host's trim.
     pub(super) fn on_plan(&mut self, now: Instant, table_plan: &TablePlan) -> bool {
         let (bytes, budget_bytes) = (table_plan.bytes(), table_plan.budget_bytes);
         let list = table_plan.list.as_ref().ok();
@@ -129,8 +129,8 @@ impl Table {
         self.last_loss = Some(now);
     }
 
-    /// Whether another look could lead anywhere though the node has not changed. A single entry,
-    /// which is all that most tables have, can never be dropped.
+    /// Whether another check could lead to a trim or clear an error, though the node has not
+    /// changed. A single entry, which is all that most tables have, can never be dropped.
     pub(super) fn is_worth_revisiting(&self) -> bool {
         self.error.is_some() || self.last_plan.as_ref().is_none_or(|plan| plan.entries > Some(1))
     }

@@ -33,7 +33,7 @@ pub enum FormatError {
     #[error("its version is `{0}`, and only version 2 can be trimmed: upgrade Weir")]
     UnknownVersion(String),
     /// Not JSON, or not of the shape that Fluss writes.
-    #[error("it is not a list of lake snapshots ({0}): mend it by hand")]
+    #[error("it is not a list of lake snapshots ({0}): fix it by hand")]
     Broken(String),
 }
 
@@ -129,7 +129,7 @@ impl<'a> LakeTable<'a> {
     }
 }
 
-/// Parses a JSON object. Left to itself, serde would fill a struct from an array too.
+/// Parses a JSON object. Without this check, serde would fill a struct from an array too.
 fn object<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     if !text.trim_start().starts_with('{') {
         return Err(serde::de::Error::custom("expected a JSON object"));
@@ -160,7 +160,7 @@ pub fn split_path(path: &str) -> Option<(&str, u64)> {
 
 const TABLES: &str = "/tabletservers/tables";
 
-/// Holds the parser and both edits to their promises on any input.
+/// Checks the invariants of the parser and of both edits on any input.
 ///
 /// # Panics
 ///

@@ -10,7 +10,7 @@ use weir_zookeeper::client::{Mode, Node, Session, ZkError};
 use weir_zookeeper::path::join;
 use weir_zookeeper::scan::Limits;
 
-/// What a host that would trim says of itself: enough for `weir zk restore` to plan as it does.
+/// What a host that would trim publishes: enough for `weir zk restore` to plan as it does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
     /// The hash of its retention module.

@@ -1,5 +1,5 @@
 //! The settings that `weir config set` has shared. One of them may be all that keeps an entry, so
-//! nothing is trimmed without a look at them.
+//! nothing is trimmed before they are read.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use weir_zookeeper::keys::{MAX_REPLY, MAX_REQUEST};
 
 use crate::keys::MODE;
 
-/// Those that bear on a trim.
+/// Reads the shared settings that affect trims.
 pub async fn read(session: &Session) -> Result<Pairs, ZkError> {
     let mut pairs = session.shared_settings().await?;
     pairs.retain(|key, _| affects_trims(key));
@@ -32,7 +32,7 @@ pub(crate) fn are_in_force(pairs: &Pairs, settings: &Settings) -> bool {
     pairs.keys().all(has) && shared.all(|(key, _)| pairs.contains_key(key))
 }
 
-/// Gives a host that has just connected time to apply them, which spares it a hold.
+/// Gives a host that has just connected time to apply them, so that it need not put trims on hold.
 pub(crate) async fn catch_up(session: &Session, settings: &mut SettingsWatch) {
     let Ok(pairs) = read(session).await else { return };
     let applied = settings.wait_for(|settings| are_in_force(&pairs, settings));

@@ -1,4 +1,4 @@
-//! One look at a table's node, with the plan for it. It does no I/O.
+//! One read of a table's node, with the plan for it. It does no I/O.
 
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
@@ -7,7 +7,7 @@ use weir_zookeeper::client::Node;
 
 use crate::laketable::{Entry, Fingerprint, FormatError, LakeTable};
 
-/// A node as it was read, and what the policy makes of it.
+/// A node as it was read, and the policy's plan for it.
 #[derive(Debug)]
 pub struct TablePlan {
     pub(crate) table_id: u64,
@@ -43,7 +43,7 @@ pub enum UnplannedError {
     /// Weir does not understand it.
     #[error(transparent)]
     Format(#[from] FormatError),
-    /// It cannot be put to the policy.
+    /// The list is not valid input for the policy.
     #[error(transparent)]
     List(#[from] ListError),
 }
@@ -106,7 +106,7 @@ pub fn has_room(bytes: u64, last_bytes: Option<u64>, budget_bytes: u64) -> bool 
     bytes + last_bytes.map_or(0, |last| last + 1) <= budget_bytes
 }
 
-/// Puts a node to the policy.
+/// Asks the policy what to drop from a node.
 pub fn plan(
     policy: &Policy<Retention>,
     table_id: u64,

@@ -42,15 +42,15 @@ pub enum TrimError {
     #[error(transparent)]
     Unplanned(#[from] UnplannedError),
     #[error(
-        "it would still have {bytes} bytes, and a server takes {writable}: let the policy drop \
-         more, or set `weir.zookeeper.max-request` to the servers' raised `jute.maxbuffer`"
+        "the trimmed znode would have {bytes} bytes, but ZooKeeper accepts {writable}: let the \
+         policy drop more, or raise `jute.maxbuffer`, then `weir.zookeeper.max-request`"
     )]
     StillTooLarge { bytes: u64, writable: u64 },
     #[error(transparent)]
     ZooKeeper(#[from] ZkError),
 }
 
-/// Tells whether a later list has brought back what a trim dropped.
+/// Detects whether a later list has brought back what a trim dropped.
 #[derive(Clone, Copy, Debug)]
 pub struct TrimMarker {
     entry: Fingerprint,
@@ -108,7 +108,7 @@ impl Trimmer {
         Ok(Some(Arc::new(table_plan)))
     }
 
-    /// Refuses a plan whose result no server would take, before anything is archived for it.
+    /// Refuses a plan whose result no server would accept, before anything is archived for it.
     pub fn check_writable(&self, table_id: u64, list: &List) -> Result<(), TrimError> {
         let writable = self.budget(table_id, Limits { max_reply: u64::MAX, ..self.limits });
         match list.plan.bytes_after() {

@@ -13,13 +13,13 @@ use super::{Session, ZkError};
 use crate::path::join;
 use crate::znode_format::{SETTINGS, decode};
 
-/// What ZooKeeper knows of a node.
+/// A node's metadata.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the sizes explain themselves")]
 pub struct Stat {
-    /// Counts changes of its data, and is what a versioned write names.
+    /// Counts changes of its data. A conditional write gives the version that it expects.
     pub version: i32,
-    /// The transaction that created it, which tells it from an earlier node of that path.
+    /// The transaction that created it, which distinguishes it from an earlier node of that path.
     pub created_zxid: i64,
     /// By the leader's clock.
     pub created_unix_ms: i64,
@@ -101,7 +101,8 @@ impl Session {
         Ok(Stat::of(stat))
     }
 
-    /// Makes sure of a persistent node and all above it, the chroot included. New ones are empty.
+    /// Creates a persistent node and all above it, the chroot included, unless they exist. New ones
+    /// are empty.
     pub async fn create_all(&self, path: &str) -> Result<(), ZkError> {
         if self.exists(path).await?.is_some() {
             return Ok(());
@@ -132,8 +133,8 @@ impl Session {
         self.with_timeout(self.client()?.delete(&self.full(path), version)).await
     }
 
-    /// What `weir config set` has given to all hosts, as it stands now. Settings that cannot be read
-    /// are an error, since they are not the same as none.
+    /// What `weir config set` has given to all hosts, up to date with the leader. Settings that
+    /// cannot be read are an error, since they are not the same as none.
     pub async fn shared_settings(&self) -> Result<Pairs, ZkError> {
         let path = join(&self.options().weir_root, SETTINGS);
         self.sync().await?;

@@ -22,7 +22,7 @@ pub enum ZkError {
     /// The ensemble does not accept the credentials, or wants some.
     #[error("ZooKeeper refused the login: check `weir.zookeeper.digest` or `.sasl`")]
     AuthFailed,
-    /// The request was not sent, because the server would have hung up on it.
+    /// The request was not sent, because the server would have closed the connection.
     #[error(
         "a request of {bytes} bytes is over the limit of {limit}: \
          raise `jute.maxbuffer` on the servers, then `weir.zookeeper.max-request`"
@@ -56,7 +56,7 @@ impl ZkError {
         self.is_outcome_unknown() || matches!(self, Self::Disconnected | Self::Unreachable { .. })
     }
 
-    /// Whether a write that failed so may have been made all the same.
+    /// Whether a write that failed with this error may still have been made.
     pub fn is_outcome_unknown(&self) -> bool {
         matches!(self, Self::ConnectionLost | Self::Expired | Self::TimedOut)
     }
@@ -80,7 +80,7 @@ impl ZkError {
             | Error::UnexpectedError(_)
             | Error::UnmarshalError { .. } => Self::ConnectionLost,
             Error::BadArguments(&"server error") => Self::Refused(
-                "bad arguments; if the address is Weir's proxy, give a member's".to_owned(),
+                "bad arguments; if the address is Weir's proxy, use ZooKeeper's".to_owned(),
             ),
             other => Self::Refused(text::printable(&other.to_string(), 256)),
         }

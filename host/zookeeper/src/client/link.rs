@@ -1,4 +1,4 @@
-//! Keeps a session open: the client reconnects within one, and this makes the next.
+//! Keeps a session open. The client reconnects within a session; this replaces an expired one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use zookeeper_client::{Client, Error, SessionState};
 
 use super::{CLOSE_WAIT, Options, ZkError};
 
-/// How a [`Session`](super::Session) stands.
+/// The state of a [`Session`](super::Session).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the other states explain themselves")]
 pub enum State {
@@ -97,7 +97,7 @@ impl Reconnector {
         })
     }
 
-    /// Passes on the client's states until its session ends, and says why it did.
+    /// Publishes the client's states until its session ends, and says why it did.
     async fn follow(&self, client: Arc<Client>) -> ZkError {
         let session_id = client.session_id().0;
         let mut states = client.state_watcher();

@@ -1,4 +1,4 @@
-//! A copy of a tree of znodes that is read once, and then kept up by one watch.
+//! A copy of a tree of znodes that is read once, and then kept up to date by one watch.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ pub trait Tree: Default {
     /// Takes a node's latest state. Nodes come in any order.
     fn apply(&mut self, path: &str, reading: Reading);
 
-    /// Follows each run of [`apply`](Self::apply).
+    /// Called after each batch of calls to [`apply`](Self::apply).
     fn settle(&mut self) {}
 }
 
@@ -36,11 +36,11 @@ pub enum Reading {
     Present(Node),
     /// It does not exist.
     Absent,
-    /// It is there, but an ACL or the like keeps it from us.
+    /// It is there, but ZooKeeper refuses the read, for example because of an ACL.
     Refused(ZkError),
 }
 
-/// It lasts for one connection: after any error, load a new one.
+/// Keeps a [`Tree`] up to date. It lasts for one connection: after any error, load a new one.
 pub struct Mirror<T> {
     /// The copy, as of the last refresh.
     pub tree: T,

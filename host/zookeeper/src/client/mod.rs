@@ -1,8 +1,8 @@
-//! A thin wrapper around `zookeeper-client` that lets none of its types out.
+//! A thin wrapper around `zookeeper-client` that exposes none of its types.
 //!
 //! It adds what that crate leaves to its callers: a new session after expiry, a bound on every
 //! call's time, and a size check on every write, since a server answers an oversized request by
-//! hanging up. Paths are absolute, and below the connect string's chroot.
+//! closing the connection. Paths are absolute, and below the connect string's chroot.
 
 mod calls;
 mod error;
@@ -79,12 +79,12 @@ impl Session {
         self.0.max_request.store(bytes, Ordering::Relaxed);
     }
 
-    /// How it stands now.
+    /// Its current state.
     pub fn state(&self) -> State {
         self.0.state.borrow().clone()
     }
 
-    /// Tells of each change of state. A new `session_id` means that ephemeral nodes are gone.
+    /// Reports each change of state. A new `session_id` means that ephemeral nodes are gone.
     pub fn states(&self) -> channel::Receiver<State> {
         self.0.state.clone()
     }

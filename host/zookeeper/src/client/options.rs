@@ -31,7 +31,6 @@ pub struct Options {
     pub(super) tls: Option<Tls>,
 }
 
-/// A login.
 #[derive(Clone, PartialEq, Eq)]
 struct Auth {
     /// SASL's DIGEST-MD5, and not ZooKeeper's own `digest` scheme.
@@ -76,7 +75,7 @@ impl Options {
         }
     }
 
-    /// The connect string's chroot, or nothing.
+    /// The connect string's chroot, or an empty string.
     pub(crate) fn chroot(&self) -> &str {
         keys::split_chroot(&self.address).1
     }

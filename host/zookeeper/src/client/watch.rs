@@ -6,11 +6,11 @@ use zookeeper_client::{AddWatchMode, EventType, PersistentWatcher, WatchedEvent}
 use super::{Session, ZkError};
 use crate::path::below;
 
-/// Tells of changes until the connection breaks.
+/// Reports changes until the connection breaks.
 ///
-/// Changes made between two connections are never told, and `zookeeper-client` 0.11 does not set
-/// persistent watches again when it reconnects. So a watch ends with its connection: make a new
-/// one, and then read afresh. Keep reading it, since its queue has no bound.
+/// Changes made between two connections are never reported, and `zookeeper-client` 0.11 does not
+/// set persistent watches again when it reconnects. So a watch ends with its connection: make a new
+/// one, and then read everything again. Keep reading it, since its queue has no bound.
 pub struct Watch {
     watcher: Option<PersistentWatcher>,
     chroot: String,

@@ -9,9 +9,9 @@ use crate::size;
 /// The two values of `jute.maxbuffer`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
-    /// The servers'.
+    /// The largest request that the servers accept.
     pub max_request: u64,
-    /// The readers'.
+    /// The largest reply that the readers accept.
     pub max_reply: u64,
 }
 

@@ -35,7 +35,7 @@ pub struct ScanOptions {
 pub struct Scan {
     /// The servers' `jute.maxbuffer`, as the settings give it.
     pub max_request: u64,
-    /// The readers'.
+    /// The readers' `jute.maxbuffer`.
     pub max_reply: u64,
     /// How many znodes were measured.
     pub scanned: u64,
@@ -64,7 +64,7 @@ pub struct Finding {
     pub packet_bytes: u64,
     /// Which limit that is.
     pub limit: Limit,
-    /// The packet over the limit.
+    /// The packet's size divided by the limit.
     pub share: f64,
 }
 
@@ -121,7 +121,7 @@ struct ScannedZnode {
     denied: bool,
 }
 
-/// A long walk should outlive the election of a new leader, so a lost connection is waited out.
+/// A long walk should survive the election of a new leader, so it waits to reconnect.
 async fn visit(session: &Session, path: &str) -> Result<ScannedZnode, ZkError> {
     let deadline = clock::now() + 2 * session.options().session_timeout;
     loop {

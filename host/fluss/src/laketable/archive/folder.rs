@@ -26,13 +26,13 @@ pub(crate) struct TrimRecord<'a> {
     pub(crate) reason: &'a str,
 }
 
-/// Makes sure of a folder that can be written. Those above it are never created: a missing one is
-/// most likely a missing mount.
+/// Creates the folder if needed, and checks that it is writable. Its parents are never created: a
+/// missing one is most likely a missing mount.
 pub(crate) fn prepare(archive_dir: &Path) -> Result<(), ArchiveError> {
     let parent = state::parent_of(archive_dir);
     let prepare = || {
         if !parent.is_dir() {
-            return Err(io::Error::other("the folder above it is missing, or not mounted"));
+            return Err(io::Error::other("its parent folder is missing, or not mounted"));
         }
         create_durably(archive_dir)?;
         Ok(rustix::fs::access(archive_dir, Access::WRITE_OK | Access::EXEC_OK)?)
@@ -40,7 +40,7 @@ pub(crate) fn prepare(archive_dir: &Path) -> Result<(), ArchiveError> {
     prepare().map_err(|cause| ArchiveError::Write { path: archive_dir.to_owned(), cause })
 }
 
-/// Makes every entry that the cut drops durable under `archive_dir`. It gives the new file, or
+/// Makes every entry that the trim drops durable under `archive_dir`. It gives the new file, or
 /// none if earlier attempts at this trim have archived all of them.
 pub(crate) fn store(
     archive_dir: &Path,
@@ -112,8 +112,9 @@ fn describe(
 }
 
 /// The positions in `list` that unfinished or undone trims have archived. The search ends at the
-/// latest trim that held or after [`LOOK_BACK`] files, so its cost does not grow with the folder. A
-/// file that cannot be read ends it too: archiving an entry twice does no harm.
+/// latest trim that was not undone or after [`MAX_ARCHIVES_LOADED`] files, so its cost does not
+/// grow with the folder. A file that cannot be read ends it too: archiving an entry twice does no
+/// harm.
 fn already_archived(files: &[PathBuf], created: Creation, list: &[Fingerprint]) -> HashSet<usize> {
     let listed: HashSet<_> = list.iter().collect();
     let was_lost = |archive: &Archive| {

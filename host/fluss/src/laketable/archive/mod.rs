@@ -39,7 +39,7 @@ struct Archive {
     order: Vec<Fingerprint>,
 }
 
-/// Tells a znode from one of the same path in another cluster, which may share the archive.
+/// Distinguishes a znode from one of the same path in another cluster, which may share the archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Creation {
     at: Timestamp,
@@ -73,17 +73,20 @@ const MAX_FILE_BYTES: usize = 512 << 20;
 #[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum ArchiveError {
     #[error(
-        "cannot archive to `{}` ({cause}): mend it, or choose another folder",
+        "cannot archive to `{}` ({cause}): fix that, or choose another folder",
         text::path(path)
     )]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot read `{}`: {cause}", text::path(path))]
     Read { path: PathBuf, cause: io::Error },
-    #[error("`{}` is not an archive as Weir wrote it: {}", text::path(.0), text::printable(.1, 200))]
+    #[error("`{}` is not a valid archive: {}", text::path(.0), text::printable(.1, 200))]
     Invalid(PathBuf, String),
     #[error("cannot use `{}`, because {}", text::path(.0), .1)]
     Newer(PathBuf, NewerFormatError),
-    #[error("`{}` does not hold the archives of one table: name a file or a table's folder", text::path(.0))]
+    #[error(
+        "`{}` does not hold the archives of one table: name a file or a table's folder",
+        text::path(.0)
+    )]
     NotOneTable(PathBuf),
 }
 
@@ -116,7 +119,7 @@ impl Archive {
             return Err(format!("`{}` is not the path of a laketable znode", self.znode));
         }
         if !self.entries.is_sorted_by(|a, b| a.position < b.position) {
-            return Err("the positions of its entries do not ascend".into());
+            return Err("its entries are out of order".into());
         }
         for ArchivedEntry { position, entry } in &self.entries {
             let fingerprint = Entry::parse(entry.get()).map(|entry| entry.fingerprint());

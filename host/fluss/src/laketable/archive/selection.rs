@@ -58,8 +58,8 @@ impl Selection {
         self.archives.iter().filter(|(file, chosen)| *chosen && file.created != created).count()
     }
 
-    /// The table's history up to its present list, from the archives of the znode that was so
-    /// `created`, or from all. The chosen entries carry their text.
+    /// The table's history up to its present list, from the archives of the znode with this
+    /// creation, or from all if none is given. The chosen entries carry their text.
     pub fn history(&self, table: &LakeTable<'_>, created: Option<Creation>) -> History<&str> {
         let mut history = History::default();
         let is_own = |archive: &Archive| created.is_none_or(|own| archive.created == own);

@@ -1,8 +1,8 @@
 //! The order in which a table's entries were committed, pieced together from its archives.
 //!
-//! No single list shows it: a protected entry outlives its neighbours, Fluss drops entries of its
-//! own accord, and archives can be restored in any order. So each archive records the whole list
-//! that it was cut from, and the lists are merged on the entries that they share.
+//! No single list shows it: a protected entry outlives its neighbours, Fluss drops entries by
+//! itself, and archives can be restored in any order. So each archive records the whole list as it
+//! was before the trim, and the lists are merged on the entries that they share.
 
 #[cfg(test)]
 mod tests;
@@ -27,8 +27,8 @@ struct HistoryEntry<T> {
 }
 
 impl<T> History<T> {
-    /// Merges in a later list, whose order is never changed. `archived` tells, for each position
-    /// in turn, whether that entry went to an archive, and with what load.
+    /// Merges in a later list, whose order is never changed. `archived` returns, for each position
+    /// in turn, whether that entry went to an archive, and with what payload.
     pub(crate) fn merge(
         &mut self,
         list: &[Fingerprint],
@@ -63,8 +63,9 @@ impl<T> History<T> {
         }
     }
 
-    /// For each slot, the position in `list` of the same entry. A retried commit can store one
-    /// entry twice: then the copies that were last seen to stay are taken to be the ones that did.
+    /// For each known entry, the position in `list` of the same entry. A retried commit can store
+    /// one entry twice: then the copies that were last seen to stay are taken to be the ones that
+    /// did.
     fn align(&self, list: &[Fingerprint]) -> Vec<Option<usize>> {
         let mut copies: HashMap<Fingerprint, (Vec<usize>, Vec<_>)> = HashMap::new();
         for (position, &fingerprint) in list.iter().enumerate() {
@@ -96,7 +97,7 @@ impl<T> History<T> {
         self.entries.iter().filter(|entry| entry.archived).filter_map(|entry| entry.position)
     }
 
-    /// How many loads belong to entries that the latest list has.
+    /// How many payloads belong to entries that the latest list has.
     pub fn present(&self) -> usize {
         self.entries
             .iter()
@@ -104,7 +105,7 @@ impl<T> History<T> {
             .count()
     }
 
-    /// The other loads, each with the position in the latest list that it belongs before.
+    /// The other payloads, each with the position in the latest list that it belongs before.
     pub fn absent(&self) -> Vec<(usize, &T)> {
         let (mut absent, mut next) = (Vec::new(), 0);
         for entry in &self.entries {
