@@ -58,23 +58,23 @@
 /** @typedef {[age: number, used: number | null]} Point */
 /** @typedef {{ kind: string, name: string, points: Point[] }} Series */
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 /** @returns {Promise<Status>} */
 export function fetchStatus() {
-  return ask("v1/status");
+  return getJson("v1/status");
 }
 
 /** @returns {Promise<Series[]>} */
 export async function fetchHistory() {
-  return (await ask("v1/history")).series;
+  return (await getJson("v1/history")).series;
 }
 
 /** @param {string} path */
-async function ask(path) {
+async function getJson(path) {
   // A login typed into the address bar stays in the document's URL, where `fetch` refuses it.
   const url = new URL(path, location.origin + location.pathname);
-  const reply = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
+  const reply = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => null);
   if (!reply) throw new Error("it does not answer");
   if (!reply.ok) throw new Error(`it answers ${reply.status}`);
   return reply.json();

@@ -61,14 +61,14 @@ function showConnection(problem) {
   document.title = "unreachable · Weir";
 }
 
-async function follow() {
+async function poll() {
   try {
     await refresh();
   } catch (error) {
     history = null;
     showConnection(error instanceof Error ? error.message : String(error));
   }
-  setTimeout(follow, REFRESH_MS);
+  setTimeout(poll, REFRESH_MS);
 }
 
-follow();
+poll();

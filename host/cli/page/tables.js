@@ -55,9 +55,9 @@ function serving({ source, sha256, words }) {
 }
 
 /** @param {Policy} policy */
-function generation({ generation, history: [term] }) {
-  const since = element("span", "quiet", term ? ` since ${moment(term.since)}` : "");
-  since.title = term?.came_because ?? "";
+function generation({ generation, history: [latest] }) {
+  const since = element("span", "quiet", latest ? ` since ${moment(latest.since)}` : "");
+  since.title = latest?.came_because ?? "";
   return element("span", "", String(generation), since);
 }
 

@@ -50,14 +50,14 @@ fn collect_verdicts(proxy: &ProxyStatus, metrics: &mut Metrics) {
 
 fn collect_route(route: &RouteStatus, metrics: &mut Metrics) {
     let listen = route.listen.to_string();
-    let ends = [("listen", listen.as_str()), ("member", route.member.as_str())];
-    let with = |label| [ends[0], ends[1], label];
+    let route_labels = [("listen", listen.as_str()), ("member", route.member.as_str())];
+    let with = |label| [route_labels[0], route_labels[1], label];
 
     let help = "Whether the route served its last client.";
-    metrics.gauge("weir_proxy_route_up", help, &ends, route.last_error.is_none());
-    metrics.gauge("weir_proxy_connections", "Open connections.", &ends, route.connections);
+    metrics.gauge("weir_proxy_route_up", help, &route_labels, route.last_error.is_none());
+    metrics.gauge("weir_proxy_connections", "Open connections.", &route_labels, route.connections);
     let help = "Connections accepted.";
-    metrics.counter("weir_proxy_accepted_connections_total", help, &ends, route.accepted);
+    metrics.counter("weir_proxy_accepted_connections_total", help, &route_labels, route.accepted);
 
     let dropped = &route.dropped;
     for (cause, count) in [

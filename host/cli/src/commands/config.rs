@@ -160,8 +160,8 @@ fn write_values(
 ) -> fmt::Result {
     let rows = view.settings.iter().filter_map(|(key, value)| {
         let source = view.sources.get(key).filter(|_| wanted_key(key))?;
-        let expire = view.expiries.get(key).map(|until| format!(", until {until:.0}"));
-        let source = printable(&format!("# {source}{}", expire.unwrap_or_default()), 1024);
+        let expiry = view.expiries.get(key).map(|until| format!(", until {until:.0}"));
+        let source = printable(&format!("# {source}{}", expiry.unwrap_or_default()), 1024);
         Some((printable(&format!("{key}: {value}"), 4096), source))
     });
     let rows: Vec<_> = rows.collect();

@@ -102,21 +102,27 @@ impl Process {
         let (stop, mut servers) = (watch::Sender::new(()), JoinSet::new());
         let entered = self.runtime.enter();
 
-        let mut serve_tcp = |address, fix: &str, access, places| {
+        let mut serve_tcp = |address, fix: &str, access, capacity| {
             let listener = bind(address).map_err(|error| {
                 anyhow::anyhow!("cannot listen on `{address}` ({error}): choose another with {fix}")
             })?;
             let bound = listener.local_addr()?;
             servers.spawn(
-                Server::new(listener, access, routers.clone(), places).run(stop.subscribe()),
+                Server::new(listener, access, routers.clone(), capacity).run(stop.subscribe()),
             );
             anyhow::Ok(bound)
         };
         let access = Access::Api { loopback: is_loopback(listen), token };
-        let listen = serve_tcp(listen, "`--listen`", access, affordable(max_connections.get()))?;
+        let listen =
+            serve_tcp(listen, "`--listen`", access, cap_by_descriptors(max_connections.get()))?;
         let monitor = monitor.map(|address| {
             let access = Access::Monitor { loopback: is_loopback(address) };
-            serve_tcp(address, "`weir.monitor.listen`", access, affordable(MONITOR_CONNECTIONS))
+            serve_tcp(
+                address,
+                "`weir.monitor.listen`",
+                access,
+                cap_by_descriptors(MONITOR_CONNECTIONS),
+            )
         });
         let monitor = monitor.transpose()?;
 
@@ -183,7 +189,7 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// No listener may take the descriptors that guarding needs.
-fn affordable(connections: usize) -> usize {
+fn cap_by_descriptors(connections: usize) -> usize {
     let limit = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok());
     connections.min(limit.map_or(usize::MAX, |limit| limit / 3)).max(1)
 }

@@ -34,11 +34,11 @@ pub(super) fn within_limit(
         let excess = match ephemerals.fit(more, budget, now) {
             Fit::Yes => None,
             Fit::No(sum) => Some(sum),
-            Fit::InDoubt if !ephemerals.is_counting() => return WriteAction::CountEphemerals,
+            Fit::Unknown if !ephemerals.is_counting() => return WriteAction::CountEphemerals,
             // An old count is good enough for a report, though not for a refusal.
-            Fit::InDoubt if !rules.enforce => ephemerals.guess(more).filter(|&sum| sum > budget),
-            Fit::InDoubt if session.client_is_behind => None,
-            Fit::InDoubt => return WriteAction::AwaitCount,
+            Fit::Unknown if !rules.enforce => ephemerals.guess(more).filter(|&sum| sum > budget),
+            Fit::Unknown if session.client_is_behind => None,
+            Fit::Unknown => return WriteAction::AwaitCount,
         };
         if let Some(sum) = excess {
             return report_violation(
@@ -71,7 +71,7 @@ pub(super) fn within_limit(
         }
         Verdict::Allow => Event::Allowed { path: &write.largest.path },
     };
-    observer.note(event, rules);
+    observer.on_event(event, rules);
     WriteAction::Pass
 }
 
@@ -89,7 +89,7 @@ pub(super) fn oversized(
         finding.message = message;
     }
     finding.outcome = Outcome::of_violation(enforced);
-    context.observer.note(Event::Found(finding), context.rules);
+    context.observer.on_event(Event::Found(finding), context.rules);
 }
 
 /// Whether the reply to a read is replaced by an error.
@@ -107,7 +107,7 @@ fn report_violation(
     context: &StepContext<'_>,
 ) -> WriteAction {
     finding.outcome = Outcome::of_violation(context.rules.enforce);
-    context.observer.note(Event::Found(finding), context.rules);
+    context.observer.on_event(Event::Found(finding), context.rules);
     if context.rules.enforce { WriteAction::Refuse { culprit } } else { WriteAction::Pass }
 }
 
@@ -125,8 +125,8 @@ fn binding_limit(write: &Write, rules: &Rules) -> (u64, &'static str) {
     let length = write.tally.length;
     let reply = write.read_back().max(write.own_reply());
     // The replies say little about a multi whose bytes are spread over many operations.
-    let telling = reply >= length / 2;
-    let by_readers = rules.max_reply.filter(|&most| telling || reply > most);
+    let is_significant = reply >= length / 2;
+    let by_readers = rules.max_reply.filter(|&most| is_significant || reply > most);
     match by_readers.map(|most| most.saturating_add(length).saturating_sub(reply)) {
         Some(value) if value < rules.max_request => (value, MAX_REPLY),
         _ => (rules.max_request, MAX_REQUEST),

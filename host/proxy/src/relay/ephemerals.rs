@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 /// How long a count justifies refusals. It spares the server a listing for every retry.
-const COUNT_LIFE: Duration = Duration::from_secs(1);
+const COUNT_TTL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Ephemerals {
@@ -33,7 +33,7 @@ pub(super) enum Fit {
     Yes,
     /// They would bring the sum to this.
     No(u64),
-    InDoubt,
+    Unknown,
 }
 
 impl Ephemerals {
@@ -45,10 +45,10 @@ impl Ephemerals {
         if self.at_most.is_some_and(|held| held.saturating_add(more) <= budget) {
             return Fit::Yes;
         }
-        let fresh = self.at_least.filter(|(_, at)| now.duration_since(*at) < COUNT_LIFE);
+        let fresh = self.at_least.filter(|(_, at)| now.duration_since(*at) < COUNT_TTL);
         match fresh.map_or(more, |(held, _)| held.saturating_add(more)) {
             sum if sum > budget => Fit::No(sum),
-            _ => Fit::InDoubt,
+            _ => Fit::Unknown,
         }
     }
 

@@ -85,9 +85,9 @@ pub(super) struct Recorder {
 }
 
 impl TestRelay {
-    pub(super) fn new(opening: Handshake, rules: Rules) -> Self {
+    pub(super) fn new(handshake: Handshake, rules: Rules) -> Self {
         Self {
-            relay: Relay::new(opening),
+            relay: Relay::new(handshake),
             rules,
             now: clock::now(),
             observer: Recorder::default(),
@@ -150,15 +150,15 @@ impl RelayObserver for Recorder {
         true
     }
 
-    fn note(&self, event: Event<'_>, _: &Rules) {
+    fn on_event(&self, event: Event<'_>, _: &Rules) {
         let text = String::from_utf8_lossy;
-        let told = match event {
+        let line = match event {
             Event::Found(finding) => return self.findings.borrow_mut().push(finding),
             Event::Allowed { .. } | Event::Deleting { .. } | Event::Read { .. } => return,
             Event::ChildrenChanged { parent, bytes } => format!("{} {bytes:+}", text(parent)),
             Event::ChildrenListed { parent, bytes } => format!("{} = {bytes}", text(parent)),
             Event::Exempt | Event::ConfigRead | Event::EphemeralsUnlisted => format!("{event:?}"),
         };
-        self.other_events.borrow_mut().push(told);
+        self.other_events.borrow_mut().push(line);
     }
 }

@@ -72,7 +72,7 @@ pub(crate) trait RelayObserver {
     fn ask(&self, question: Question<'_>, now: Instant) -> Verdict;
     /// Whether the server can list a session's ephemeral znodes, as far as is known.
     fn lists_ephemerals(&self) -> bool;
-    fn note(&self, event: Event<'_>, rules: &Rules);
+    fn on_event(&self, event: Event<'_>, rules: &Rules);
 }
 
 /// What the policy says of a write.
@@ -123,7 +123,7 @@ pub(crate) enum Handshake {
     /// With a handshake of this many bytes, prefix included.
     Session { bytes: usize, resumed: bool },
     /// With a four-letter word.
-    Word,
+    FourLetterWord,
     /// With TLS, which the proxy cannot see into.
     Tls,
     /// With something that no server would take.
@@ -140,7 +140,7 @@ impl Handshake {
     pub(crate) fn of(input: &[u8]) -> Option<Self> {
         let first: &[u8; PREFIX] = input.first_chunk()?;
         if first.iter().all(u8::is_ascii_lowercase) {
-            return Some(Self::Word);
+            return Some(Self::FourLetterWord);
         }
         if let [0x16, 0x03, ..] = first {
             return Some(Self::Tls);
@@ -158,8 +158,8 @@ impl Handshake {
 
 impl Relay {
     /// The client's bytes must then be offered from the first, opening included.
-    pub(crate) fn new(opening: Handshake) -> Self {
-        let Handshake::Session { bytes, resumed } = opening else {
+    pub(crate) fn new(handshake: Handshake) -> Self {
+        let Handshake::Session { bytes, resumed } = handshake else {
             let session = Session::default();
             return Self { requests: Requests::opaque(), replies: Replies::Opaque, session };
         };

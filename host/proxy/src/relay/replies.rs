@@ -92,7 +92,7 @@ impl Replies {
                 if reply.code == code::OK && (!multi || header::multi_committed(head)) {
                     for change in &changes {
                         let (parent, bytes) = (&change.parent, change.bytes);
-                        observer.note(Event::ChildrenChanged { parent, bytes }, rules);
+                        observer.on_event(Event::ChildrenChanged { parent, bytes }, rules);
                     }
                 }
                 None
@@ -104,11 +104,11 @@ impl Replies {
                     _ => None,
                 };
                 if let Some(bytes) = names.filter(|_| reply.code == code::OK) {
-                    observer.note(Event::ChildrenListed { parent: &path, bytes }, rules);
+                    observer.on_event(Event::ChildrenListed { parent: &path, bytes }, rules);
                 }
                 let fits = rules.max_reply.is_some_and(|most| length as u64 <= most);
                 if fits && opcode == opcode::GET_DATA {
-                    observer.note(Event::Read { path: &path }, rules);
+                    observer.on_event(Event::Read { path: &path }, rules);
                 }
                 check::refuses_reply(&path, length as u64, context)
                     .then(|| build::bare_reply(ReplyHeader { code: rules.error_code, ..reply }))
@@ -123,7 +123,7 @@ impl Replies {
             }
             Some(Expect::EphemeralList) => {
                 if reply.code == code::UNIMPLEMENTED {
-                    observer.note(Event::EphemeralsUnlisted, rules);
+                    observer.on_event(Event::EphemeralsUnlisted, rules);
                 }
                 // An error lists nothing, so the create that waits goes on to the server.
                 session.ephemerals.on_count(listed, now);

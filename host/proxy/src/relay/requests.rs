@@ -137,7 +137,7 @@ impl Requests {
         match header.opcode {
             opcode::DELETE => {
                 self.read_write(head, header, length, context);
-                context.observer.note(Event::Deleting { path }, context.rules);
+                context.observer.on_event(Event::Deleting { path }, context.rules);
                 self.forward(session, context);
             }
             opcode::GET_DATA
@@ -146,7 +146,7 @@ impl Requests {
             | opcode::GET_CHILDREN2
             | opcode::GET_EPHEMERALS => {
                 if header.opcode == opcode::GET_DATA && path == CONFIG_PATH {
-                    context.observer.note(Event::ConfigRead, context.rules);
+                    context.observer.on_event(Event::ConfigRead, context.rules);
                 }
                 session.pending.push_read(header.xid, header.opcode, path);
             }

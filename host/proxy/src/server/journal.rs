@@ -13,7 +13,7 @@ use crate::status::{FindingCount, RecentFinding};
 const KEPT: usize = 64;
 
 /// How long a finding counts as the state of its znode, if nothing more is heard of that.
-const STANDS_FOR: Duration = Duration::from_secs(3600);
+const CURRENT_FOR: Duration = Duration::from_secs(3600);
 
 /// How often a warning or a reminder is repeated in the log.
 pub(super) const REPEAT_RATE: LogRateLimiter = LogRateLimiter::new(1, Duration::from_secs(60));
@@ -41,7 +41,7 @@ impl Journal {
             None => self.totals.push(FindingCount { reason, outcome, count: 1 }),
         }
 
-        self.settle(&finding.path, |other| other.subject() == reason.subject());
+        self.resolve(&finding.path, |other| other.subject() == reason.subject());
         let is_repeat = |Entry { recent, .. }: &Entry| {
             let Finding { path, reason: why, outcome: what, .. } = &recent.finding;
             (*why, *what) == (reason, outcome) && *path == finding.path
@@ -57,19 +57,19 @@ impl Journal {
     }
 
     /// Notes that the findings on `path` for these reasons are no longer its state.
-    pub(super) fn settle(&mut self, path: &str, over: impl Fn(Reason) -> bool) {
+    pub(super) fn resolve(&mut self, path: &str, is_resolved: impl Fn(Reason) -> bool) {
         for Entry { recent, .. } in &mut self.entries {
-            recent.standing &= !(over(recent.finding.reason) && recent.finding.path == path);
+            recent.standing &= !(is_resolved(recent.finding.reason) && recent.finding.path == path);
         }
     }
 
-    pub(super) fn any_standing(&self) -> bool {
+    pub(super) fn any_current(&self) -> bool {
         self.entries.iter().any(|entry| entry.recent.standing)
     }
 
     pub(super) fn recent(&mut self, now: Instant) -> Vec<RecentFinding> {
         for entry in &mut self.entries {
-            entry.recent.standing &= now.duration_since(entry.seen) < STANDS_FOR;
+            entry.recent.standing &= now.duration_since(entry.seen) < CURRENT_FOR;
         }
         self.entries.iter().map(|entry| entry.recent.clone()).collect()
     }
@@ -125,13 +125,13 @@ mod tests {
     }
 
     #[test]
-    fn only_the_latest_finding_on_a_path_stands_and_not_for_ever() {
+    fn only_the_latest_finding_on_a_path_is_current_and_it_expires() {
         let (mut journal, now, at) = (Journal::default(), clock::now(), clock::wall());
         journal.record(&finding("/a", Outcome::Warned), now, at);
         journal.record(&finding("/a", Outcome::Refused), now, at);
-        let standing: Vec<_> = journal.recent(now).iter().map(|f| f.standing).collect();
-        assert_eq!(standing, [true, false]);
-        journal.recent(now + STANDS_FOR);
-        assert!(!journal.any_standing());
+        let current: Vec<_> = journal.recent(now).iter().map(|f| f.standing).collect();
+        assert_eq!(current, [true, false]);
+        journal.recent(now + CURRENT_FOR);
+        assert!(!journal.any_current());
     }
 }

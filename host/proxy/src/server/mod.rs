@@ -48,9 +48,9 @@ impl Proxy {
         let shared = Arc::new(ProxyState { monitor, tls, open: AtomicU64::default() });
 
         let _in_runtime = runtime.enter();
-        let bound = at_start.get(&ROUTES).into_iter().map(|ends| {
-            let address = ends.listen;
-            Route::bind(ends, Arc::clone(&shared))
+        let bound = at_start.get(&ROUTES).into_iter().map(|config| {
+            let address = config.listen;
+            Route::bind(config, Arc::clone(&shared))
                 .map_err(|cause| ProxyError::Listen { address, cause })
         });
         let (routes, listeners): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;

@@ -24,7 +24,7 @@ use crate::{finding, relay};
 
 /// The policy is asked about a child list from this fraction of the limit on. Asking about every
 /// list would double the cost of each create.
-const LIST_WORTH_ASKING: u64 = 16;
+const LIST_REVIEW_DIVISOR: u64 = 16;
 
 pub(super) const TRACKER_ADVICE: &str = "a client read `/zookeeper/config`, as Curator's ensemble \
     tracker does before it leaves the proxy for the members' own addresses: set \
@@ -42,7 +42,7 @@ pub(super) struct Monitor {
     refusals: Refusals,
     journal: Mutex<Journal>,
     /// Spares every ordinary write the journal's lock while nothing is amiss.
-    any_standing: AtomicBool,
+    any_current: AtomicBool,
     child_lists: Mutex<ChildLists>,
     log_rate: Mutex<LogRateLimiter>,
     pub(super) allowed: AtomicU64,
@@ -83,7 +83,7 @@ impl Monitor {
             guard,
             refusals,
             journal: Mutex::default(),
-            any_standing: AtomicBool::default(),
+            any_current: AtomicBool::default(),
             child_lists: Mutex::default(),
             log_rate: Mutex::new(LogRateLimiter::new(50, Duration::from_secs(10))),
             allowed: AtomicU64::default(),
@@ -106,14 +106,16 @@ impl Monitor {
     pub(super) fn with_journal<T>(&self, act: impl FnOnce(&mut Journal) -> T) -> T {
         let mut journal = self.journal.lock();
         let result = act(&mut journal);
-        self.any_standing.store(journal.any_standing(), Relaxed);
+        self.any_current.store(journal.any_current(), Relaxed);
         result
     }
 
-    fn settle(&self, path: &[u8], over: impl Fn(Subject) -> bool) {
-        if self.any_standing.load(Relaxed) {
+    fn resolve(&self, path: &[u8], is_resolved: impl Fn(Subject) -> bool) {
+        if self.any_current.load(Relaxed) {
             let path = finding::shown(path);
-            self.with_journal(|journal| journal.settle(&path, |reason| over(reason.subject())));
+            self.with_journal(|journal| {
+                journal.resolve(&path, |reason| is_resolved(reason.subject()))
+            });
         }
     }
 }
@@ -164,20 +166,20 @@ impl RelayObserver for ConnectionObserver<'_> {
         self.monitor.old_server.seen().count == 0
     }
 
-    fn note(&self, event: Event<'_>, rules: &Rules) {
+    fn on_event(&self, event: Event<'_>, rules: &Rules) {
         let monitor = self.monitor;
         match event {
             Event::Allowed { path } => {
                 monitor.allowed.fetch_add(1, Relaxed);
-                monitor.settle(path, |subject| subject != Subject::ChildList);
+                monitor.resolve(path, |subject| subject != Subject::ChildList);
             }
             Event::Exempt => {
                 monitor.exempt.fetch_add(1, Relaxed);
             }
             Event::Deleting { path } => {
-                monitor.settle(path, |subject| subject != Subject::ChildList);
+                monitor.resolve(path, |subject| subject != Subject::ChildList);
             }
-            Event::Read { path } => monitor.settle(path, |subject| subject == Subject::Read),
+            Event::Read { path } => monitor.resolve(path, |subject| subject == Subject::Read),
             Event::Found(finding) => self.report(finding),
             Event::ChildrenChanged { parent, bytes } => {
                 self.follow_list(parent, |names| names.saturating_add_signed(bytes), rules);
@@ -221,7 +223,7 @@ impl<'a> ConnectionObserver<'a> {
     fn follow_list(&self, parent: &[u8], change: impl FnOnce(u64) -> u64, rules: &Rules) {
         let (before, after) = self.monitor.child_lists.lock().update(parent, change);
         let (bytes, limit) = (size::children_reply(after), rules.assumed_max_reply());
-        if size::children_reply(before).max(bytes) < limit / LIST_WORTH_ASKING {
+        if size::children_reply(before).max(bytes) < limit / LIST_REVIEW_DIVISOR {
             return;
         }
         let path = String::from_utf8_lossy(parent);
@@ -236,7 +238,7 @@ impl<'a> ConnectionObserver<'a> {
         let ms_to_limit = match self.monitor.guard.review(&mut question, clock::now()) {
             Verdict::Warn(warning) => warning.ms_to_limit,
             Verdict::Reject(_) | Verdict::Split(_) => None,
-            Verdict::Allow => return self.monitor.settle(parent, |about| about != Subject::Write),
+            Verdict::Allow => return self.monitor.resolve(parent, |about| about != Subject::Write),
         };
         self.report(Finding::child_list(path.into(), bytes, limit).with_forecast(ms_to_limit));
     }

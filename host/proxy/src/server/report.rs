@@ -22,8 +22,8 @@ impl Proxy {
         let (findings, totals) = monitor.with_journal(|j| (j.recent(now), j.totals()));
         let routes: Vec<_> = self.routes.iter().map(|route| route.status(now)).collect();
 
-        let standing = findings.iter().filter(|recent| recent.standing);
-        builder.headroom.extend(standing.map(|recent| headroom(&recent.finding)));
+        let current = findings.iter().filter(|recent| recent.standing);
+        builder.headroom.extend(current.map(|recent| headroom(&recent.finding)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
         builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
         for (warning, advice) in [

@@ -33,7 +33,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct Route {
     /// With the port that was bound.
-    ends: keys::Route,
+    config: keys::Route,
     shared: Arc<ProxyState>,
     stats: RouteStats,
 }
@@ -57,20 +57,21 @@ struct ConnectionPermit(Arc<Route>);
 impl Route {
     /// Needs a Tokio runtime.
     pub(super) fn bind(
-        mut ends: keys::Route,
+        mut config: keys::Route,
         shared: Arc<ProxyState>,
     ) -> io::Result<(Arc<Self>, TcpListener)> {
-        let socket = if ends.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket =
+            if config.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
-        socket.bind(ends.listen)?;
+        socket.bind(config.listen)?;
         let listener = socket.listen(BACKLOG)?;
-        ends.listen = listener.local_addr()?;
-        Ok((Arc::new(Self { ends, shared, stats: RouteStats::default() }), listener))
+        config.listen = listener.local_addr()?;
+        Ok((Arc::new(Self { config, shared, stats: RouteStats::default() }), listener))
     }
 
     pub(super) async fn accept(self: Arc<Self>, listener: TcpListener, mut rules: LiveRules) {
-        let listen = self.ends.listen;
-        tracing::info!(%listen, member = self.ends.member, "the ZooKeeper proxy is listening");
+        let listen = self.config.listen;
+        tracing::info!(%listen, member = self.config.member, "the ZooKeeper proxy is listening");
         loop {
             let (client, address) = match listener.accept().await {
                 Ok(accepted) => accepted,
@@ -91,7 +92,7 @@ impl Route {
             let rules = rules.clone();
             tokio::spawn(async move {
                 if let Err(failure) = permit.0.serve(client, address, rules).await {
-                    permit.0.note_failure(&failure, address);
+                    permit.0.record_failure(&failure, address);
                 }
             });
         }
@@ -99,8 +100,8 @@ impl Route {
 
     pub(super) fn status(&self, now: Instant) -> RouteStatus {
         RouteStatus {
-            listen: self.ends.listen,
-            member: self.ends.member.clone(),
+            listen: self.config.listen,
+            member: self.config.member.clone(),
             tls: self.shared.tls.is_some(),
             connections: self.stats.open.load(Relaxed),
             accepted: self.stats.accepted.load(Relaxed),
@@ -122,13 +123,13 @@ impl Route {
         client.set_nodelay(true)?;
         let time_limit = rules.current().connect_timeout;
         let mut early = Vec::new();
-        let opening = timeout(time_limit, read_opening(&mut client, &mut early));
-        let opening = opening.await.map_err(|_| ConnectionError::Silent)??;
+        let handshake = timeout(time_limit, read_handshake(&mut client, &mut early));
+        let handshake = handshake.await.map_err(|_| ConnectionError::Silent)??;
         let monitor = &self.shared.monitor;
-        match opening {
+        match handshake {
             Handshake::Garbage => return Err(ConnectionError::Garbage),
             Handshake::Tls => monitor.tls_clients.raise(address, TLS_ADVICE),
-            Handshake::Session { .. } | Handshake::Word => {}
+            Handshake::Session { .. } | Handshake::FourLetterWord => {}
         }
         self.stats.request_bytes.fetch_add(early.len() as u64, Relaxed);
 
@@ -143,7 +144,7 @@ impl Route {
         })?;
 
         let observer = ConnectionObserver::new(monitor, address);
-        let connection = Connection::new(opening, observer, &self.stats);
+        let connection = Connection::new(handshake, observer, &self.stats);
         match member {
             Member::Plain(mut member) => {
                 connection.run(early, client.split(), member.split(), rules).await
@@ -156,10 +157,10 @@ impl Route {
 
     /// The name is resolved each time, since members move.
     async fn dial(&self) -> io::Result<Member> {
-        let stream = TcpStream::connect(self.ends.member.as_str()).await?;
+        let stream = TcpStream::connect(self.config.member.as_str()).await?;
         stream.set_nodelay(true)?;
         let Some(tls) = &self.shared.tls else { return Ok(Member::Plain(stream)) };
-        let name = ServerName::try_from(self.ends.member_host().to_owned());
+        let name = ServerName::try_from(self.config.member_host().to_owned());
         let connector = tls.connector(|error| {
             if self.shared.monitor.may_log() {
                 tracing::warn!("{error}; the last good certificates serve meanwhile");
@@ -169,7 +170,7 @@ impl Route {
         Ok(Member::Tls(Box::new(stream)))
     }
 
-    fn note_failure(&self, failure: &ConnectionError, client: SocketAddr) {
+    fn record_failure(&self, failure: &ConnectionError, client: SocketAddr) {
         let mut dropped = self.stats.dropped.lock();
         *match failure {
             ConnectionError::Hangup(_) | ConnectionError::Reset(_) => return,
@@ -196,7 +197,7 @@ impl Route {
                 return;
             }
         };
-        self.fail(format!("the proxy cannot use `{}`: {failure}; {fix}", self.ends.member));
+        self.fail(format!("the proxy cannot use `{}`: {failure}; {fix}", self.config.member));
     }
 
     /// Clients retry fast, so only a change is logged.
@@ -216,10 +217,10 @@ fn most_connections(rules: &Rules) -> (u64, &'static str) {
     }
 }
 
-async fn read_opening(client: &mut TcpStream, early: &mut Vec<u8>) -> io::Result<Handshake> {
+async fn read_handshake(client: &mut TcpStream, early: &mut Vec<u8>) -> io::Result<Handshake> {
     loop {
-        if let Some(opening) = Handshake::of(early) {
-            return Ok(opening);
+        if let Some(handshake) = Handshake::of(early) {
+            return Ok(handshake);
         }
         if client.read_buf(early).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());

@@ -9,7 +9,7 @@ use crate::status::DropCounts;
 
 /// Clients retry all the time while a route matters to them. An error older than this is of a
 /// member that they have left, and that may well be back.
-const ERROR_LIFE: Duration = Duration::from_secs(300);
+const ERROR_TTL: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Default)]
 pub(super) struct RouteStats {
@@ -24,9 +24,9 @@ pub(super) struct RouteStats {
 impl RouteStats {
     /// Gives whether the error is news.
     pub(super) fn on_error(&self, error: &str, now: Instant) -> bool {
-        let is_news = self.last_error(now).is_none_or(|last| last != error);
+        let is_new = self.last_error(now).is_none_or(|last| last != error);
         *self.last_error.lock() = Some((error.to_owned(), now));
-        is_news
+        is_new
     }
 
     /// The member has answered a new client.
@@ -36,7 +36,7 @@ impl RouteStats {
 
     pub(super) fn last_error(&self, now: Instant) -> Option<String> {
         let (error, at) = self.last_error.lock().clone()?;
-        (now.duration_since(at) < ERROR_LIFE).then_some(error)
+        (now.duration_since(at) < ERROR_TTL).then_some(error)
     }
 }
 
@@ -45,11 +45,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_error_is_news_once_and_expires_unless_it_recurs() {
+    fn an_error_is_new_once_and_expires_unless_it_recurs() {
         let (stats, start) = (RouteStats::default(), weir_base::clock::now());
         assert!(stats.on_error("refused", start));
-        assert!(!stats.on_error("refused", start + ERROR_LIFE / 2));
-        assert_eq!(stats.last_error(start + ERROR_LIFE).as_deref(), Some("refused"));
-        assert_eq!(stats.last_error(start + ERROR_LIFE * 2), None);
+        assert!(!stats.on_error("refused", start + ERROR_TTL / 2));
+        assert_eq!(stats.last_error(start + ERROR_TTL).as_deref(), Some("refused"));
+        assert_eq!(stats.last_error(start + ERROR_TTL * 2), None);
     }
 }

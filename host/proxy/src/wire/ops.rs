@@ -118,7 +118,7 @@ enum Field {
     Finished,
     /// An operation that Weir does not know, or a length that cannot be.
     #[default]
-    Unintelligible,
+    Malformed,
 }
 
 impl OpReader {
@@ -172,7 +172,7 @@ impl OpReader {
             }
             Field::PathLength => {
                 let Some(bytes) = length(self.take_int(input)?) else {
-                    return Some(Field::Unintelligible);
+                    return Some(Field::Malformed);
                 };
                 self.op.path_bytes = bytes;
                 Field::Path
@@ -180,18 +180,18 @@ impl OpReader {
             Field::Path => self.read_path(input)?,
             Field::DataLength => {
                 let Some(bytes) = length(self.take_int(input)?) else {
-                    return Some(Field::Unintelligible);
+                    return Some(Field::Malformed);
                 };
                 (self.op.data_bytes, self.skip) = (bytes, bytes);
                 if self.op.kind.creates() { Field::AclCount } else { self.skip_version() }
             }
             Field::AclCount => match length(self.take_int(input)?) {
                 Some(entries) => self.acl_text(entries * 2),
-                None => Field::Unintelligible,
+                None => Field::Malformed,
             },
             Field::AclText(left) => {
                 let Some(bytes) = length(self.take_int(input)?) else {
-                    return Some(Field::Unintelligible);
+                    return Some(Field::Malformed);
                 };
                 self.skip = bytes;
                 self.acl_text(left - 1)
@@ -201,7 +201,7 @@ impl OpReader {
                 self.skip = if self.op.kind == OpKind::CreateTtl { 8 } else { 0 };
                 Field::EndOfOp
             }
-            Field::EndOfOp | Field::Finished | Field::Unintelligible => {
+            Field::EndOfOp | Field::Finished | Field::Malformed => {
                 *input = &[];
                 return None;
             }
@@ -213,7 +213,7 @@ impl OpReader {
         let fresh =
             Op { kind: kind.unwrap_or_default(), wire_bytes: header_bytes, ..Op::default() };
         self.op.copy_from(&fresh);
-        if kind.is_some() { Field::PathLength } else { Field::Unintelligible }
+        if kind.is_some() { Field::PathLength } else { Field::Malformed }
     }
 
     fn read_path(&mut self, input: &mut &[u8]) -> Option<Field> {

@@ -106,7 +106,7 @@ fn the_stand_in_is_an_exists_of_the_root_with_no_watch() {
 }
 
 #[test]
-fn handshakes_tell_of_the_session() {
+fn handshakes_give_the_session_and_its_timeout() {
     assert_eq!((connect(0).len(), connected().len()), (49, 41));
     assert_eq!([0, 7].map(|id| header::resumes_session(&connect(id))), [false, true]);
     assert_eq!(header::granted_timeout(&connected()), Some(std::time::Duration::from_secs(30)));

@@ -14,7 +14,7 @@ pub(super) struct DemoFolders {
     mounted: Option<Mounted>,
     folder: TempDir,
     /// The bytes that stand for the whole disk.
-    pub(super) room: u64,
+    pub(super) capacity: u64,
     /// The limit and the recover ratio, where the defaults would be out of reach.
     ratios: Option<[f64; 2]>,
 }
@@ -28,13 +28,13 @@ impl Drop for Mounted {
 }
 
 impl DemoFolders {
-    const ROOM: u64 = 64 << 20;
-    const LEAST_ROOM: u64 = 32 << 20;
+    const CAPACITY: u64 = 64 << 20;
+    const MIN_CAPACITY: u64 = 32 << 20;
 
     /// A small disk of its own, on which Weir's defaults apply.
     pub(super) fn private() -> anyhow::Result<Self> {
         let mut folders = Self::in_folder(&std::env::temp_dir())?;
-        let options = CString::new(format!("size={}", Self::ROOM))?;
+        let options = CString::new(format!("size={}", Self::CAPACITY))?;
         mount("tmpfs", folders.data(), "tmpfs", MountFlags::empty(), options.as_c_str())
             .context("cannot mount a disk for the demo: give `--dir`")?;
         folders.mounted = Some(Mounted(folders.data()));
@@ -44,26 +44,26 @@ impl DemoFolders {
     /// A corner of a disk that exists. Shared memory is tried first, as it is usually the quietest.
     pub(super) fn borrowed(parent: Option<PathBuf>) -> anyhow::Result<Self> {
         match parent {
-            Some(parent) => Self::corner_of(&parent),
-            None => Self::corner_of(Path::new("/dev/shm"))
-                .or_else(|_| Self::corner_of(&std::env::temp_dir())),
+            Some(parent) => Self::on_disk_of(&parent),
+            None => Self::on_disk_of(Path::new("/dev/shm"))
+                .or_else(|_| Self::on_disk_of(&std::env::temp_dir())),
         }
     }
 
-    fn corner_of(parent: &Path) -> anyhow::Result<Self> {
+    fn on_disk_of(parent: &Path) -> anyhow::Result<Self> {
         let mut folders = Self::in_folder(parent)?;
         let disk = rustix::fs::statvfs(folders.data())?;
         let (total, available) = (disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize);
         ensure!(
-            available >= Self::LEAST_ROOM,
+            available >= Self::MIN_CAPACITY,
             "`{}` has {} free, and the demo needs {}: give another `--dir`",
             parent.display(),
             size(available),
-            size(Self::LEAST_ROOM)
+            size(Self::MIN_CAPACITY)
         );
-        folders.room = available.min(Self::ROOM);
+        folders.capacity = available.min(Self::CAPACITY);
         let ratio =
-            |share| ((total - available) as f64 + share * folders.room as f64) / total as f64;
+            |share| ((total - available) as f64 + share * folders.capacity as f64) / total as f64;
         folders.ratios = Some([0.85, 0.80].map(ratio));
         Ok(folders)
     }
@@ -71,7 +71,7 @@ impl DemoFolders {
     fn in_folder(parent: &Path) -> anyhow::Result<Self> {
         let folder = TempDir::with_prefix_in("weir-demo-", parent)
             .with_context(|| format!("cannot make a folder in `{}`", parent.display()))?;
-        let folders = Self { mounted: None, folder, room: Self::ROOM, ratios: None };
+        let folders = Self { mounted: None, folder, capacity: Self::CAPACITY, ratios: None };
         fs::create_dir(folders.data())?;
         fs::create_dir(folders.policies())?;
         Ok(folders)
@@ -84,11 +84,13 @@ impl DemoFolders {
     }
 
     pub(super) fn describe_disk(&self) -> String {
-        let (data, room) = (self.data(), size(self.room));
+        let (data, capacity) = (self.data(), size(self.capacity));
         match self.ratios {
-            None => format!("{}, a private {room} tmpfs; Weir's defaults apply", data.display()),
+            None => {
+                format!("{}, a private {capacity} tmpfs; Weir's defaults apply", data.display())
+            }
             Some([limit, _]) => format!(
-                "{}; only {room} of that disk is borrowed, so the limit is set to {:.2}%",
+                "{}; only {capacity} of that disk is borrowed, so the limit is set to {:.2}%",
                 data.display(),
                 limit * 100.0
             ),

@@ -55,11 +55,11 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     };
     let client = HostArgs { state_dir: Some(folders.state()), ..HostArgs::default() }.client()?;
     let mut serving = process.serve(host.build()?, listeners)?;
-    let told = Demo::new(&folders, &mut serving, client, out).run();
+    let result = Demo::new(&folders, &mut serving, client, out).run();
     serving.stop();
 
     let folder = folders.remove()?;
-    let (steps, written) = told.context("the demo stopped, and has cleaned up")?;
+    let (steps, written) = result.context("the demo stopped, and has cleaned up")?;
     let report = json!({ "chapters": steps, "bytes_written": written, "removed": folder });
     out.show(&report, |text| {
         let written = weir_base::text::size(written);

@@ -42,13 +42,13 @@ impl<'a> Demo<'a> {
         client: Client,
         out: Output,
     ) -> Self {
-        let writer = Writer::new(client, folders.data(), folders.room);
+        let writer = Writer::new(client, folders.data(), folders.capacity);
         Self { folders, serving, writer, out, steps: Vec::new() }
     }
 
     /// Returns what it told, and the bytes that it wrote.
     pub(super) fn run(mut self) -> anyhow::Result<(Vec<Step>, u64)> {
-        self.setting()?;
+        self.introduction()?;
         self.filling()?;
         self.backing_off()?;
         self.swapping()?;
@@ -57,7 +57,7 @@ impl<'a> Demo<'a> {
         Ok((self.steps, self.writer.bytes_written()))
     }
 
-    fn setting(&mut self) -> anyhow::Result<()> {
+    fn introduction(&mut self) -> anyhow::Result<()> {
         self.begin("A real host guards a real disk")?;
         self.say(format_args!("Disk:     {}", self.folders.describe_disk()))?;
         self.say(format_args!("Policies: {}, which is empty", self.folders.policies().display()))?;
@@ -73,7 +73,7 @@ impl<'a> Demo<'a> {
                 Verdict::Reject { error, code, message } => break (error, code, message),
                 _ => self.write(FULL_SPEED)?,
             }
-            let fifths = self.writer.bytes_written() * 5 / self.folders.room;
+            let fifths = self.writer.bytes_written() * 5 / self.folders.capacity;
             if fifths > std::mem::replace(&mut fifths_shown, fifths) {
                 self.gauge("allow")?;
             }
@@ -200,7 +200,7 @@ impl<'a> Demo<'a> {
     /// Shows how full the demo's room is, and the verdict.
     fn gauge(&mut self, verdict: impl Display) -> anyhow::Result<()> {
         let held = self.writer.bytes_held();
-        let bar = bar(held as f64 / self.folders.room as f64, 32);
+        let bar = bar(held as f64 / self.folders.capacity as f64, 32);
         self.say(format_args!("{bar} {:>8}  {verdict}", size(held)))
     }
 

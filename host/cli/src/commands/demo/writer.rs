@@ -33,9 +33,9 @@ impl Writer {
     const SEGMENTS: u64 = 256;
     const BUDGET: u64 = 250;
 
-    pub(super) fn new(client: Client, folder: PathBuf, room: u64) -> Self {
+    pub(super) fn new(client: Client, folder: PathBuf, capacity: u64) -> Self {
         // Random, so that a filesystem that compresses fills up too.
-        let mut segment = vec![0; (room / Self::SEGMENTS / 4096 * 4096) as usize];
+        let mut segment = vec![0; (capacity / Self::SEGMENTS / 4096 * 4096) as usize];
         fastrand::fill(&mut segment);
         Self { client, folder, segment, written: 0, deleted: 0 }
     }

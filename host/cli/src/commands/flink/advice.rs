@@ -7,7 +7,7 @@ use weir_flink::format::{Mode, Operator, Report, StatePart};
 use super::growth::Growth;
 
 /// Each case is told of this many operators or states at most, the largest first.
-const TOLD: usize = 3;
+const MAX_PER_CASE: usize = 3;
 /// Fewer union elements than this are harmless for several restores yet.
 const MANY_ELEMENTS: u64 = 1000;
 /// A part this large is worth shrinking, even if it restores.
@@ -46,9 +46,9 @@ pub(super) fn advise<'a>(
     });
 
     let mut advice: Vec<_> =
-        over.take(TOLD).map(|operator| over_frame_size(operator, frame_size)).collect();
-    advice.extend(unions.take(TOLD).map(|part| union_growth(part, growth, frame_size)));
-    advice.extend(large.take(TOLD).map(large_state));
+        over.take(MAX_PER_CASE).map(|operator| over_frame_size(operator, frame_size)).collect();
+    advice.extend(unions.take(MAX_PER_CASE).map(|part| union_growth(part, growth, frame_size)));
+    advice.extend(large.take(MAX_PER_CASE).map(large_state));
     advice
 }
 
@@ -69,14 +69,14 @@ fn over_frame_size(operator: &Operator, frame_size: u64) -> Advice<'_> {
         size(frame_size),
         if is_union { ", mostly because of union state" } else { "" },
     );
-    let cure = match is_union {
+    let lasting_fix = match is_union {
         true => "shrink the union state: more parallelism only makes it worse",
         false => "spread the state over more subtasks, or keep fewer elements",
     };
     let fix = format!(
         "To restore now, raise pekko.framesize (akka.framesize before 1.18) well above that on the \
          JobManager and every TaskManager, or restore with Flink 2.2 or later, which sends such data \
-         through the blob store. Then {cure}."
+         through the blob store. Then {lasting_fix}."
     );
     Advice { case: Case::OverFrameSize, operator_id: &operator.id, state: None, finding, fix }
 }

@@ -44,7 +44,7 @@ pub(super) fn export(
     ExportArgs { decision, file }: &ExportArgs,
     out: Output,
 ) -> anyhow::Result<Exit> {
-    deliver(decision.builtin(), &PolicyModule::builtin(*decision), &[*decision], file, out)
+    write_module(decision.builtin(), &PolicyModule::builtin(*decision), &[*decision], file, out)
 }
 
 pub(super) fn run(Args { dir, out: file }: Args, out: Output) -> anyhow::Result<Exit> {
@@ -55,7 +55,7 @@ pub(super) fn run(Args { dir, out: file }: Args, out: Output) -> anyhow::Result<
     require_target(&dir)?;
     let built = compile(&dir, &manifest)?;
     let (module, decisions) = module::load(&built, None)?;
-    deliver(&fs::read(&built)?, &module, &decisions, &file.unwrap_or(dir), out)
+    write_module(&fs::read(&built)?, &module, &decisions, &file.unwrap_or(dir), out)
 }
 
 fn require_target(dir: &Path) -> anyhow::Result<()> {
@@ -110,17 +110,17 @@ fn not_installed(program: &str, error: &io::Error) -> anyhow::Error {
     anyhow!("cannot run `{program}` ({error}): install Rust from https://rustup.rs")
 }
 
-/// `place` is the file, or a folder in which it takes the name that a host looks for.
-fn deliver(
+/// `destination` is the file, or a folder in which it takes the name that a host looks for.
+fn write_module(
     bytes: &[u8],
     module: &PolicyModule,
     decisions: &[DecisionKind],
-    place: &Path,
+    destination: &Path,
     out: Output,
 ) -> anyhow::Result<Exit> {
     let file = match decisions.first() {
-        Some(decision) if place.is_dir() => place.join(format!("{decision}.wasm")),
-        _ => place.to_owned(),
+        Some(decision) if destination.is_dir() => destination.join(format!("{decision}.wasm")),
+        _ => destination.to_owned(),
     };
     let (name, sha256) = (file.display().to_string(), module.sha256());
     replace(&file, bytes).with_context(|| format!("cannot write `{name}`"))?;

@@ -94,7 +94,8 @@ impl StatusView<'_> {
 
     fn policies(&self) -> Table {
         let rows = self.status.policies.iter().map(|(decision, policy)| {
-            let since = policy.history.first().map(|term| format!(", {}", self.ago(term.since)));
+            let since =
+                policy.history.first().map(|latest| format!(", {}", self.ago(latest.since)));
             vec![
                 Cell::new(decision),
                 Cell::new(if policy.source == Source::Builtin { "built-in" } else { "file" }),
@@ -168,11 +169,11 @@ fn agent_rows(agent: &AgentStatus) -> impl Iterator<Item = Vec<Cell>> {
 
 /// Its warnings, and all that it finds while it only observes, are not among the refusals.
 fn proxy_rows(proxy: &ProxyStatus) -> impl Iterator<Item = Vec<Cell>> {
-    let standing = proxy.findings.iter().filter(|recent| recent.standing).map(|recent| {
+    let current = proxy.findings.iter().filter(|recent| recent.standing).map(|recent| {
         let outcome = recent.finding.outcome.name().replace('_', " ");
         vec![Cell::styled(Style::Yellow, format!("{outcome}: {}", recent.finding.message))]
     });
-    std::iter::once(vec![Cell::new(&proxy.words)]).chain(standing)
+    std::iter::once(vec![Cell::new(&proxy.words)]).chain(current)
 }
 
 fn health(item: &Headroom) -> (Style, &'static str) {

@@ -27,7 +27,7 @@ pub(crate) struct ZkCommand {
     pub(super) session: Session,
     pub(super) settings: Arc<Settings>,
     /// Why the shared settings are not among them.
-    unread: Option<String>,
+    shared_error: Option<String>,
     /// The keys that were typed for this command.
     pub(super) typed: Vec<String>,
 }
@@ -88,7 +88,7 @@ impl ZkCommand {
         let session = Session::connect(Options::new(address, &settings)).await?;
 
         let typed = sources.sets.iter().map(|(key, _)| key.clone()).collect();
-        let mut unread = None;
+        let mut shared_error = None;
         match shared::read(&session).await {
             Ok(mut shared) => {
                 shared.remove(MODE.name());
@@ -99,10 +99,10 @@ impl ZkCommand {
             Err(error) if error.is_transient() => return Err(error.into()),
             Err(error) => {
                 warn(format!("the shared settings are left out: {error}"));
-                unread = Some(error.to_string());
+                shared_error = Some(error.to_string());
             }
         }
-        Ok(Self { session, settings, unread, typed })
+        Ok(Self { session, settings, shared_error, typed })
     }
 
     /// Walks a tree, calling `progress` as it goes.
@@ -124,7 +124,7 @@ impl ZkCommand {
 
     /// A plan may be shown without the shared settings, but not written.
     pub(super) fn require_shared_settings(&self) -> Result<(), ZkCommandError> {
-        self.unread.clone().map_or(Ok(()), |why| Err(ZkCommandError::SharedSettings(why)))
+        self.shared_error.clone().map_or(Ok(()), |why| Err(ZkCommandError::SharedSettings(why)))
     }
 
     pub(super) fn trimmer(&self) -> Result<Trimmer, ZkCommandError> {
@@ -151,4 +151,4 @@ pub(super) fn load_policy(
 }
 
 /// How long a write is given to be overwritten by a commit that had read before it.
-pub(super) const SETTLE: std::time::Duration = std::time::Duration::from_secs(1);
+pub(super) const SETTLE_TIME: std::time::Duration = std::time::Duration::from_secs(1);

@@ -28,11 +28,11 @@ const PROGRESS: (Duration, u64) = (Duration::from_secs(2), 20_000);
 pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exit> {
     let options =
         ScanOptions { path: args.path, top: args.top.into(), warn_ratio: args.warn_ratio };
-    let mut told = (Instant::now(), 0);
+    let mut reported = (Instant::now(), 0);
     let progress = |scan: &Scan| {
-        if told.0.elapsed() >= PROGRESS.0 || scan.scanned - told.1 >= PROGRESS.1 {
+        if reported.0.elapsed() >= PROGRESS.0 || scan.scanned - reported.1 >= PROGRESS.1 {
             out.note(format_args!("{} znodes so far", scan.scanned));
-            told = (Instant::now(), scan.scanned);
+            reported = (Instant::now(), scan.scanned);
         }
     };
     let scan = with_connection(source.sources(), out, async |command| {

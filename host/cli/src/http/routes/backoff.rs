@@ -153,13 +153,13 @@ impl<F: Field> Visitor<'_> for FieldVisitor<F> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<F, E> {
-        let unfit = || E::invalid_value(de::Unexpected::Other("text"), &self);
-        F::from_text(text).ok_or_else(unfit)?.map_err(E::custom)
+        let invalid = || E::invalid_value(de::Unexpected::Other("text"), &self);
+        F::from_text(text).ok_or_else(invalid)?.map_err(E::custom)
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<F, E> {
-        let unfit = || E::custom(format_args!("`{number}` is not {}", F::EXPECTED));
-        F::from_number(number).ok_or_else(unfit)
+        let invalid = || E::custom(format_args!("`{number}` is not {}", F::EXPECTED));
+        F::from_number(number).ok_or_else(invalid)
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<F, E> {

@@ -54,7 +54,7 @@ async fn change(
         let edited = blocking(move || app.host.override_settings(&edit)).await?;
         (None, Vec::from_iter(edited.map_err(ApiError::bad_request)?.not_stored))
     } else {
-        (Some(share(&app, edit).await?), hidden_here(&app, &touched))
+        (Some(share(&app, edit).await?), local_override_warnings(&app, &touched))
     };
 
     let mut view = app.host.settings();
@@ -73,7 +73,7 @@ async fn share(app: &App, edit: Edit) -> Result<Vec<HostOutcome>, ApiError> {
     })
 }
 
-fn hidden_here(app: &App, keys: &[String]) -> Vec<String> {
+fn local_override_warnings(app: &App, keys: &[String]) -> Vec<String> {
     let layers = app.host.settings().layers;
     let hidden = keys.iter().filter(|key| layers.get(*key) == Some(&Layer::Local));
     let note = |key| format!("this host's own `{key}` still wins: `weir config unset --local` it");

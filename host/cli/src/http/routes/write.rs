@@ -17,7 +17,7 @@ pub(super) fn routes() -> Router<App> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Question {
+struct Request {
     class: String,
 }
 
@@ -28,7 +28,7 @@ struct Pace {
 
 async fn ask(
     State(app): State<App>,
-    JsonBody(Question { class }): JsonBody<Question>,
+    JsonBody(Request { class }): JsonBody<Request>,
 ) -> Result<Response, ApiError> {
     let gate = app.host.write_gate(&class).map_err(ApiError::bad_request)?;
     Ok(check(&gate).into_response())

@@ -22,7 +22,7 @@ pub(super) struct Activity {
 
 /// A connection's hold on its place. The least gives way first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Claim {
+pub(super) enum EvictionRank {
     /// It has had its time, and never finished a request.
     Stalled(Instant),
     Quiet(Instant),
@@ -43,12 +43,12 @@ impl Activity {
     }
 
     /// None for a connection that is at work, which no newcomer may displace.
-    pub(super) fn claim(&self, now: Instant) -> Option<Claim> {
+    pub(super) fn eviction_rank(&self, now: Instant) -> Option<EvictionRank> {
         let is_recent = now - self.since < Duration::from_secs(1);
         match (self.phase, is_recent) {
             (Phase::Answering | Phase::Answered, true) => None,
-            (Phase::Opened, false) => Some(Claim::Stalled(self.since)),
-            _ => Some(Claim::Quiet(self.since)),
+            (Phase::Opened, false) => Some(EvictionRank::Stalled(self.since)),
+            _ => Some(EvictionRank::Quiet(self.since)),
         }
     }
 }
@@ -61,16 +61,16 @@ mod tests {
     fn silent_connections_make_room_before_real_callers() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs_f64(seconds);
-        let claim = |phase, since| Activity::new(phase, at(since)).claim(at(60.0));
+        let rank = |phase, since| Activity::new(phase, at(since)).eviction_rank(at(60.0));
         let least_first = [
-            claim(Phase::Opened, 55.0),
-            claim(Phase::Opened, 58.0),
-            claim(Phase::Answered, 0.0),
-            claim(Phase::Answering, 55.0),
-            claim(Phase::Opened, 59.9),
+            rank(Phase::Opened, 55.0),
+            rank(Phase::Opened, 58.0),
+            rank(Phase::Answered, 0.0),
+            rank(Phase::Answering, 55.0),
+            rank(Phase::Opened, 59.9),
         ];
         assert!(least_first.map(Option::unwrap).is_sorted());
-        assert_eq!([claim(Phase::Answered, 59.5), claim(Phase::Answering, 59.5)], [None, None]);
+        assert_eq!([rank(Phase::Answered, 59.5), rank(Phase::Answering, 59.5)], [None, None]);
     }
 
     #[test]

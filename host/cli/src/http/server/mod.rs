@@ -28,7 +28,7 @@ use super::routes::Routers;
 pub(crate) struct Server<L> {
     listener: L,
     service: Arc<Service>,
-    places: usize,
+    capacity: usize,
     tasks: JoinSet<()>,
     connections: HashMap<task::Id, Connection>,
     /// Given up when descriptors run out, so that a caller gets an answer instead of a wait.
@@ -42,11 +42,11 @@ struct Connection {
 }
 
 impl<L: Listener> Server<L> {
-    pub(crate) fn new(listener: L, access: Access, routers: Routers, places: usize) -> Self {
+    pub(crate) fn new(listener: L, access: Access, routers: Routers, capacity: usize) -> Self {
         Self {
             listener,
             service: Arc::new(Service { access, routers }),
-            places,
+            capacity,
             tasks: JoinSet::new(),
             connections: HashMap::new(),
             spare_descriptor: spare_descriptor(),
@@ -68,13 +68,13 @@ impl<L: Listener> Server<L> {
                     self.close(|activity| activity.is_overdue(now));
                 }
                 accepted = std::future::poll_fn(|cx| self.listener.poll_accept(cx)) => match accepted {
-                    Ok(stream) if self.connections.len() < self.places => self.serve(stream),
+                    Ok(stream) if self.connections.len() < self.capacity => self.serve(stream),
                     Ok(stream) => self.make_room_for(stream, "every connection is in use").await,
                     Err(error) => self.recover(&error).await,
                 },
             }
         }
-        let _ = tokio::time::timeout(LAST_REQUESTS, self.drain()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.drain()).await;
     }
 
     fn serve(&mut self, stream: L::Stream) {
@@ -96,9 +96,9 @@ impl<L: Listener> Server<L> {
     async fn close_idlest(&mut self) -> bool {
         let now = Instant::now();
         let ranked = self.connections.iter().filter_map(|(&id, connection)| {
-            Some((connection.activity.lock().claim(now)?, id, &connection.task))
+            Some((connection.activity.lock().eviction_rank(now)?, id, &connection.task))
         });
-        let Some((_, idlest, task)) = ranked.min_by_key(|&(claim, ..)| claim) else { return false };
+        let Some((_, idlest, task)) = ranked.min_by_key(|&(rank, ..)| rank) else { return false };
         task.abort();
         while self.connections.contains_key(&idlest)
             && let Some(ended) = self.tasks.join_next_with_id().await
@@ -160,4 +160,4 @@ fn spare_descriptor() -> Option<File> {
 /// One timer for all connections is far cheaper than one for each request.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
-const LAST_REQUESTS: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);

@@ -37,7 +37,7 @@ fn ephemerals_are_refused_only_on_the_servers_own_count() {
 }
 
 #[test]
-fn a_session_that_is_taken_up_is_counted_first() {
+fn a_resumed_session_is_counted_first() {
     let mut test = TestRelay::after_handshakes(rules(&[(MAX_REPLY, "1048575")]), true);
     assert_eq!(ephemeral(&mut test, 1_048_570), ("refused", true));
     let mut test = TestRelay::after_handshakes(rules(&[]), true);

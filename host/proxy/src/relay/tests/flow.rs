@@ -32,7 +32,7 @@ fn a_client_that_sends_everything_before_it_reads_is_still_read_and_still_refuse
 }
 
 #[test]
-fn notes_that_cannot_be_merged_are_bounded_even_so() {
+fn pending_requests_that_cannot_be_merged_are_still_bounded() {
     let mut test = test(&[]);
     test.relay.set_client_behind(true);
     test.request(&read(opcode::EXISTS, "/").request(1).repeat(200_000));

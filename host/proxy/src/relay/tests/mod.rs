@@ -88,17 +88,17 @@ fn reading_the_ensembles_addresses_is_noticed() {
 }
 
 #[test]
-fn openings_are_told_apart() {
+fn handshakes_are_classified() {
     let resumed = connect(7);
     assert_eq!(Handshake::of(&resumed[..48]), None);
     assert_eq!(Handshake::of(&resumed), Some(Handshake::Session { bytes: 49, resumed: true }));
-    assert_eq!(Handshake::of(b"ruok\n"), Some(Handshake::Word));
+    assert_eq!(Handshake::of(b"ruok\n"), Some(Handshake::FourLetterWord));
     assert_eq!(Handshake::of(&[0x16, 3, 1, 2]), Some(Handshake::Tls));
     for garbage in [*b"GET ", [0xff; 4], [0, 1, 0, 0]] {
         assert_eq!(Handshake::of(&garbage), Some(Handshake::Garbage));
     }
 
-    let mut word = TestRelay::new(Handshake::Word, rules(&[]));
+    let mut word = TestRelay::new(Handshake::FourLetterWord, rules(&[]));
     assert_eq!((word.request(b"ruok\n"), word.reply(b"imok")), (b"ruok\n".into(), b"imok".into()));
 
     let mut session = TestRelay::new(Handshake::of(&resumed).unwrap(), rules(&[]));

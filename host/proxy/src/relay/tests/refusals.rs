@@ -31,7 +31,7 @@ fn exactly_each_limit_passes() {
 }
 
 #[test]
-fn the_policy_is_told_the_size_on_the_wire_and_the_limit_that_binds() {
+fn the_policy_gets_the_size_on_the_wire_and_the_tightest_limit() {
     let mut test = test(&[(MAX_REPLY, "1000")]);
     test.passes(&create(opcode::CREATE2, "/abcd", 10, 0));
     test.passes(&multi((0..9).map(|op| set_data(&format!("/{op}"), 500 + op))));
@@ -128,7 +128,7 @@ fn an_oversized_read_becomes_an_error_only_if_the_readers_limit_is_set() {
 }
 
 #[test]
-fn news_of_the_session_is_not_hidden_behind_a_refusal() {
+fn a_session_error_is_not_hidden_behind_a_refusal() {
     for (answer, expected) in [(-112, -112), (-118, -118), (-102, -8)] {
         let mut test = test(&[]);
         test.request(&set_data("/forbidden", 1).request(1));

@@ -72,11 +72,11 @@ struct Buffer {
 
 impl<'a> Connection<'a> {
     pub(super) fn new(
-        opening: Handshake,
+        handshake: Handshake,
         observer: ConnectionObserver<'a>,
         stats: &'a RouteStats,
     ) -> Self {
-        Self { relay: Mutex::new(Relay::new(opening)), retry: Notify::new(), observer, stats }
+        Self { relay: Mutex::new(Relay::new(handshake)), retry: Notify::new(), observer, stats }
     }
 
     /// Runs until either end closes, and then closes the other: the client reconnects by itself,

@@ -62,7 +62,7 @@ fn start(session: i64, ending: impl AsyncRead + Unpin + Send + 'static) -> Ends 
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_member_that_hangs_up_at_once_is_unwelcoming_whichever_direction_sees_it_first() {
+async fn an_immediate_hangup_is_a_refused_handshake_whichever_direction_sees_it_first() {
     for _ in 0..32 {
         let (_client, member, running) = start(0, tokio::io::empty());
         drop(member);
@@ -95,7 +95,7 @@ async fn a_quiet_session_is_left_alone_and_a_frozen_member_is_not_waited_for() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_member_that_hangs_up_on_the_handshake_is_told_from_one_that_closes_later() {
+async fn a_hangup_during_the_handshake_is_an_error_and_a_later_close_is_not() {
     let (_client, member, running) = open().await;
     drop(member);
     assert!(matches!(running.await.unwrap(), Err(ConnectionError::HandshakeRefused)));

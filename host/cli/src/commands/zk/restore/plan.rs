@@ -15,7 +15,7 @@ use weir_fluss::trim::{election, table_plan};
 use weir_zookeeper::client::{Node, ZkError};
 use weir_zookeeper::scan::Limits;
 
-use crate::commands::zk::connection::{SETTLE, ZkCommand, ZkCommandError, load_policy};
+use crate::commands::zk::connection::{SETTLE_TIME, ZkCommand, ZkCommandError, load_policy};
 
 /// How far a restore may go.
 #[derive(Clone, Copy, Debug)]
@@ -132,7 +132,7 @@ impl ZkCommand {
                 outcome => outcome?,
             };
             written = Some(RestoreReport { applied: true, ..report });
-            tokio::time::sleep(SETTLE).await;
+            tokio::time::sleep(SETTLE_TIME).await;
         }
         Err(ZkCommandError::TooManyLostWrites)
     }

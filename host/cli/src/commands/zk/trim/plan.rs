@@ -15,7 +15,7 @@ use weir_fluss::trim::{election, progress};
 use weir_zookeeper::client::ZkError;
 use weir_zookeeper::path::join;
 
-use crate::commands::zk::connection::{SETTLE, ZkCommand, ZkCommandError};
+use crate::commands::zk::connection::{SETTLE_TIME, ZkCommand, ZkCommandError};
 
 /// The plan for one table, and what came of it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -109,7 +109,7 @@ impl ZkCommand {
         let mut reports = Vec::new();
         for id in tables {
             let mut report = TrimReport { table: id, path: trimmer.path(id), ..Default::default() };
-            match report.carry_out(&trimmer, archive_dir).await {
+            match report.plan_and_write(&trimmer, archive_dir).await {
                 Ok(()) => {}
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) if table.is_none() => continue,
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) => {
@@ -152,10 +152,10 @@ impl ZkCommand {
         }
 
         let own = self.settings.policy_pairs(DecisionKind::Retention.name());
-        let is_overlooked = |&(key, value): &(&String, &String)| {
+        let differs = |&(key, value): &(&String, &String)| {
             !self.typed.contains(key) && own.get(key) != Some(value)
         };
-        conflicts.extend(theirs().filter(is_overlooked).map(|(key, value)| {
+        conflicts.extend(theirs().filter(differs).map(|(key, value)| {
             let setting = printable(&format!("{key}={value}"), 512);
             format!(
                 "a keeper has `{setting}`: give that key, or another value for it, with `--set`"
@@ -179,7 +179,11 @@ impl ZkCommand {
 }
 
 impl TrimReport {
-    async fn carry_out(&mut self, trimmer: &Trimmer, dir: Option<&Path>) -> Result<(), TrimError> {
+    async fn plan_and_write(
+        &mut self,
+        trimmer: &Trimmer,
+        dir: Option<&Path>,
+    ) -> Result<(), TrimError> {
         let mut progress = progress::load(&trimmer.session, self.table).await?;
         let mut written: Option<TrimMarker> = None;
         for lost in 0..=MAX_LOST_TRIMS {
@@ -206,7 +210,7 @@ impl TrimReport {
                 outcome => outcome?,
             }
             written = TrimMarker::of(list);
-            tokio::time::sleep(SETTLE).await;
+            tokio::time::sleep(SETTLE_TIME).await;
         }
         self.fail(ZkCommandError::TooManyLostWrites.to_string());
         Ok(())
