@@ -11,6 +11,7 @@ use weir_base::text::printable;
 
 use crate::arguments::parse_assignment;
 use crate::client::HostArgs;
+use crate::http::Changed;
 use crate::output::{Exit, Output, Style};
 
 #[derive(Debug, clap::Args)]
@@ -122,13 +123,6 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
 }
 
 fn change(host: &HostArgs, request: &Value, out: Output) -> anyhow::Result<Exit> {
-    #[derive(Deserialize)]
-    struct Changed {
-        hosts: Option<Vec<HostOutcome>>,
-        #[serde(flatten)]
-        view: View,
-    }
-
     let reply: Value = host.client()?.post("/v1/config", request)?;
     let Changed { hosts, view } = Changed::deserialize(&reply)?;
     view.warnings.iter().for_each(|warning| out.warn(warning));

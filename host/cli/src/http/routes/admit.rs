@@ -1,23 +1,13 @@
 //! The `admission` decision.
 
-use axum::Router;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use axum::routing::{delete, post};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weir::Rejection;
 use weir::admission::{self, AdmissionError};
 
 use crate::http::{ApiError, App, Json, JsonBody, Verdict, blocking};
-
-pub(super) fn routes() -> Router<App> {
-    Router::new()
-        .route("/v1/admit", post(admit))
-        // A name may hold slashes.
-        .route("/v1/admit/{*name}", delete(release))
-        .route("/v1/leaders", post(leaders))
-}
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,7 +19,7 @@ enum Kind {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Creation {
+pub(super) struct Creation {
     name: String,
     kind: Kind,
     buckets: Option<u64>,
@@ -37,7 +27,7 @@ struct Creation {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Election {
+pub(super) struct Election {
     candidates: Vec<ServerId>,
     #[serde(default)]
     kind: Kind,
@@ -52,11 +42,11 @@ enum ServerId {
 }
 
 #[derive(Serialize)]
-struct Counted {
+pub(super) struct Counted {
     counted: bool,
 }
 
-async fn admit(
+pub(super) async fn admit(
     State(app): State<App>,
     JsonBody(Creation { name, kind, buckets }): JsonBody<Creation>,
 ) -> Result<Verdict<Option<Counted>>, ApiError> {
@@ -72,7 +62,7 @@ async fn admit(
     })
 }
 
-async fn release(
+pub(super) async fn release(
     State(app): State<App>,
     name: Result<Path<String>, PathRejection>,
 ) -> Result<Json<Value>, ApiError> {
@@ -81,7 +71,7 @@ async fn release(
     Ok(Json(json!({ "released": released })))
 }
 
-async fn leaders(
+pub(super) async fn leaders(
     State(app): State<App>,
     JsonBody(Election { candidates, kind }): JsonBody<Election>,
 ) -> Result<Json<Value>, ApiError> {

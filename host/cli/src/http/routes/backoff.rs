@@ -2,23 +2,17 @@
 
 use std::fmt;
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::post;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use weir::backoff::{Bucket, Failure};
 
 use crate::http::{ApiError, App, Json, JsonBody};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/v1/backoff", post(backoff))
-}
-
 /// With neither an error nor a pressure, it only asks.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Report {
+pub(super) struct Report {
     bucket: BucketName,
     error: Option<Error>,
     attempt: Option<Attempt>,
@@ -26,7 +20,7 @@ struct Report {
 }
 
 #[derive(Serialize)]
-struct Wait {
+pub(super) struct Wait {
     delay_ms: u128,
     /// Given only for an error that Weir knows.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,7 +29,7 @@ struct Wait {
     refresh_metadata: bool,
 }
 
-async fn backoff(
+pub(super) async fn backoff(
     State(app): State<App>,
     JsonBody(report): JsonBody<Report>,
 ) -> Result<Json<Wait>, ApiError> {

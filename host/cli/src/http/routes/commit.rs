@@ -3,9 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU64;
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::post;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use weir::metadata::{self, Commit, Item};
@@ -18,13 +16,9 @@ const MAX_BODY: usize = 8 << 20;
 const QUICK_RUNS: usize = 1000;
 const MAX_RUNS: usize = Commit::MAX_RUNS;
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/v1/commit", post(commit)).route("/v1/znode", post(znode))
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Request {
+pub(super) struct Request {
     target: String,
     #[serde(default)]
     name: String,
@@ -50,7 +44,7 @@ struct Run {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ZnodeWrite {
+pub(super) struct ZnodeWrite {
     /// Below Fluss's root.
     path: String,
     /// Of the data.
@@ -58,14 +52,14 @@ struct ZnodeWrite {
 }
 
 #[derive(Debug, Default, Serialize)]
-struct Extra {
+pub(super) struct Extra {
     #[serde(skip_serializing_if = "Option::is_none")]
     batches: Option<Vec<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seconds_to_limit: Option<f64>,
 }
 
-async fn commit(
+pub(super) async fn commit(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request, MAX_BODY>,
 ) -> Result<Verdict<Extra>, ApiError> {
@@ -80,7 +74,7 @@ async fn commit(
     verdict.map(reply).map_err(ApiError::bad_request)
 }
 
-async fn znode(
+pub(super) async fn znode(
     State(app): State<App>,
     JsonBody(ZnodeWrite { path, bytes }): JsonBody<ZnodeWrite>,
 ) -> Result<Verdict<Extra>, ApiError> {

@@ -1,23 +1,17 @@
 //! Settings. Only the owner's socket and the token reach these routes.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use weir::settings::{Edit, HostOutcome, Layer, Pairs, SCHEMA, ShareError, View};
+use weir::settings::{Edit, HostOutcome, Layer, SCHEMA, ShareError, View};
 use weir_base::settings::{Scope, quantity};
 
 use crate::arguments::text_of;
 use crate::http::{ApiError, App, Json, JsonBody, blocking};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/v1/config", get(show).post(change))
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Request {
+pub(super) struct Request {
     set: Map<String, Value>,
     unset: Vec<String>,
     local: bool,
@@ -25,20 +19,21 @@ struct Request {
     expires_after: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Changed {
+/// The reply to a change, which `weir config` reads too.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Changed {
     /// How it went on each host. `None` for a change of this host alone.
-    hosts: Option<Vec<HostOutcome>>,
+    pub(crate) hosts: Option<Vec<HostOutcome>>,
     /// The keys of the request, as they now stand on this host.
     #[serde(flatten)]
-    view: View,
+    pub(crate) view: View,
 }
 
-async fn show(State(app): State<App>) -> Json<View> {
+pub(super) async fn show(State(app): State<App>) -> Json<View> {
     Json(app.host.settings())
 }
 
-async fn change(
+pub(super) async fn change(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request>,
 ) -> Result<Json<Changed>, ApiError> {
@@ -86,11 +81,8 @@ impl Request {
             return Err(ApiError::bad_request("nothing to change: give `set` or `unset`"));
         }
         let expires_after = self.expires_after.as_deref().map(quantity::duration).transpose();
-        let set: Pairs = self.set.into_iter().map(|(k, v)| (k, text_of(v))).collect();
-        Ok(Edit {
-            set,
-            unset: self.unset,
-            expires_after: expires_after.map_err(ApiError::bad_request)?,
-        })
+        let expires_after = expires_after.map_err(ApiError::bad_request)?;
+        let set = self.set.into_iter().map(|(key, value)| (key, text_of(value))).collect();
+        Ok(Edit { set, unset: self.unset, expires_after })
     }
 }

@@ -17,29 +17,49 @@ use axum::extract::Request;
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{self, Next};
 use axum::response::Response;
+use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use tower_service::Service;
 
+pub(crate) use self::config::Changed;
 use super::access::{self, Role};
 use super::{ApiError, App, body};
+
+/// What `weir.monitor.listen` serves.
+fn monitoring() -> Router<App> {
+    Router::new()
+        .route("/metrics", get(monitor::scrape))
+        // It touches no disk, policy or ZooKeeper: a restart would fix none of them.
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(monitor::ready))
+}
 
 /// What any caller that may connect can ask.
 fn open() -> Router<App> {
     Router::new()
-        .merge(write::routes())
-        .merge(admit::routes())
-        .merge(backoff::routes())
-        .merge(commit::routes())
-        .merge(retention::routes())
-        .merge(agents::routes())
-        .merge(status::routes())
-        .merge(monitor::routes())
+        .route("/v1/write", post(write::ask))
+        .route("/v1/gate", get(write::gate))
+        .route("/v1/admit", post(admit::admit))
+        // A name may hold slashes.
+        .route("/v1/admit/{*name}", delete(admit::release))
+        .route("/v1/leaders", post(admit::leaders))
+        .route("/v1/backoff", post(backoff::backoff))
+        .route("/v1/commit", post(commit::commit))
+        .route("/v1/znode", post(commit::znode))
+        .route("/v1/retain", post(retention::retain))
+        .route("/v1/agents", post(agents::report))
+        .route("/v1/status", get(status::status))
+        .route("/v1/history", get(status::history))
+        .merge(monitoring())
         .merge(page::routes())
 }
 
 /// What needs the owner's socket or the token.
 fn admin() -> Router<App> {
-    Router::new().merge(config::routes()).merge(policy::routes())
+    Router::new()
+        .route("/v1/config", get(config::show).post(config::change))
+        .route("/v1/policies/{decision}/promote", post(policy::promote))
+        .route("/v1/policies/{decision}/rollback", post(policy::roll_back))
 }
 
 /// A router for each role, so that no handler has to remember who may call it.
@@ -59,7 +79,7 @@ impl Routers {
                 .with_state(app.clone())
         };
         Self {
-            monitor: finish(monitor::routes()),
+            monitor: finish(monitoring()),
             caller: finish(open().merge(admin().layer(middleware::from_fn(forbid)))),
             admin: finish(open().merge(admin().layer(middleware::from_fn(refuse_forms)))),
         }

@@ -1,31 +1,24 @@
 //! Rollout. Only the owner's socket and the token reach these routes.
 
-use axum::Router;
 use axum::extract::{Path, State};
-use axum::routing::post;
 use weir::Host;
 use weir::policy::{DecisionKind, RolloutError};
 use weir::status::PolicyStatus;
 
 use crate::http::{ApiError, App, Json, blocking};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new()
-        .route(
-            "/v1/policies/{decision}/promote",
-            post(|app, decision| roll(app, decision, Host::promote)),
-        )
-        .route(
-            "/v1/policies/{decision}/rollback",
-            post(|app, decision| roll(app, decision, Host::roll_back)),
-        )
+type Step = fn(&Host, DecisionKind) -> Result<PolicyStatus, RolloutError>;
+type Reply = Result<Json<PolicyStatus>, ApiError>;
+
+pub(super) async fn promote(State(app): State<App>, Path(decision): Path<String>) -> Reply {
+    roll_out(app, &decision, Host::promote).await
 }
 
-async fn roll(
-    State(app): State<App>,
-    Path(decision): Path<String>,
-    step: fn(&Host, DecisionKind) -> Result<PolicyStatus, RolloutError>,
-) -> Result<Json<PolicyStatus>, ApiError> {
+pub(super) async fn roll_back(State(app): State<App>, Path(decision): Path<String>) -> Reply {
+    roll_out(app, &decision, Host::roll_back).await
+}
+
+async fn roll_out(app: App, decision: &str, step: Step) -> Reply {
     let decision = decision.parse().map_err(ApiError::not_found)?;
     blocking(move || step(&app.host, decision)).await?.map(Json).map_err(ApiError::conflict)
 }

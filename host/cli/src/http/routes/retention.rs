@@ -1,20 +1,14 @@
 //! The `retention` decision.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::post;
 use serde::{Deserialize, Serialize};
 use weir::retention::{Snapshot, SnapshotList};
 
 use crate::http::{ApiError, App, JsonBody, Verdict, blocking};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/v1/retain", post(retain))
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Request {
+pub(super) struct Request {
     source: Option<String>,
     name: String,
     budget_bytes: u64,
@@ -36,14 +30,14 @@ struct Entry {
 }
 
 #[derive(Debug, Serialize)]
-struct Reply {
+pub(super) struct Reply {
     drop: Vec<usize>,
     protected: Vec<usize>,
     bytes_after: u64,
     fault: bool,
 }
 
-async fn retain(
+pub(super) async fn retain(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request, { 8 << 20 }>,
 ) -> Result<Verdict<Reply>, ApiError> {

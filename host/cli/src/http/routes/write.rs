@@ -1,23 +1,17 @@
 //! The `write` decision.
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::header::RETRY_AFTER;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
 use serde::{Deserialize, Serialize};
 use weir::write::{self, WriteGate};
 
 use crate::http::{ApiError, App, JsonBody, Verdict};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/v1/write", post(ask)).route("/v1/gate", get(gate))
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Request {
+pub(super) struct Request {
     class: String,
 }
 
@@ -26,7 +20,7 @@ struct Pace {
     bytes_per_second: u64,
 }
 
-async fn ask(
+pub(super) async fn ask(
     State(app): State<App>,
     JsonBody(Request { class }): JsonBody<Request>,
 ) -> Result<Response, ApiError> {
@@ -35,7 +29,7 @@ async fn ask(
 }
 
 /// The same verdict as a status code, which is all that a proxy looks at.
-async fn gate(State(app): State<App>, uri: Uri) -> Result<Response, ApiError> {
+pub(super) async fn gate(State(app): State<App>, uri: Uri) -> Result<Response, ApiError> {
     let class = match uri.query() {
         None | Some("") => "client",
         Some(query) => query
