@@ -1,11 +1,13 @@
 //! A blocking client for a running host.
 
+use std::fmt::Display;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
@@ -44,52 +46,14 @@ impl HostArgs {
 
     /// A client for that host. Nothing is sent yet.
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
-        let target = match &self.address {
-            Some(address) => Target::Address {
-                address: address.trim_start_matches("http://").trim_end_matches('/').to_owned(),
-                token: endpoint::token(self.token_file.as_deref())?,
-            },
-            None => Target::StateDir(self.state_dir()),
-        };
-        Ok(Client { target })
+        let Some(address) = &self.address else { return Ok(Client::StateDir(self.state_dir())) };
+        let address = address.trim_start_matches("http://").trim_end_matches('/').to_owned();
+        Ok(Client::Address { address, token: endpoint::token(self.token_file.as_deref())? })
     }
-}
-
-/// Nothing answers where the host should be.
-#[derive(Debug, thiserror::Error)]
-#[error("no host answers at {place} ({cause}): {}", self.fix())]
-pub(crate) struct NoHostError {
-    place: String,
-    cause: std::io::Error,
-}
-
-impl NoHostError {
-    fn fix(&self) -> &'static str {
-        if self.cause.kind() == std::io::ErrorKind::PermissionDenied {
-            return "run this as the host's user, or as root";
-        }
-        "start one with `weir run`, or say where it is with `--state-dir` or `--address`"
-    }
-}
-
-/// The host answered with an error.
-#[derive(Debug, thiserror::Error)]
-#[error("{}", body.get("message").and_then(Value::as_str).unwrap_or(status.as_str()))]
-pub(crate) struct RefusedError {
-    pub(crate) status: StatusCode,
-    pub(crate) body: Value,
 }
 
 /// Sends one request per connection. Its calls block, so async code must not make them.
-///
-/// An error can be downcast to [`NoHostError`] or [`RefusedError`].
-#[derive(Clone)]
-pub(crate) struct Client {
-    target: Target,
-}
-
-#[derive(Clone)]
-enum Target {
+pub(crate) enum Client {
     StateDir(PathBuf),
     Address { address: String, token: Option<String> },
 }
@@ -117,14 +81,13 @@ impl Client {
         body: Vec<u8>,
     ) -> anyhow::Result<T> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (status, reply) = runtime
-            .block_on(async {
-                tokio::time::timeout(Self::TIMEOUT, self.send(method, path, body)).await
-            })
-            .map_err(|_| anyhow!("the host has not answered in {:?}", Self::TIMEOUT))??;
+        let sending = self.send(method, path, body);
+        let answer = runtime.block_on(async { tokio::time::timeout(Self::TIMEOUT, sending).await });
+        let (status, reply) =
+            answer.map_err(|_| anyhow!("the host has not answered in {:?}", Self::TIMEOUT))??;
         if !status.is_success() {
-            let body = serde_json::from_slice(&reply).unwrap_or_default();
-            return Err(RefusedError { status, body }.into());
+            let body: Value = serde_json::from_slice(&reply).unwrap_or_default();
+            bail!("{}", body.get("message").and_then(Value::as_str).unwrap_or(status.as_str()));
         }
         serde_json::from_slice(&reply)
             .with_context(|| format!("the answer to `{path}` is not from this version of Weir"))
@@ -138,15 +101,13 @@ impl Client {
     ) -> anyhow::Result<(StatusCode, Bytes)> {
         let mut request =
             Request::builder().method(method).uri(path).header(CONTENT_TYPE, "application/json");
-        match &self.target {
-            Target::StateDir(dir) => {
+        match self {
+            Self::StateDir(dir) => {
                 let request = request.header(HOST, "localhost").body(body.into())?;
                 exchange(connect_locally(dir)?, request).await
             }
-            Target::Address { address, token } => {
-                let stream = TcpStream::connect(address)
-                    .await
-                    .map_err(|cause| NoHostError { place: format!("`{address}`"), cause })?;
+            Self::Address { address, token } => {
+                let stream = TcpStream::connect(address).await.map_err(|e| no_host(address, &e))?;
                 if let Some(token) = token {
                     request = request.header(AUTHORIZATION, format!("Bearer {token}"));
                 }
@@ -161,7 +122,7 @@ fn connect_locally(state_dir: &Path) -> anyhow::Result<UnixStream> {
     let stream = net::UnixStream::connect(&file).or_else(|cause| {
         let fallbacks = endpoint::fallback_sockets(state_dir);
         let stream = fallbacks.iter().find_map(|name| net::UnixStream::connect_addr(name).ok());
-        stream.ok_or_else(|| NoHostError { place: format!("`{}`", file.display()), cause })
+        stream.ok_or_else(|| no_host(file.display(), &cause))
     })?;
     stream.set_nonblocking(true)?;
     let stream = UnixStream::from_std(stream)?;
@@ -174,6 +135,14 @@ fn connect_locally(state_dir: &Path) -> anyhow::Result<UnixStream> {
         state_dir.display()
     );
     Ok(stream)
+}
+
+fn no_host(place: impl Display, cause: &io::Error) -> anyhow::Error {
+    let fix = match cause.kind() {
+        io::ErrorKind::PermissionDenied => "run this as the host's user, or as root",
+        _ => "start one with `weir run`, or say where it is with `--state-dir` or `--address`",
+    };
+    anyhow!("no host answers at `{place}` ({cause}): {fix}")
 }
 
 async fn exchange(

@@ -18,14 +18,15 @@ use crate::commands::Cli;
 use crate::output::Output;
 
 fn main() -> ExitCode {
-    match Cli::try_parse() {
+    let exit = match Cli::try_parse() {
         Ok(Cli { json, command }) => {
             let out = Output::new(json);
-            command.run(out).unwrap_or_else(|error| out.fail(&error)).into()
+            command.run(out).unwrap_or_else(|error| out.fail(&error))
         }
         Err(usage) => {
             let json = std::env::args_os().any(|argument| argument == "--json");
-            Output::new(json).usage(&usage).into()
+            Output::new(json).usage(&usage)
         }
-    }
+    };
+    ExitCode::from(exit as u8)
 }

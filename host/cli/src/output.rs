@@ -4,7 +4,6 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
 
 use anyhow::Context;
 use serde::Serialize;
@@ -24,12 +23,6 @@ impl Exit {
     /// The end of a command that checks something.
     pub(crate) fn check(passed: bool) -> Self {
         if passed { Self::Success } else { Self::Failure }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
     }
 }
 

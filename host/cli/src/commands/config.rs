@@ -14,14 +14,8 @@ use crate::client::HostArgs;
 use crate::http::Changed;
 use crate::output::{Exit, Output, Style};
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Args {
-    #[command(subcommand)]
-    command: Command,
-}
-
 #[derive(Debug, clap::Subcommand)]
-enum Command {
+pub(crate) enum Command {
     /// Check a settings file as a starting host would, and show what Weir reads from it
     Check {
         /// The settings file, such as Fluss's server.yaml or Kafka's server.properties
@@ -80,8 +74,8 @@ fn checked_duration(text: &str) -> Result<String, String> {
     quantity::duration(text).map(|_| text.to_owned())
 }
 
-pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
-    match args.command {
+pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
+    match command {
         Command::Check { file, sets, policy_dir, strict } => {
             let view = settings::check(file.clone(), sets, policy_dir)?;
             let passed = !strict || view.warnings.is_empty();
@@ -177,9 +171,10 @@ fn list_keys(filter: &str, out: Output) -> anyhow::Result<Exit> {
     });
     out.show(&json!({ "keys": listed.collect::<Vec<_>>() }), |text| {
         specs.iter().try_for_each(|(_, spec)| {
-            let (name, default) =
-                (out.paint(Style::Bold, spec.name), spec.default.unwrap_or("none"));
-            let (kind, change) = ((spec.kind)(), how_it_changes(spec));
+            let name = out.paint(Style::Bold, spec.name);
+            let default = spec.default.unwrap_or("none");
+            let kind = (spec.kind)();
+            let change = how_it_changes(spec);
             writeln!(text, "{name} ({kind}; default {default}; {change})\n    {}", spec.doc)
         })
     })?;

@@ -35,7 +35,8 @@ pub(crate) enum Command {
     /// Watch a real host guard a filling disk, in under a minute
     Demo(demo::Args),
     /// Check a settings file, or show and change a running host's settings
-    Config(config::Args),
+    #[command(subcommand)]
+    Config(config::Command),
     /// Write, vet, test and roll out policies
     Policy(policy::Args),
     /// Show the memory and CPU that a process may use
@@ -43,7 +44,8 @@ pub(crate) enum Command {
     /// Find znodes near their limit, and trim or restore snapshot lists
     Zk(zk::Args),
     /// Look inside Flink checkpoints
-    Flink(flink::Args),
+    #[command(subcommand)]
+    Flink(flink::Command),
     /// Print a script that completes weir's commands in a shell
     Completions(completions::Args),
 }
@@ -54,11 +56,11 @@ impl Command {
             Self::Run(args) => run::run(args, out),
             Self::Status(args) => status::run(args, out),
             Self::Demo(args) => demo::run(args, out),
-            Self::Config(args) => config::run(args, out),
+            Self::Config(command) => config::run(command, out),
             Self::Policy(args) => policy::run(args, out),
             Self::Resources(args) => resources::run(args, out),
             Self::Zk(args) => zk::run(args, out),
-            Self::Flink(args) => flink::run(args, out),
+            Self::Flink(command) => flink::run(command, out),
             Self::Completions(args) => completions::run(args, out),
         }
     }

@@ -40,12 +40,8 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         // The kernel's smallest quota is a thousandth of a core.
         let cores = (found.cpu_cores * 1000.0).round() / 1000.0;
         let cores = format!("{cores} {}", if cores == 1.0 { "core" } else { "cores" });
-        writeln!(
-            shown,
-            "memory  {:<11} from {}",
-            text::size(found.memory_bytes),
-            found.memory_source
-        )?;
+        let memory = text::size(found.memory_bytes);
+        writeln!(shown, "memory  {memory:<11} from {}", found.memory_source)?;
         writeln!(shown, "cpu     {cores:<11} from {}", found.cpu_source)
     })?;
     Ok(Exit::Success)

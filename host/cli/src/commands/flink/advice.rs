@@ -117,13 +117,9 @@ fn union_growth<'a>(part: &StatePart<'a>, growth: Option<&Growth>, frame_size: u
         code reads any more, as when a changed uid leaves an operator behind, is written back whole: \
         give the operator a fresh uid and restore once with --allowNonRestoredState, which drops all \
         its state, or remove it with the State Processor API. A lower inline threshold does not help.";
-    Advice {
-        case: Case::UnionGrowth,
-        operator_id: &part.operator.id,
-        state: Some(part.name()),
-        finding,
-        fix: fix.into(),
-    }
+    let operator_id = &part.operator.id;
+    let state = Some(part.name());
+    Advice { case: Case::UnionGrowth, operator_id, state, finding, fix: fix.into() }
 }
 
 fn large_state<'a>(part: &StatePart<'a>) -> Advice<'a> {
@@ -150,13 +146,8 @@ fn large_state<'a>(part: &StatePart<'a>) -> Advice<'a> {
          elements, or use keyed state, and give the JobManager heap for it."
     };
     let state = part.state.map(|state| state.name.as_str());
-    Advice {
-        case: Case::LargeState,
-        operator_id: &part.operator.id,
-        state,
-        finding,
-        fix: fix.into(),
-    }
+    let operator_id = &part.operator.id;
+    Advice { case: Case::LargeState, operator_id, state, finding, fix: fix.into() }
 }
 
 fn quoted(name: &str) -> String {

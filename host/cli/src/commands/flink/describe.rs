@@ -51,22 +51,16 @@ impl Description<'_> {
             writeln!(text, "{} is the state of master hooks", size(report.master_bytes))?;
         }
         if report.trailing_bytes > 0 {
-            writeln!(
-                text,
-                "{} bytes lie after the end, where Flink does not read",
-                report.trailing_bytes
-            )?;
+            let bytes = report.trailing_bytes;
+            writeln!(text, "{bytes} bytes lie after the end, where Flink does not read")?;
         }
         Ok(())
     }
 
     fn operators(&self, text: &mut String) -> fmt::Result {
         let operators = &self.inspection.report.operators;
-        self.heading(
-            text,
-            "Operators",
-            format_args!("{:>8}  {:<32}  name (uid)", "subtasks", "id"),
-        )?;
+        let columns = format_args!("{:>8}  {:<32}  name (uid)", "subtasks", "id");
+        self.heading(text, "Operators", columns)?;
         for operator in operators.iter().take(self.top) {
             let Operator { id, name, uid, subtasks, bytes, .. } = operator;
             let name = printable(name.as_deref().unwrap_or("-"), NAME_CHARS);
@@ -121,12 +115,8 @@ impl Description<'_> {
                 _ => String::new(),
             };
             let place = place(change.operator, change.kind, change.name);
-            writeln!(
-                text,
-                "  {:>11}  {:<11}  {place}{remark}",
-                signed(change.bytes()),
-                change.kind
-            )?;
+            let bytes = signed(change.bytes());
+            writeln!(text, "  {bytes:>11}  {:<11}  {place}{remark}", change.kind)?;
         }
         self.rest(text, changes.len())
     }

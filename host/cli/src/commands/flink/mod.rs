@@ -11,8 +11,7 @@ use serde::Serialize;
 use weir::settings::SCHEMA;
 use weir_base::settings::Sources;
 use weir_base::settings::kind::{Kind, Positive, Size};
-use weir_flink::format;
-use weir_flink::format::{Report, locate};
+use weir_flink::format::{self, Report, locate};
 use weir_flink::keys::FRAME_SIZE;
 
 use self::advice::Advice;
@@ -20,20 +19,14 @@ use self::describe::Description;
 use self::growth::Growth;
 use crate::output::{Exit, Output};
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Args {
-    #[command(subcommand)]
-    command: Command,
-}
-
 #[derive(Debug, clap::Subcommand)]
-enum Command {
+pub(crate) enum Command {
     /// Show what takes the room in a checkpoint's `_metadata`, and whether it will restore
     Inspect(Inspect),
 }
 
 #[derive(Debug, clap::Args)]
-struct Inspect {
+pub(crate) struct Inspect {
     /// A `_metadata` file, a checkpoint or savepoint folder, or a job's folder for its latest
     path: PathBuf,
     /// A later checkpoint: show that one, and what grew since PATH
@@ -74,8 +67,8 @@ struct Restore<'a> {
     fits: bool,
 }
 
-pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
-    let Command::Inspect(args) = args.command;
+pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
+    let Command::Inspect(args) = command;
     let settings = Sources::new(args.config, Vec::new()).read(&SCHEMA)?;
     let frame_size_bytes = args.frame_size.unwrap_or(settings.get(&FRAME_SIZE));
     let mut first = read(&args.path)?;

@@ -38,12 +38,12 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         writeln!(text, "WIT       weir:policy@{wit}")?;
         writeln!(text, "sha256    {sha256}")?;
         writeln!(text, "size      {}", size(bytes as u64))?;
-        for ValidationReport { decision, fuel, fuel_limit, memory_bytes, memory_limit, .. } in
-            &reports
-        {
+        for report in &reports {
+            let ValidationReport { decision, fuel, fuel_limit, .. } = report;
             writeln!(text, "decision  {decision}: {}", out.paint(Style::Green, "fit to serve"))?;
             writeln!(text, "  fuel    {fuel} of {fuel_limit} in its dearest sample call")?;
-            let [used, limit] = [memory_bytes, memory_limit].map(|&bytes| size(bytes as u64));
+            let used = size(report.memory_bytes as u64);
+            let limit = size(report.memory_limit as u64);
             writeln!(text, "  memory  {used} of {limit}")?;
         }
         Ok(())

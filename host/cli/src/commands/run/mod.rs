@@ -59,12 +59,16 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let mut host = Host::builder().sidecar();
-    host = args.config.iter().fold(host, |host, file| host.config_file(file));
-    host = args.sets()?.into_iter().fold(host, |host, (key, value)| host.set(key, value));
+    if let Some(file) = &args.config {
+        host = host.config_file(file);
+    }
+    for (key, value) in args.sets()? {
+        host = host.set(key, value);
+    }
     let given = host.settings()?;
-    host = defaults(&given, out)?
-        .into_iter()
-        .fold(host, |host, (key, value)| host.set_default(key, value));
+    for (key, value) in defaults(&given, out)? {
+        host = host.set_default(key, value);
+    }
     let settings = host.settings()?;
     let listeners = Listeners {
         listen: settings.get(&keys::LISTEN).unwrap_or(endpoint::DEFAULT_LISTEN),

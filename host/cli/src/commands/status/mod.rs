@@ -68,10 +68,10 @@ impl StatusView<'_> {
     fn write(&self, text: &mut String) -> fmt::Result {
         let headroom = &self.status.headroom;
         if let Some(worst) = headroom.first() {
-            summary(worst).write(text, self.out, "", usize::MAX)?;
+            table::write(text, &summary(worst), self.out, "", usize::MAX)?;
         }
         let sections = [
-            ("Alerts", self.alerts()),
+            ("Alerts", self.status.alerts.iter().map(alert_row).collect()),
             ("Headroom", headroom.iter().map(headroom_row).collect()),
             ("Agents", self.status.agents.iter().flat_map(agent_rows).collect()),
             ("ZooKeeper proxy", self.status.proxy.iter().flat_map(proxy_rows).collect()),
@@ -80,16 +80,9 @@ impl StatusView<'_> {
         ];
         for (title, table) in sections.iter().filter(|(_, table)| !table.is_empty()) {
             writeln!(text, "\n{}", self.out.paint(Style::Bold, title))?;
-            table.write(text, self.out, "  ", self.rows)?;
+            table::write(text, table, self.out, "  ", self.rows)?;
         }
         Ok(())
-    }
-
-    fn alerts(&self) -> Table {
-        let alerts = self.status.alerts.iter();
-        alerts
-            .map(|a| vec![Cell::styled(Style::Yellow, &a.source), Cell::new(&a.message)])
-            .collect()
     }
 
     fn policies(&self) -> Table {
@@ -129,14 +122,16 @@ fn summary(worst: &Headroom) -> Table {
     let fullness = worst.words.share.as_ref().map(|share| format!("{share} of its limit"));
     let fullness = fullness.as_ref().unwrap_or(&worst.words.usage);
     let nearest = format!("{} {}: {fullness}", worst.kind, worst.name);
-    [
-        ("Nearest its limit", Cell::styled(health(worst).0, nearest)),
-        ("When it gets there", Cell::new(&worst.words.forecast)),
-        ("What Weir is doing", Cell::new(&worst.action)),
+    let row = |question, answer| vec![Cell::styled(Style::Bold, question), answer];
+    vec![
+        row("Nearest its limit", Cell::styled(health(worst).0, nearest)),
+        row("When it gets there", Cell::new(&worst.words.forecast)),
+        row("What Weir is doing", Cell::new(&worst.action)),
     ]
-    .into_iter()
-    .map(|(question, answer)| vec![Cell::styled(Style::Bold, question), answer])
-    .collect()
+}
+
+fn alert_row(alert: &Alert) -> Vec<Cell> {
+    vec![Cell::styled(Style::Yellow, &alert.source), Cell::new(&alert.message)]
 }
 
 fn headroom_row(item: &Headroom) -> Vec<Cell> {
