@@ -13,9 +13,9 @@ use weir_base::text::printable;
 use weir_engine::keys::POLICY_DIR;
 use weir_zookeeper::keys::ADDRESS;
 
-use self::connection::{ZkCommand, ZkCommandError};
+use self::connection::ZkCommand;
 use crate::arguments::parse_assignment;
-use crate::output::{Exit, Output, UsageError};
+use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -86,12 +86,9 @@ fn with_connection<T>(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start a runtime")?;
     let done = runtime.block_on(async {
-        let command = match ZkCommand::connect(sources, |warning| out.warn(warning)).await {
-            Err(error @ ZkCommandError::NoEnsemble) => Err(UsageError(error.to_string()))?,
-            connected => connected?,
-        };
+        let command = ZkCommand::connect(sources, out).await?;
         let done = work(&command).await;
-        command.close().await;
+        command.session.close().await;
         done
     });
     // A thread that is stuck on the archive's mount must not keep the command from ending.

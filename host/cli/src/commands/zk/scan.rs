@@ -4,8 +4,10 @@ use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
 
 use weir_base::text::size;
-use weir_zookeeper::scan::{Finding, Limit, Scan, ScanOptions, WARN_RATIO};
+use weir_zookeeper::client::ZkError;
+use weir_zookeeper::scan::{self, Finding, Limit, Limits, Scan, ScanOptions, WARN_RATIO};
 
+use super::connection::no_znode;
 use super::{Source, percent, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
@@ -36,15 +38,17 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
         }
     };
     let scan = with_connection(source.sources(), out, async |command| {
-        Ok(command.scan(&options, progress).await?)
+        match scan::scan(&command.session, Limits::new(&command.settings), &options, progress).await
+        {
+            Err(ZkError::NoNode) => Err(no_znode(&options.path)),
+            scanned => Ok(scanned?),
+        }
     })?;
 
     out.show(&scan, |text| describe(text, &scan, options.warn_ratio, out))?;
     if scan.denied > 0 {
-        let example = scan
-            .denied_paths
-            .first()
-            .map_or(String::new(), |path| format!(", such as `{}`", shown(path)));
+        let example = scan.denied_paths.first().map(|path| format!(", such as `{}`", shown(path)));
+        let example = example.unwrap_or_default();
         out.warn(format_args!(
             "ACLs hide {} znodes and all below them{example}: set `weir.zookeeper.digest` or \
              `.sasl`",

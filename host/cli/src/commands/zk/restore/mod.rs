@@ -9,7 +9,7 @@ use weir_fluss::laketable::archive::Selection;
 use weir_zookeeper::keys::FLUSS_ROOT;
 use weir_zookeeper::scan::WARN_RATIO;
 
-use self::plan::{RestoreOptions, RestoreReport};
+use self::plan::RestoreReport;
 use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
@@ -32,10 +32,8 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
     let selection = Selection::open(&args.archive)?;
     // Weir's default root, where the keepers are found, follows from Fluss's.
     let source = source.flag(FLUSS_ROOT.name(), Some(selection.fluss_root()));
-    let Args { unverified, recreated, apply, .. } = args;
-    let options = RestoreOptions { unverified, recreated, apply };
     let report = with_connection(source.sources(), out, async |command| {
-        Ok(command.restore(&selection, options).await?)
+        command.restore(&selection, &args).await
     })?;
 
     out.show(&report, |text| describe(text, &report, out))?;

@@ -4,29 +4,25 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context;
 use serde::Serialize;
 use weir_engine::keys::POLICY_DIR;
-use weir_fluss::laketable;
 use weir_fluss::laketable::archive::{Creation, Selection};
-use weir_fluss::laketable::{Entry, LakeTable};
+use weir_fluss::laketable::{self, Entry, LakeTable};
 use weir_fluss::trim::table_plan::UnplannedError;
 use weir_fluss::trim::trimmer::MAX_LOST_TRIMS;
 use weir_fluss::trim::{election, table_plan};
 use weir_zookeeper::client::{Node, ZkError};
 use weir_zookeeper::scan::Limits;
 
-use crate::commands::zk::connection::{SETTLE_TIME, ZkCommand, ZkCommandError, load_policy};
+use super::Args;
+use crate::commands::zk::connection::{
+    SETTLE_TIME, ZkCommand, load_policy, no_znode, too_many_lost_writes,
+};
 
-/// How far a restore may go.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RestoreOptions {
-    /// Whether to restore entries whose offsets files cannot be checked.
-    pub(crate) unverified: bool,
-    /// Whether to take archives of an earlier znode of that path for this one's.
-    pub(crate) recreated: bool,
-    /// Whether to write.
-    pub(crate) apply: bool,
-}
+const NOT_UNDERSTOOD: &str = "the znode is left alone";
+const UNKNOWN_KEEPER: &str = "a keeper with another policy module or release might trim it again: \
+    give that host's `--policy-dir`, or set `weir.retention.mode` to `observe` first";
 
 /// The plan for a restore, and what came of it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -56,73 +52,30 @@ pub(crate) struct RestoreReport {
     /// The largest size that can be both written and read back.
     pub(crate) budget_bytes: u64,
     /// Why nothing may be written.
-    pub(crate) refusals: Vec<RestoreRefusal>,
-}
-
-/// A reason not to restore. In JSON it is its message.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum RestoreRefusal {
-    /// The result is over the budget.
-    #[error(
-        "the node would have {0} bytes, and its budget is {1}: restore fewer files, or raise both \
-         limits"
-    )]
-    WouldNotFit(u64, u64),
-    /// Every chosen archive is of a znode with another time of creation.
-    #[error(
-        "the archive is of another znode with this path: give that cluster's `--zookeeper`, or add \
-         `--recreated` if its data was copied to this one"
-    )]
-    OtherZnode,
-    /// A keeper's policy drops this many entries of the result.
-    #[error("a keeper would trim {0} entries again: set `weir.retention.mode` to `observe` first")]
-    WouldBeTrimmed(usize),
-    /// A keeper's plan cannot be worked out here.
-    #[error(
-        "a keeper with another policy module or release might trim it again: give that host's \
-         `--policy-dir`, or set `weir.retention.mode` to `observe` first"
-    )]
-    UnknownKeeper,
-    /// This many entries have files on storage that Weir cannot see.
-    #[error(
-        "the offsets files of {0} entries cannot be checked from here, and Fluss may have deleted \
-         them: make sure that they exist, then add `--unverified`"
-    )]
-    Unverified(usize),
-    /// Some entries belong after the last, which must stay last.
-    #[error(
-        "the archive is newer than the node's last entry: was ZooKeeper put back from a backup?"
-    )]
-    NewerThanNode,
-}
-
-impl Serialize for RestoreRefusal {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
+    pub(crate) refusals: Vec<String>,
 }
 
 impl ZkCommand {
     /// Merges archived entries back into their node.
-    pub(crate) async fn restore(
+    pub(super) async fn restore(
         &self,
         selection: &Selection,
-        options: RestoreOptions,
-    ) -> Result<RestoreReport, ZkCommandError> {
-        if options.apply {
+        args: &Args,
+    ) -> anyhow::Result<RestoreReport> {
+        if args.apply {
             self.require_shared_settings()?;
         }
         let path = selection.znode();
         let mut written: Option<RestoreReport> = None;
         for lost in 0..=MAX_LOST_TRIMS {
-            let node = self.session.get(path).await?;
-            let node = node.ok_or_else(|| ZkCommandError::NoZnode(path.to_owned()))?;
-            let (mut report, merged) = self.merge(selection, &node, options)?;
+            let node = self.session.get(path).await?.ok_or_else(|| no_znode(path))?;
+            let (mut report, merged) =
+                self.merge(selection, &node, args).context(NOT_UNDERSTOOD)?;
             if report.restored == 0 {
                 return Ok(written.unwrap_or(report));
             }
             report.refusals.extend(self.keeper_refusal(path, &merged).await?);
-            if !options.apply || !report.refusals.is_empty() {
+            if !args.apply || !report.refusals.is_empty() {
                 return Ok(report);
             } else if lost == MAX_LOST_TRIMS {
                 break;
@@ -134,17 +87,17 @@ impl ZkCommand {
             written = Some(RestoreReport { applied: true, ..report });
             tokio::time::sleep(SETTLE_TIME).await;
         }
-        Err(ZkCommandError::TooManyLostWrites)
+        Err(too_many_lost_writes())
     }
 
     fn merge(
         &self,
         selection: &Selection,
         node: &Node,
-        options: RestoreOptions,
+        args: &Args,
     ) -> Result<(RestoreReport, Vec<u8>), UnplannedError> {
         let table = LakeTable::parse(&node.data)?;
-        let created = (!options.recreated).then(|| Creation::of(&node.stat));
+        let created = (!args.recreated).then(|| Creation::of(&node.stat));
         let history = selection.history(&table, created);
         let full_path = self.session.options().full_path(selection.znode());
         let mut report = RestoreReport {
@@ -173,36 +126,47 @@ impl ZkCommand {
         (report.restored, report.bytes_after) = (additions.len(), merged.len() as u64);
 
         if additions.last().is_some_and(|&(position, _)| position == table.entries().len()) {
-            report.refusals.push(RestoreRefusal::NewerThanNode);
+            report.refusals.push(
+                "the archive is newer than the node's last entry: was ZooKeeper put back from a \
+                 backup?"
+                    .to_owned(),
+            );
         }
         let last_bytes = table.entries().len().checked_sub(1).map(|last| table.bytes_at(last));
         report.has_room = table_plan::has_room(report.bytes_after, last_bytes, report.budget_bytes);
         if report.foreign_archives > 0 && report.restored + report.present + report.missing == 0 {
-            report.refusals.push(RestoreRefusal::OtherZnode);
+            report.refusals.push(
+                "the archive is of another znode with this path: give that cluster's \
+                 `--zookeeper`, or add `--recreated` if its data was copied to this one"
+                    .to_owned(),
+            );
         }
         if report.restored > 0 && report.bytes_after > report.budget_bytes {
-            report
-                .refusals
-                .push(RestoreRefusal::WouldNotFit(report.bytes_after, report.budget_bytes));
+            report.refusals.push(format!(
+                "the node would have {} bytes, and its budget is {}: restore fewer files, or raise \
+                 both limits",
+                report.bytes_after, report.budget_bytes
+            ));
         }
-        if report.unverified > 0 && !options.unverified {
-            report.refusals.push(RestoreRefusal::Unverified(report.unverified));
+        if report.unverified > 0 && !args.unverified {
+            report.refusals.push(format!(
+                "the offsets files of {} entries cannot be checked from here, and Fluss may have \
+                 deleted them: make sure that they exist, then add `--unverified`",
+                report.unverified
+            ));
         }
         Ok((report, merged))
     }
 
     /// Plans for `merged` as each host would that trims or is waiting to, by its own settings.
-    async fn keeper_refusal(
-        &self,
-        path: &str,
-        merged: &[u8],
-    ) -> Result<Option<RestoreRefusal>, ZkCommandError> {
-        let table = LakeTable::parse(merged).map_err(UnplannedError::from)?;
+    async fn keeper_refusal(&self, path: &str, merged: &[u8]) -> anyhow::Result<Option<String>> {
+        let table =
+            LakeTable::parse(merged).map_err(UnplannedError::from).context(NOT_UNDERSTOOD)?;
         let table_id = laketable::split_path(path).map_or(0, |(_, table_id)| table_id);
         let mut candidates = election::candidates(&self.session).await?;
         candidates.dedup();
         for candidate in candidates {
-            let Some(candidate) = candidate else { return Ok(Some(RestoreRefusal::UnknownKeeper)) };
+            let Some(candidate) = candidate else { return Ok(Some(UNKNOWN_KEEPER.to_owned())) };
             let settings =
                 self.settings.schema().settings(&candidate.policy_settings).map(Arc::new);
             let policy = [self.settings.get(&POLICY_DIR), None].into_iter().find_map(|dir| {
@@ -212,9 +176,14 @@ impl ZkCommand {
             let budget = candidate.limits.budget(&self.session.options().full_path(path));
             let plan = policy.and_then(|p| table_plan::plan(&p, table_id, &table, budget).ok());
             match plan.filter(|plan| !plan.is_fault()).map(|plan| plan.dropped().len()) {
-                None => return Ok(Some(RestoreRefusal::UnknownKeeper)),
+                None => return Ok(Some(UNKNOWN_KEEPER.to_owned())),
                 Some(0) => {}
-                Some(dropped) => return Ok(Some(RestoreRefusal::WouldBeTrimmed(dropped))),
+                Some(dropped) => {
+                    return Ok(Some(format!(
+                        "a keeper would trim {dropped} entries again: set `weir.retention.mode` to \
+                         `observe` first"
+                    )));
+                }
             }
         }
         Ok(None)

@@ -44,9 +44,8 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
         let fix = "`--apply` needs `--archive-dir DIR`, or `weir.retention.archive-dir`";
         return Err(UsageError(fix.to_owned()).into());
     }
-    let warn = |warning| out.warn(warning);
     let reports = with_connection(sources, out, async |command| {
-        Ok(command.trim(args.table, archive_dir.as_deref(), warn).await?)
+        command.trim(args.table, archive_dir.as_deref(), out).await
     })?;
 
     let any = |outcome| reports.iter().any(|report| report.outcome == outcome);

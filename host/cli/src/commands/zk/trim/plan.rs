@@ -3,19 +3,25 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::{anyhow, bail};
 use serde::Serialize;
 use weir_base::text::printable;
 use weir_engine::decision::DecisionKind;
 use weir_engine::decision::configure::Notice;
+use weir_engine::keys::POLICY_DIR;
 use weir_fluss::laketable;
-use weir_fluss::trim::progress::Progress;
+use weir_fluss::trim::election;
+use weir_fluss::trim::progress::{self, Progress};
 use weir_fluss::trim::table_plan::{List, TablePlan};
 use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, TrimError, TrimMarker, Trimmer};
-use weir_fluss::trim::{election, progress};
 use weir_zookeeper::client::ZkError;
 use weir_zookeeper::path::join;
+use weir_zookeeper::scan::Limits;
 
-use crate::commands::zk::connection::{SETTLE_TIME, ZkCommand, ZkCommandError};
+use crate::commands::zk::connection::{
+    SETTLE_TIME, ZkCommand, load_policy, no_znode, too_many_lost_writes,
+};
+use crate::output::Output;
 
 /// The plan for one table, and what came of it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -82,21 +88,21 @@ pub(crate) struct Run {
 
 impl ZkCommand {
     /// Plans for one table or for all, the largest first. It writes only if given an archive.
-    /// `warn` is told of what may be amiss in the policy's settings.
     pub(crate) async fn trim(
         &self,
         table: Option<u64>,
         archive_dir: Option<&Path>,
-        mut warn: impl FnMut(String),
-    ) -> Result<Vec<TrimReport>, ZkCommandError> {
+        out: Output,
+    ) -> anyhow::Result<Vec<TrimReport>> {
         if archive_dir.is_some() {
             self.require_shared_settings()?;
         }
-        let trimmer = self.trimmer()?;
-        for conflict in self.conflicts(&trimmer, &mut warn).await? {
+        let policy = load_policy(&self.settings, self.settings.get(&POLICY_DIR))?;
+        let trimmer = Trimmer::new(self.session.clone(), policy, Limits::new(&self.settings));
+        for conflict in self.conflicts(&trimmer, out).await? {
             match archive_dir {
-                Some(_) => return Err(ZkCommandError::Conflict(conflict)),
-                None => warn(conflict),
+                Some(_) => bail!("nothing was written, because {conflict}"),
+                None => out.warn(conflict),
             }
         }
         if self.session.exists(&laketable::tables_path(&trimmer.fluss_root)).await?.is_none() {
@@ -112,9 +118,7 @@ impl ZkCommand {
             match report.plan_and_write(&trimmer, archive_dir).await {
                 Ok(()) => {}
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) if table.is_none() => continue,
-                Err(TrimError::ZooKeeper(ZkError::NoNode)) => {
-                    return Err(ZkCommandError::NoZnode(report.path));
-                }
+                Err(TrimError::ZooKeeper(ZkError::NoNode)) => return Err(no_znode(&report.path)),
                 Err(TrimError::ZooKeeper(error)) if error.is_outcome_unknown() => {
                     report.fail(format!("{error}: run this again to see how the node stands"));
                 }
@@ -126,19 +130,15 @@ impl ZkCommand {
     }
 
     /// The signs that this plan drops what somebody meant to keep: a typed key that the policy
-    /// warns of, and a setting in which a keeper differs. `warn` gets the lesser ones.
-    async fn conflicts(
-        &self,
-        trimmer: &Trimmer,
-        warn: &mut impl FnMut(String),
-    ) -> Result<BTreeSet<String>, ZkError> {
+    /// warns of, and a setting in which a keeper differs. The rest are only warnings.
+    async fn conflicts(&self, trimmer: &Trimmer, out: Output) -> Result<BTreeSet<String>, ZkError> {
         let keepers = match election::candidates(&self.session).await {
             Err(ZkError::NoAuth) => Vec::new(),
             keepers => keepers?.into_iter().flatten().collect(),
         };
         let sha256 = trimmer.policy.status().sha256;
         if keepers.iter().any(|keeper| keeper.policy_sha256 != sha256) {
-            warn("a keeper has another module: to plan as it does, give its `--policy-dir`".into());
+            out.warn("a keeper has another module: to plan as it does, give its `--policy-dir`");
         }
         let theirs = || keepers.iter().flat_map(|keeper| &keeper.policy_settings);
         let mut conflicts = BTreeSet::new();
@@ -147,7 +147,7 @@ impl ZkCommand {
             if self.typed.contains(&key) && theirs().all(|(its, _)| *its != key) {
                 conflicts.insert(warning);
             } else {
-                warn(warning);
+                out.warn(warning);
             }
         }
 
@@ -165,16 +165,17 @@ impl ZkCommand {
     }
 
     /// A wrong root is the likeliest slip, so look for the right one.
-    async fn no_fluss(&self) -> ZkCommandError {
-        let root = self.session.options().fluss_root.clone();
+    async fn no_fluss(&self) -> anyhow::Error {
+        let mut hint = "give `zookeeper.path.root` as `--root`".to_owned();
         let names = self.session.children("/").await.ok().flatten().unwrap_or_default();
         for other in names.iter().take(100).map(|name| join("/", name)) {
             if let Ok(Some(_)) = self.session.exists(&laketable::tables_path(&other)).await {
-                let hint = format!("try `--root {}`", printable(&other, 256));
-                return ZkCommandError::NoFluss { root, hint };
+                hint = format!("try `--root {}`", printable(&other, 256));
+                break;
             }
         }
-        ZkCommandError::NoFluss { root, hint: "give `zookeeper.path.root` as `--root`".to_owned() }
+        let root = printable(&self.session.options().fluss_root, 512);
+        anyhow!("there are no Fluss tables under `{root}`: {hint}")
     }
 }
 
@@ -212,7 +213,7 @@ impl TrimReport {
             written = TrimMarker::of(list);
             tokio::time::sleep(SETTLE_TIME).await;
         }
-        self.fail(ZkCommandError::TooManyLostWrites.to_string());
+        self.fail(too_many_lost_writes().to_string());
         Ok(())
     }
 
