@@ -33,7 +33,7 @@ impl Rules {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self {
             enforce: settings.get(&keys::MODE) == keys::Mode::Enforce,
-            max_request: max_request(&settings),
+            max_request: max_request(settings),
             max_reply: settings.get(&zookeeper_keys::MAX_REPLY),
             error_code: settings.get(&keys::ERROR_CODE),
             exempt: PathPatterns::new(settings.get(&keys::EXEMPT_PATHS)),

@@ -41,11 +41,8 @@ pub(super) fn within_limit(
             Fit::Unknown => return WriteAction::AwaitCount,
         };
         if let Some(sum) = excess {
-            return report_violation(
-                Finding::ephemerals(write.name(), sum, budget),
-                culprit,
-                context,
-            );
+            let finding = Finding::ephemerals(write.name(), sum, budget);
+            return report_violation(finding, culprit, context);
         }
     }
 

@@ -28,8 +28,7 @@ use self::requests::Requests;
 pub(crate) use self::write::{MultiOp, Question};
 use crate::finding::Finding;
 use crate::rules::Rules;
-use crate::wire;
-use crate::wire::PREFIX;
+use crate::wire::{self, PREFIX};
 
 /// Frames up to this length are looked at whole. It covers any handshake, and any usual path.
 const SMALL_FRAME: usize = 8192;

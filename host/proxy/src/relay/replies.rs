@@ -4,9 +4,8 @@ use weir_zookeeper::size;
 
 use super::pending::{Expect, MultiBlame};
 use super::{Event, NotZooKeeperError, SMALL_FRAME, Session, Step, StepContext, check};
-use crate::wire;
 use crate::wire::header::ReplyHeader;
-use crate::wire::{PREFIX, build, code, header, opcode};
+use crate::wire::{self, PREFIX, build, code, header, opcode};
 
 /// A reply's fate is known from its header and one more field, so none is ever held.
 const HEAD: usize = ReplyHeader::END + 4;

@@ -4,10 +4,9 @@ use super::check::WriteAction;
 use super::pending::Expect;
 use super::write::Write;
 use super::{Event, SMALL_FRAME, Session, Step, StepContext, check};
-use crate::wire;
 use crate::wire::header::RequestHeader;
 use crate::wire::ops::OpKind;
-use crate::wire::{PREFIX, build, header, opcode};
+use crate::wire::{self, PREFIX, build, header, opcode};
 
 /// The most writes judged in one step, so that a slow policy cannot keep the thread from others.
 const WRITES_PER_STEP: usize = 128;

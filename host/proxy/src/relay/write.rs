@@ -40,8 +40,8 @@ pub(crate) struct Question<'a> {
 #[derive(Debug)]
 pub(crate) struct MultiOp {
     pub(crate) path: String,
-    pub kind: OpKind,
-    pub bytes: u64,
+    pub(crate) kind: OpKind,
+    pub(crate) bytes: u64,
 }
 
 #[derive(Debug, Default)]

@@ -3,7 +3,6 @@
 
 mod children;
 mod connection;
-mod error;
 mod journal;
 mod monitor;
 mod report;
@@ -11,6 +10,9 @@ mod route;
 mod stats;
 mod tls;
 
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -20,7 +22,6 @@ use weir_base::settings::SettingsWatch;
 use weir_engine::refusals::Refusals;
 use weir_guards::metadata::MetadataService;
 
-use self::error::ProxyError;
 use self::monitor::Monitor;
 use self::route::{ProxyState, Route};
 use self::tls::Tls;
@@ -35,6 +36,19 @@ pub struct Proxy {
     _accepting: JoinSet<()>,
 }
 
+/// Why the proxy cannot start.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ProxyError {
+    #[error(
+        "the proxy cannot listen on `{address}`: {cause}; choose another address in `{}`",
+        ROUTES.name()
+    )]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("the proxy cannot use `{}` for TLS: {why}", file.display())]
+    Tls { file: PathBuf, why: String },
+}
+
 impl Proxy {
     /// Listens on every route, or on none. No member need be up.
     pub fn start(
@@ -44,7 +58,8 @@ impl Proxy {
         runtime: &Handle,
     ) -> Result<Self, ProxyError> {
         let at_start = Arc::clone(&settings.borrow());
-        let (monitor, tls) = (Monitor::new(guard, refusals), Tls::new(&at_start)?);
+        let monitor = Monitor::new(guard, refusals);
+        let tls = Tls::new(&at_start)?;
         let shared = Arc::new(ProxyState { monitor, tls, open: AtomicU64::default() });
 
         let _in_runtime = runtime.enter();

@@ -17,24 +17,23 @@ use weir_zookeeper::size;
 
 use super::children::ChildLists;
 use super::journal::{Journal, REPEAT_RATE};
-use crate::finding::{Finding, Outcome, Subject};
-use crate::relay::{Event, Question, RelayObserver};
+use crate::finding::{self, Finding, Outcome, Subject};
+use crate::relay::{self, Event, Question, RelayObserver};
 use crate::rules::{MAX_REPLY, Rules, TARGET};
-use crate::{finding, relay};
 
 /// The policy is asked about a child list from this fraction of the limit on. Asking about every
 /// list would double the cost of each create.
 const LIST_REVIEW_DIVISOR: u64 = 16;
 
-pub(super) const TRACKER_ADVICE: &str = "a client read `/zookeeper/config`, as Curator's ensemble \
+const TRACKER_ADVICE: &str = "a client read `/zookeeper/config`, as Curator's ensemble \
     tracker does before it leaves the proxy for the members' own addresses: set \
     `zookeeper.client.ensemble-tracker: false` in Fluss, or `ensembleTracker(false)` in Curator";
 
-pub(super) const TLS_ADVICE: &str = "a client speaks TLS to the proxy, so its writes pass \
+const TLS_ADVICE: &str = "a client speaks TLS to the proxy, so its writes pass \
     unguarded: have it connect in plain text, and set `weir.zookeeper.tls.ca-file` for TLS from \
     the proxy on";
 
-pub(super) const OLD_SERVER_ADVICE: &str = "a member is older than 3.6 and cannot list a \
+const OLD_SERVER_ADVICE: &str = "a member is older than 3.6 and cannot list a \
     session's ephemeral znodes, so they go unlimited: set `weir.proxy.max-ephemeral-bytes: 0`";
 
 pub(super) struct Monitor {
@@ -53,20 +52,16 @@ pub(super) struct Monitor {
 }
 
 /// Something that clients keep doing, and that an operator should put a stop to.
-#[derive(Debug, Default)]
-pub(super) struct ClientWarning(Mutex<Occurrences>);
+pub(super) struct ClientWarning {
+    pub(super) advice: &'static str,
+    seen: Mutex<Occurrences>,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Occurrences {
     pub(super) count: u64,
     pub(super) last: Option<Instant>,
     log_rate: LogRateLimiter,
-}
-
-impl Default for Occurrences {
-    fn default() -> Self {
-        Self { count: 0, last: None, log_rate: REPEAT_RATE }
-    }
 }
 
 /// The monitor, as it deals with one client.
@@ -88,9 +83,9 @@ impl Monitor {
             log_rate: Mutex::new(LogRateLimiter::new(50, Duration::from_secs(10))),
             allowed: AtomicU64::default(),
             exempt: AtomicU64::default(),
-            config_reads: ClientWarning::default(),
-            tls_clients: ClientWarning::default(),
-            old_server: ClientWarning::default(),
+            config_reads: ClientWarning::new(TRACKER_ADVICE),
+            tls_clients: ClientWarning::new(TLS_ADVICE),
+            old_server: ClientWarning::new(OLD_SERVER_ADVICE),
         }
     }
 
@@ -121,18 +116,26 @@ impl Monitor {
 }
 
 impl ClientWarning {
-    pub(super) fn raise(&self, client: SocketAddr, advice: &str) {
+    fn new(advice: &'static str) -> Self {
+        Self {
+            advice,
+            seen: Mutex::new(Occurrences { count: 0, last: None, log_rate: REPEAT_RATE }),
+        }
+    }
+
+    pub(super) fn raise(&self, client: SocketAddr) {
         let now = clock::now();
-        let mut seen = self.0.lock();
-        (seen.count, seen.last) = (seen.count + 1, Some(now));
+        let mut seen = self.seen.lock();
+        seen.count += 1;
+        seen.last = Some(now);
         if seen.log_rate.allows(now) {
             drop(seen);
-            tracing::warn!(%client, "{advice}");
+            tracing::warn!(%client, "{}", self.advice);
         }
     }
 
     pub(super) fn seen(&self) -> Occurrences {
-        *self.0.lock()
+        *self.seen.lock()
     }
 }
 
@@ -185,8 +188,8 @@ impl RelayObserver for ConnectionObserver<'_> {
                 self.follow_list(parent, |names| names.saturating_add_signed(bytes), rules);
             }
             Event::ChildrenListed { parent, bytes } => self.follow_list(parent, |_| bytes, rules),
-            Event::ConfigRead => monitor.config_reads.raise(self.client, TRACKER_ADVICE),
-            Event::EphemeralsUnlisted => monitor.old_server.raise(self.client, OLD_SERVER_ADVICE),
+            Event::ConfigRead => monitor.config_reads.raise(self.client),
+            Event::EphemeralsUnlisted => monitor.old_server.raise(self.client),
         }
     }
 }

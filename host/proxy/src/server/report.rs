@@ -7,7 +7,6 @@ use weir_base::headroom::{Headroom, Health, Unit};
 use weir_base::status_builder::{Alert, StatusBuilder};
 
 use super::Proxy;
-use super::monitor::{OLD_SERVER_ADVICE, TLS_ADVICE, TRACKER_ADVICE};
 use crate::finding::{Finding, Outcome, Subject};
 use crate::keys::Mode;
 use crate::rules::Rules;
@@ -18,7 +17,8 @@ const ALERT_FOR: Duration = Duration::from_secs(3600);
 
 impl Proxy {
     pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> ProxyStatus {
-        let (monitor, rules) = (&self.shared.monitor, Rules::new(&self.settings.borrow()));
+        let monitor = &self.shared.monitor;
+        let rules = Rules::new(&self.settings.borrow());
         let (findings, totals) = monitor.with_journal(|j| (j.recent(now), j.totals()));
         let routes: Vec<_> = self.routes.iter().map(|route| route.status(now)).collect();
 
@@ -26,13 +26,9 @@ impl Proxy {
         builder.headroom.extend(current.map(|recent| headroom(&recent.finding)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
         builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
-        for (warning, advice) in [
-            (&monitor.config_reads, TRACKER_ADVICE),
-            (&monitor.tls_clients, TLS_ADVICE),
-            (&monitor.old_server, OLD_SERVER_ADVICE),
-        ] {
+        for warning in [&monitor.config_reads, &monitor.tls_clients, &monitor.old_server] {
             if warning.seen().last.is_some_and(|last| now.duration_since(last) < ALERT_FOR) {
-                builder.alerts.push(Alert::new("proxy", advice));
+                builder.alerts.push(Alert::new("proxy", warning.advice));
             }
         }
 

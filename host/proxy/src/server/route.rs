@@ -16,11 +16,10 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use weir_base::clock;
 
 use super::connection::{Connection, ConnectionError};
-use super::monitor::{ConnectionObserver, Monitor, TLS_ADVICE};
+use super::monitor::{ConnectionObserver, Monitor};
 use super::stats::RouteStats;
 use super::tls::Tls;
-use crate::keys;
-use crate::keys::MAX_CONNECTIONS;
+use crate::keys::{self, MAX_CONNECTIONS};
 use crate::relay::Handshake;
 use crate::rules::{LiveRules, Rules};
 use crate::status::RouteStatus;
@@ -128,7 +127,7 @@ impl Route {
         let monitor = &self.shared.monitor;
         match handshake {
             Handshake::Garbage => return Err(ConnectionError::Garbage),
-            Handshake::Tls => monitor.tls_clients.raise(address, TLS_ADVICE),
+            Handshake::Tls => monitor.tls_clients.raise(address),
             Handshake::Session { .. } | Handshake::FourLetterWord => {}
         }
         self.stats.request_bytes.fetch_add(early.len() as u64, Relaxed);

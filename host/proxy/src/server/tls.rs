@@ -12,7 +12,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 use weir_base::settings::Settings;
 use weir_zookeeper::keys::{TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FILE};
 
-use super::error::ProxyError;
+use super::ProxyError;
 
 /// More than any bundle of certificates.
 const MAX_FILE_BYTES: u64 = 4 << 20;

@@ -2,6 +2,10 @@
 
 use super::*;
 
+fn resumed(pairs: &[(&str, &str)]) -> TestRelay {
+    TestRelay::after_handshakes(rules(pairs), true)
+}
+
 /// Sends an ephemeral create of 10 bytes, and answers any count with `held`.
 fn ephemeral(test: &mut TestRelay, held: usize) -> (&'static str, bool) {
     let request = create(opcode::CREATE, "/12345", 0, EPHEMERAL).request(1);
@@ -38,21 +42,18 @@ fn ephemerals_are_refused_only_on_the_servers_own_count() {
 
 #[test]
 fn a_resumed_session_is_counted_first() {
-    let mut test = TestRelay::after_handshakes(rules(&[(MAX_REPLY, "1048575")]), true);
-    assert_eq!(ephemeral(&mut test, 1_048_570), ("refused", true));
-    let mut test = TestRelay::after_handshakes(rules(&[]), true);
-    assert_eq!(ephemeral(&mut test, 2_000_000), ("passed", true));
-    let mut test = TestRelay::after_handshakes(rules(&[]), true);
-    assert_eq!(ephemeral(&mut test, 2_097_100), ("refused", true));
-    let mut test = TestRelay::after_handshakes(rules(&[(MAX_EPHEMERAL_BYTES, "0")]), true);
-    assert_eq!(ephemeral(&mut test, 9_000_000), ("passed", false));
+    assert_eq!(ephemeral(&mut resumed(&[(MAX_REPLY, "1048575")]), 1_048_570), ("refused", true));
+    assert_eq!(ephemeral(&mut resumed(&[]), 2_000_000), ("passed", true));
+    assert_eq!(ephemeral(&mut resumed(&[]), 2_097_100), ("refused", true));
+    let mut unlimited = resumed(&[(MAX_EPHEMERAL_BYTES, "0")]);
+    assert_eq!(ephemeral(&mut unlimited, 9_000_000), ("passed", false));
 }
 
 #[test]
 fn what_passes_while_a_count_is_out_is_added_to_it() {
     let request = create(opcode::CREATE, "/12345", 0, EPHEMERAL).request(1);
     let overtaken_count = |also: &[u8], held: usize| {
-        let mut test = TestRelay::after_handshakes(rules(&[(MAX_EPHEMERAL_BYTES, "30")]), true);
+        let mut test = resumed(&[(MAX_EPHEMERAL_BYTES, "30")]);
         let requests = [&request[..], also].concat();
         assert_eq!(test.request(&requests), build::list_ephemerals(1));
         test.relay.set_client_behind(true);
@@ -73,8 +74,7 @@ fn what_passes_while_a_count_is_out_is_added_to_it() {
 
 #[test]
 fn observing_holds_no_create_and_reports_by_the_last_count() {
-    let mut test =
-        TestRelay::after_handshakes(rules(&[OBSERVE, (MAX_EPHEMERAL_BYTES, "30")]), true);
+    let mut test = resumed(&[OBSERVE, (MAX_EPHEMERAL_BYTES, "30")]);
     let request = create(opcode::CREATE, "/12345", 0, EPHEMERAL).request(1);
     for held in [30, 40] {
         assert_eq!(test.request(&request), [&build::list_ephemerals(1)[..], &request].concat());

@@ -98,7 +98,9 @@ impl<'a> Connection<'a> {
                 if matches!(ended, Ok(()) | Err(ConnectionError::Hangup(_))) {
                     // Whatever goes wrong now follows from the end that has come, unless the
                     // member hung up too soon to be sent the handshake.
-                    if let (Err(_), Ok(Err(ConnectionError::HandshakeRefused))) = (&ended, timeout(LINGER, replies).await) {
+                    let last = timeout(LINGER, replies).await;
+                    let refused = matches!(last, Ok(Err(ConnectionError::HandshakeRefused)));
+                    if refused && ended.is_err() {
                         return Err(ConnectionError::HandshakeRefused);
                     }
                 }
@@ -133,11 +135,8 @@ impl<'a> Connection<'a> {
                     tokio::task::yield_now().await;
                 }
             }
-            if !buffer
-                .fill(&mut client, &self.stats.request_bytes)
-                .await
-                .map_err(ConnectionError::Reset)?
-            {
+            let filled = buffer.fill(&mut client, &self.stats.request_bytes).await;
+            if !filled.map_err(ConnectionError::Reset)? {
                 // Half-closed, as `echo ruok | nc` leaves it: an answer may still come.
                 return Ok(self.with_timeout(member.shutdown()).await??);
             }
@@ -237,9 +236,8 @@ impl<'a> Connection<'a> {
             return Ok(done);
         }
         let session = self.relay.lock().session_timeout().unwrap_or_default();
-        timeout(MIN_STALL_TIMEOUT.max(session * 2), work)
-            .await
-            .map_err(|_| ConnectionError::Stalled)
+        let limit = MIN_STALL_TIMEOUT.max(session * 2);
+        timeout(limit, work).await.map_err(|_| ConnectionError::Stalled)
     }
 
     fn step_context<'b>(&'b self, rules: &'b mut LiveRules) -> StepContext<'b> {
