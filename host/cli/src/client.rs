@@ -131,7 +131,8 @@ fn connect_locally(state_dir: &Path) -> anyhow::Result<UnixStream> {
         stream.peer_addr()?.as_pathname().is_some()
             || endpoint::is_owner(uid)
             || state_dir.metadata().is_ok_and(|dir| dir.uid() == uid),
-        "user {uid} answers for `{}` and does not own it: run this command as that user",
+        "the host for `{}` runs as user {uid}, who does not own that folder: run this command as \
+         that user",
         state_dir.display()
     );
     Ok(stream)
@@ -155,5 +156,8 @@ async fn exchange(
     let reply = sender.send_request(request).await.context("the host gave no answer")?;
     let status = reply.status();
     let body = Limited::new(reply.into_body(), Client::MAX_REPLY_BYTES).collect().await;
-    Ok((status, body.map_err(|cause| anyhow!("the host's answer broke off: {cause}"))?.to_bytes()))
+    Ok((
+        status,
+        body.map_err(|cause| anyhow!("the host's answer was cut off: {cause}"))?.to_bytes(),
+    ))
 }

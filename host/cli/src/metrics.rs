@@ -13,7 +13,7 @@ use crate::log;
 
 /// The host's metrics, and those of this process.
 pub(crate) fn render(mut metrics: Metrics) -> Result<String, fmt::Error> {
-    let help = "Log lines that standard error could not take.";
+    let help = "Log lines dropped because standard error was blocked or failed.";
     metrics.counter("weir_log_lines_dropped_total", help, &[], log::lines_dropped());
     encode(metrics)
 }

@@ -137,7 +137,7 @@ impl Finding {
 
     pub(crate) fn read_reply(path: String, bytes: u64, limit: u64) -> Self {
         let fix = "shrink the znode or its list of children, or raise jute.maxbuffer on every \
-                    reader and then this setting; the servers' limit has no bearing on it";
+                    reader and then this setting; the servers' limit does not affect this";
         let what = "the reply to the read of";
         Self::over(Reason::ReadReplySize, path, bytes, limit, [what, MAX_REPLY, fix])
     }
@@ -152,8 +152,8 @@ impl Finding {
     pub(crate) fn child_list(path: String, bytes: u64, limit: u64) -> Self {
         let mut finding = Self::new(Reason::ChildList, path, bytes, limit, String::new());
         finding.message = format!(
-            "listing the children of `{}` takes about {bytes} bytes, and readers take {limit} \
-             ({MAX_REPLY}); delete children or spread them over more parents",
+            "listing the children of `{}` takes about {bytes} bytes, and readers accept at most \
+             {limit} ({MAX_REPLY}); delete children or spread them over more parents",
             finding.path
         );
         finding

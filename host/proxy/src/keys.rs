@@ -13,8 +13,8 @@ keys! {
     /// One local port for each member of the ensemble. A bare port listens on loopback. Names are
     /// resolved for each connection.
     ROUTES: List<Route> = "weir.proxy.routes", restart();
-    /// Whether the proxy refuses writes, or only reports what it would refuse. In `observe` an
-    /// oversized request still costs its connection.
+    /// Whether the proxy refuses writes, or only reports what it would refuse. In `observe`, the
+    /// server still closes the connection on an oversized request.
     MODE: Mode = "weir.proxy.mode", default("enforce"), shared();
     /// The error that a refused request gets. `-125` (`QUOTAEXCEEDED`) is clearer and `-127` is
     /// `THROTTLEDOP`, but clients before 3.7 know neither.
@@ -22,13 +22,13 @@ keys! {
     /// Paths whose writes pass whatever the policy says, within the hard limits. A value replaces
     /// the whole default, which is Fluss's and Kafka's election, registration and ISR znodes.
     EXEMPT_PATHS: List<PathPattern> = "weir.proxy.exempt-paths", default(CLUSTER_PATHS), shared();
-    /// What the paths of one session's ephemeral znodes may add up to, or 0 for no limit. By
-    /// default it follows from `weir.zookeeper.max-request`.
+    /// The maximum total size of the paths of one session's ephemeral znodes, or 0 for no limit.
+    /// The default is derived from `weir.zookeeper.max-request`.
     MAX_EPHEMERAL_BYTES: Optional<Size> = "weir.proxy.max-ephemeral-bytes", shared();
     /// How many clients the proxy serves at once, over all routes. More are closed at once. A
     /// quarter of `ulimit -n` caps it too.
     MAX_CONNECTIONS: Positive<Count> = "weir.proxy.max-connections", default("4096");
-    /// How long a new client may take to send its handshake, and then its member to accept.
+    /// The timeout for a new client's handshake, and for the proxy's connection to the member.
     CONNECT_TIMEOUT: Positive<Time> = "weir.proxy.connect-timeout", default("10s");
 }
 
@@ -156,8 +156,8 @@ impl Kind for PathPattern {
     fn read(text: &str) -> Result<String, String> {
         let misplaced = |name: &str| name != "**" && name.contains("**");
         if !text.starts_with('/') || text.split('/').any(misplaced) {
-            let fix = "start with a slash, and give `**` a name of its own, as in /**/locks/*";
-            return Err(format!("{} is no path pattern: {fix}", quoted(text)));
+            let fix = "start with a slash, and put `**` alone between slashes, as in /**/locks/*";
+            return Err(format!("{} is not a path pattern: {fix}", quoted(text)));
         }
         Ok(text.to_owned())
     }
@@ -249,7 +249,7 @@ mod tests {
             (ERROR_CODE.name(), "-4", "would retry"),
             (ERROR_CODE.name(), "8", "write -8"),
             (EXEMPT_PATHS.name(), "locks/*", "start with a slash"),
-            (EXEMPT_PATHS.name(), "/locks**", "a name of its own"),
+            (EXEMPT_PATHS.name(), "/locks**", "alone between slashes"),
         ] {
             let error = with(key, value).unwrap_err();
             assert!(error.contains(cause), "`{value}`: {error}");

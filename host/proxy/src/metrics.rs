@@ -9,7 +9,7 @@ use crate::status::{ProxyStatus, RouteStatus};
 pub fn collect(proxy: &ProxyStatus, metrics: &mut Metrics) {
     let help = "Whether the proxy refuses, rather than only observes.";
     metrics.gauge("weir_proxy_enforcing", help, &[], proxy.mode == Mode::Enforce);
-    let help = "Reads of /zookeeper/config, by which an ensemble tracker leaves the proxy.";
+    let help = "Reads of /zookeeper/config, which an ensemble tracker uses to bypass the proxy.";
     metrics.counter("weir_proxy_config_reads_total", help, &[], proxy.config_reads);
     let help = "Clients that spoke TLS to the proxy, and so went unguarded.";
     metrics.counter("weir_proxy_tls_clients_total", help, &[], proxy.tls_clients);
@@ -28,7 +28,7 @@ fn collect_verdicts(proxy: &ProxyStatus, metrics: &mut Metrics) {
         ("would_refuse", writes.would_refuse),
         ("refused", writes.refused),
     ] {
-        let help = "Creates, setDatas and multis, by what became of them.";
+        let help = "Create, setData and multi requests, by outcome.";
         metrics.counter("weir_proxy_writes_total", help, &[("outcome", outcome)], count);
     }
     for total in &proxy.totals {

@@ -173,6 +173,8 @@ fn a_promotion_that_cannot_be_stored_serves_and_says_so() {
     let weir = weir.start();
     wait_for_policy(&weir, "the shadow", |policy| policy["shadow"]["sha256"].is_string());
     disk.fill_to(1.0);
-    weir.cli(["policy", "promote", "backoff"]).success().says("a restart would forget this");
+    weir.cli(["policy", "promote", "backoff"])
+        .success()
+        .says("this change will be lost at a restart");
     assert_eq!(delay(&weir, 0), 6000);
 }

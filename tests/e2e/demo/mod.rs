@@ -48,7 +48,7 @@ fn where_namespaces_are_denied_it_borrows_a_corner_of_a_disk() {
                     exec "$0" demo --json"#;
     let mut demo = disk.command("sh");
     demo.args(["-c", script]).arg(weir_command().get_program()).arg(disk.path());
-    let report = run(&mut demo).success().says("only 64.0 MiB of that disk is borrowed").json();
+    let report = run(&mut demo).success().says("only 64.0 MiB of that disk is used").json();
     assert_eq!(report["chapters"].as_array().unwrap().len(), 7);
     assert!((54 << 20..64 << 20).contains(&report["bytes_written"].as_u64().unwrap()), "{report}");
     assert!(is_empty(&disk.outside()));

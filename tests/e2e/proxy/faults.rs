@@ -181,7 +181,9 @@ fn clients_are_served_while_and_after_descriptors_run_out() {
     allow(128);
     let crowd: Vec<_> = (0..200).map(|_| TcpStream::connect(&address).unwrap()).collect();
     assert_closed(&crowd[199]);
-    weir.wait_for_status("the cause", |status| has_alert(status, "at 32: raise `ulimit -n`"));
+    weir.wait_for_status("the cause", |status| {
+        has_alert(status, "of 32 connections: raise `ulimit -n`")
+    });
     drop(crowd);
 
     allow(3);

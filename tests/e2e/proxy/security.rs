@@ -88,7 +88,7 @@ fn plain_clients_reach_a_tls_ensemble_and_certificates_renew_in_place() {
 
     fs::write(file("weir.key"), "half written").unwrap();
     Bare::connect(through(&weir)).unwrap();
-    weir.wait_for_log("the last good certificates serve");
+    weir.wait_for_log("the last valid certificates stay in use");
     kazoo.assert_never_disconnected();
 
     TcpStream::connect(through(&weir)).unwrap().write_all(&[0x16, 3, 1, 0, 0]).unwrap();

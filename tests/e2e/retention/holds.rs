@@ -62,7 +62,7 @@ fn nothing_is_written_while_the_shared_settings_cannot_be_read() {
     let root = format!("weir.zookeeper.root={WEIR_ROOT}");
     for (data, fix) in [("{", "fix it, or delete it"), (NEWER, "upgrade Weir")] {
         fluss.put(SETTINGS, data);
-        fluss.trim(&["--set", &root]).success().says("the shared settings are left out");
+        fluss.trim(&["--set", &root]).success().says("the shared settings are ignored");
         let applied = fluss.trim(&["--set", &root, "--apply"]);
         applied.exits(1).says("`--apply` needs the shared settings").says(fix);
     }

@@ -23,7 +23,8 @@ pub(crate) enum Command {
         /// Override a key, as `weir run --set` would
         #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
         sets: Vec<(String, String)>,
-        /// Ask this folder's modules too [default: weir.policy-dir]
+        /// Also check the settings with the policy modules in this folder [default:
+        /// weir.policy-dir]
         #[arg(long, value_name = "DIR")]
         policy_dir: Option<PathBuf>,
         /// Fail on a warning too
@@ -45,24 +46,24 @@ pub(crate) enum Command {
     },
     /// Override keys without a restart: in a cluster, on every host
     Set {
-        /// All are applied, or none
+        /// The new values. Either all are applied, or none
         #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_assignment)]
         sets: Vec<(String, String)>,
-        /// On this host alone, which needs neither ZooKeeper nor a writable disk
+        /// Change only this host, which needs neither ZooKeeper nor a writable disk
         #[arg(long)]
         local: bool,
-        /// Let the override lapse after this long, such as 2h
+        /// Remove the override after this long, such as 2h
         #[arg(long = "for", value_name = "DURATION", value_parser = checked_duration)]
         expires_after: Option<String>,
         #[command(flatten)]
         host: HostArgs,
     },
-    /// End overrides
+    /// Remove overrides
     Unset {
-        /// All are ended, or none
+        /// The keys. Either all of their overrides are removed, or none
         #[arg(required = true, value_name = "KEY")]
         keys: Vec<String>,
-        /// End this host's own overrides
+        /// Remove this host's local overrides
         #[arg(long)]
         local: bool,
         #[command(flatten)]

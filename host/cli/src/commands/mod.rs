@@ -37,7 +37,7 @@ pub(crate) enum Command {
     /// Check a settings file, or show and change a running host's settings
     #[command(subcommand)]
     Config(config::Command),
-    /// Write, vet, test and roll out policies
+    /// Write, validate, test and roll out policies
     Policy(policy::Args),
     /// Show the memory and CPU that a process may use
     Resources(resources::Args),

@@ -14,7 +14,7 @@ use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The process to look at [default: `weir.resources.pid`, or else this one]
+    /// The process to inspect [default: `weir.resources.pid`, or else this one]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pid: Option<u32>,
     /// Read proc/ and sys/ below this folder

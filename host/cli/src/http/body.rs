@@ -67,7 +67,8 @@ async fn read(mut body: Body, limit: usize) -> Result<Vec<u8>, ApiError> {
     while !body.is_end_stream()
         && let Some(frame) = body.frame().await
     {
-        let frame = frame.map_err(|_| ApiError::bad_request("the body is cut or badly framed"))?;
+        let frame =
+            frame.map_err(|_| ApiError::bad_request("the body is incomplete or badly framed"))?;
         let Ok(data) = frame.into_data() else { continue };
         if bytes.len() + data.len() > limit {
             return Err(too_large());

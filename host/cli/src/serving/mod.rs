@@ -134,7 +134,10 @@ impl Process {
             Ok(control)
         });
         let control = control
-            .inspect_err(|error| tracing::error!(%error, "no socket: commands need `--address`"))
+            .inspect_err(|error| {
+                tracing::error!(%error, "cannot create the control socket, so \
+                commands need `--address`")
+            })
             .ok();
         tokio::spawn(app.clone().keep_history());
         drop(entered);
@@ -156,7 +159,8 @@ impl Serving {
                 _ = interrupt.recv() => true,
                 _ = hangup.recv() => {
                     if !*stops_on_hangup {
-                        tracing::info!("SIGHUP is ignored: settings and policies are followed anyway");
+                        tracing::info!("SIGHUP is ignored: settings and policies are reloaded \
+                            automatically");
                     }
                     *stops_on_hangup
                 }

@@ -248,7 +248,8 @@ impl Requests {
     fn forward(&mut self, session: &mut Session, context: &StepContext<'_>) {
         let tally = &mut self.write.tally;
         session.ephemerals.on_create(tally.ephemeral_bytes);
-        // A stale count refuses nothing while observing, and a fresh one costs the server a listing.
+        // A stale count refuses nothing while observing, and a fresh one costs the server a
+        // listing.
         if tally.deletes && context.rules.enforce {
             session.ephemerals.on_delete();
         }

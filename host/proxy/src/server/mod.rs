@@ -1,5 +1,5 @@
-//! The proxy's sockets: [`route`] accepts clients, and [`connection`] moves their bytes. [`monitor`]
-//! is what connections share: it asks the policy, and tells the operator.
+//! The proxy's sockets: [`route`] accepts clients, and [`connection`] moves their bytes.
+//! [`monitor`] is what connections share: it asks the policy, and tells the operator.
 
 mod children;
 mod connection;

@@ -26,15 +26,16 @@ use crate::rules::{MAX_REPLY, Rules, TARGET};
 const LIST_REVIEW_DIVISOR: u64 = 16;
 
 const TRACKER_ADVICE: &str = "a client read `/zookeeper/config`, as Curator's ensemble \
-    tracker does before it leaves the proxy for the members' own addresses: set \
+    tracker does before it bypasses the proxy and connects to the members directly: set \
     `zookeeper.client.ensemble-tracker: false` in Fluss, or `ensembleTracker(false)` in Curator";
 
 const TLS_ADVICE: &str = "a client speaks TLS to the proxy, so its writes pass \
-    unguarded: have it connect in plain text, and set `weir.zookeeper.tls.ca-file` for TLS from \
-    the proxy on";
+    unguarded: have it connect in plain text, and set `weir.zookeeper.tls.ca-file` for TLS between \
+    the proxy and ZooKeeper";
 
 const OLD_SERVER_ADVICE: &str = "a member is older than 3.6 and cannot list a \
-    session's ephemeral znodes, so they go unlimited: set `weir.proxy.max-ephemeral-bytes: 0`";
+    session's ephemeral znodes, so the proxy cannot limit them: set \
+    `weir.proxy.max-ephemeral-bytes: 0`";
 
 pub(super) struct Monitor {
     guard: Arc<MetadataService>,

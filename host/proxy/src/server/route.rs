@@ -85,7 +85,10 @@ impl Route {
             let (most, limit) = most_connections(rules.current());
             let Some(permit) = ConnectionPermit::take(&self, most) else {
                 self.stats.dropped.lock().over_limit += 1;
-                self.fail(format!("the proxy turns clients away at {most}: raise `{limit}`"));
+                self.fail(format!(
+                    "the proxy refuses new clients at its limit of {most} \
+                    connections: raise `{limit}`"
+                ));
                 continue;
             };
             let rules = rules.clone();
@@ -162,7 +165,7 @@ impl Route {
         let name = ServerName::try_from(self.config.member_host().to_owned());
         let connector = tls.connector(|error| {
             if self.shared.monitor.may_log() {
-                tracing::warn!("{error}; the last good certificates serve meanwhile");
+                tracing::warn!("{error}; the last valid certificates stay in use");
             }
         });
         let stream = connector.await.connect(name.map_err(io::Error::other)?, stream).await?;

@@ -90,7 +90,7 @@ impl DemoFolders {
                 format!("{}, a private {capacity} tmpfs; Weir's defaults apply", data.display())
             }
             Some([limit, _]) => format!(
-                "{}; only {capacity} of that disk is borrowed, so the limit is set to {:.2}%",
+                "{}; only {capacity} of that disk is used, so the limit is set to {:.2}%",
                 data.display(),
                 limit * 100.0
             ),

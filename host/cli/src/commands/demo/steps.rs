@@ -88,7 +88,7 @@ impl<'a> Demo<'a> {
     }
 
     fn backing_off(&mut self) -> anyhow::Result<()> {
-        self.begin("The writer backs off instead of hammering")?;
+        self.begin("The writer backs off instead of retrying at once")?;
         for attempt in 0..3 {
             let Verdict::Reject { error, .. } = self.writer.ask("client")? else { break };
             let delay = self.writer.back_off(&error, attempt)?;
@@ -105,7 +105,7 @@ impl<'a> Demo<'a> {
     fn swapping(&mut self) -> anyhow::Result<()> {
         self.begin("An operator swaps the policy, with no restart")?;
         self.say(format_args!(
-            "A new write.wasm of {} lets clients trickle.",
+            "A new write.wasm of {} lets clients write slowly.",
             size(TRICKLE.len() as u64)
         ))?;
         let start = Instant::now();
@@ -143,9 +143,10 @@ impl<'a> Demo<'a> {
 
         let freed = self.writer.expire()?;
         self.say(format_args!("{} of old segments are deleted.", size(freed)))?;
-        self.wait_for("the lock to lift, as something else is filling that disk", |demo| {
-            Ok(matches!(demo.writer.ask("client")?, Verdict::Allow).then_some(()))
-        })?;
+        self.wait_for(
+            "the disk to unlock, probably because something else is filling it",
+            |demo| Ok(matches!(demo.writer.ask("client")?, Verdict::Allow).then_some(())),
+        )?;
         (0..4).try_for_each(|_| self.write(FULL_SPEED))?;
         self.gauge("allow")
     }

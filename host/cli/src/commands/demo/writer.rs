@@ -60,7 +60,7 @@ impl Writer {
         ensure!(
             self.written < Self::BUDGET,
             "it wrote its whole budget of {}, so something else is freeing space on that disk: \
-             give a quieter one with `--dir`",
+             choose a less busy disk with `--dir`",
             size(self.bytes_written())
         );
         fs::write(self.file(self.written), &self.segment).context("the writer cannot write")?;

@@ -75,8 +75,8 @@ fn over_frame_size(operator: &Operator, frame_size: u64) -> Advice<'_> {
     };
     let fix = format!(
         "To restore now, raise pekko.framesize (akka.framesize before 1.18) well above that on the \
-         JobManager and every TaskManager, or restore with Flink 2.2 or later, which sends such data \
-         through the blob store. Then {lasting_fix}."
+         JobManager and every TaskManager, or restore with Flink 2.2 or later, which sends such \
+         data through the blob store. Then {lasting_fix}."
     );
     Advice { case: Case::OverFrameSize, operator_id: &operator.id, state: None, finding, fix }
 }
@@ -88,12 +88,13 @@ fn union_growth<'a>(part: &StatePart<'a>, growth: Option<&Growth>, frame_size: u
     let is_steady = before.is_some_and(|before| elements < before + before / 2);
     let mut finding = match before {
         Some(before) if is_steady => format!(
-            "{state} did not multiply: it had {before} elements, and has {elements}. It can multiply \
-             only at a restore, so that clears it if there was one between these two files."
+            "{state} did not multiply: it had {before} elements, and has {elements}. It can \
+             multiply only at a restore, so it is safe if the job was restored between these two \
+             files."
         ),
         Some(before) => format!(
-            "{state} has multiplied by {:.1}, from {before} to {elements} elements, at a parallelism \
-             of {parallelism}.",
+            "{state} has multiplied by {:.1}, from {before} to {elements} elements, at a \
+             parallelism of {parallelism}.",
             elements as f64 / before as f64,
         ),
         None => format!(
@@ -113,10 +114,11 @@ fn union_growth<'a>(part: &StatePart<'a>, growth: Option<&Growth>, frame_size: u
             );
         }
     }
-    let fix = "Make each subtask keep only its own elements, or use split list state. State that no \
-        code reads any more, as when a changed uid leaves an operator behind, is written back whole: \
-        give the operator a fresh uid and restore once with --allowNonRestoredState, which drops all \
-        its state, or remove it with the State Processor API. A lower inline threshold does not help.";
+    let fix = "Make each subtask keep only its own elements, or use split list state. State that \
+        no code reads any more, as when a changed uid leaves an operator behind, is written back \
+        whole: give the operator a fresh uid and restore once with --allowNonRestoredState, which \
+        drops all its state, or remove it with the State Processor API. A lower inline threshold \
+        does not help.";
     let operator_id = &part.operator.id;
     let state = Some(part.name());
     Advice { case: Case::UnionGrowth, operator_id, state, finding, fix: fix.into() }
@@ -129,8 +131,8 @@ fn large_state<'a>(part: &StatePart<'a>) -> Advice<'a> {
         None => format!("{} state", part.kind),
     };
     let finding = format!(
-        "The {what} of {} takes {} of the file. It is valid, and no subtask's share passes the frame \
-         size, but the JobManager holds it all in memory at each checkpoint and restore.",
+        "The {what} of {} takes {} of the file. It is valid, and no subtask's share passes the \
+         frame size, but the JobManager holds it all in memory at each checkpoint and restore.",
         quoted(part.operator.label()),
         size(part.share.bytes),
     );

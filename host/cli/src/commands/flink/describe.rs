@@ -38,7 +38,8 @@ impl Description<'_> {
         writeln!(text, "{}", self.out.paint(Style::Bold, printable(path, 512)))?;
         writeln!(
             text,
-            "{} {}, format {}: {} ({} bytes), of which {} is inline data; {} more is in other files",
+            "{} {}, format {}: {} ({} bytes), of which {} is inline data; {} more is in other \
+             files",
             report.kind.map_or("snapshot", |kind| kind.name()),
             report.checkpoint_id,
             report.version,

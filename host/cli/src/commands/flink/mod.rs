@@ -21,7 +21,7 @@ use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    /// Show what takes the room in a checkpoint's `_metadata`, and whether it will restore
+    /// Show what takes up space in a checkpoint's `_metadata`, and whether it will restore
     Inspect(Inspect),
 }
 
@@ -37,7 +37,7 @@ pub(crate) struct Inspect {
     /// A settings file to take `weir.flink.frame-size` from
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The rows in each table. JSON always has them all
+    /// How many rows each table shows. JSON output always has all rows
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
     /// Exit with 1 if a subtask's restore data is over the frame size
@@ -80,7 +80,10 @@ pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
         if locate::are_of_one_job(&first.0, &later.0) {
             std::mem::swap(&mut first, later);
         } else {
-            out.warn("the second has the lower checkpoint id: if it is the earlier, give it first");
+            out.warn(
+                "the second path has the lower checkpoint id: if it is the earlier \
+                checkpoint, give it first",
+            );
         }
     }
     let (path, report) = later.as_ref().unwrap_or(&first);

@@ -26,14 +26,15 @@ pub(super) struct Args {
     /// The crate's folder
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Where the module goes, in one step, so it may be a live policy folder [default: DIR/<decision>.wasm]
+    /// The output file or folder. It is written atomically, so a live policy folder is safe
+    /// [default: DIR/<decision>.wasm]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
 pub(super) struct ExportArgs {
-    /// Whose built-in policy
+    /// The decision whose built-in policy to export
     #[arg(value_parser = decision_parser())]
     decision: DecisionKind,
     /// Where the module goes

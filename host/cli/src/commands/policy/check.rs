@@ -41,7 +41,7 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         for report in &reports {
             let ValidationReport { decision, fuel, fuel_limit, .. } = report;
             writeln!(text, "decision  {decision}: {}", out.paint(Style::Green, "fit to serve"))?;
-            writeln!(text, "  fuel    {fuel} of {fuel_limit} in its dearest sample call")?;
+            writeln!(text, "  fuel    {fuel} of {fuel_limit} in its most expensive test call")?;
             let used = size(report.memory_bytes as u64);
             let limit = size(report.memory_limit as u64);
             writeln!(text, "  memory  {used} of {limit}")?;

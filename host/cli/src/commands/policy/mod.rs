@@ -26,7 +26,7 @@ enum Command {
     Build(build::Args),
     /// Write a built-in policy's module to a file
     Export(build::ExportArgs),
-    /// Vet a module exactly as a running host would
+    /// Validate a module exactly as a running host would
     Check(check::Args),
     /// Answer one JSON input
     Eval(eval::Args),

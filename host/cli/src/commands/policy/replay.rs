@@ -25,7 +25,7 @@ pub(super) struct Args {
     log: Option<PathBuf>,
     #[command(flatten)]
     settings: SettingsArgs,
-    /// The most differences to list. All are counted
+    /// How many differences to list. All are counted
     #[arg(long, default_value_t = 20, value_name = "N")]
     limit: usize,
 }
@@ -38,8 +38,8 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let sets = args.settings.sets;
     if let Some((key, _)) = sets.iter().find(|(key, value)| !value.is_empty() && !is_given(key)) {
         bail!(UsageError(format!(
-            "the `{decision}` policy is not given `{key}`, and a limit is part of the logged input: \
-             to try another, put an input to `weir policy eval`"
+            "the `{decision}` policy is not given `{key}`. Limits are part of the logged input: to \
+             try another limit, pass a changed input to `weir policy eval`"
         )));
     }
     let replaces_settings = args.settings.config.is_some();
@@ -60,7 +60,7 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         out.warn(format_args!("the module faulted on {faults} of {replayed} inputs"));
     }
     if *unreadable > 0 {
-        out.warn(format_args!("lines that are no log entries were passed over: {unreadable}"));
+        out.warn(format_args!("lines that are not log entries were skipped: {unreadable}"));
     }
     ensure!(*replayed > 0, "`{}` has no `{decision}` decisions to replay", log.display());
     out.show(&report, |text| {

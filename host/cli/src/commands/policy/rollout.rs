@@ -13,7 +13,7 @@ use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Whose policy
+    /// The decision whose policy to change
     #[arg(value_parser = decision_parser())]
     decision: DecisionKind,
     #[command(flatten)]
@@ -28,11 +28,12 @@ pub(super) fn run(Args { decision, host }: &Args, step: &str, out: Output) -> an
     let promoted = status.shadow.as_ref().filter(|it| it.sha256.as_ref() == Some(&status.sha256));
     if let Some(faults @ 1..) = promoted.map(|shadow| shadow.faults) {
         out.warn(format_args!(
-            "as a shadow, this module faulted {faults} times: `weir policy rollback {decision}` undoes this"
+            "as a shadow, this module faulted {faults} times: `weir policy rollback {decision}` \
+             undoes this"
         ));
     }
     if status.unsaved {
-        out.warn("the state folder cannot be written, so a restart would forget this");
+        out.warn("the state folder cannot be written, so this change will be lost at a restart");
     }
     out.show(&status, |text| {
         let serving = match status.source {
@@ -41,7 +42,7 @@ pub(super) fn run(Args { decision, host }: &Args, step: &str, out: Output) -> an
         };
         writeln!(text, "{serving} now decides `{decision}`, as generation {}", status.generation)?;
         let file = printable(status.path.as_deref().unwrap_or("the policy file"), 512);
-        writeln!(text, "this holds on this host until the content of {file} changes")
+        writeln!(text, "this applies to this host until the content of {file} changes")
     })?;
     Ok(Exit::Success)
 }

@@ -22,13 +22,15 @@ use crate::{endpoint, log};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A settings file, such as Fluss's server.yaml or Kafka's server.properties; changes to it are followed
+    /// A settings file, such as Fluss's server.yaml or Kafka's server.properties; it is reloaded
+    /// when it changes
     #[arg(long, value_name = "FILE", env = "WEIR_CONFIG")]
     config: Option<PathBuf>,
     /// A setting that wins over the file; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_assignment)]
     set: Vec<(String, String)>,
-    /// A folder whose disk is guarded; may be repeated [default: `data.dirs` or `log.dirs`, else this folder]
+    /// A folder whose disk is guarded; may be repeated [default: `data.dirs` or `log.dirs`, else
+    /// this folder]
     #[arg(long, value_name = "DIR")]
     data_dir: Vec<PathBuf>,
     /// The folder to watch for <decision>.wasm [default: none; the built-in policies decide]
@@ -37,13 +39,15 @@ pub(crate) struct Args {
     /// Where locks, reservations and the socket live [default: ~/.local/state/weir]
     #[arg(long, value_name = "DIR", env = "WEIR_STATE_DIR")]
     state_dir: Option<PathBuf>,
-    /// The address of the API and the page; any but loopback needs a token [default: 127.0.0.1:9347]
+    /// The address of the API and the page; any but loopback needs a token [default:
+    /// 127.0.0.1:9347]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
     /// A file with the bearer token [default: the value of WEIR_TOKEN]
     #[arg(long, value_name = "FILE", env = "WEIR_TOKEN_FILE")]
     token_file: Option<PathBuf>,
-    /// The most connections to --listen; the idlest makes room for a new one
+    /// The maximum connections to --listen; at the limit, the longest idle one is closed for a new
+    /// one
     #[arg(long, value_name = "N", default_value_t = Listeners::DEFAULT_MAX_CONNECTIONS)]
     max_connections: NonZeroUsize,
     /// The ensemble, as HOST:PORT,...[/CHROOT] [default: from the settings, else none]
@@ -52,7 +56,7 @@ pub(crate) struct Args {
     /// The form of the log on standard error [default: text, or json with --json]
     #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"])]
     log_format: Option<String>,
-    /// The least that is logged [default: info]
+    /// The lowest level that is logged [default: info]
     #[arg(long, value_name = "LEVEL", value_parser = ["error", "warn", "info", "debug", "trace"])]
     log_level: Option<String>,
 }
@@ -137,6 +141,8 @@ fn defaults(given: &Settings, out: Output) -> anyhow::Result<Vec<(String, String
 fn text(path: &Path) -> anyhow::Result<String> {
     let shown = path.display();
     let path = std::path::absolute(path).with_context(|| format!("cannot find `{shown}`"))?;
-    let text = path.to_str().with_context(|| format!("`{shown}` is not UTF-8: link to it"))?;
+    let text = path.to_str().with_context(|| {
+        format!("`{shown}` is not UTF-8: use a symbolic link with a UTF-8 path")
+    })?;
     Ok(text.to_owned())
 }

@@ -53,7 +53,9 @@ impl ZkCommand {
             }
             Err(error) if error.is_transient() => return Err(error.into()),
             Err(error) => {
-                out.warn(format!("the shared settings are left out: {error}"));
+                out.warn(format!(
+                    "the shared settings are ignored, because they cannot be read: {error}"
+                ));
                 shared_error = Some(error.to_string());
             }
         }

@@ -127,7 +127,7 @@ fn authenticate<B>(
             return Ok(Role::Caller);
         }
     }
-    Err(unauthorized("the token is wrong: send the host's as `Authorization: Bearer TOKEN`"))
+    Err(unauthorized("the token is wrong: send the host's token as `Authorization: Bearer TOKEN`"))
 }
 
 fn only_reads<B>(request: &Request<B>) -> bool {

@@ -113,7 +113,8 @@ fn bounded_runs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Run>, 
             while let Some(run) = list.next_element()? {
                 if runs.len() == MAX_RUNS {
                     let excess = format!(
-                        "it has more than {MAX_RUNS} runs: give like items as one, with a count"
+                        "it has more than {MAX_RUNS} runs: combine equal items into one with a \
+                         `count`"
                     );
                     return Err(de::Error::custom(excess));
                 }

@@ -71,7 +71,12 @@ async fn share(app: &App, edit: Edit) -> Result<Vec<HostOutcome>, ApiError> {
 fn local_override_warnings(app: &App, keys: &[String]) -> Vec<String> {
     let layers = app.host.settings().layers;
     let hidden = keys.iter().filter(|key| layers.get(*key) == Some(&Layer::Local));
-    let note = |key| format!("this host's own `{key}` still wins: `weir config unset --local` it");
+    let note = |key| {
+        format!(
+            "this host's local override of `{key}` still wins: remove it with `weir config unset \
+             --local {key}`"
+        )
+    };
     hidden.map(note).collect()
 }
 

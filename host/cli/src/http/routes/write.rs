@@ -32,9 +32,9 @@ pub(super) async fn ask(
 pub(super) async fn gate(State(app): State<App>, uri: Uri) -> Result<Response, ApiError> {
     let class = match uri.query() {
         None | Some("") => "client",
-        Some(query) => query
-            .strip_prefix("class=")
-            .ok_or_else(|| ApiError::bad_request("the only query that it takes is `class=NAME`"))?,
+        Some(query) => query.strip_prefix("class=").ok_or_else(|| {
+            ApiError::bad_request("the only query that this route takes is `class=NAME`")
+        })?,
     };
     let gate = app.host.write_gate(class).map_err(ApiError::bad_request)?;
     let refuse = |verdict| (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1")], verdict);

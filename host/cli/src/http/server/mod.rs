@@ -88,7 +88,9 @@ impl<L: Listener> Server<L> {
 
     /// Gives a newcomer another's place, or else a quick `503`.
     async fn make_room_for(&mut self, stream: L::Stream, shortage: &str) {
-        self.warn(format_args!("{shortage}: closing the idlest, or refusing new ones"));
+        self.warn(format_args!(
+            "{shortage}: closing the longest idle connection, or refusing new ones"
+        ));
         if self.close_idlest().await { self.serve(stream) } else { connection::refuse(stream) }
     }
 

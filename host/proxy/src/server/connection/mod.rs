@@ -1,8 +1,8 @@
 //! Moves bytes between a client and a member, as the relay says.
 //!
 //! Each direction reads only once it has written all that it may, so a slow peer slows its own
-//! connection and fills no memory. Requests may wait for a reply, but not while replies wait for the
-//! client: one that sends before it reads would wait for ever.
+//! connection and fills no memory. Requests may wait for a reply, but not while replies wait for
+//! the client: one that sends before it reads would wait for ever.
 
 use std::io;
 use std::pin::pin;
@@ -46,11 +46,11 @@ pub(super) enum ConnectionError {
     Garbage,
     #[error(transparent)]
     Unreachable(io::Error),
-    #[error("it hung up on a handshake")]
+    #[error("it closed the connection during the handshake")]
     HandshakeRefused,
     #[error(transparent)]
     NotZooKeeper(#[from] NotZooKeeperError),
-    #[error("one end stopped reading for longer than its session lives")]
+    #[error("one end stopped reading for longer than the session timeout")]
     Stalled,
 }
 

@@ -20,7 +20,7 @@ pub(super) struct Args {
     /// Also restore entries whose offsets files cannot be checked from here
     #[arg(long)]
     unverified: bool,
-    /// Take the archives of an earlier znode of this path, as after a copy to a new ensemble
+    /// Accept the archives of an earlier znode of this path, as after a copy to a new ensemble
     #[arg(long)]
     recreated: bool,
     /// Write; without it nothing is changed
@@ -45,7 +45,8 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
         out.warn(if report.has_room {
             "this leaves the node near its limit, and no keeper is going to trim it"
         } else {
-            "this leaves no room for the next commit: keep tiering stopped until the node is trimmed"
+            "this leaves no room for the next commit: keep tiering stopped until the node is \
+             trimmed"
         });
     }
     Ok(Exit::check(report.refusals.is_empty()))

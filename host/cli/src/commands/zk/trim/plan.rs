@@ -120,7 +120,9 @@ impl ZkCommand {
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) if table.is_none() => continue,
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) => return Err(no_znode(&report.path)),
                 Err(TrimError::ZooKeeper(error)) if error.is_outcome_unknown() => {
-                    report.fail(format!("{error}: run this again to see how the node stands"));
+                    report.fail(format!(
+                        "{error}: run this command again to see whether the node was trimmed"
+                    ));
                 }
                 Err(error) => report.fail(error.to_string()),
             }
@@ -138,7 +140,7 @@ impl ZkCommand {
         };
         let sha256 = trimmer.policy.status().sha256;
         if keepers.iter().any(|keeper| keeper.policy_sha256 != sha256) {
-            out.warn("a keeper has another module: to plan as it does, give its `--policy-dir`");
+            out.warn("a keeper has another module: to get the same plan, give its `--policy-dir`");
         }
         let theirs = || keepers.iter().flat_map(|keeper| &keeper.policy_settings);
         let mut conflicts = BTreeSet::new();
