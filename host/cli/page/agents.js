@@ -1,4 +1,4 @@
-// The agents in servers. What is wrong with one is among the alerts.
+// The agents in servers. Their problems appear among the alerts.
 
 /** @import { Agent, Status } from "./api.js" */
 import { element, part, show, table } from "./dom.js";

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// Splits a `KEY=VALUE` argument. `KEY: VALUE`, as copied from a file, will do too.
+/// Splits a `KEY=VALUE` argument. `KEY: VALUE`, as copied from a file, is also accepted.
 pub(crate) fn parse_assignment(argument: &str) -> Result<(String, String), &'static str> {
     let spaced_colon = argument.split_once(": ").filter(|(key, _)| !key.contains('='));
     let parts = spaced_colon.or_else(|| argument.split_once('='));

@@ -39,7 +39,7 @@ pub(crate) struct HostArgs {
 }
 
 impl HostArgs {
-    /// The state folder that was given, or else the likeliest.
+    /// The state folder that was given, or else the one where a host most likely runs.
     pub(crate) fn state_dir(&self) -> PathBuf {
         self.state_dir.clone().unwrap_or_else(endpoint::likely_state_dir)
     }

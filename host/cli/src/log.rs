@@ -35,7 +35,7 @@ pub(crate) fn lines_dropped() -> u64 {
 
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 
-/// Standard error, less the lines that it cannot take at once. A log collector that hangs, or a log
+/// Standard error, which drops a line rather than block. A log collector that hangs, or a log
 /// file on the full disk, must not stop the thread that is guarding that disk.
 struct NonBlockingStderr;
 

@@ -102,7 +102,7 @@ impl Output {
         }
     }
 
-    /// Reports what clap has to say, which includes help and the version.
+    /// Prints clap's message, which includes help and the version.
     pub(crate) fn usage(self, usage: &clap::Error) -> Exit {
         let _ = usage.print();
         if !usage.use_stderr() {
@@ -132,7 +132,7 @@ pub(crate) fn bar(share: f64, width: usize) -> String {
     "█".repeat(filled) + &"░".repeat(width - filled)
 }
 
-/// An error and its causes, less those that the text already quotes.
+/// An error and its causes, without those that the text already quotes.
 fn one_line(error: &anyhow::Error) -> String {
     let mut line = error.to_string();
     for cause in error.chain().skip(1).map(ToString::to_string) {

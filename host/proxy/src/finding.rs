@@ -1,4 +1,4 @@
-//! Why the proxy refused something, or warns of it. A ZooKeeper error has no room for words, so
+//! Why the proxy refused something, or warns of it. A ZooKeeper error carries no message, so
 //! these are all that an operator has.
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use crate::rules::{MAX_EPHEMERAL_BYTES, MAX_REPLY, MAX_REQUEST};
 
 /// Something that the proxy refused, would have refused, or warns of.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// The znode.
     pub path: String,
@@ -17,11 +18,11 @@ pub struct Finding {
     pub outcome: Outcome,
     /// The size, measured as `limit` measures it.
     pub bytes: u64,
-    /// The most that passes.
+    /// The largest size that passes.
     pub limit: u64,
     /// When the limit will be met at the present growth.
     pub seconds_to_limit: Option<f64>,
-    /// The cause and the mend.
+    /// The cause and the fix.
     pub message: String,
 }
 
@@ -41,7 +42,7 @@ pub enum Reason {
     Ephemerals,
     /// The list of children nears what readers take.
     ChildList,
-    /// The policy says so.
+    /// The policy rejected the write, or warned of it.
     Policy,
 }
 
@@ -49,9 +50,9 @@ pub enum Reason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    /// It let it pass.
+    /// The request passed, with a warning.
     Warned,
-    /// It let it pass only because it is observing.
+    /// The request passed only because the mode is `observe`.
     WouldRefuse,
     /// The client got an error.
     Refused,

@@ -1,4 +1,4 @@
-//! The ZooKeeper proxy.
+//! The proxy's settings.
 
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
@@ -48,9 +48,9 @@ const CLUSTER_PATHS: &str = "\
 choice! {
     /// What the proxy does with a write that should not pass.
     Mode {
-        /// It reports it.
+        /// The write passes, and is reported.
         Observe = "observe",
-        /// It refuses it.
+        /// The write is refused.
         #[default]
         Enforce = "enforce",
     }
@@ -111,7 +111,8 @@ fn is_host_and_port(member: &str) -> bool {
     port.parse::<NonZeroU16>().is_ok() && (is_name || member.parse::<SocketAddr>().is_ok())
 }
 
-/// A ZooKeeper error that clients neither retry nor take for news of a znode or their session.
+/// A ZooKeeper error that clients neither retry nor mistake for the state of a znode or their
+/// session.
 pub struct RefusalCode;
 
 const REFUSAL_CODES: [(i32, &str); 3] =
@@ -173,7 +174,7 @@ pub fn zookeeper_address(settings: &Settings) -> Option<String> {
     weir_zookeeper::keys::address(settings, &members)
 }
 
-/// The rules between these keys.
+/// Checks the rules that span several of these keys.
 pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), SettingsError> {
     let routes = settings.get(&ROUTES);
     let refuse = |why: &str| Err(settings.error_at(ROUTES.name(), why));

@@ -5,7 +5,7 @@ use weir_base::metrics::Metrics;
 use crate::keys::Mode;
 use crate::status::{ProxyStatus, RouteStatus};
 
-/// Adds the samples.
+/// Adds the proxy's samples to `metrics`.
 pub fn collect(proxy: &ProxyStatus, metrics: &mut Metrics) {
     let help = "Whether the proxy refuses, rather than only observes.";
     metrics.gauge("weir_proxy_enforcing", help, &[], proxy.mode == Mode::Enforce);

@@ -1,6 +1,6 @@
 //! Patterns of znode paths: `*` stands for any part of one name, and `**` for any number of names.
 
-/// A set of patterns.
+/// Each pattern is a list of names, the last name first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PathPatterns(Vec<Vec<Vec<u8>>>);
 

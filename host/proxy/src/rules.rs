@@ -50,8 +50,8 @@ impl Rules {
 
     /// What a session's ephemeral paths may add up to, if anything limits them.
     ///
-    /// Until the operator asks for more, only what no default ensemble survives is refused. That
-    /// is also all that holds for exempt paths.
+    /// Unless the operator sets a stricter limit, only a size that would stop a default ensemble is
+    /// refused. Exempt paths are never held to less than that.
     pub(crate) fn ephemeral_budget(&self, subject_to_policy: bool) -> Option<u64> {
         let survivable = size::transaction_ceiling(self.max_request) - size::CLOSE_OVERHEAD;
         let budget = match self.max_ephemeral_bytes {

@@ -10,6 +10,7 @@ use crate::keys::Mode;
 
 /// What the ZooKeeper proxy is doing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ProxyStatus {
     /// Whether it refuses, or only reports.
     pub mode: Mode,
@@ -36,16 +37,17 @@ pub struct ProxyStatus {
 
 /// One local port and its member.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct RouteStatus {
     /// Where clients connect.
     pub listen: SocketAddr,
-    /// The member.
+    /// The member, as `HOST:PORT`.
     pub member: String,
     /// Whether the way to the member is TLS.
     pub tls: bool,
     /// The connections that are open.
     pub connections: u64,
-    /// The connections that there have been.
+    /// The connections accepted since the start.
     pub accepted: u64,
     /// Those that the proxy ended itself.
     pub dropped: DropCounts,
@@ -59,6 +61,7 @@ pub struct RouteStatus {
 
 /// Why the proxy ended connections.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct DropCounts {
     /// There were too many.
     pub over_limit: u64,
@@ -74,40 +77,40 @@ pub struct DropCounts {
 
 /// What has become of writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names describe the fields")]
+#[non_exhaustive]
 pub struct WriteCounts {
-    /// They passed.
     pub allowed: u64,
-    /// They passed with a warning.
     pub warned: u64,
-    /// They passed against the policy, being exempt from it.
+    /// The policy rejected them, but they passed because they are exempt.
     pub exempt: u64,
     /// They passed only because the proxy is observing.
     pub would_refuse: u64,
-    /// They were refused.
     pub refused: u64,
 }
 
 /// How many findings of one kind there have been.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names describe the fields")]
+#[non_exhaustive]
 pub struct FindingCount {
-    /// Which limit.
     pub reason: Reason,
-    /// What the proxy did.
     pub outcome: Outcome,
-    /// How often.
     pub count: u64,
 }
 
-/// The latest of like findings on one path.
+/// The latest finding with one path, reason and outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct RecentFinding {
     /// What was found.
     #[serde(flatten)]
     pub finding: Finding,
-    /// When.
+    /// When it was last found.
     pub at: Timestamp,
     /// How often, since it entered the list.
     pub count: u64,
-    /// Whether it is still the last that was heard of the path, within the hour.
+    /// Whether it is still current: under an hour old, and not replaced by a newer event on the
+    /// path.
     pub standing: bool,
 }

@@ -22,9 +22,9 @@ use super::ApiError;
 #[derive(Debug)]
 pub(crate) struct JsonBody<T, const LIMIT: usize = { 64 << 10 }>(pub(crate) T);
 
-/// Every connection may hold this much.
+/// A body up to this size does not count against [`LARGE_BODIES`].
 const SMALL: usize = 16 << 10;
-/// The bytes that larger bodies may hold between them.
+/// The total bytes that larger bodies may hold.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(64 << 20);
 const TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -28,7 +28,7 @@ pub(crate) type App = Arc<AppState>;
 pub(crate) struct AppState {
     pub(crate) host: Host,
     history: Mutex<History>,
-    /// Reports take turns, so that a crowd of scrapers cannot take the CPU from decisions.
+    /// Reports run one at a time, so that many scrapers cannot take the CPU from decisions.
     reporter: Semaphore,
 }
 
@@ -37,7 +37,7 @@ impl AppState {
         Arc::new(Self { host, history: Mutex::default(), reporter: Semaphore::new(1) })
     }
 
-    /// Keeps the record behind the page's plots, until it is dropped.
+    /// Records the history for the page's plots, until it is dropped.
     pub(crate) async fn keep_history(self: App) {
         let mut ticks = tokio::time::interval(History::INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);

@@ -53,7 +53,7 @@ impl Verdict {
         Self::named("allow")
     }
 
-    /// A verdict that is no refusal, such as `throttle`, `warn` or `split`.
+    /// A verdict that is not a refusal, such as `throttle`, `warn` or `split`.
     pub(crate) fn named(verdict: &'static str) -> Self {
         Self { verdict, refusal: None, message: None, extra: () }
     }
@@ -80,7 +80,7 @@ impl<Extra: Serialize> IntoResponse for Verdict<Extra> {
     }
 }
 
-/// A request that got no decision: `{"error": "BAD_REQUEST", "message": "the cause and the mend"}`.
+/// A request that got no decision: `{"error": "BAD_REQUEST", "message": "the cause and the fix"}`.
 #[derive(Debug)]
 pub(crate) struct ApiError {
     status: StatusCode,

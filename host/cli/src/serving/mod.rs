@@ -39,7 +39,7 @@ pub(crate) struct Addresses {
 }
 
 /// The threads that serve HTTP, and the signals that stop them. Create it before the host, so that
-/// a signal during the start waits its turn.
+/// a signal during the start is handled afterwards.
 pub(crate) struct Process {
     runtime: Runtime,
     terminate: Signal,
@@ -149,7 +149,7 @@ impl Process {
 }
 
 impl Serving {
-    /// Waits for a signal to stop, for `patience` at most, and says whether one came.
+    /// Waits for a signal to stop, for `time_limit` at most, and says whether one came.
     pub(crate) fn signalled_within(&mut self, time_limit: Duration) -> bool {
         let Process { runtime, terminate, interrupt, hangup, stops_on_hangup } = &mut self.process;
         runtime.block_on(async {
@@ -169,13 +169,13 @@ impl Serving {
         })
     }
 
-    /// Finishes the requests in hand, then stops the host.
+    /// Finishes the requests in progress, then stops the host.
     pub(crate) fn stop(self) {
         let Self { app, process: Process { runtime, .. }, mut servers, stop, control, .. } = self;
         drop(stop);
         runtime.block_on(async { while servers.join_next().await.is_some() {} });
         runtime.shutdown_timeout(Duration::from_secs(2));
-        // The socket goes while the state folder is still locked, or it could be a successor's.
+        // Remove the socket while the state folder is locked: later it may be the next host's.
         drop(control);
         drop(app);
     }

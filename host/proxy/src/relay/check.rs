@@ -1,4 +1,4 @@
-//! Holds writes and replies against the hard limits, asks the policy, and reports what comes of it.
+//! Checks writes and replies against the hard limits, asks the policy, and reports the outcome.
 
 use super::ephemerals::Fit;
 use super::write::Write;
@@ -9,7 +9,7 @@ use crate::rules::{MAX_REPLY, MAX_REQUEST, Rules};
 /// What is done with a write.
 pub(super) enum WriteAction {
     Pass,
-    /// With the blame on the operation at this position.
+    /// `culprit` is the position of the operation that is reported as failed.
     Refuse {
         culprit: usize,
     },
@@ -72,7 +72,7 @@ pub(super) fn within_limit(
     WriteAction::Pass
 }
 
-/// Reports a write over `max_request`. The policy can only word the refusal.
+/// Reports a write over `max_request`. The policy can change only the refusal's message.
 pub(super) fn oversized(
     write: &mut Write,
     max_request: u64,

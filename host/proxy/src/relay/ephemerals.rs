@@ -2,7 +2,8 @@
 //!
 //! When a session ends, one transaction names all of them, and one that is too large stops the
 //! ensemble. The relay cannot know the sum: creates fail, other sessions delete, and a session may
-//! have lived elsewhere. So it keeps bounds, and has the server count when they leave doubt.
+//! have lived elsewhere. So it keeps bounds, and has the server count when the bounds do not
+//! decide.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ const COUNT_TTL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Ephemerals {
-    /// The last count and every create since. Unknown for a session that was taken up.
+    /// The last count and every create since. Unknown for a resumed session.
     at_most: Option<u64>,
     /// The last count and its time, unless the session has deleted since.
     at_least: Option<(u64, Instant)>,

@@ -76,7 +76,8 @@ pub(super) struct TestRelay {
     pub(super) to_client: Vec<u8>,
 }
 
-/// Keeps what it is told. It refuses what is over the limit, and any path that says `forbidden`.
+/// Records questions and events. It refuses what is over the limit, and any path that says
+/// `forbidden`.
 #[derive(Default)]
 pub(super) struct Recorder {
     pub(super) questions: RefCell<Vec<Question<'static>>>,
@@ -130,7 +131,7 @@ impl TestRelay {
     }
 }
 
-/// Gives whether the step did anything.
+/// Returns whether the step did anything.
 fn take(step: &Step, from: &mut Vec<u8>, to: &mut Vec<u8>) -> bool {
     to.extend(from.drain(..step.pass));
     from.drain(..step.discard);

@@ -41,7 +41,7 @@ pub(crate) struct Relay {
     session: Session,
 }
 
-/// What both directions know.
+/// State that the request and reply directions share.
 #[derive(Debug, Default)]
 struct Session {
     pending: Pending,
@@ -58,14 +58,14 @@ pub(crate) struct Step {
     pub(crate) insert: Vec<u8>,
 }
 
-/// What the relay needs to know of the world in order to take a step.
+/// What the relay needs from outside in order to take a step.
 pub(crate) struct StepContext<'a> {
     pub(crate) rules: &'a Rules,
     pub(crate) observer: &'a dyn RelayObserver,
     pub(crate) now: Instant,
 }
 
-/// Whom a relay asks, and tells what it sees.
+/// Answers a relay's questions, and receives its events.
 pub(crate) trait RelayObserver {
     /// Asks the policy. Nothing over the question's limit passes.
     fn ask(&self, question: Question<'_>, now: Instant) -> Verdict;
@@ -129,13 +129,13 @@ pub(crate) enum Handshake {
     Garbage,
 }
 
-/// The server sent something that is no frame, so its replies can no longer be told apart.
+/// The server sent something that is not a frame, so its replies cannot be separated any more.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the member's reply is not in ZooKeeper's protocol")]
 pub(crate) struct NotZooKeeperError;
 
 impl Handshake {
-    /// Gives `None` until enough of the client's first bytes have come.
+    /// Returns `None` until enough of the client's first bytes have come.
     pub(crate) fn of(input: &[u8]) -> Option<Self> {
         let first: &[u8; PREFIX] = input.first_chunk()?;
         if first.iter().all(u8::is_ascii_lowercase) {
@@ -156,7 +156,7 @@ impl Handshake {
 }
 
 impl Relay {
-    /// The client's bytes must then be offered from the first, opening included.
+    /// The client's bytes must then be offered from the first, handshake included.
     pub(crate) fn new(handshake: Handshake) -> Self {
         let Handshake::Session { bytes, resumed } = handshake else {
             let session = Session::default();

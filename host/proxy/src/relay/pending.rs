@@ -8,8 +8,8 @@ use bytes::{Bytes, BytesMut};
 /// A server takes 1,000 requests at a time; this is room for some 80,000.
 const MAX_WEIGHT: usize = 4 << 20;
 
-/// Room past that, for a client that must still be read. Only refusals and counts are noted one by
-/// one there, so the other requests of a client that numbers them in order take none of it.
+/// Extra memory for a client that must still be read. Only refusals and counts get an entry each
+/// there: other requests with consecutive xids share one.
 const RESERVE: usize = 1 << 20;
 
 /// Paths share blocks of this size, so that a read allocates nothing.
@@ -27,9 +27,9 @@ pub(super) struct Pending {
 /// What is to be done with a reply.
 #[derive(Debug)]
 pub(super) enum Expect {
-    /// Nothing.
+    /// It passes unchanged.
     Anything,
-    /// Nothing, nor with the replies to the xids that follow, up to `last`.
+    /// It passes unchanged, as do the replies to the following xids, up to `last`.
     Run { last: i32 },
     /// It may be replaced by an error if it is too large.
     Read { opcode: i32, path: Bytes },

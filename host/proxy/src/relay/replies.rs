@@ -7,7 +7,7 @@ use super::{Event, NotZooKeeperError, SMALL_FRAME, Session, Step, StepContext, c
 use crate::wire::header::ReplyHeader;
 use crate::wire::{self, PREFIX, build, code, header, opcode};
 
-/// A reply's fate is known from its header and one more field, so none is ever held.
+/// The header and one more field decide what happens to a reply, so none is ever buffered.
 const HEAD: usize = ReplyHeader::END + 4;
 
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +67,7 @@ impl Replies {
         dropped
     }
 
-    /// Gives what the client gets in place of the frame, if it does not get the frame.
+    /// Returns what the client gets in place of the frame, if it does not get the frame.
     fn open(
         self,
         head: &[u8],

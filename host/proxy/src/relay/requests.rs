@@ -23,7 +23,7 @@ pub(super) struct Requests {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     /// Before a frame. A write within the limit waits here, in the caller's buffer, until it is
-    /// whole: its last bytes can change the verdict, and what is sent cannot be called back.
+    /// whole: its last bytes can change the verdict, and what is sent cannot be taken back.
     Between,
     /// This much of a frame is still to be passed on.
     Passing(usize),
@@ -107,7 +107,7 @@ impl Requests {
         }
     }
 
-    /// Gives `None` until enough of the frame at the front of `input` has come.
+    /// Returns `None` until enough of the frame at the front of `input` has come.
     fn open(
         &mut self,
         input: &[u8],
@@ -211,8 +211,8 @@ impl Requests {
         FrameAction::Pass
     }
 
-    /// The stand-in waits for the body's end: a client takes a reply to a request that it is still
-    /// sending for a broken connection.
+    /// The stand-in waits for the body's end: if a client gets a reply while it is still sending
+    /// the request, it treats the connection as broken.
     fn drain(
         &mut self,
         input: &[u8],
@@ -257,7 +257,7 @@ impl Requests {
         session.pending.push(tally.xid, Expect::Write { multi: tally.multi, changes });
     }
 
-    /// Gives the stand-in.
+    /// Returns the stand-in.
     fn refuse(&self, culprit: usize, session: &mut Session, context: &StepContext<'_>) -> Vec<u8> {
         let (xid, rules) = (self.write.tally.xid, context.rules);
         let multi = self.write.blame(culprit, rules.assumed_max_reply());

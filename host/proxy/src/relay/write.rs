@@ -88,7 +88,7 @@ impl Write {
         body.len() - rest.len()
     }
 
-    /// Makes the best of a body whose end will not be seen.
+    /// Ends a body whose rest will not be read, and takes its unfinished operation into account.
     pub(super) fn stop_short(&mut self) {
         if let Some(op) = self.reader.unfinished_op().filter(|op| rank(op) >= rank(&self.largest)) {
             self.largest.copy_from(op);

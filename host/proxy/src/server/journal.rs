@@ -12,7 +12,7 @@ use crate::status::{FindingCount, RecentFinding};
 /// How many findings are kept. It also bounds the paths that label metrics.
 const KEPT: usize = 64;
 
-/// How long a finding counts as the state of its znode, if nothing more is heard of that.
+/// How long a finding counts as the state of its znode, unless a newer event replaces it.
 const CURRENT_FOR: Duration = Duration::from_secs(3600);
 
 /// How often a warning or a reminder is repeated in the log.
@@ -33,7 +33,8 @@ struct Entry {
 }
 
 impl Journal {
-    /// Gives whether it deserves a line in the log: every refusal does, and a warning now and then.
+    /// Returns whether it deserves a line in the log: every refusal does, and a warning now and
+    /// then.
     pub(super) fn record(&mut self, finding: &Finding, now: Instant, at: Timestamp) -> bool {
         let &Finding { reason, outcome, .. } = finding;
         match self.totals.iter_mut().find(|t| (t.reason, t.outcome) == (reason, outcome)) {

@@ -1,4 +1,4 @@
-//! What all connections share: the guard, the counts, and what an operator is told.
+//! What all connections share: the guard, the counts, and the findings and warnings.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -41,7 +41,7 @@ pub(super) struct Monitor {
     guard: Arc<MetadataService>,
     refusals: Refusals,
     journal: Mutex<Journal>,
-    /// Spares every ordinary write the journal's lock while nothing is amiss.
+    /// Spares every ordinary write the journal's lock while no finding is current.
     any_current: AtomicBool,
     child_lists: Mutex<ChildLists>,
     log_rate: Mutex<LogRateLimiter>,
@@ -52,7 +52,7 @@ pub(super) struct Monitor {
     pub(super) old_server: ClientWarning,
 }
 
-/// Something that clients keep doing, and that an operator should put a stop to.
+/// A repeated client behaviour that an operator should fix.
 pub(super) struct ClientWarning {
     pub(super) advice: &'static str,
     seen: Mutex<Occurrences>,
@@ -65,7 +65,7 @@ pub(super) struct Occurrences {
     log_rate: LogRateLimiter,
 }
 
-/// The monitor, as it deals with one client.
+/// One connection's view of the monitor.
 pub(super) struct ConnectionObserver<'a> {
     monitor: &'a Monitor,
     client: SocketAddr,

@@ -12,10 +12,11 @@ use crate::keys::Mode;
 use crate::rules::Rules;
 use crate::status::{ProxyStatus, WriteCounts};
 
-/// How long after a client's misstep it is still an alert.
+/// How long a client warning stays an alert after it last occurred.
 const ALERT_FOR: Duration = Duration::from_secs(3600);
 
 impl Proxy {
+    /// Returns the proxy's status, and adds its headroom and alerts to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> ProxyStatus {
         let monitor = &self.shared.monitor;
         let rules = Rules::new(&self.settings.borrow());

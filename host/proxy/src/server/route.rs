@@ -50,7 +50,7 @@ enum Member {
     Tls(Box<TlsStream<TcpStream>>),
 }
 
-/// A client's place among those that are served, until it is dropped.
+/// Counts one client against the connection limit, until it is dropped.
 struct ConnectionPermit(Arc<Route>);
 
 impl Route {
@@ -114,7 +114,7 @@ impl Route {
         }
     }
 
-    /// The member is dialled only after a proper opening. It allows each address few connections,
+    /// The member is dialled only after a valid handshake. It allows each address few connections,
     /// and those of the proxy's address must not go to clients that say nothing.
     async fn serve(
         &self,
@@ -138,7 +138,7 @@ impl Route {
         let member = timeout(time_limit, self.dial()).await;
         let member = member.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
         let member = member.map_err(|error| match error.kind() {
-            // It took the connection, and hung up before the proxy had looked.
+            // It took the connection, and closed it before the proxy used it.
             io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => {
                 ConnectionError::HandshakeRefused
             }
@@ -210,8 +210,8 @@ impl Route {
     }
 }
 
-/// How many clients may be served, and what says so. Each takes two descriptors, and half of the
-/// process's are left for the rest of the host.
+/// How many clients may be served, and the name of that limit. Each takes two descriptors, and half
+/// of the process's are left for the rest of the host.
 fn most_connections(rules: &Rules) -> (u64, &'static str) {
     match getrlimit(Resource::Nofile).current.map(|descriptors| descriptors / 4) {
         Some(affordable) if affordable < rules.max_connections => (affordable, "ulimit -n"),

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use crate::status::DropCounts;
 
-/// Clients retry all the time while a route matters to them. An error older than this is of a
-/// member that they have left, and that may well be back.
+/// Clients retry all the time while a route matters to them. So an older error is about a member
+/// that they no longer use, and that may have recovered.
 const ERROR_TTL: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub(super) struct RouteStats {
 }
 
 impl RouteStats {
-    /// Gives whether the error is news.
+    /// Returns whether the error differs from the last one.
     pub(super) fn on_error(&self, error: &str, now: Instant) -> bool {
         let is_new = self.last_error(now).is_none_or(|last| last != error);
         *self.last_error.lock() = Some((error.to_owned(), now));

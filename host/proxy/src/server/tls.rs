@@ -29,7 +29,7 @@ struct Files {
 }
 
 impl Tls {
-    /// Gives `None` if the settings do not ask for TLS.
+    /// Returns `None` if the settings do not ask for TLS.
     pub(super) fn new(settings: &Settings) -> Result<Option<Self>, ProxyError> {
         let Some(ca) = settings.get(&TLS_CA_FILE) else { return Ok(None) };
         let identity = settings.get(&TLS_CERT_FILE).zip(settings.get(&TLS_KEY_FILE));

@@ -70,7 +70,7 @@ pub(crate) fn multi_committed(frame: &[u8]) -> bool {
     int_at(frame, ReplyHeader::END).is_some_and(|first_result| first_result != -1)
 }
 
-/// Whether a client's handshake takes up a session that exists already.
+/// Whether a client's handshake resumes an existing session.
 pub(crate) fn resumes_session(frame: &[u8]) -> bool {
     long_at(frame, PREFIX + 16).is_some_and(|session| session != 0)
 }

@@ -4,7 +4,7 @@ use weir_zookeeper::size;
 
 use super::{int_at, opcode};
 
-/// The most of a path that is kept. Its length is always exact.
+/// The maximum bytes of a path that are kept. Its length is always exact.
 pub(crate) const KEPT_PATH: usize = 4096;
 
 /// What an operation does.
@@ -99,7 +99,7 @@ impl Op {
 pub(crate) struct OpReader {
     multi: bool,
     next: Field,
-    /// Bytes to pass over before `next`.
+    /// Bytes to skip before `next`.
     skip: u64,
     op: Op,
 }

@@ -1,4 +1,4 @@
-//! The folders and the disk that the demo plays on. They go when it ends.
+//! The demo's temporary folders and disk. They are removed when it ends.
 
 use std::ffi::CString;
 use std::fs;
@@ -13,7 +13,7 @@ pub(super) struct DemoFolders {
     /// First, so that it is dropped before the folder that it is mounted in.
     mounted: Option<Mounted>,
     folder: TempDir,
-    /// The bytes that stand for the whole disk.
+    /// How many bytes the demo treats as the whole disk.
     pub(super) capacity: u64,
     /// The limit and the recover ratio, where the defaults would be out of reach.
     ratios: Option<[f64; 2]>,
@@ -41,7 +41,7 @@ impl DemoFolders {
         Ok(folders)
     }
 
-    /// A corner of a disk that exists. Shared memory is tried first, as it is usually the quietest.
+    /// Uses part of an existing disk. Shared memory is tried first: few others write there.
     pub(super) fn borrowed(parent: Option<PathBuf>) -> anyhow::Result<Self> {
         match parent {
             Some(parent) => Self::on_disk_of(&parent),
@@ -109,7 +109,7 @@ impl DemoFolders {
         self.folder.path().join("state")
     }
 
-    /// Returns the folder that is gone.
+    /// Returns the path of the removed folder.
     pub(super) fn remove(self) -> anyhow::Result<PathBuf> {
         let Self { mounted, folder, .. } = self;
         drop(mounted);

@@ -46,7 +46,7 @@ impl<'a> Demo<'a> {
         Self { folders, serving, writer, out, steps: Vec::new() }
     }
 
-    /// Returns what it told, and the bytes that it wrote.
+    /// Returns the steps that it showed, and the bytes that it wrote.
     pub(super) fn run(mut self) -> anyhow::Result<(Vec<Step>, u64)> {
         self.introduction()?;
         self.filling()?;
@@ -198,7 +198,7 @@ impl<'a> Demo<'a> {
         self.print(self.out.paint(Style::Bold, format_args!("{number}. {title}")))
     }
 
-    /// Shows how full the demo's room is, and the verdict.
+    /// Shows how full the demo's disk is, and the verdict.
     fn gauge(&mut self, verdict: impl Display) -> anyhow::Result<()> {
         let held = self.writer.bytes_held();
         let bar = bar(held as f64 / self.folders.capacity as f64, 32);
@@ -214,7 +214,7 @@ impl<'a> Demo<'a> {
         Ok(())
     }
 
-    /// A program gets the whole story at the end instead.
+    /// Prints nothing with `--json`, which reports all steps at the end.
     fn print(&self, line: impl Display) -> anyhow::Result<()> {
         if self.out.is_json() { Ok(()) } else { self.out.raw(format!("{line}\n").as_bytes()) }
     }

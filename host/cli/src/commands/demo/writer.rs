@@ -29,7 +29,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    /// The segments that would fill the room.
+    /// How many segments would fill the demo's disk.
     const SEGMENTS: u64 = 256;
     const BUDGET: u64 = 250;
 

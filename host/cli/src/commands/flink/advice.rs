@@ -6,7 +6,7 @@ use weir_flink::format::{Mode, Operator, Report, StatePart};
 
 use super::growth::Growth;
 
-/// Each case is told of this many operators or states at most, the largest first.
+/// Each case is reported for at most this many operators or states, the largest first.
 const MAX_PER_CASE: usize = 3;
 /// Fewer union elements than this are harmless for several restores yet.
 const MANY_ELEMENTS: u64 = 1000;

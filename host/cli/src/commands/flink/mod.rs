@@ -76,7 +76,7 @@ pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
     if let Some(later) = &mut later
         && later.1.checkpoint_id < first.1.checkpoint_id
     {
-        // A shell puts `chk-10` before `chk-9`, and the wrong order would clear the larger one.
+        // A shell puts `chk-10` before `chk-9`, and the wrong order would hide the growth.
         if locate::are_of_one_job(&first.0, &later.0) {
             std::mem::swap(&mut first, later);
         } else {

@@ -1,4 +1,4 @@
-//! `weir policy build` and `export`: the two ways to come by a module.
+//! `weir policy build` and `export`: the two ways to get a module.
 
 use std::fmt::Write as _;
 use std::fs::{self, Permissions};
@@ -72,7 +72,7 @@ fn require_target(dir: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Gives the module that Cargo built. Cargo's progress and errors go to standard error.
+/// Returns the module that Cargo built. Cargo's progress and errors go to standard error.
 fn compile(dir: &Path, manifest: &Path) -> anyhow::Result<PathBuf> {
     #[derive(Deserialize)]
     struct Artifact {

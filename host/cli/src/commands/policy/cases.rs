@@ -44,7 +44,7 @@ struct Cases {
 #[serde(deny_unknown_fields)]
 struct Case {
     name: String,
-    /// Laid over those of the file.
+    /// These override the file's settings.
     #[serde(default)]
     settings: Map<String, Value>,
     #[serde(default)]

@@ -1,4 +1,4 @@
-//! Where an answer departs from the one that was expected.
+//! Where an answer differs from the expected one.
 
 use serde_json::Value;
 use weir_base::text::printable;
@@ -30,7 +30,7 @@ fn compare(path: &str, expected: &Value, actual: &Value, found: &mut Vec<String>
                 compare(&format!("{path}[{position}]"), wanted, given, found);
             }
         }
-        // `1000.0` will do for `1000`. Two integers are compared as such, and stay exact past 2^53.
+        // `1000.0` matches `1000`. Two integers are compared as such, and stay exact past 2^53.
         (Value::Number(wanted), Value::Number(given))
             if wanted.is_f64() && wanted.as_f64() == given.as_f64() => {}
         _ if expected == actual => {}

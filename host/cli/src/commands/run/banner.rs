@@ -1,4 +1,4 @@
-//! What a host says once it serves: what it guards, and where its status is.
+//! What a host prints once it has started: what it guards, and where its status is.
 
 use std::fmt::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};

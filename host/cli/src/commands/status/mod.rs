@@ -1,4 +1,4 @@
-//! `weir status`: the story of the status page, in a terminal.
+//! `weir status`: the content of the status page, in a terminal.
 
 mod table;
 
@@ -44,7 +44,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// The part of the report that the story needs, which lets it read hosts of other versions.
+/// Only the fields that are shown, so that hosts of other versions can be read too.
 #[derive(Deserialize)]
 struct Status {
     now: Timestamp,
@@ -59,7 +59,7 @@ struct Status {
 
 struct StatusView<'a> {
     status: &'a Status,
-    /// The most that a list shows.
+    /// The maximum rows in each table.
     rows: usize,
     out: Output,
 }

@@ -19,12 +19,11 @@ use weir_zookeeper::keys::max_request;
 use super::shown;
 use crate::output::{Output, UsageError};
 
-/// A connection for one command.
 #[derive(Debug)]
 pub(crate) struct ZkCommand {
     pub(super) session: Session,
     pub(super) settings: Arc<Settings>,
-    /// Why the shared settings are not among them.
+    /// Why the shared settings could not be read, if so.
     shared_error: Option<String>,
     /// The keys that were typed for this command.
     pub(super) typed: Vec<String>,
@@ -93,5 +92,5 @@ pub(super) fn too_many_lost_writes() -> anyhow::Error {
     anyhow!("lost {MAX_LOST_TRIMS} writes in a row to Fluss's commits: pause the table's tiering")
 }
 
-/// How long a write is given to be overwritten by a commit that had read before it.
+/// How long to wait before checking a write: a Fluss commit that read earlier may overwrite it.
 pub(super) const SETTLE_TIME: std::time::Duration = std::time::Duration::from_secs(1);

@@ -1,4 +1,4 @@
-//! `weir zk`: one visit to an ensemble. None of these commands needs a running host.
+//! `weir zk`: commands that connect straight to ZooKeeper, and need no running host.
 
 mod connection;
 mod restore;

@@ -24,7 +24,7 @@ pub(super) struct Args {
     warn_ratio: f64,
 }
 
-/// Progress is told after this long or this many znodes, whichever comes first.
+/// Progress is printed after this long or this many znodes, whichever comes first.
 const PROGRESS: (Duration, u64) = (Duration::from_secs(2), 20_000);
 
 pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exit> {
@@ -55,7 +55,7 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
             scan.denied
         ));
     }
-    // A scan that was shown nothing has checked nothing.
+    // If ACLs hide the top znode, nothing was checked, so the scan fails.
     Ok(Exit::check(scan.warnings == 0 && !scan.denied_paths.contains(&options.path)))
 }
 

@@ -57,7 +57,7 @@ impl Access {
     }
 }
 
-/// A refusal as a reply. One for want of the token also says how to send it.
+/// Turns a refusal into a reply. A `401` also says how to send the token.
 pub(super) fn challenge(refusal: ApiError) -> Response {
     let mut response = refusal.into_response();
     if response.status() == StatusCode::UNAUTHORIZED {
@@ -120,7 +120,7 @@ fn authenticate<B>(
     if scheme.eq_ignore_ascii_case("bearer") && is_token(offered.trim().as_bytes()) {
         return Ok(Role::Admin);
     }
-    // A browser has no other way to log in to the page. It then sends the password unasked.
+    // A browser has no other way to log in to the page. It then sends the password automatically.
     if scheme.eq_ignore_ascii_case("basic") && only_reads(request) {
         let pair = BASE64_STANDARD.decode(offered.trim()).unwrap_or_default();
         if pair.splitn(2, |&byte| byte == b':').nth(1).is_some_and(is_token) {

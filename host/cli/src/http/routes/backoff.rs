@@ -9,7 +9,7 @@ use weir::backoff::{Bucket, Failure};
 
 use crate::http::{ApiError, App, Json, JsonBody};
 
-/// With neither an error nor a pressure, it only asks.
+/// With neither an error nor a pressure, it only asks for the remaining delay.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Report {

@@ -45,9 +45,9 @@ struct Run {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ZnodeWrite {
-    /// Below Fluss's root.
+    /// Relative to Fluss's root.
     path: String,
-    /// Of the data.
+    /// The size of the znode's data.
     bytes: u64,
 }
 

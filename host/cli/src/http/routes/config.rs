@@ -24,7 +24,7 @@ pub(super) struct Request {
 pub(crate) struct Changed {
     /// How it went on each host. `None` for a change of this host alone.
     pub(crate) hosts: Option<Vec<HostOutcome>>,
-    /// The keys of the request, as they now stand on this host.
+    /// The keys of the request, with their new values on this host.
     #[serde(flatten)]
     pub(crate) view: View,
 }

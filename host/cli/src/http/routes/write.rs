@@ -50,7 +50,7 @@ fn check(gate: &WriteGate) -> Result<Verdict<Option<Pace>>, Verdict> {
                 return Ok(Verdict::named("throttle").with(Some(Pace { bytes_per_second })));
             }
             write::Verdict::Reject => {
-                // With none, the lock has lifted this instant.
+                // No rejection means that the disk has just unlocked, so check again.
                 if let Some(rejection) = gate.rejection() {
                     return Err(Verdict::reject(rejection.error(), rejection));
                 }

@@ -1,4 +1,4 @@
-//! What a connection is doing, and so how long it may stay and whether it must make room.
+//! What a connection is doing, and so how long it may stay and when it is evicted.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
-    /// It has had no answer but refusals.
+    /// No request has passed the access check yet.
     Opened,
     /// A handler has its request, and may be waiting for the body.
     Answering,
@@ -20,10 +20,10 @@ pub(super) struct Activity {
     since: Instant,
 }
 
-/// A connection's hold on its place. The least gives way first.
+/// The order in which connections are closed for new ones: the lowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum EvictionRank {
-    /// It has had its time, and never finished a request.
+    /// It has been open for a second or more, and never finished a request.
     Stalled(Instant),
     Quiet(Instant),
 }
@@ -42,7 +42,7 @@ impl Activity {
         now - self.since >= allowed
     }
 
-    /// None for a connection that is at work, which no newcomer may displace.
+    /// `None` for a busy connection, which is never evicted.
     pub(super) fn eviction_rank(&self, now: Instant) -> Option<EvictionRank> {
         let is_recent = now - self.since < Duration::from_secs(1);
         match (self.phase, is_recent) {

@@ -56,7 +56,7 @@ impl Service {
     ) -> Result<Response, Infallible> {
         let role = match self.access.role(&request) {
             Ok(role) => role,
-            // A refused caller earns no more time, and no firmer hold on its place.
+            // A refused request neither extends the timeout nor protects from eviction.
             Err(refusal) => return Ok(access::challenge(refusal)),
         };
         let now = Instant::now();
@@ -67,7 +67,7 @@ impl Service {
     }
 }
 
-/// Turns a connection away without waiting for it.
+/// Sends a `503` without blocking, and closes the connection.
 pub(super) fn refuse(stream: impl AsFd) {
     const BODY: &str =
         r#"{"error":"SERVICE_UNAVAILABLE","message":"too many connections: try again"}"#;

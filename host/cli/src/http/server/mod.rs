@@ -1,4 +1,4 @@
-//! Accepts connections, and keeps their number, their memory and their patience bounded.
+//! Accepts connections, and limits their number, their memory and their idle time.
 
 mod activity;
 mod connection;
@@ -24,7 +24,7 @@ pub(crate) use self::listener::Listener;
 use super::access::Access;
 use super::routes::Routers;
 
-/// Serves one listener. Each has places of its own, so a crowd at one never blocks another.
+/// Serves one listener. Each has its own connection limit, so a full one never blocks another.
 pub(crate) struct Server<L> {
     listener: L,
     service: Arc<Service>,
@@ -54,7 +54,7 @@ impl<L: Listener> Server<L> {
         }
     }
 
-    /// Serves until `stop` changes or is dropped, then finishes the requests in hand.
+    /// Serves until `stop` changes or is dropped, then finishes the requests in progress.
     pub(crate) async fn run(mut self, mut stop: watch::Receiver<()>) {
         let mut sweeps = tokio::time::interval(SWEEP_INTERVAL);
         sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -86,7 +86,7 @@ impl<L: Listener> Server<L> {
         self.connections.insert(task.id(), Connection { task, activity });
     }
 
-    /// Gives a newcomer another's place, or else a quick `503`.
+    /// Evicts a connection to serve the new one, or else answers `503` at once.
     async fn make_room_for(&mut self, stream: L::Stream, shortage: &str) {
         self.warn(format_args!(
             "{shortage}: closing the longest idle connection, or refusing new ones"
@@ -94,7 +94,7 @@ impl<L: Listener> Server<L> {
         if self.close_idlest().await { self.serve(stream) } else { connection::refuse(stream) }
     }
 
-    /// Closes the connection that needs its place least, unless all are at work.
+    /// Closes the connection with the lowest eviction rank, unless all are busy.
     async fn close_idlest(&mut self) -> bool {
         let now = Instant::now();
         let ranked = self.connections.iter().filter_map(|(&id, connection)| {

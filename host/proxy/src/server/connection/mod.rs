@@ -96,8 +96,8 @@ impl<'a> Connection<'a> {
                 // Only a client that half-closed, or whose member hung up, still wants replies.
                 // Any other would keep one of the few connections that the member allows.
                 if matches!(ended, Ok(()) | Err(ConnectionError::Hangup(_))) {
-                    // Whatever goes wrong now follows from the end that has come, unless the
-                    // member hung up too soon to be sent the handshake.
+                    // Later errors only follow from the close and are ignored, unless the member
+                    // closed before it could be sent the handshake.
                     let last = timeout(LINGER, replies).await;
                     let refused = matches!(last, Ok(Err(ConnectionError::HandshakeRefused)));
                     if refused && ended.is_err() {
@@ -171,7 +171,7 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// A member that takes the connection can still turn the client away, without a word.
+    /// A member that takes the connection can still refuse the client by closing it.
     async fn await_first_reply(
         &self,
         buffer: &mut Buffer,
@@ -250,7 +250,7 @@ impl Buffer {
         self.bytes.get(self.done..).unwrap_or_default()
     }
 
-    /// Gives whether there was more to read. It grows past [`BUFFER`] only for a write that the
+    /// Returns whether there was more to read. It grows past [`BUFFER`] only for a write that the
     /// relay is holding, as that write's bytes come, and shrinks again afterwards.
     async fn fill(
         &mut self,

@@ -27,9 +27,8 @@ const UNKNOWN_KEEPER: &str = "a keeper with another policy module or release mig
 /// The plan for a restore, and what came of it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct RestoreReport {
-    /// The znode.
     pub(crate) path: String,
-    /// Whether it was written, and was still so a moment later.
+    /// Whether it was written, and was not overwritten within [`SETTLE_TIME`].
     pub(crate) applied: bool,
     /// How many entries go back.
     pub(crate) restored: usize,
@@ -158,7 +157,8 @@ impl ZkCommand {
         Ok((report, merged))
     }
 
-    /// Plans for `merged` as each host would that trims or is waiting to, by its own settings.
+    /// Says why a keeper might trim `merged` again. It plans as each active or standby keeper
+    /// would, with that keeper's settings.
     async fn keeper_refusal(&self, path: &str, merged: &[u8]) -> anyhow::Result<Option<String>> {
         let table =
             LakeTable::parse(merged).map_err(UnplannedError::from).context(NOT_UNDERSTOOD)?;

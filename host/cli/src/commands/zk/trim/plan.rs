@@ -26,11 +26,8 @@ use crate::output::Output;
 /// The plan for one table, and what came of it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct TrimReport {
-    /// The table's id.
     pub(crate) table: u64,
-    /// Its znode.
     pub(crate) path: String,
-    /// What was done.
     pub(crate) outcome: TrimOutcome,
     /// The policy's reason, or what went wrong.
     pub(crate) message: String,
@@ -73,12 +70,11 @@ pub(crate) enum TrimOutcome {
     Failed,
 }
 
-/// Entries that stand side by side. Ids are text, since JSON readers round large numbers.
+/// Consecutive entries. Ids are text, since JSON readers round large numbers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Run {
     /// The position of the first, counted from 0.
     pub(crate) position: usize,
-    /// How many.
     pub(crate) count: usize,
     /// The snapshot id of the first.
     pub(crate) first_id: String,
@@ -131,8 +127,9 @@ impl ZkCommand {
         Ok(reports)
     }
 
-    /// The signs that this plan drops what somebody meant to keep: a typed key that the policy
-    /// warns of, and a setting in which a keeper differs. The rest are only warnings.
+    /// Finds signs that the plan drops entries that somebody meant to keep: a `--set` key that
+    /// looks mistyped to the policy, or a setting whose value differs on a keeper. These block
+    /// `--apply`. The rest are only warnings.
     async fn conflicts(&self, trimmer: &Trimmer, out: Output) -> Result<BTreeSet<String>, ZkError> {
         let keepers = match election::candidates(&self.session).await {
             Err(ZkError::NoAuth) => Vec::new(),
@@ -166,7 +163,7 @@ impl ZkCommand {
         Ok(conflicts)
     }
 
-    /// A wrong root is the likeliest slip, so look for the right one.
+    /// A wrong root is the most likely mistake, so this searches for the right one.
     async fn no_fluss(&self) -> anyhow::Error {
         let mut hint = "give `zookeeper.path.root` as `--root`".to_owned();
         let names = self.session.children("/").await.ok().flatten().unwrap_or_default();
