@@ -107,22 +107,16 @@ impl Process {
                 anyhow::anyhow!("cannot listen on `{address}` ({error}): choose another with {fix}")
             })?;
             let bound = listener.local_addr()?;
-            servers.spawn(
-                Server::new(listener, access, routers.clone(), capacity).run(stop.subscribe()),
-            );
+            let server =
+                Server::new(listener, access, routers.clone(), cap_by_descriptors(capacity));
+            servers.spawn(server.run(stop.subscribe()));
             anyhow::Ok(bound)
         };
         let access = Access::Api { loopback: is_loopback(listen), token };
-        let listen =
-            serve_tcp(listen, "`--listen`", access, cap_by_descriptors(max_connections.get()))?;
+        let listen = serve_tcp(listen, "`--listen`", access, max_connections.get())?;
         let monitor = monitor.map(|address| {
             let access = Access::Monitor { loopback: is_loopback(address) };
-            serve_tcp(
-                address,
-                "`weir.monitor.listen`",
-                access,
-                cap_by_descriptors(MONITOR_CONNECTIONS),
-            )
+            serve_tcp(address, "`weir.monitor.listen`", access, MONITOR_CONNECTIONS)
         });
         let monitor = monitor.transpose()?;
 
@@ -133,12 +127,10 @@ impl Process {
             servers.spawn(server.run(stop.subscribe()));
             Ok(control)
         });
-        let control = control
-            .inspect_err(|error| {
-                tracing::error!(%error, "cannot create the control socket, so \
-                commands need `--address`")
-            })
-            .ok();
+        if let Err(error) = &control {
+            tracing::error!(%error, "cannot create the control socket: commands need `--address`");
+        }
+        let control = control.ok();
         tokio::spawn(app.clone().keep_history());
         drop(entered);
 
@@ -159,8 +151,7 @@ impl Serving {
                 _ = interrupt.recv() => true,
                 _ = hangup.recv() => {
                     if !*stops_on_hangup {
-                        tracing::info!("SIGHUP is ignored: settings and policies are reloaded \
-                            automatically");
+                        tracing::info!("SIGHUP is ignored: changed files reload automatically");
                     }
                     *stops_on_hangup
                 }

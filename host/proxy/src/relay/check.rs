@@ -8,11 +8,10 @@ use crate::rules::{MAX_REPLY, MAX_REQUEST, Rules};
 
 /// What is done with a write.
 pub(super) enum WriteAction {
+    /// It goes to the server.
     Pass,
     /// `culprit` is the position of the operation that is reported as failed.
-    Refuse {
-        culprit: usize,
-    },
+    Refuse { culprit: usize },
     /// It must be judged again once the server has been asked for the session's ephemeral znodes.
     CountEphemerals,
     /// It must be judged again once the server has listed them.
@@ -66,7 +65,7 @@ pub(super) fn within_limit(
             let finding = Finding::new(Reason::Policy, write.name(), bytes, most, message);
             Event::Found(finding.with_forecast(ms_to_limit))
         }
-        Verdict::Allow => Event::Allowed { path: &write.largest.path },
+        Verdict::Allow => Event::Allowed(&write.largest.path),
     };
     observer.on_event(event, rules);
     WriteAction::Pass

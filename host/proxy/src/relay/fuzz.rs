@@ -155,7 +155,7 @@ impl RelayObserver for Recorder {
         let text = String::from_utf8_lossy;
         let line = match event {
             Event::Found(finding) => return self.findings.borrow_mut().push(finding),
-            Event::Allowed { .. } | Event::Deleting { .. } | Event::Read { .. } => return,
+            Event::Allowed(_) | Event::Deleting(_) | Event::Read(_) => return,
             Event::ChildrenChanged { parent, bytes } => format!("{} {bytes:+}", text(parent)),
             Event::ChildrenListed { parent, bytes } => format!("{} = {bytes}", text(parent)),
             Event::Exempt | Event::ConfigRead | Event::EphemeralsUnlisted => format!("{event:?}"),

@@ -85,31 +85,20 @@ pub(crate) enum Verdict {
 /// Something that a relay saw or did.
 #[derive(Debug)]
 pub(crate) enum Event<'a> {
-    /// A write passed, with nothing to say about it.
-    Allowed {
-        path: &'a [u8],
-    },
+    /// A write to this path passed, with no finding.
+    Allowed(&'a [u8]),
     /// The policy refused a write that is exempt from it.
     Exempt,
-    /// A delete is on its way.
-    Deleting {
-        path: &'a [u8],
-    },
-    /// A znode's data was read, and was within the readers' limit.
-    Read {
-        path: &'a [u8],
-    },
+    /// A delete of this path is on its way.
+    Deleting(&'a [u8]),
+    /// The data at this path was read, and was within the readers' limit.
+    Read(&'a [u8]),
+    /// A refusal or a warning.
     Found(Finding),
     /// The names under `parent` grew or shrank by `bytes`.
-    ChildrenChanged {
-        parent: &'a [u8],
-        bytes: i64,
-    },
+    ChildrenChanged { parent: &'a [u8], bytes: i64 },
     /// The server listed the children of `parent`, whose names take `bytes`.
-    ChildrenListed {
-        parent: &'a [u8],
-        bytes: u64,
-    },
+    ChildrenListed { parent: &'a [u8], bytes: u64 },
     /// The client read the ensemble's true addresses.
     ConfigRead,
     /// The server is older than 3.6.

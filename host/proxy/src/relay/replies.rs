@@ -107,7 +107,7 @@ impl Replies {
                 }
                 let fits = rules.max_reply.is_some_and(|most| length as u64 <= most);
                 if fits && opcode == opcode::GET_DATA {
-                    observer.on_event(Event::Read { path: &path }, rules);
+                    observer.on_event(Event::Read(&path), rules);
                 }
                 check::refuses_reply(&path, length as u64, context)
                     .then(|| build::bare_reply(ReplyHeader { code: rules.error_code, ..reply }))

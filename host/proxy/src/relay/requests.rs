@@ -35,11 +35,11 @@ enum State {
 
 /// What becomes of the frame at the front.
 enum FrameAction {
+    /// It goes to the server.
     Pass,
-    Replace {
-        discard: usize,
-        insert: Vec<u8>,
-    },
+    /// `insert` is sent in place of its first `discard` bytes.
+    Replace { discard: usize, insert: Vec<u8> },
+    /// It is read to its end, and thrown away.
     Drain,
     /// It stays where it is, to be opened again.
     Hold,
@@ -136,7 +136,7 @@ impl Requests {
         match header.opcode {
             opcode::DELETE => {
                 self.read_write(head, header, length, context);
-                context.observer.on_event(Event::Deleting { path }, context.rules);
+                context.observer.on_event(Event::Deleting(path), context.rules);
                 self.forward(session, context);
             }
             opcode::GET_DATA

@@ -173,17 +173,17 @@ impl RelayObserver for ConnectionObserver<'_> {
     fn on_event(&self, event: Event<'_>, rules: &Rules) {
         let monitor = self.monitor;
         match event {
-            Event::Allowed { path } => {
+            Event::Allowed(path) => {
                 monitor.allowed.fetch_add(1, Relaxed);
                 monitor.resolve(path, |subject| subject != Subject::ChildList);
             }
             Event::Exempt => {
                 monitor.exempt.fetch_add(1, Relaxed);
             }
-            Event::Deleting { path } => {
+            Event::Deleting(path) => {
                 monitor.resolve(path, |subject| subject != Subject::ChildList);
             }
-            Event::Read { path } => monitor.resolve(path, |subject| subject == Subject::Read),
+            Event::Read(path) => monitor.resolve(path, |subject| subject == Subject::Read),
             Event::Found(finding) => self.report(finding),
             Event::ChildrenChanged { parent, bytes } => {
                 self.follow_list(parent, |names| names.saturating_add_signed(bytes), rules);

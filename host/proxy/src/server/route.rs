@@ -173,17 +173,18 @@ impl Route {
     }
 
     fn record_failure(&self, failure: &ConnectionError, client: SocketAddr) {
-        let mut dropped = self.stats.dropped.lock();
-        *match failure {
+        let dropped = &self.stats.dropped;
+        match failure {
             ConnectionError::Hangup(_) | ConnectionError::Reset(_) => return,
-            ConnectionError::Silent => &mut dropped.silent,
-            ConnectionError::Garbage | ConnectionError::NotZooKeeper(_) => &mut dropped.malformed,
-            ConnectionError::Unreachable(_) | ConnectionError::HandshakeRefused => {
-                &mut dropped.unreachable
+            ConnectionError::Silent => dropped.lock().silent += 1,
+            ConnectionError::Garbage | ConnectionError::NotZooKeeper(_) => {
+                dropped.lock().malformed += 1
             }
-            ConnectionError::Stalled => &mut dropped.stalled,
-        } += 1;
-        drop(dropped);
+            ConnectionError::Unreachable(_) | ConnectionError::HandshakeRefused => {
+                dropped.lock().unreachable += 1;
+            }
+            ConnectionError::Stalled => dropped.lock().stalled += 1,
+        }
         let fix = match failure {
             ConnectionError::Unreachable(_) | ConnectionError::NotZooKeeper(_) => {
                 "check the route, the member and the TLS settings"

@@ -84,17 +84,13 @@ impl DemoFolders {
     }
 
     pub(super) fn describe_disk(&self) -> String {
-        let (data, capacity) = (self.data(), size(self.capacity));
-        match self.ratios {
-            None => {
-                format!("{}, a private {capacity} tmpfs; Weir's defaults apply", data.display())
-            }
-            Some([limit, _]) => format!(
-                "{}; only {capacity} of that disk is used, so the limit is set to {:.2}%",
-                data.display(),
-                limit * 100.0
-            ),
-        }
+        let data = self.data().display().to_string();
+        let capacity = size(self.capacity);
+        let Some([limit, _]) = self.ratios else {
+            return format!("{data}, a private {capacity} tmpfs; Weir's defaults apply");
+        };
+        let limit = limit * 100.0;
+        format!("{data}; only {capacity} of that disk is used, so the limit is set to {limit:.2}%")
     }
 
     pub(super) fn data(&self) -> PathBuf {

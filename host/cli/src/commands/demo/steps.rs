@@ -93,10 +93,8 @@ impl<'a> Demo<'a> {
             let Verdict::Reject { error, .. } = self.writer.ask("client")? else { break };
             let delay = self.writer.back_off(&error, attempt)?;
             let wait = delay.as_secs_f64();
-            self.say(format_args!(
-                "attempt {}: refused, and told to wait {wait:.1} s",
-                attempt + 1
-            ))?;
+            let number = attempt + 1;
+            self.say(format_args!("attempt {number}: refused, and told to wait {wait:.1} s"))?;
             self.pause(delay)?;
         }
         Ok(())
@@ -104,10 +102,8 @@ impl<'a> Demo<'a> {
 
     fn swapping(&mut self) -> anyhow::Result<()> {
         self.begin("An operator swaps the policy, with no restart")?;
-        self.say(format_args!(
-            "A new write.wasm of {} lets clients write slowly.",
-            size(TRICKLE.len() as u64)
-        ))?;
+        let bytes = size(TRICKLE.len() as u64);
+        self.say(format_args!("A new write.wasm of {bytes} lets clients write slowly."))?;
         let start = Instant::now();
         fs::write(self.folders.policies().join("write.wasm"), TRICKLE)?;
         let rate = self.wait_for("the new policy", |demo| demo.throttle())?;

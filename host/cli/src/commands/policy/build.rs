@@ -41,11 +41,9 @@ pub(super) struct ExportArgs {
     file: PathBuf,
 }
 
-pub(super) fn export(
-    ExportArgs { decision, file }: &ExportArgs,
-    out: Output,
-) -> anyhow::Result<Exit> {
-    write_module(decision.builtin(), &PolicyModule::builtin(*decision), &[*decision], file, out)
+pub(super) fn export(args: &ExportArgs, out: Output) -> anyhow::Result<Exit> {
+    let decision = args.decision;
+    write_module(decision.builtin(), &PolicyModule::builtin(decision), &[decision], &args.file, out)
 }
 
 pub(super) fn run(Args { dir, out: file }: Args, out: Output) -> anyhow::Result<Exit> {
@@ -91,7 +89,8 @@ fn compile(dir: &Path, manifest: &Path) -> anyhow::Result<PathBuf> {
         artifacts.filter(|a| a.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
     let mut files = own.flat_map(|artifact| artifact.filenames);
     files.find(|file| file.extension().is_some_and(|extension| extension == "wasm")).context(
-        "Cargo made no module: name one crate's folder, with `crate-type = [\"cdylib\"]` under `[lib]`",
+        "Cargo made no module: name one crate's folder, with \
+         `crate-type = [\"cdylib\"]` under `[lib]`",
     )
 }
 

@@ -147,9 +147,8 @@ impl Case {
 /// A deferred call is judged by the built-in's answer, since that is what a caller would get.
 fn answer_problems(expected: &Value, answer: &Value, deferred: bool) -> Vec<String> {
     if expected == "defer" {
-        return Vec::from_iter(
-            (!deferred).then(|| format!("expected defer, got {}", compact(answer))),
-        );
+        let problem = (!deferred).then(|| format!("expected defer, got {}", compact(answer)));
+        return Vec::from_iter(problem);
     }
     let mut problems = differences(expected, answer);
     if deferred && !problems.is_empty() {

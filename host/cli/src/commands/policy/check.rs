@@ -32,7 +32,8 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
 
     let (sha256, bytes, wit) = (module.sha256(), module.bytes(), PolicyModule::WIT_VERSION);
     let summary = json!({
-        "decisions": decisions, "wit_version": wit, "sha256": sha256, "bytes": bytes, "trials": reports,
+        "decisions": decisions, "wit_version": wit, "sha256": sha256, "bytes": bytes,
+        "trials": reports,
     });
     out.show(&summary, |text| {
         writeln!(text, "WIT       weir:policy@{wit}")?;

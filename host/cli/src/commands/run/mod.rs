@@ -94,7 +94,8 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     // Output that cannot be written is no reason to stop guarding.
     let banner = Banner::new(&serving, &settings);
     let _ = out.show(&banner, |text| banner.describe(text, out));
-    tracing::info!(listen = %serving.addresses.listen, version = env!("CARGO_PKG_VERSION"), "serving");
+    let listen = serving.addresses.listen;
+    tracing::info!(%listen, version = env!("CARGO_PKG_VERSION"), "serving");
     while !serving.signalled_within(Duration::MAX) {}
     tracing::info!("stopping");
     serving.stop();

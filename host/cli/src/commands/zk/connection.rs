@@ -52,9 +52,7 @@ impl ZkCommand {
             }
             Err(error) if error.is_transient() => return Err(error.into()),
             Err(error) => {
-                out.warn(format!(
-                    "the shared settings are ignored, because they cannot be read: {error}"
-                ));
+                out.warn(format!("the shared settings are ignored, as reading failed: {error}"));
                 shared_error = Some(error.to_string());
             }
         }

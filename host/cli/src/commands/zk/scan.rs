@@ -38,8 +38,8 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
         }
     };
     let scan = with_connection(source.sources(), out, async |command| {
-        match scan::scan(&command.session, Limits::new(&command.settings), &options, progress).await
-        {
+        let limits = Limits::new(&command.settings);
+        match scan::scan(&command.session, limits, &options, progress).await {
             Err(ZkError::NoNode) => Err(no_znode(&options.path)),
             scanned => Ok(scanned?),
         }

@@ -2,7 +2,7 @@
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use weir::Rejection;
 use weir::admission::{self, AdmissionError};
@@ -41,15 +41,10 @@ enum ServerId {
     Number(i64),
 }
 
-#[derive(Serialize)]
-pub(super) struct Counted {
-    counted: bool,
-}
-
 pub(super) async fn admit(
     State(app): State<App>,
     JsonBody(Creation { name, kind, buckets }): JsonBody<Creation>,
-) -> Result<Verdict<Option<Counted>>, ApiError> {
+) -> Result<Verdict<Option<Value>>, ApiError> {
     let buckets = match (kind, buckets) {
         (Kind::Kv, None) => return Err(ApiError::bad_request("a `kv` table needs `buckets`")),
         (_, buckets) => buckets.unwrap_or(0),
@@ -57,7 +52,7 @@ pub(super) async fn admit(
     let verdict = app.host.admission().admit(&name, kind.into(), buckets).await?;
     let counted = matches!(verdict, admission::Verdict::Allow { counted: true, .. });
     Ok(match verdict.rejection() {
-        None => Verdict::allow().with(Some(Counted { counted })),
+        None => Verdict::allow().with(Some(json!({ "counted": counted }))),
         Some(rejection) => reject(rejection).with(None),
     })
 }

@@ -4,8 +4,10 @@ use std::fmt;
 use std::num::NonZeroU64;
 
 use axum::extract::State;
+use axum::response::{IntoResponse, Response};
 use serde::de::{self, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
+use serde_json::json;
 use weir::metadata::{self, Commit, Item};
 
 use crate::http::{ApiError, App, JsonBody, Verdict, blocking};
@@ -51,18 +53,10 @@ pub(super) struct ZnodeWrite {
     bytes: u64,
 }
 
-#[derive(Debug, Default, Serialize)]
-pub(super) struct Extra {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    batches: Option<Vec<u64>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    seconds_to_limit: Option<f64>,
-}
-
 pub(super) async fn commit(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request, MAX_BODY>,
-) -> Result<Verdict<Extra>, ApiError> {
+) -> Result<Response, ApiError> {
     let Request { target, name, atomic, items, max_records, max_bytes } = request;
     let is_quick = items.len() <= QUICK_RUNS;
     let items = items.into_iter().map(|run| Item::new(run.records, run.bytes).times(run.count));
@@ -77,23 +71,22 @@ pub(super) async fn commit(
 pub(super) async fn znode(
     State(app): State<App>,
     JsonBody(ZnodeWrite { path, bytes }): JsonBody<ZnodeWrite>,
-) -> Result<Verdict<Extra>, ApiError> {
+) -> Result<Response, ApiError> {
     app.host.metadata().check_znode(&path, bytes).map(reply).map_err(ApiError::bad_request)
 }
 
-fn reply(verdict: metadata::Verdict) -> Verdict<Extra> {
+fn reply(verdict: metadata::Verdict) -> Response {
     match verdict {
-        metadata::Verdict::Allow => Verdict::allow().with(Extra::default()),
+        metadata::Verdict::Allow => Verdict::allow().into_response(),
         metadata::Verdict::Warn(warning) => {
-            let seconds_to_limit = warning.time_to_limit().map(|time| time.as_secs_f64());
-            Verdict::named("warn").message(warning).with(Extra { seconds_to_limit, batches: None })
+            let time = warning.time_to_limit();
+            let forecast = time.map(|time| json!({ "seconds_to_limit": time.as_secs_f64() }));
+            Verdict::named("warn").message(warning).with(forecast).into_response()
         }
         metadata::Verdict::Split(batches) => {
-            Verdict::named("split").with(Extra { batches: Some(batches), seconds_to_limit: None })
+            Verdict::named("split").with(json!({ "batches": batches })).into_response()
         }
-        metadata::Verdict::Reject(rejection) => {
-            Verdict::reject(rejection.error(), rejection).with(Extra::default())
-        }
+        metadata::Verdict::Reject(why) => Verdict::reject(why.error(), why).into_response(),
     }
 }
 

@@ -44,11 +44,10 @@ pub(super) async fn retain(
     let source = request.source.unwrap_or_else(|| "http".to_owned());
     let mut list = SnapshotList::new(source, request.name, request.budget_bytes)
         .overhead_bytes(request.overhead_bytes);
-    list.extend(request.entries.into_iter().map(
-        |Entry { id, bytes, readable, pinned, unix_ms }| {
-            Snapshot::new(id, bytes).readable(readable).pinned(pinned).unix_ms(unix_ms)
-        },
-    ));
+    list.extend(request.entries.into_iter().map(|entry| {
+        let Entry { id, bytes, readable, pinned, unix_ms } = entry;
+        Snapshot::new(id, bytes).readable(readable).pinned(pinned).unix_ms(unix_ms)
+    }));
     let plan = blocking(move || app.host.retention().plan(&list)).await?;
     let plan = plan.map_err(ApiError::bad_request)?;
 

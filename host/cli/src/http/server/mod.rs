@@ -6,6 +6,7 @@ mod listener;
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
 use std::task::Poll;
@@ -67,7 +68,7 @@ impl<L: Listener> Server<L> {
                     let now = Instant::now();
                     self.close(|activity| activity.is_overdue(now));
                 }
-                accepted = std::future::poll_fn(|cx| self.listener.poll_accept(cx)) => match accepted {
+                accepted = poll_fn(|cx| self.listener.poll_accept(cx)) => match accepted {
                     Ok(stream) if self.connections.len() < self.capacity => self.serve(stream),
                     Ok(stream) => self.make_room_for(stream, "every connection is in use").await,
                     Err(error) => self.recover(&error).await,
@@ -114,7 +115,7 @@ impl<L: Listener> Server<L> {
         let errno = Errno::from_io_error(error);
         let no_descriptor = matches!(errno, Some(Errno::MFILE | Errno::NFILE));
         if no_descriptor && self.spare_descriptor.take().is_some() {
-            let waiting = std::future::poll_fn(|cx| Poll::Ready(self.listener.poll_accept(cx)));
+            let waiting = poll_fn(|cx| Poll::Ready(self.listener.poll_accept(cx)));
             if let Poll::Ready(Ok(stream)) = waiting.await {
                 self.make_room_for(stream, "no file descriptor is left").await;
             }
