@@ -57,7 +57,7 @@ pub(super) fn run(Args { decision, dir }: &Args, out: Output) -> anyhow::Result<
     ensure!(!is_occupied, "`{shown}` is not empty: choose a new folder");
 
     let (source, cases) = policy_and_cases(*decision)?;
-    // Cargo leaves a folder with a `Cargo.toml` out of a package, so the templates have other names.
+    // Cargo packages no folder that has a `Cargo.toml`, so the templates have other names.
     let manifest = template!("manifest.toml").replace("NAME", &package_name(dir, *decision));
     let own = [
         ("Cargo.toml", manifest.as_str()),
