@@ -69,7 +69,7 @@ pub struct Blockers {
 }
 
 impl Blockers {
-    fn about(&self, capacity: Option<u64>, now: Instant) -> Option<&str> {
+    fn reason(&self, capacity: Option<u64>, now: Instant) -> Option<&str> {
         let awaits_servers =
             capacity.is_none() && self.awaiting_servers_until.is_some_and(|end| now < end);
         let registering = "the servers are still registering after an outage of ZooKeeper";
@@ -139,10 +139,13 @@ pub fn decide<'a>(
     requests: impl Iterator<Item = &'a LedgerRequest>,
 ) -> Vec<Outcome> {
     let mut batch = Batch { ledger, facts, usage: Usage::default(), bytes: 0 };
-    let is_swept = batch.sweep();
+    let all_expired_removed = batch.remove_expired();
     batch.usage = Usage::of(batch.ledger, facts.catalog);
     // A reservation that has expired must not be the reason for a refusal.
-    requests.take_while(|_| is_swept).map_while(|ask| batch.answer(ask)).collect()
+    requests
+        .take_while(|_| all_expired_removed)
+        .map_while(|request| batch.answer(request))
+        .collect()
 }
 
 /// When the first reservation should end. Without a catalog none does.
@@ -180,19 +183,19 @@ struct BatchFull;
 
 impl Batch<'_> {
     /// Says whether all that were due had room.
-    fn sweep(&mut self) -> bool {
+    fn remove_expired(&mut self) -> bool {
         let facts = self.facts;
         if facts.catalog.is_none() {
             return true;
         }
-        let over =
+        let expired =
             self.ledger.iter().filter(|(n, r)| due(n, r, facts).is_some_and(|at| at <= facts.now));
-        let over: Vec<_> = over.map(|(name, _)| name.to_owned()).collect();
-        over.iter().all(|name| self.put(name, None).is_ok())
+        let expired: Vec<_> = expired.map(|(name, _)| name.to_owned()).collect();
+        expired.iter().all(|name| self.put(name, None).is_ok())
     }
 
-    fn answer(&mut self, ask: &LedgerRequest) -> Option<Outcome> {
-        match ask {
+    fn answer(&mut self, request: &LedgerRequest) -> Option<Outcome> {
+        match request {
             LedgerRequest::Reserve { name, buckets } => self.reserve(name, *buckets).ok(),
             LedgerRequest::Release { name } => self.release(name).ok(),
         }
@@ -201,14 +204,14 @@ impl Batch<'_> {
     fn reserve(&mut self, name: &str, buckets: u32) -> Result<Outcome, BatchFull> {
         let Facts { policy, servers, catalog, blockers, now, wall, .. } = *self.facts;
         let reservation = Some(Reservation { buckets, at: wall, seen: Some(now) });
-        let shown = catalog.and_then(|catalog| catalog.kv_buckets(name));
-        if let Some(held) = shown.or(self.ledger.get(name).map(|held| held.buckets.into())) {
+        let in_catalog = catalog.and_then(|catalog| catalog.kv_buckets(name));
+        if let Some(held) = in_catalog.or(self.ledger.get(name).map(|held| held.buckets.into())) {
             // A partitioned table shows the size of its partitions, and is itself asked for with 0.
-            if held != u64::from(buckets) && !(buckets == 0 && shown.is_some()) {
+            if held != u64::from(buckets) && !(buckets == 0 && in_catalog.is_some()) {
                 return Ok(Outcome::Conflict { held });
             }
             // The caller is about to create it, so its time starts anew.
-            if catalog.is_some() && shown.is_none() {
+            if catalog.is_some() && in_catalog.is_none() {
                 self.put(name, reservation)?;
             }
             return Ok(Outcome::Admitted);
@@ -221,7 +224,7 @@ impl Batch<'_> {
             return Ok(Outcome::Rejected(rejection));
         }
         if buckets > 0 {
-            if let Some(blocker) = blockers.about(capacity, now) {
+            if let Some(blocker) = blockers.reason(capacity, now) {
                 return Ok(Outcome::Rejected(Rejection::unavailable(blocker)));
             }
             if let Some(excess) = self.excess(name) {

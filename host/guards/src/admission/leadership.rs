@@ -34,11 +34,11 @@ pub struct Leaders {
 
 /// When each server was last refused KV leadership. The policy decides how long that matters.
 #[derive(Debug, Default)]
-pub(super) struct Refused(HashMap<String, Instant>);
+pub(super) struct RefusalTimes(HashMap<String, Instant>);
 
-impl Refused {
+impl RefusalTimes {
     /// Asks the policy about one candidate. `input` has all but its request filled in.
-    pub(super) fn consider(
+    pub(super) fn check_candidate(
         &mut self,
         policy: &Policy<Admission>,
         input: &mut Input,
@@ -62,13 +62,13 @@ impl Refused {
             // Being passed over is no new refusal, or a coordinator that kept asking would keep a
             // healthy server out for good.
             Some(_) if refused_ms_ago.is_some() && !is_locked => {}
-            Some(_) => self.note(id, now),
+            Some(_) => self.record(id, now),
             None => drop(self.0.remove(id)),
         }
         rejection
     }
 
-    fn note(&mut self, id: &str, now: Instant) {
+    fn record(&mut self, id: &str, now: Instant) {
         self.0.insert(id.to_owned(), now);
         if self.0.len() > MAX_REMEMBERED
             && let Some(oldest) = self.0.iter().min_by_key(|(_, at)| **at).map(|(id, _)| id.clone())

@@ -80,7 +80,7 @@ impl Ledger {
         self.originals.entry(number).or_insert_with(|| page.clone());
         let old = page.remove(name);
         page.extend(reservation.clone().map(|reservation| (name.to_owned(), reservation)));
-        self.tally(name, old.as_ref(), reservation.as_ref());
+        self.update_counts(name, old.as_ref(), reservation.as_ref());
     }
 
     /// The numbers of the pages that must be stored.
@@ -99,12 +99,12 @@ impl Ledger {
     }
 
     fn replace(&mut self, number: usize, page: Page) {
-        page.iter().for_each(|(name, new)| self.tally(name, None, Some(new)));
+        page.iter().for_each(|(name, new)| self.update_counts(name, None, Some(new)));
         let old = self.pages.get_mut(number).map(|old| std::mem::replace(old, page));
-        old.iter().flatten().for_each(|(name, old)| self.tally(name, Some(old), None));
+        old.iter().flatten().for_each(|(name, old)| self.update_counts(name, Some(old), None));
     }
 
-    fn tally(&mut self, name: &str, old: Option<&Reservation>, new: Option<&Reservation>) {
+    fn update_counts(&mut self, name: &str, old: Option<&Reservation>, new: Option<&Reservation>) {
         self.len = self.len + usize::from(new.is_some()) - usize::from(old.is_some());
         let [old, new] = [old, new].map(|r| r.map_or(0, |r| u64::from(r.buckets)));
         adjust(&mut self.in_use, database_of(name), new, old);

@@ -27,7 +27,7 @@ pub(super) struct QueueHandle {
 }
 
 pub(super) struct Job {
-    pub(super) ask: LedgerRequest,
+    pub(super) request: LedgerRequest,
     pub(super) reply: oneshot::Sender<Outcome>,
 }
 
@@ -89,7 +89,7 @@ impl RequestQueue {
 
     /// The requests in hand, oldest first. They stay in hand until they are answered.
     pub fn requests(&self) -> impl Iterator<Item = &LedgerRequest> {
-        self.pending.iter().map(|job| &job.ask)
+        self.pending.iter().map(|job| &job.request)
     }
 
     /// Answers the oldest requests in hand, one for each outcome.

@@ -17,7 +17,7 @@ use weir_engine::refusals::Refusals;
 
 use super::batch::{LedgerRequest, Outcome, creation};
 use super::keys::{MEMORY_RESERVED, TIMEOUT};
-use super::leadership::Refused;
+use super::leadership::RefusalTimes;
 use super::local_store::LocalStore;
 use super::queue::{ClusterSnapshot, Job, QueueHandle};
 use super::verdict::{check_buckets, check_name};
@@ -34,7 +34,7 @@ pub struct AdmissionService {
     /// The keeper, unless a cluster's service has the clerk.
     standalone: Option<LocalStore>,
     refusals: Refusals,
-    refused_leaders: Mutex<Refused>,
+    refused_leaders: Mutex<RefusalTimes>,
 }
 
 /// The verdicts on creates since the start.
@@ -66,7 +66,7 @@ impl AdmissionService {
     ) -> (Self, RequestQueue) {
         let (queue, handle) = RequestQueue::new(policy.clone());
         let (counts, refused_leaders) = Default::default();
-        let (growth, standalone) = (Mutex::new(Trend::level(GROWTH_MEMORY)), None);
+        let (growth, standalone) = (Mutex::new(Trend::level(GROWTH_WINDOW)), None);
         (
             Self {
                 policy,
@@ -113,7 +113,7 @@ impl AdmissionService {
 
     pub(super) async fn release(&self, name: &str) -> Result<bool, AdmissionError> {
         check_name("name", name)?;
-        match self.ask(LedgerRequest::Release { name: name.to_owned() }).await {
+        match self.submit(LedgerRequest::Release { name: name.to_owned() }).await {
             Outcome::Unrecorded(cause) => Err(AdmissionError::Unavailable(format!(
                 "cannot release now, so ask again: {cause}"
             ))),
@@ -132,8 +132,13 @@ impl AdmissionService {
         let mut input = self.input(&snapshot, Request::Capacity);
         let mut leaders = Leaders { stale: snapshot.outage.is_some(), ..Leaders::default() };
         for &id in ids {
-            let rejection =
-                self.refused_leaders.lock().consider(&self.policy, &mut input, kind, id, now);
+            let rejection = self.refused_leaders.lock().check_candidate(
+                &self.policy,
+                &mut input,
+                kind,
+                id,
+                now,
+            );
             let Some(rejection) = rejection else {
                 leaders.eligible.push(id.to_owned());
                 continue;
@@ -168,7 +173,7 @@ impl AdmissionService {
     }
 
     async fn reserve(&self, name: &str, buckets: u32) -> Result<Verdict, AdmissionError> {
-        Ok(match self.ask(LedgerRequest::Reserve { name: name.to_owned(), buckets }).await {
+        Ok(match self.submit(LedgerRequest::Reserve { name: name.to_owned(), buckets }).await {
             Outcome::Rejected(rejection) => Verdict::Reject(rejection),
             Outcome::Conflict { held } => {
                 let (name, asked) = (name.to_owned(), buckets.into());
@@ -187,14 +192,14 @@ impl AdmissionService {
     }
 
     /// A short outage, such as an election, is waited out. A long one is told at once.
-    async fn ask(&self, ask: LedgerRequest) -> Outcome {
+    async fn submit(&self, request: LedgerRequest) -> Outcome {
         let timeout = self.policy.settings().get(&TIMEOUT);
         let outage = || self.handle.snapshot.borrow().outage.clone();
         let waited = outage().map(|outage| clock::now().saturating_duration_since(outage.since));
         let time_limit = timeout.saturating_sub(waited.unwrap_or_default());
         if !time_limit.is_zero() {
             let (reply, replied) = oneshot::channel();
-            if let Err(TrySendError::Full(_)) = self.handle.jobs.try_send(Job { ask, reply }) {
+            if let Err(TrySendError::Full(_)) = self.handle.jobs.try_send(Job { request, reply }) {
                 return Outcome::Unrecorded("too many requests are waiting".to_owned());
             }
             self.standalone.iter().for_each(LocalStore::notify);
@@ -212,4 +217,4 @@ impl AdmissionService {
 
 const MAX_CANDIDATES: usize = 1024;
 /// Tables come in bursts, and one large table is no trend.
-const GROWTH_MEMORY: Duration = Duration::from_hours(6);
+const GROWTH_WINDOW: Duration = Duration::from_hours(6);

@@ -163,10 +163,10 @@ impl ClusterStatus {
     fn headroom(&self, is_limit_on: bool) -> Headroom {
         let used = self.kv_leader_replica_count;
         let limit = self.kv_leader_replica_capacity.and_then(|limit| u64::try_from(limit).ok());
-        let is_blind = self.stale || self.kv_leader_replica_capacity.is_none();
+        let is_unknown = self.stale || self.kv_leader_replica_capacity.is_none();
         let (health, action) = match limit {
-            _ if is_blind && is_limit_on => (Health::Unknown, "telling KV creates to retry"),
-            _ if is_blind => (Health::Unknown, "admitting without counting"),
+            _ if is_unknown && is_limit_on => (Health::Unknown, "telling KV creates to retry"),
+            _ if is_unknown => (Health::Unknown, "admitting without counting"),
             Some(limit) if used >= limit => (Health::Critical, "refusing new KV tables"),
             Some(limit) if used >= limit - limit / 10 => (Health::Warning, "admitting"),
             Some(_) => (Health::Ok, "admitting"),

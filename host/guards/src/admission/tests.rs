@@ -15,7 +15,7 @@ use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
 use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, WriteLimit};
-use super::leadership::Refused;
+use super::leadership::RefusalTimes;
 use super::ledger::Ledger;
 use super::queue::Outage;
 use super::{batch, *};
@@ -31,19 +31,19 @@ const LIMITED: [(&str, &str); 3] = [
 const TTL: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
-struct Shown {
+struct FakeCatalog {
     tables: BTreeMap<String, u64>,
     in_use: BTreeMap<String, u64>,
 }
 
-impl Shown {
+impl FakeCatalog {
     fn create(&mut self, name: &str, buckets: u64) {
         self.tables.insert(name.to_owned(), buckets);
         ledger::adjust(&mut self.in_use, ledger::database_of(name), buckets, 0);
     }
 }
 
-impl Catalog for Shown {
+impl Catalog for FakeCatalog {
     fn in_use(&self) -> &BTreeMap<String, u64> {
         &self.in_use
     }
@@ -57,7 +57,7 @@ impl Catalog for Shown {
 struct Batches {
     policy: Policy<wit::Admission>,
     ledger: Ledger,
-    catalog: Option<Shown>,
+    catalog: Option<FakeCatalog>,
     write_limit: WriteLimit,
     memory_bytes: Option<u64>,
     blockers: Blockers,
@@ -65,7 +65,7 @@ struct Batches {
 }
 
 impl Batches {
-    fn new(catalog: Option<Shown>) -> Self {
+    fn new(catalog: Option<FakeCatalog>) -> Self {
         let (policy, write_limit) =
             (testing::builtin(&LIMITED), WriteLimit { bytes: 1 << 20, page_overhead: 128 });
         let (memory_bytes, blockers) = (Some(100 << 20), Blockers::default());
@@ -148,7 +148,7 @@ fn a_limit_that_has_vanished_after_an_outage_is_awaited_for_a_while() {
 }
 
 #[test]
-fn a_round_sees_its_own_earlier_answers() {
+fn a_batch_sees_its_own_earlier_answers() {
     let release = LedgerRequest::Release { name: "db.a".to_owned() };
     let requests =
         [reserve("db.a", 60), reserve("db.b", 60), reserve("db.a", 60), reserve("db.a", 1)];
@@ -169,7 +169,7 @@ fn a_round_sees_its_own_earlier_answers() {
 
 #[test]
 fn a_table_counts_once_as_it_passes_from_the_ledger_to_the_catalog() {
-    let mut batches = Batches::new(Some(Shown::default()));
+    let mut batches = Batches::new(Some(FakeCatalog::default()));
     assert!(batches.admits("db.a", 60));
     assert_eq!(batches.usage(), (60, 60));
     batches.catalog.as_mut().unwrap().create("db.a", 60);
@@ -181,7 +181,7 @@ fn a_table_counts_once_as_it_passes_from_the_ledger_to_the_catalog() {
 
 #[test]
 fn beside_a_catalog_a_reservation_expires_and_asking_again_renews_it() {
-    let mut batches = Batches::new(Some(Shown::default()));
+    let mut batches = Batches::new(Some(FakeCatalog::default()));
     let almost = TTL - Duration::from_millis(1);
     assert!(batches.admits("db.a", 100));
     batches.now += almost;
@@ -202,7 +202,7 @@ fn without_a_catalog_a_reservation_never_expires() {
 
 #[test]
 fn reading_a_page_again_keeps_ages_whatever_the_writers_clock_said() {
-    let mut batches = Batches::new(Some(Shown::default()));
+    let mut batches = Batches::new(Some(FakeCatalog::default()));
     let stored = r#"{"db.a":{"buckets":100,"at":"1999-01-01T00:00:00Z"}}"#;
     let page = batches.ledger.page_of("db.a");
     batches.ledger.load(page, serde_json::from_str(stored).unwrap(), batches.now);
@@ -233,9 +233,10 @@ fn no_write_outgrows_its_room_and_a_full_page_says_so() {
 #[test]
 fn the_count_matches_a_model_through_commits_and_roll_backs() {
     let config = ProptestConfig { rng_seed: RngSeed::Fixed(3), ..ProptestConfig::with_cases(100) };
-    let ask =
+    let request =
         (0..12_u32, 0..40_u32).prop_map(|(n, buckets)| (format!("db{}.t{n}", n % 3), buckets));
-    let script = prop::collection::vec((prop::collection::vec(ask, 0..6), any::<bool>()), 0..20);
+    let script =
+        prop::collection::vec((prop::collection::vec(request, 0..6), any::<bool>()), 0..20);
     let policy = testing::builtin(&LIMITED);
     proptest!(config, |(script in script)| {
         let write_limit = WriteLimit { bytes: 1 << 20, page_overhead: 0 };
@@ -270,12 +271,13 @@ fn the_count_matches_a_model_through_commits_and_roll_backs() {
 
 #[test]
 fn a_refused_server_is_offered_again_after_the_delay_however_often_it_is_asked_about() {
-    let (policy, start, mut refused) = (testing::builtin(&[]), clock::now(), Refused::default());
+    let (policy, start, mut refused) =
+        (testing::builtin(&[]), clock::now(), RefusalTimes::default());
     let mut may_lead = |kind, disk_locked, seconds| {
         let servers = vec![Server { id: "1".to_owned(), disk_locked, ..Server::default() }];
         let (input, now) =
             (&mut Input { servers, ..Input::default() }, start + Duration::from_secs(seconds));
-        refused.consider(&policy, input, kind, "1", now).is_none()
+        refused.check_candidate(&policy, input, kind, "1", now).is_none()
     };
     assert!(may_lead(Kind::Kv, false, 0));
     assert!(!may_lead(Kind::Kv, true, 10));

@@ -14,7 +14,7 @@ use crate::admission::AdmissionService;
 use crate::server::CLASSES;
 use crate::write::page::keys::FILE;
 use crate::write::page::{
-    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, PageVerdict, Postings, Publisher,
+    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, PageVerdict, Publisher, SlotVerdicts,
 };
 use crate::write::peers::PeerLocks;
 use crate::write::{ClassVerdict, Verdict, WriteGuard, folders, peers};
@@ -43,20 +43,20 @@ impl PageService {
     pub fn start(
         settings: SettingsWatch,
         write: &WriteGuard,
-        service: Arc<AdmissionService>,
+        admission: Arc<AdmissionService>,
         peer_locks: Arc<PeerLocks>,
     ) -> io::Result<Self> {
         let Some(file) = settings.borrow().get(&FILE) else {
             return Ok(Self { publishing: None, peer_locks });
         };
         let peers = Arc::clone(&peer_locks);
-        let for_agent = move || agent_postings(&Arc::clone(&settings.borrow()), &service, &peers);
+        let for_agent = move || agent_slots(&Arc::clone(&settings.borrow()), &admission, &peers);
         let guard = write.clone();
         let signal = Arc::clone(&peer_locks.changed);
         let publisher =
-            Publisher::start(file.clone(), signal, for_agent, move || guard.note_asked())?;
-        let post = publisher.poster();
-        write.listen(move |classes| post(postings(classes)));
+            Publisher::start(file.clone(), signal, for_agent, move || guard.record_check())?;
+        let post = publisher.sender();
+        write.listen(move |classes| post(class_slots(classes)));
         Ok(Self { publishing: Some((file, publisher)), peer_locks })
     }
 
@@ -72,30 +72,34 @@ impl PageService {
     }
 }
 
-fn postings(classes: &[ClassVerdict]) -> Postings {
+fn class_slots(classes: &[ClassVerdict]) -> SlotVerdicts {
     let has_folders = classes.iter().any(|class| class.folders.len() > 1);
     let folders = folders::page_text(classes).map_or(PageVerdict::Allow, PageVerdict::Reject);
     let folders = has_folders.then(|| (FOLDERS_SLOT.to_owned(), folders));
-    classes.iter().map(page_verdict).chain(folders).collect()
+    classes.iter().map(class_slot).chain(folders).collect()
 }
 
-fn page_verdict(class_verdicts: &ClassVerdict) -> (String, PageVerdict) {
-    let page_verdict = match class_verdicts.verdict {
+fn class_slot(class: &ClassVerdict) -> (String, PageVerdict) {
+    let verdict = match class.verdict {
         Verdict::Allow => PageVerdict::Allow,
         Verdict::Throttle { bytes_per_second } => PageVerdict::Throttle(bytes_per_second),
-        Verdict::Reject => PageVerdict::Reject(class_verdicts.message.to_string()),
+        Verdict::Reject => PageVerdict::Reject(class.message.to_string()),
     };
-    (class_verdicts.class.clone(), page_verdict)
+    (class.class.clone(), verdict)
 }
 
 /// The slots that are not classes.
-fn agent_postings(settings: &Settings, service: &AdmissionService, peers: &PeerLocks) -> Postings {
+fn agent_slots(
+    settings: &Settings,
+    admission: &AdmissionService,
+    peers: &PeerLocks,
+) -> SlotVerdicts {
     let followers = match peers.current(clock::now()).as_slice() {
         [] => PageVerdict::Allow,
         locks => PageVerdict::Reject(peers::page_text(locks, &settings.get(&CLASSES))),
     };
     let must_ask =
-        service.is_limit_on() && settings.get(&ADMISSION_FALLBACK) == AdmissionFallback::Retry;
-    let admission = if must_ask { PageVerdict::Reject(String::new()) } else { PageVerdict::Allow };
-    vec![(FOLLOWERS_SLOT.to_owned(), followers), (ADMISSION_SLOT.to_owned(), admission)]
+        admission.is_limit_on() && settings.get(&ADMISSION_FALLBACK) == AdmissionFallback::Retry;
+    let creates = if must_ask { PageVerdict::Reject(String::new()) } else { PageVerdict::Allow };
+    vec![(FOLLOWERS_SLOT.to_owned(), followers), (ADMISSION_SLOT.to_owned(), creates)]
 }

@@ -98,7 +98,7 @@ impl Agents {
             let words = AgentWords { state: state.to_owned(), writes: writes.collect() };
             agents.push(AgentStatus { name, healthy, quiet, report_age_ms, words, report });
         }
-        builder.headroom.iter_mut().for_each(|item| qualify(item, &agents));
+        builder.headroom.iter_mut().for_each(|item| mark_if_unenforced(item, &agents));
         agents.sort_by(|a, b| a.name.cmp(&b.name));
         agents
     }
@@ -116,7 +116,7 @@ fn describe(counts: &WriteCounts) -> String {
 }
 
 /// A limit is not shown as safe while the agent that enforces it is in trouble.
-fn qualify(item: &mut Headroom, agents: &[AgentStatus]) {
+fn mark_if_unenforced(item: &mut Headroom, agents: &[AgentStatus]) {
     let enforces = |agent: &&AgentStatus| match item.kind.as_str() {
         "disk" | "inodes" => agent.report.stores_data,
         "replicas" => agent.report.role == "coordinator",

@@ -147,9 +147,9 @@ mod tests {
     }
 
     #[test]
-    fn only_slips_that_would_change_the_gate_are_caught() {
-        for slip in ["DISK_WRITE_LOCK", "disk-writes-locked", "a.b.DiskWriteLockException"] {
-            assert_eq!(Failure::likely_name(slip), Some("DISK_WRITE_LOCKED"));
+    fn only_typos_that_would_change_the_gate_are_caught() {
+        for typo in ["DISK_WRITE_LOCK", "disk-writes-locked", "a.b.DiskWriteLockException"] {
+            assert_eq!(Failure::likely_name(typo), Some("DISK_WRITE_LOCKED"));
         }
         assert_eq!(Failure::likely_name("REQUEST_TIMED_OUT"), None);
     }

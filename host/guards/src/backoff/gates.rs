@@ -77,7 +77,7 @@ pub(super) enum Moved {
 pub(super) const LINGER: Duration = Duration::from_secs(10);
 
 /// Ten times the longest tick of a kernel's clock.
-const ROUGHNESS: Tick = 100 * NANOS_PER_MILLI;
+const COARSE_CLOCK_ERROR: Tick = 100 * NANOS_PER_MILLI;
 
 /// The wait that is reported for a held bucket, whose real wait nobody knows.
 const HELD_RECHECK: Duration = Duration::from_millis(10);
@@ -112,16 +112,17 @@ impl Gates {
         self.buckets.get(bucket).map_or(Duration::ZERO, |gates| gates.remaining(self.tick(now())))
     }
 
-    /// Whether [`Self::remaining`] is above zero. `rough_age` is the table's age in nanoseconds, to
-    /// within [`ROUGHNESS`]: it saves reading the clock unless the bucket is about to open.
+    /// Whether [`Self::remaining`] is above zero. `coarse_age` is the table's age in nanoseconds, to
+    /// within [`COARSE_CLOCK_ERROR`]: it saves reading the clock unless the bucket is about to open.
     pub(super) fn is_gated(
         &self,
         bucket: &Bucket,
-        rough_age: u64,
+        coarse_age: u64,
         now: impl FnOnce() -> Instant,
     ) -> bool {
         self.openings.get(&self.hash(bucket)).is_some_and(|&opening| {
-            opening > rough_age.saturating_add(ROUGHNESS) || !self.remaining(bucket, now).is_zero()
+            opening > coarse_age.saturating_add(COARSE_CLOCK_ERROR)
+                || !self.remaining(bucket, now).is_zero()
         })
     }
 

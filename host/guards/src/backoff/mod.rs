@@ -102,8 +102,8 @@ impl BackoffGuard {
 
     /// Whether the bucket must still wait. Cheaper than [`Self::remaining`].
     pub fn is_gated(&self, bucket: &Bucket) -> bool {
-        let rough_age = clock::coarse_nanos().saturating_sub(self.service.coarse_epoch);
-        self.service.state.read().gates.is_gated(bucket, rough_age, clock::now)
+        let coarse_age = clock::coarse_nanos().saturating_sub(self.service.coarse_epoch);
+        self.service.state.read().gates.is_gated(bucket, coarse_age, clock::now)
     }
 
     /// How long the bucket must still wait. Zero means that it may send.
@@ -141,7 +141,7 @@ impl BackoffGuard {
         if needs_sweeper {
             self.start_sweeper();
         }
-        self.service.waiters.tell(bucket, closed.moved);
+        self.service.waiters.notify(bucket, closed.moved);
         closed.remaining
     }
 
@@ -207,7 +207,7 @@ fn sweep(service: &Weak<BackoffService>) {
         }
         if was_held {
             // A bucket that was still held has opened by being forgotten.
-            service.waiters.tell_senders();
+            service.waiters.notify_senders();
         }
         if state.gates.len() == 0 {
             state.has_sweeper = false;

@@ -112,7 +112,7 @@ impl Drop for StaleTables {
         let service = &self.guard.service;
         for bucket in &self.held {
             service.state.write().gates.release(bucket, clock::now());
-            service.waiters.tell(bucket, Moved::Earlier);
+            service.waiters.notify(bucket, Moved::Earlier);
         }
     }
 }

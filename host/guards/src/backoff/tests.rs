@@ -105,8 +105,8 @@ mod table {
                 |deadlines: &[u64; 3]| ms(deadlines.iter().max().unwrap().saturating_sub(now));
             for (&index, deadlines) in &model {
                 assert_eq!(gates.remaining(&bucket(index), || at), wait(deadlines));
-                let rough_age = (now + random.u64(..20)).saturating_sub(10) * 1_000_000;
-                let is_gated = gates.is_gated(&bucket(index), rough_age, || at);
+                let coarse_age = (now + random.u64(..20)).saturating_sub(10) * 1_000_000;
+                let is_gated = gates.is_gated(&bucket(index), coarse_age, || at);
                 assert_eq!(is_gated, !wait(deadlines).is_zero());
             }
             let waits = model.values().map(wait).filter(|wait| !wait.is_zero());
@@ -149,7 +149,7 @@ mod table {
     }
 
     #[test]
-    fn the_previous_delay_outlasts_the_wait() {
+    fn the_previous_delay_is_kept_after_the_wait() {
         let (mut gates, start) = table(10);
         gates.close(&bucket(0), Retry, 100, start);
         gates.sweep(10, start + ms(5000));
@@ -160,7 +160,7 @@ mod table {
     }
 
     #[test]
-    fn a_sender_that_looks_late_still_learns_of_an_opening() {
+    fn a_sender_that_polls_late_still_sees_an_opening() {
         let (mut gates, start) = table(10);
         gates.close(&bucket(0), Retry, 100, start);
         assert_eq!(gates.next_wake_since(start, start + ms(40)), Some(ms(60)));
@@ -352,7 +352,7 @@ mod guard {
 }
 
 #[test]
-fn a_sender_that_saw_a_bucket_gated_hears_of_a_signal_that_was_being_decided() {
+fn a_sender_that_saw_a_bucket_gated_is_woken_by_a_signal_that_was_being_decided() {
     let guard = BackoffService::new(builtin(&[(THROTTLE, "1h")])).guard(HostRef::default());
     for _ in 0..300 {
         guard.on_pressure(&bucket(0), 1.0);

@@ -23,17 +23,17 @@ impl Waiters {
         Self { of_buckets, hasher: RandomState::new(), of_any: Notify::new() }
     }
 
-    pub(super) fn tell(&self, bucket: &Bucket, moved: Moved) {
+    pub(super) fn notify(&self, bucket: &Bucket, moved: Moved) {
         if moved == Moved::Earlier {
             self.of(bucket).notify_waiters();
         }
         // A bucket that was open may now be the earliest of the gated ones.
         if moved != Moved::No {
-            self.tell_senders();
+            self.notify_senders();
         }
     }
 
-    pub(super) fn tell_senders(&self) {
+    pub(super) fn notify_senders(&self) {
         self.of_any.notify_waiters();
     }
 

@@ -15,7 +15,7 @@ pub(super) fn enforce(input: &Input, answer: Option<Verdict>) -> Verdict {
             "the policy would split `{}` ({} bytes), and only a commit can be split: {}",
             subject(input),
             input.bytes,
-            fix(input),
+            advice(input),
         )),
         Some(Verdict::Warn(warning)) => Verdict::Warn(Warning {
             message: printable(&warning.message, MAX_MESSAGE_CHARS),
@@ -35,9 +35,9 @@ fn excess(input: &Input) -> Option<String> {
     ];
     sizes.into_iter().find_map(|(size, unit, limit)| {
         let Limit { value, setting } = limit.filter(|limit| size > limit.value)?;
-        let (subject, over, fix) = (subject(input), size - value, fix(input));
+        let (subject, over, advice) = (subject(input), size - value, advice(input));
         Some(format!(
-            "`{subject}` has {size} {unit}, {over} over the limit of {value} ({setting}): {fix}"
+            "`{subject}` has {size} {unit}, {over} over the limit of {value} ({setting}): {advice}"
         ))
     })
 }
@@ -46,7 +46,7 @@ fn subject(input: &Input) -> String {
     printable(if input.name.is_empty() { &input.target } else { &input.name }, 256)
 }
 
-fn fix(input: &Input) -> &'static str {
+fn advice(input: &Input) -> &'static str {
     match input.occasion {
         Occasion::Commit if input.atomic => "have its writer put less in one atomic commit",
         Occasion::Commit => "send it in smaller batches",

@@ -13,7 +13,7 @@ use super::sizes::{Sample, Sizes};
 
 pub(super) const MAX_NAMES: usize = 2048;
 /// Anything under 1/64 of its limits is not followed, so most ZooKeeper writes take no lock.
-const FOLLOWED_FROM: u64 = 64;
+const TRACKED_FRACTION: u64 = 64;
 const STALE_AFTER_MS: u64 = 24 * 3_600_000;
 
 pub(super) struct History {
@@ -38,7 +38,7 @@ impl History {
     pub(super) fn recall(&self, input: &mut Input, now: Instant) -> Option<Tracked> {
         (input.earlier, input.growth) = (None, None);
         let matters = |size, limit: &Option<Limit>| {
-            limit.as_ref().is_some_and(|limit| size >= limit.value / FOLLOWED_FROM)
+            limit.as_ref().is_some_and(|limit| size >= limit.value / TRACKED_FRACTION)
         };
         let is_large =
             matters(input.bytes, &input.byte_limit) || matters(input.records, &input.record_limit);

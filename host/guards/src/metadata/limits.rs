@@ -14,15 +14,15 @@ pub fn limit(settings: &Settings, key: &Key<Option<u64>>, target: &str) -> Optio
 }
 
 /// The question for the policy. A server's limits replace the defaults, and a setting can lower them.
-pub(super) fn question(
+pub(super) fn policy_input(
     settings: &Settings,
     commit: &Commit,
 ) -> Result<(Input, LimitSource), CommitError> {
     let mut input = commit.to_input()?;
     let mut source = LimitSource::Settings;
-    let mut lower = |key, servers: Option<u64>| {
+    let mut lower = |key, from_server: Option<u64>| {
         let configured = limit(settings, key, &input.target);
-        let Some(value) = servers else { return configured };
+        let Some(value) = from_server else { return configured };
         let is_lower =
             |limit: &Limit| limit.value < value && settings.is_set_for(key, &input.target);
         configured.filter(is_lower).or_else(|| {
@@ -52,7 +52,7 @@ mod tests {
         for (setting, expected) in [(None, 25_000), (Some("30000"), 25_000), (Some("500"), 500)] {
             let settings = testing::parse(&Vec::from_iter(setting.map(|value| (KEY, value))));
             let commit = Commit::atomic("kraft", []).within(Some(25_000), None);
-            let (input, source) = question(&settings, &commit).unwrap();
+            let (input, source) = policy_input(&settings, &commit).unwrap();
             let limit = input.record_limit.unwrap();
             assert_eq!((limit.value, limit.setting == KEY), (expected, expected == 500));
             assert_eq!(source == LimitSource::Settings, expected == 500);

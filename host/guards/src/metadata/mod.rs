@@ -30,7 +30,7 @@ use weir_engine::refusals::Refusals;
 pub use self::commit::{Commit, CommitError, Item};
 use self::history::History;
 pub use self::limits::limit;
-use self::status::{CommitsStatus, LimitSource, Tally};
+use self::status::{CommitCounts, CommitsStatus, LimitSource};
 pub use self::verdict::{Verdict, Warning};
 use crate::HostRef;
 use crate::metadata::keys::{MAX_BYTES, MAX_RECORDS};
@@ -60,7 +60,7 @@ pub struct MetadataService {
     settings: SettingsWatch,
     refusals: Refusals,
     history: History,
-    tally: Tally,
+    counts: CommitCounts,
 }
 
 impl MetadataGuard {
@@ -71,7 +71,7 @@ impl MetadataGuard {
     ///
     /// If the target has no limits, or the commit is past what Weir can describe.
     pub fn check(&self, commit: &Commit) -> Result<Verdict, CommitError> {
-        let (input, source) = limits::question(&self.service.settings(), commit)?;
+        let (input, source) = limits::policy_input(&self.service.settings(), commit)?;
         Ok(self.service.decide(input, source))
     }
 
@@ -82,7 +82,7 @@ impl MetadataGuard {
     /// If the path has more than 1,024 bytes.
     pub fn check_znode(&self, path: &str, data_bytes: u64) -> Result<Verdict, CommitError> {
         commit::check_name(path)?;
-        let input = znode::question(&self.service.settings(), path, data_bytes);
+        let input = znode::policy_input(&self.service.settings(), path, data_bytes);
         Ok(self.service.decide(input, LimitSource::Caller))
     }
 }
@@ -91,7 +91,7 @@ impl MetadataService {
     /// With no history.
     pub fn new(policy: Policy<Metadata>, settings: SettingsWatch, refusals: Refusals) -> Arc<Self> {
         let history = History::new(clock::now());
-        Arc::new(Self { policy, settings, refusals, history, tally: Tally::default() })
+        Arc::new(Self { policy, settings, refusals, history, counts: CommitCounts::default() })
     }
 
     /// A handle for an embedder.
@@ -106,8 +106,8 @@ impl MetadataService {
         if let decision::Verdict::Reject(message) = &verdict {
             self.refusals.record(DecisionKind::Metadata, &input.target, message);
         }
-        let is_news = self.tally.record(&input, source, &verdict, now);
-        if let Some(message) = verdict.message().filter(|_| is_news) {
+        let is_worse = self.counts.record(&input, source, &verdict, now);
+        if let Some(message) = verdict.message().filter(|_| is_worse) {
             tracing::warn!(verdict = verdict.name(), "{message}");
         }
         Verdict::of(verdict)
@@ -141,7 +141,7 @@ impl MetadataService {
             let limits = (max(&MAX_RECORDS), max(&MAX_BYTES));
             (target, limits)
         });
-        self.tally.status(limits, now, builder)
+        self.counts.status(limits, now, builder)
     }
 
     fn settings(&self) -> Arc<Settings> {

@@ -10,7 +10,7 @@ use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::{Input, Limit, Verdict};
 
 /// How long the worst commit stays on show when none as bad follows.
-const REMEMBERED: Duration = Duration::from_secs(15 * 60);
+const WORST_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The `commits` section of a status report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ pub(super) enum LimitSource {
 
 /// Only a target with a limit gets a verdict, so the settings bound this table.
 #[derive(Default)]
-pub(super) struct Tally(Mutex<BTreeMap<String, TargetCounts>>);
+pub(super) struct CommitCounts(Mutex<BTreeMap<String, TargetCounts>>);
 
 #[derive(Default)]
 struct TargetCounts {
@@ -83,7 +83,7 @@ struct WorstVerdict {
     share: f64,
 }
 
-impl Tally {
+impl CommitCounts {
     /// Says whether the verdict is worse than any lately, so that a retry storm logs once.
     pub(super) fn record(
         &self,
@@ -92,9 +92,9 @@ impl Tally {
         verdict: &Verdict,
         now: Instant,
     ) -> bool {
-        let mut accounts = self.0.lock();
+        let mut by_target = self.0.lock();
         let TargetCounts { status, worst, own_limits } =
-            accounts.entry(input.target.clone()).or_default();
+            by_target.entry(input.target.clone()).or_default();
         let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
         let has_own = source == LimitSource::Caller;
         *own_limits = has_own.then(|| (value(&input.record_limit), value(&input.byte_limit)));
@@ -111,10 +111,10 @@ impl Tally {
         let share = share(input.records, value(&input.record_limit))
             .max(share(input.bytes, value(&input.byte_limit)));
         let health = verdict.health();
-        let held = worst.filter(|worst| worst.is_recent(now));
+        let recent = worst.filter(|worst| worst.is_recent(now));
         // Among refusals the latest is shown, since it is the one that is still happening.
         if health == Health::Critical
-            || held.is_none_or(|held| (health, share) >= (held.health, held.share))
+            || recent.is_none_or(|recent| (health, share) >= (recent.health, recent.share))
         {
             *worst = Some(WorstVerdict { at: now, health, share });
             status.worst = Some(CommitStatus {
@@ -125,7 +125,7 @@ impl Tally {
                 seconds_to_limit: verdict.seconds_to_limit(),
             });
         }
-        held.is_none_or(|held| health > held.health)
+        recent.is_none_or(|recent| health > recent.health)
     }
 
     /// `limits` gives each target with its limits on records and bytes.
@@ -135,15 +135,15 @@ impl Tally {
         now: Instant,
         builder: &mut StatusBuilder,
     ) -> CommitsStatus {
-        let accounts = self.0.lock();
+        let by_target = self.0.lock();
         let mut targets = BTreeMap::new();
-        let own_limits = accounts
+        let own_limits = by_target
             .iter()
             .filter_map(|(target, counts)| Some((target.clone(), counts.own_limits?)));
         for (target, (max_records, max_bytes)) in
             limits.chain(own_limits).collect::<BTreeMap<_, _>>()
         {
-            let counts = accounts.get(&target);
+            let counts = by_target.get(&target);
             let status = counts.map(|counts| counts.status.clone()).unwrap_or_default();
             let mut status = TargetStatus { max_records, max_bytes, ..status };
             match counts.and_then(|counts| counts.worst).filter(|worst| worst.is_recent(now)) {
@@ -176,7 +176,7 @@ impl TargetStatus {
 
 impl WorstVerdict {
     fn is_recent(&self, now: Instant) -> bool {
-        now.saturating_duration_since(self.at) < REMEMBERED
+        now.saturating_duration_since(self.at) < WORST_SHOWN_FOR
     }
 }
 

@@ -221,7 +221,7 @@ fn one_step_or_sizes_that_go_up_and_down_are_not_growth() {
 }
 
 #[test]
-fn a_refusal_stays_on_show_behind_small_commits_and_then_expires() {
+fn a_refusal_stays_in_status_after_small_commits_and_then_expires() {
     let guard = builtin();
     rejection(&guard, &Commit::atomic("t", [Item::new(1, 101)]));
     assert_eq!(guard.check(&Commit::atomic("t", [Item::new(1, 1)])), Ok(Verdict::Allow));

@@ -11,7 +11,7 @@ const TARGET: &str = "zookeeper";
 
 /// It has the length of the request, and the limit that a growing znode meets first. The readers'
 /// limit counts even where it is only assumed, since Fluss reads the znode before each write.
-pub(super) fn question(settings: &Settings, path: &str, data_bytes: u64) -> Input {
+pub(super) fn policy_input(settings: &Settings, path: &str, data_bytes: u64) -> Input {
     let address = keys::address(settings, &[]).unwrap_or_default();
     let below_chroot = join(&settings.get(&keys::FLUSS_ROOT), path.trim_start_matches('/'));
     let name = [split_chroot(&address).1, &below_chroot].concat();
@@ -45,7 +45,8 @@ mod tests {
             (vec![address], 1_048_487, "weir.zookeeper.max-reply"),
             (vec![address, large_readers], 1_048_510, "weir.zookeeper.max-request"),
         ] {
-            let input = question(&weir::settings::SCHEMA.settings(settings).unwrap(), path, most);
+            let input =
+                policy_input(&weir::settings::SCHEMA.settings(settings).unwrap(), path, most);
             assert_eq!(input.name, "/prod/fluss/tabletservers/tables/42/laketable");
             let limit = input.byte_limit.unwrap();
             assert_eq!((limit.value, limit.setting.as_str()), (input.bytes, setting));

@@ -27,7 +27,7 @@ impl ClassState {
     }
 
     /// Gives the wait that the policy asks for. If no policy can answer, the verdict holds.
-    pub(super) fn reconsider(
+    pub(super) fn evaluate(
         &mut self,
         policy: &Policy<Write>,
         input: &mut Input,

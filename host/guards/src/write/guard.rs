@@ -38,7 +38,7 @@ pub(super) struct WriteState {
     pub(super) evaluated: Vec<Arc<VerdictCell>>,
     /// Nothing is ever published here.
     pub(super) replication: Arc<VerdictCell>,
-    pub(super) seen: Mutex<Seen>,
+    pub(super) observed: Mutex<Observed>,
     evaluator: Mutex<Evaluator>,
     summary: watch::Sender<DiskSummary>,
     refusals: Refusals,
@@ -46,7 +46,7 @@ pub(super) struct WriteState {
 
 /// What status shows.
 #[derive(Clone, Default)]
-pub(super) struct Seen {
+pub(super) struct Observed {
     pub(super) volumes: Vec<VolumeView>,
     pub(super) samples: u64,
     pub(super) asked_at: Option<Instant>,
@@ -98,7 +98,7 @@ impl WriteGuard {
             policy,
             evaluated: classes.iter().map(|class| Arc::new(VerdictCell::new(class))).collect(),
             replication: Arc::new(VerdictCell::new("replication")),
-            seen: Mutex::default(),
+            observed: Mutex::default(),
             evaluator: Mutex::new(evaluator),
             summary: watch::Sender::default(),
             refusals,
@@ -121,34 +121,34 @@ impl WriteGuard {
 
     /// Asks about every class, publishes the verdicts, and says how long to wait for the next sample.
     pub(crate) fn on_volumes(&self, views: Vec<VolumeView>, now: Instant) -> Duration {
-        let shared = &*self.0;
-        let mut evaluator = shared.evaluator.lock();
+        let state = &*self.0;
+        let mut evaluator = state.evaluator.lock();
         let mut input = Input {
             server_id: evaluator.server_id.clone(),
             unix_ms: clock::unix_ms(),
             ..Input::default()
         };
-        let mut wait = shared.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
+        let mut wait = state.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
         for scope in &mut evaluator.scopes {
             let own = scope.select(&views).into_iter();
             input.volumes = own.map(|view| class_state::volume(view, now)).collect();
-            for (cell, class_state) in shared.evaluated.iter().zip(&mut scope.class_states) {
+            for (cell, class) in state.evaluated.iter().zip(&mut scope.class_states) {
                 input.class = cell.class.to_string();
-                wait = wait.min(class_state.reconsider(&shared.policy, &mut input, now));
+                wait = wait.min(class.evaluate(&state.policy, &mut input, now));
             }
         }
         let (mut asked, mut lacks_inodes, mut folders) = (false, false, BTreeMap::new());
-        for (class, cell) in shared.evaluated.iter().enumerate() {
+        for (class, cell) in state.evaluated.iter().enumerate() {
             let verdict = scope::strictest(&evaluator.scopes, class);
             asked |= self.publish(cell, verdict, now);
             lacks_inodes |=
-                matches!(verdict, write::Verdict::Reject(no) if no.cause == write::Cause::Inodes);
+                matches!(verdict, write::Verdict::Reject(it) if it.cause == write::Cause::Inodes);
             folders.insert(cell.class.to_string(), evaluator.folder_verdicts(class));
         }
-        shared.seen.lock().folders = folders;
+        state.observed.lock().folders = folders;
 
         let usage_ratio = views.iter().filter_map(VolumeView::usage_ratio).reduce(f64::max);
-        let others = shared.evaluated.iter().skip(1);
+        let others = state.evaluated.iter().skip(1);
         let class_locks =
             others.map(|cell| (cell.class.to_string(), cell.peek() == Verdict::Reject));
         let summary = DiskSummary {
@@ -156,16 +156,16 @@ impl WriteGuard {
             locked: self.is_locked(),
             class_locks: class_locks.collect(),
         };
-        set_if_changed(&shared.summary, summary);
-        self.note_round(views, asked.then_some(now), lacks_inodes);
-        evaluator.announce(&shared.evaluated, || self.class_verdicts());
+        set_if_changed(&state.summary, summary);
+        self.record_round(views, asked.then_some(now), lacks_inodes);
+        evaluator.announce(&state.evaluated, || self.class_verdicts());
         wait.max(SHORTEST_WAIT)
     }
 
     /// Says whether a server has asked since the last round.
-    fn publish(&self, cell: &VerdictCell, ruled: &write::Verdict, now: Instant) -> bool {
-        let verdict = published(ruled);
-        let message = match ruled {
+    fn publish(&self, cell: &VerdictCell, decided: &write::Verdict, now: Instant) -> bool {
+        let verdict = published(decided);
+        let message = match decided {
             write::Verdict::Reject(rejection) => Some(text::printable(&rejection.message, 1024)),
             _ => None,
         };
@@ -187,13 +187,18 @@ impl WriteGuard {
         asked
     }
 
-    fn note_round(&self, volumes: Vec<VolumeView>, asked_at: Option<Instant>, lacks_inodes: bool) {
+    fn record_round(
+        &self,
+        volumes: Vec<VolumeView>,
+        asked_at: Option<Instant>,
+        lacks_inodes: bool,
+    ) {
         let before = {
-            let mut seen = self.0.seen.lock();
-            seen.samples += 1;
-            seen.lacks_inodes = lacks_inodes;
-            seen.asked_at = asked_at.or(seen.asked_at);
-            std::mem::replace(&mut seen.volumes, volumes.clone())
+            let mut observed = self.0.observed.lock();
+            observed.samples += 1;
+            observed.lacks_inodes = lacks_inodes;
+            observed.asked_at = asked_at.or(observed.asked_at);
+            std::mem::replace(&mut observed.volumes, volumes.clone())
         };
         let known: Vec<_> = before.iter().filter_map(VolumeView::problem).collect();
         for problem in
@@ -211,8 +216,8 @@ impl WriteGuard {
     }
 
     /// Counts as a check, for a server that reads the verdicts some other way.
-    pub(crate) fn note_asked(&self) {
-        self.0.seen.lock().asked_at = Some(clock::now());
+    pub(crate) fn record_check(&self) {
+        self.0.observed.lock().asked_at = Some(clock::now());
     }
 
     pub fn summary(&self) -> watch::Receiver<DiskSummary> {
@@ -236,14 +241,14 @@ impl WriteGuard {
     }
 
     pub(super) fn class_verdicts(&self) -> Vec<ClassVerdict> {
-        let by_class = self.0.seen.lock().folders.clone();
-        let post = |cell: &Arc<VerdictCell>| {
+        let by_class = self.0.observed.lock().folders.clone();
+        let class_verdict = |cell: &Arc<VerdictCell>| {
             let verdict = cell.peek();
             let message = if verdict == Verdict::Reject { cell.message() } else { Arc::default() };
             let folders = by_class.get(&*cell.class).cloned().unwrap_or_default();
             ClassVerdict { class: cell.class.to_string(), verdict, message, folders }
         };
-        self.cells().map(post).collect()
+        self.cells().map(class_verdict).collect()
     }
 
     fn cells(&self) -> impl Iterator<Item = &Arc<VerdictCell>> {
@@ -252,8 +257,8 @@ impl WriteGuard {
     }
 }
 
-fn published(ruled: &write::Verdict) -> Verdict {
-    match ruled {
+fn published(decided: &write::Verdict) -> Verdict {
+    match decided {
         write::Verdict::Allow => Verdict::Allow,
         write::Verdict::Throttle(rate) => Verdict::Throttle { bytes_per_second: *rate },
         write::Verdict::Reject(_) => Verdict::Reject,

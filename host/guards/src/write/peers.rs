@@ -39,9 +39,9 @@ struct PeerState {
 impl PeerLocks {
     pub fn set(&self, locks: Vec<PeerLock>) {
         let mut known = self.known.lock();
-        let is_news = known.expires.take().is_some() || known.locks != locks;
+        let has_changed = known.expires.take().is_some() || known.locks != locks;
         known.locks = locks;
-        if is_news {
+        if has_changed {
             self.changed.notify();
         }
     }

@@ -12,7 +12,7 @@ use weir_base::clock;
 
 use super::WriteGuard;
 use super::disk::{DiskProbe, DiskSample};
-use super::volumes::{HANG, VolumeTracker};
+use super::volumes::{HANG_TIMEOUT, VolumeTracker};
 
 /// Samples until it is dropped.
 pub struct Sampler {
@@ -22,7 +22,7 @@ pub struct Sampler {
 enum Event {
     Sampled(usize, io::Result<DiskSample>),
     /// The policy or its settings changed.
-    Reconsider,
+    PolicyChanged,
     Stop,
 }
 
@@ -30,12 +30,12 @@ enum Event {
 const SLOW_DISK_WAIT: Duration = Duration::from_millis(5);
 
 impl Sampler {
-    /// Returns once the guard has its first verdicts, for which it waits [`HANG`] at most.
+    /// Returns once the guard has its first verdicts, for which it waits [`HANG_TIMEOUT`] at most.
     pub fn start(dirs: &[PathBuf], guard: &WriteGuard) -> io::Result<Self> {
         let (events, inbox) = mpsc::channel();
         let probes =
             dirs.iter().enumerate().map(|(index, dir)| spawn_probe(index, dir, events.clone()));
-        let mut rounds = SamplerLoop {
+        let mut sampler = SamplerLoop {
             probes: probes.collect::<io::Result<_>>()?,
             tracker: VolumeTracker::new(dirs),
             guard: guard.clone(),
@@ -43,11 +43,11 @@ impl Sampler {
             due: clock::now(),
         };
         let changes = events.clone();
-        guard.on_policy_change(move || drop(changes.send(Event::Reconsider)));
-        rounds.round(HANG);
+        guard.on_policy_change(move || drop(changes.send(Event::PolicyChanged)));
+        sampler.round(HANG_TIMEOUT);
         thread::Builder::new()
             .name("weir-sampler".into())
-            .spawn(move || while rounds.step().is_some() {})?;
+            .spawn(move || while sampler.step().is_some() {})?;
         Ok(Self { events })
     }
 }
@@ -81,8 +81,8 @@ struct SamplerLoop {
 impl SamplerLoop {
     fn step(&mut self) -> Option<()> {
         let wake = self.tracker.next_hang(clock::now()).map_or(self.due, |hang| hang.min(self.due));
-        let reconsider = self.receive(wake)?;
-        if reconsider || clock::now() >= self.due {
+        let policy_changed = self.receive(wake)?;
+        if policy_changed || clock::now() >= self.due {
             return self.round(SLOW_DISK_WAIT);
         }
         self.due = self.due.min(self.decide());
@@ -115,7 +115,7 @@ impl SamplerLoop {
             Ok(Event::Sampled(index, result)) => {
                 self.tracker.on_sample(index, result, clock::now())
             }
-            Ok(Event::Reconsider) => return Some(true),
+            Ok(Event::PolicyChanged) => return Some(true),
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Event::Stop) | Err(RecvTimeoutError::Disconnected) => return None,
         }

@@ -82,9 +82,11 @@ pub(super) fn locks<'a>(scopes: &[Scope], classes: impl Iterator<Item = &'a str>
     let mut locks = Locks::new();
     for (index, class) in classes.enumerate() {
         for scope in scopes.iter().filter(|scope| scope.is_enforced) {
-            if let Some(Verdict::Reject(no)) = scope.class_states.get(index).map(|it| &it.verdict) {
-                locks.insert(class.to_owned(), no.cause);
-                locks.extend(scope.key().map(|key| (key, no.cause)));
+            if let Some(Verdict::Reject(reject)) =
+                scope.class_states.get(index).map(|it| &it.verdict)
+            {
+                locks.insert(class.to_owned(), reject.cause);
+                locks.extend(scope.key().map(|key| (key, reject.cause)));
             }
         }
     }

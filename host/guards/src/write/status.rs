@@ -9,7 +9,7 @@ use weir_base::headroom::{Headroom, Health, Mark, Unit};
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::{clock, text};
 
-use super::guard::{Seen, WriteGuard};
+use super::guard::{Observed, WriteGuard};
 use super::keys::{LIMIT_RATIO, RECOVER_RATIO};
 use super::verdict::{ClassVerdict, Verdict};
 use super::volumes::VolumeView;
@@ -81,13 +81,14 @@ pub struct VolumeStatus {
     pub error: Option<String>,
 }
 
-const LATELY: Duration = Duration::from_secs(60);
+const ADVISORY_AFTER: Duration = Duration::from_secs(60);
 
 impl WriteGuard {
     pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> DiskStatus {
-        let Seen { volumes, samples, asked_at, lacks_inodes, .. } = self.0.seen.lock().clone();
+        let Observed { volumes, samples, asked_at, lacks_inodes, .. } =
+            self.0.observed.lock().clone();
         let asked = self.0.evaluated.iter().any(|cell| cell.was_asked())
-            || asked_at.is_some_and(|at| now.saturating_duration_since(at) < LATELY);
+            || asked_at.is_some_and(|at| now.saturating_duration_since(at) < ADVISORY_AFTER);
         let (settings, class_verdicts) = (self.0.policy.settings(), self.class_verdicts());
         let status = DiskStatus {
             usage_ratio: volumes.iter().filter_map(VolumeView::usage_ratio).fold(0.0, f64::max),
@@ -104,7 +105,7 @@ impl WriteGuard {
         };
 
         let is_off = status.limit_ratio >= 1.0 && self.0.policy.is_builtin();
-        let scarcest = volumes.iter().map(inode_usage).fold(0.0, f64::max);
+        let highest_inode_usage = volumes.iter().map(inode_usage).fold(0.0, f64::max);
         let (client_dirs, metadata_dir) = (client_dirs(&settings), metadata_log_dir(&settings));
         for view in &volumes {
             let has_clients = client_dirs.iter().any(|dir| view.dirs.contains(dir));
@@ -119,7 +120,7 @@ impl WriteGuard {
             };
             let is_locked = verdicts.first().is_some_and(|(_, it)| *it == Verdict::Reject);
             let mut space = status.space(view, is_locked, &action);
-            let is_cause = lacks_inodes && has_clients && inode_usage(view) >= scarcest;
+            let is_cause = lacks_inodes && has_clients && inode_usage(view) >= highest_inode_usage;
             let inodes = inodes(view, is_cause, &action);
             if let Some(dir) = metadata_dir.as_ref().filter(|dir| view.dirs.contains(dir)) {
                 let is_full = view.sample.read_only
@@ -220,14 +221,14 @@ fn verdicts_on<'a>(
 }
 
 fn describe(verdicts: &[(&str, Verdict)], advisory: bool) -> String {
-    let restraint = |&(class, verdict): &(&str, Verdict)| match verdict {
+    let action = |&(class, verdict): &(&str, Verdict)| match verdict {
         Verdict::Allow => None,
         Verdict::Throttle { bytes_per_second } => {
             Some(format!("pacing {class} writes to {}/s", text::size(bytes_per_second)))
         }
         Verdict::Reject => Some(format!("refusing {class} writes")),
     };
-    match verdicts.iter().filter_map(restraint).collect::<Vec<_>>().join(", ").as_str() {
+    match verdicts.iter().filter_map(action).collect::<Vec<_>>().join(", ").as_str() {
         "" => "allowing writes".into(),
         some if advisory => format!("{some} (advisory)"),
         some => some.to_owned(),

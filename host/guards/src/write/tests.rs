@@ -10,7 +10,7 @@ use weir_base::status_builder::StatusBuilder;
 use weir_engine::refusals::Refusals;
 
 use super::disk::DiskSample;
-use super::volumes::{HANG, VolumeTracker};
+use super::volumes::{HANG_TIMEOUT, VolumeTracker};
 use super::*;
 use crate::testing;
 use crate::testing::Guest;
@@ -130,7 +130,7 @@ fn a_full_disk_that_stops_answering_stays_locked_unless_the_limit_is_off() {
     for silence in [Fails, Hangs] {
         let mut rig = rig(&[]);
         assert!(rig.locked_after([At(1, 0.9), At(2, 0.1)]));
-        rig.now += 10 * HANG;
+        rig.now += 10 * HANG_TIMEOUT;
         assert!((0..10).all(|_| rig.locked_after([silence, At(2, 0.1)])));
     }
     assert!(

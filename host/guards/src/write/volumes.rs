@@ -10,7 +10,7 @@ use weir_base::trend::Trend;
 use super::disk::DiskSample;
 
 /// A sample that has not returned after this long counts as hanging.
-pub(crate) const HANG: Duration = Duration::from_secs(2);
+pub(crate) const HANG_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct VolumeTracker {
     folders: Vec<Folder>,
@@ -68,7 +68,7 @@ impl VolumeTracker {
     pub(crate) fn next_hang(&self, now: Instant) -> Option<Instant> {
         self.folders
             .iter()
-            .filter_map(|folder| Some(folder.asked? + HANG))
+            .filter_map(|folder| Some(folder.asked? + HANG_TIMEOUT))
             .filter(|&at| at > now)
             .min()
     }
@@ -124,20 +124,20 @@ impl VolumeTracker {
             .map(|folder| folder.view(now))
             .partition(|view| view.stale.is_none());
         for mut view in healthy.into_iter().chain(stale) {
-            let twin = volumes.iter_mut().find(|other| {
+            let same = volumes.iter_mut().find(|other| {
                 other.stale.is_none()
                     && view.sampled_at.is_some()
                     && same_volume(&other.sample, &view.sample)
             });
-            match twin {
-                Some(twin) if view.stale.is_none() => {
-                    twin.dirs.append(&mut view.dirs);
-                    if view.sampled_at > twin.sampled_at {
-                        (twin.sample, twin.sampled_at) = (view.sample, view.sampled_at);
+            match same {
+                Some(same) if view.stale.is_none() => {
+                    same.dirs.append(&mut view.dirs);
+                    if view.sampled_at > same.sampled_at {
+                        (same.sample, same.sampled_at) = (view.sample, view.sampled_at);
                     }
                     continue;
                 }
-                Some(twin) => view.sample = twin.sample.clone(),
+                Some(same) => view.sample = same.sample.clone(),
                 None => {}
             }
             volumes.push(view);
@@ -191,7 +191,7 @@ impl Folder {
 
     fn view(&self, now: Instant) -> VolumeView {
         let hanging = self.asked.is_some_and(|asked| {
-            self.known.is_none() || now.saturating_duration_since(asked) >= HANG
+            self.known.is_none() || now.saturating_duration_since(asked) >= HANG_TIMEOUT
         });
         let hang = || "its sample hangs: check the device or its server".to_owned();
         VolumeView {

@@ -155,7 +155,7 @@ fn the_mask_stands_in_for_a_missing_list() {
 }
 
 #[test]
-fn v1_tells_of_a_hidden_parent() {
+fn v1_reports_the_limit_of_a_hidden_parent() {
     let root = Root::new("4:memory:/pod/c", &[v1("/pod/c", "/cg", "memory")])
         .with("cg/memory.limit_in_bytes", "9223372036854771712")
         .with("cg/memory.stat", "hierarchical_memsw_limit 5\nhierarchical_memory_limit 4096");

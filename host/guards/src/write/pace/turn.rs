@@ -50,7 +50,7 @@ impl WriteGate {
     pub(super) async fn grant(&self, wanted: u64) -> Grant {
         let mut turn = None;
         loop {
-            match self.look(wanted, &mut turn) {
+            match self.try_grant(wanted, &mut turn) {
                 Break(grant) => return grant,
                 Continue((verdict, wait)) => tokio::select! {
                     _ = self.changed(verdict) => {}
@@ -63,7 +63,7 @@ impl WriteGate {
     pub(super) fn grant_blocking(&self, wanted: u64) -> Grant {
         let mut turn = None;
         loop {
-            match self.look(wanted, &mut turn) {
+            match self.try_grant(wanted, &mut turn) {
                 Break(grant) => return grant,
                 Continue((verdict, wait)) => self.changed_blocking(verdict, wait),
             };
@@ -71,7 +71,7 @@ impl WriteGate {
     }
 
     /// Either the answer, or the verdict that was seen and how long to wait while it holds.
-    fn look<'a>(
+    fn try_grant<'a>(
         &'a self,
         wanted: u64,
         turn: &mut Option<Turn<'a>>,

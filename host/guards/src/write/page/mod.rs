@@ -28,7 +28,7 @@ use self::layout::{BYTES, FORMAT, SLOTS};
 pub(crate) use self::publisher::Publisher;
 
 /// Each class, with its verdict.
-pub type Postings = Vec<(String, PageVerdict)>;
+pub type SlotVerdicts = Vec<(String, PageVerdict)>;
 
 /// Why verdicts cannot be published.
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +73,7 @@ struct PageSlot {
 impl Page {
     /// Takes over the page at `path`, or makes it. An earlier host's page is written in place, which
     /// needs no space, and leaves its readers attached.
-    pub fn open(path: &Path, postings: &Postings, unix_ms: u64) -> Result<Self, PageError> {
+    pub fn open(path: &Path, verdicts: &SlotVerdicts, unix_ms: u64) -> Result<Self, PageError> {
         let file = open_locked(path)?;
         let mut image = vec![0; BYTES];
         let length = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
@@ -87,14 +87,14 @@ impl Page {
             _ => return Err(PageError::Foreign),
         };
 
-        let slots = assign(&image, postings);
+        let slots = assign(&image, verdicts);
         let mut page = Self { file, path: path.to_owned(), slots, image };
         if is_whole {
-            page.post(postings)?;
+            page.post(verdicts)?;
             name_slots(&page.slots, &mut writer(&page.file, &mut page.image))?;
-            page.beat(unix_ms)?;
+            page.write_heartbeat(unix_ms)?;
         } else {
-            page.create(postings, unix_ms)?;
+            page.create(verdicts, unix_ms)?;
         }
         if page.id() == 0 {
             writer(&page.file, &mut page.image)(layout::ID, &fastrand::u64(1..).to_le_bytes())?;
@@ -108,12 +108,12 @@ impl Page {
     }
 
     /// Publishes the verdicts that have changed.
-    pub fn post(&mut self, postings: &Postings) -> io::Result<()> {
-        post(&mut self.slots, postings, &mut writer(&self.file, &mut self.image))
+    pub fn post(&mut self, verdicts: &SlotVerdicts) -> io::Result<()> {
+        post(&mut self.slots, verdicts, &mut writer(&self.file, &mut self.image))
     }
 
     /// Tells readers that the verdicts are current.
-    pub fn beat(&mut self, unix_ms: u64) -> io::Result<()> {
+    pub fn write_heartbeat(&mut self, unix_ms: u64) -> io::Result<()> {
         writer(&self.file, &mut self.image)(layout::HEARTBEAT, &unix_ms.to_le_bytes())
     }
 
@@ -141,13 +141,13 @@ impl Page {
     }
 
     /// One write reserves every block. Readers wait for the full length, so they never see less.
-    fn create(&mut self, postings: &Postings, unix_ms: u64) -> io::Result<()> {
+    fn create(&mut self, verdicts: &SlotVerdicts, unix_ms: u64) -> io::Result<()> {
         self.image = layout::empty(unix_ms);
         let mut draft = |at: usize, bytes: &[u8]| {
             overwrite(&mut self.image, at, bytes);
             Ok(())
         };
-        post(&mut self.slots, postings, &mut draft)?;
+        post(&mut self.slots, verdicts, &mut draft)?;
         name_slots(&self.slots, &mut draft)?;
         self.file.write_all_at(&self.image, 0)
     }
@@ -175,40 +175,40 @@ fn name_slots(slots: &[PageSlot], write: &mut Write<'_>) -> io::Result<()> {
     })
 }
 
-fn post(slots: &mut [PageSlot], postings: &Postings, write: &mut Write<'_>) -> io::Result<()> {
-    for (class, page_verdict) in postings {
+fn post(slots: &mut [PageSlot], verdicts: &SlotVerdicts, write: &mut Write<'_>) -> io::Result<()> {
+    for (class, verdict) in verdicts {
         let Some(slot) = slots.iter_mut().find(|slot| slot.class == *class) else { continue };
-        if slot.written.as_ref() == Some(page_verdict) {
+        if slot.written.as_ref() == Some(verdict) {
             continue;
         }
         let mut second_record = slot.second_record;
-        if let Some(record) = page_verdict.record() {
+        if let Some(record) = verdict.record() {
             second_record = !second_record;
             write(slot.offset + layout::record(second_record), &record)?;
         }
-        write(slot.offset, &[page_verdict.state(second_record)])?;
-        if *page_verdict == PageVerdict::Allow {
+        write(slot.offset, &[verdict.state(second_record)])?;
+        if *verdict == PageVerdict::Allow {
             // Otherwise one damaged byte could bring back an old refusal, checksum and all.
             for second in [false, true] {
                 write(slot.offset + layout::record(second), &[0; 8])?;
             }
         }
-        (slot.second_record, slot.written) = (second_record, Some(page_verdict.clone()));
+        (slot.second_record, slot.written) = (second_record, Some(verdict.clone()));
     }
     Ok(())
 }
 
 /// A class keeps its slot across restarts. A new class gets one that the last host did not use,
 /// since a reader may still be looking at those.
-fn assign(image: &[u8], postings: &Postings) -> Vec<PageSlot> {
+fn assign(image: &[u8], verdicts: &SlotVerdicts) -> Vec<PageSlot> {
     let holds = |offset: usize, class: &str| layout::is_named(image, offset, class);
     let offsets = || (0..SLOTS).map(layout::slot);
     let mut spare: Vec<_> = offsets()
-        .filter(|&offset| !postings.iter().any(|(class, _)| holds(offset, class)))
+        .filter(|&offset| !verdicts.iter().any(|(class, _)| holds(offset, class)))
         .collect();
     spare.sort_by_key(|&offset| !holds(offset, ""));
     let mut spare = spare.into_iter();
-    let slots = postings.iter().filter_map(|(class, _)| {
+    let slots = verdicts.iter().filter_map(|(class, _)| {
         let offset = offsets().find(|&offset| holds(offset, class)).or_else(|| spare.next())?;
         let second_record = layout::points_at_second(image, offset);
         Some(PageSlot { class: class.clone(), offset, second_record, written: None })

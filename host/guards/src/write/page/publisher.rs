@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use weir_base::worker::{Signal, Woken, Worker};
 use weir_base::{clock, text};
 
-use super::{Page, PageError, Postings};
+use super::{Page, PageError, SlotVerdicts};
 
 /// Readers are told to expect this.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -25,7 +25,7 @@ pub(crate) struct Publisher {
 struct PublisherState {
     signal: Arc<Signal>,
     /// Empty until the first are posted, so that an earlier host's verdicts hold until then.
-    latest: Mutex<Postings>,
+    latest: Mutex<SlotVerdicts>,
     fault: Mutex<Option<String>>,
     page_id: Mutex<Option<u64>>,
 }
@@ -36,22 +36,22 @@ impl Publisher {
     pub(crate) fn start(
         path: PathBuf,
         signal: Arc<Signal>,
-        more: impl Fn() -> Postings + Send + 'static,
+        extra_slots: impl Fn() -> SlotVerdicts + Send + 'static,
         on_reader: impl Fn() + Send + 'static,
     ) -> io::Result<Self> {
         let shared = Arc::new(PublisherState { signal, ..PublisherState::default() });
-        let theirs = Arc::clone(&shared);
-        let work = move |_: &Signal| theirs.run(&path, more, on_reader);
+        let for_worker = Arc::clone(&shared);
+        let work = move |_: &Signal| for_worker.run(&path, extra_slots, on_reader);
         Ok(Self { _worker: Worker::spawn("weir-page", Arc::clone(&shared.signal), work)?, shared })
     }
 
     /// What the sampler calls with every class's verdict. It never waits for the file.
-    pub(crate) fn poster(&self) -> impl Fn(Postings) + Send + use<> {
+    pub(crate) fn sender(&self) -> impl Fn(SlotVerdicts) + Send + use<> {
         let shared = Arc::clone(&self.shared);
-        move |postings| {
+        move |verdicts| {
             let mut latest = shared.latest.lock();
-            if *latest != postings {
-                *latest = postings;
+            if *latest != verdicts {
+                *latest = verdicts;
                 shared.signal.notify();
             }
         }
@@ -68,13 +68,13 @@ impl Publisher {
 }
 
 impl PublisherState {
-    fn run(&self, path: &Path, more: impl Fn() -> Postings, on_reader: impl Fn()) {
+    fn run(&self, path: &Path, extra_slots: impl Fn() -> SlotVerdicts, on_reader: impl Fn()) {
         let mut page = None;
         while self.signal.wait(HEARTBEAT) != Woken::Stopping {
-            let mut postings = self.latest.lock().clone();
-            if !postings.is_empty() {
-                postings.extend(more());
-                self.report(path, refresh(&mut page, path, &postings).err());
+            let mut verdicts = self.latest.lock().clone();
+            if !verdicts.is_empty() {
+                verdicts.extend(extra_slots());
+                self.report(path, refresh(&mut page, path, &verdicts).err());
                 *self.page_id.lock() = page.as_ref().map(Page::id);
             }
             if page.as_ref().is_some_and(Page::has_reader) {
@@ -98,12 +98,12 @@ impl PublisherState {
 }
 
 /// The heartbeat comes last, so it stops while the page does not hold the present verdicts.
-fn refresh(page: &mut Option<Page>, path: &Path, postings: &Postings) -> Result<(), PageError> {
+fn refresh(page: &mut Option<Page>, path: &Path, verdicts: &SlotVerdicts) -> Result<(), PageError> {
     match page {
         Some(page) if page.is_in_place() => {
             let was_damaged = page.repair()?;
-            page.post(postings)?;
-            page.beat(clock::unix_ms())?;
+            page.post(verdicts)?;
+            page.write_heartbeat(clock::unix_ms())?;
             if was_damaged {
                 let path = text::path(path);
                 tracing::warn!("another program changed `{path}`, so Weir has written it again");
@@ -112,7 +112,7 @@ fn refresh(page: &mut Option<Page>, path: &Path, postings: &Postings) -> Result<
         _ => {
             // If the same file comes back to the path, our own lock would stand in the way.
             *page = None;
-            *page = Some(Page::open(path, postings, clock::unix_ms())?);
+            *page = Some(Page::open(path, verdicts, clock::unix_ms())?);
         }
     }
     Ok(())

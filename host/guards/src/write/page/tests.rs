@@ -10,11 +10,8 @@ fn reject(message: &str) -> PageVerdict {
     PageVerdict::Reject(message.to_owned())
 }
 
-fn postings(classes: &[(&str, PageVerdict)]) -> Postings {
-    classes
-        .iter()
-        .map(|(class, page_verdict)| ((*class).to_owned(), page_verdict.clone()))
-        .collect()
+fn by_class(classes: &[(&str, PageVerdict)]) -> SlotVerdicts {
+    classes.iter().map(|(class, verdict)| ((*class).to_owned(), verdict.clone())).collect()
 }
 
 fn place() -> (TempDir, PathBuf) {
@@ -65,11 +62,11 @@ fn a_new_page_is_as_documented_and_wholly_allocated() {
         ("replication", PageVerdict::Allow),
         ("bulk", PageVerdict::Throttle(u64::MAX)),
     ];
-    let _page = Page::open(&path, &postings(&classes), 0x0102).unwrap();
+    let _page = Page::open(&path, &by_class(&classes), 0x0102).unwrap();
     let image = fs::read(&path).unwrap();
     assert_eq!((image.len(), &image[..18]), (69_696, &b"WEIRPAGE\x01\0\0\0\0\0\0\0\x02\x01"[..]));
-    for (class, page_verdict) in classes {
-        assert_eq!(decode(&image, class), Some(page_verdict));
+    for (class, verdict) in classes {
+        assert_eq!(decode(&image, class), Some(verdict));
     }
     let file = path.metadata().unwrap();
     assert_eq!(file.mode() & 0o777, 0o644);
@@ -79,7 +76,7 @@ fn a_new_page_is_as_documented_and_wholly_allocated() {
 #[test]
 fn a_long_message_is_cut_between_characters() {
     let (_folder, path) = place();
-    let _page = Page::open(&path, &postings(&[("client", reject(&"€".repeat(400)))]), 0).unwrap();
+    let _page = Page::open(&path, &by_class(&[("client", reject(&"€".repeat(400)))]), 0).unwrap();
     assert_eq!(read(&path, "client"), Some(reject(&"€".repeat(341))));
 }
 
@@ -96,7 +93,7 @@ fn a_host_that_dies_after_any_byte_leaves_the_old_verdict_or_the_new() {
     image[72..78].copy_from_slice(b"client");
     let mut old = PageVerdict::Allow;
     for new in verdicts.iter().cycle().take(12) {
-        let next = postings(&[("client", new.clone())]);
+        let next = by_class(&[("client", new.clone())]);
         let mut slots = assign(&image, &next);
         let mut write = |at: usize, bytes: &[u8]| {
             for (offset, byte) in bytes.iter().enumerate() {
@@ -120,7 +117,7 @@ fn a_restart_keeps_the_file_and_gives_no_slot_to_another_class() {
     const ALWAYS: [&str; 4] = ["client", "replication", FOLLOWERS_SLOT, ADMISSION_SLOT];
     for restart in 0..6 {
         let names = (0..14).map(|n| format!("c{restart}-{n}")).chain(ALWAYS.map(str::to_owned));
-        let classes: Postings = names.map(|name| (name.clone(), reject(&name))).collect();
+        let classes: SlotVerdicts = names.map(|name| (name.clone(), reject(&name))).collect();
         drop(Page::open(&path, &classes, 0).unwrap());
 
         let image = fs::read(&path).unwrap();
@@ -144,7 +141,7 @@ fn a_restart_keeps_the_file_and_gives_no_slot_to_another_class() {
 #[test]
 fn what_is_not_our_page_is_left_alone() {
     let (folder, path) = place();
-    let classes = postings(&[("client", PageVerdict::Allow)]);
+    let classes = by_class(&[("client", PageVerdict::Allow)]);
     let first = Page::open(&path, &classes, 0).unwrap();
     assert!(matches!(Page::open(&path, &classes, 0), Err(PageError::Taken)));
     drop(first);
@@ -167,7 +164,7 @@ fn what_is_not_our_page_is_left_alone() {
 fn the_publisher_repairs_a_page_that_was_removed_truncated_or_overwritten() {
     let (_folder, path) = place();
     let publisher = Publisher::start(path.clone(), <_>::default(), Vec::new, || {}).unwrap();
-    let post = publisher.poster();
+    let post = publisher.sender();
     let is_whole =
         || fs::read(&path).is_ok_and(|page| page.len() == BYTES && page.starts_with(b"WEIRPAGE"));
     let open = || File::options().write(true).open(&path).unwrap();
@@ -180,7 +177,7 @@ fn the_publisher_repairs_a_page_that_was_removed_truncated_or_overwritten() {
     ];
     for (rate, damage) in (1..).zip(damages) {
         damage();
-        post(postings(&[("client", PageVerdict::Throttle(rate))]));
+        post(by_class(&[("client", PageVerdict::Throttle(rate))]));
         wait_until(|| is_whole() && read(&path, "client") == Some(PageVerdict::Throttle(rate)));
     }
     assert_eq!(publisher.fault(), None);
@@ -188,7 +185,7 @@ fn the_publisher_repairs_a_page_that_was_removed_truncated_or_overwritten() {
 
 #[test]
 fn a_page_that_others_can_write_is_refused() {
-    let ((_folder, path), allowed) = (place(), postings(&[("client", PageVerdict::Allow)]));
+    let ((_folder, path), allowed) = (place(), by_class(&[("client", PageVerdict::Allow)]));
     drop(Page::open(&path, &allowed, 0).unwrap());
     fs::set_permissions(&path, Permissions::from_mode(0o666)).unwrap();
     assert!(matches!(Page::open(&path, &allowed, 0), Err(PageError::Exposed)));
