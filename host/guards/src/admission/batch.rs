@@ -11,8 +11,7 @@ use weir_engine::decision::admission::{
 };
 use weir_engine::policy::Policy;
 
-use super::ledger;
-use super::ledger::{Ledger, Reservation, adjust, database_of};
+use super::ledger::{self, Ledger, Reservation, adjust, database_of};
 use crate::Rejection;
 
 /// What a caller wants of the ledger.
@@ -162,12 +161,8 @@ fn due(name: &str, reservation: &Reservation, facts: &Facts<'_>) -> Option<Insta
 }
 
 pub(super) fn creation(name: &str, kind: Kind, buckets: u64) -> Request {
-    Request::Create(Creation {
-        name: name.into(),
-        database: database_of(name).into(),
-        kind,
-        buckets,
-    })
+    let database = database_of(name).into();
+    Request::Create(Creation { name: name.into(), database, kind, buckets })
 }
 
 struct Batch<'a> {
@@ -250,13 +245,10 @@ impl Batch<'_> {
         if self.ledger.len() >= MAX_RESERVATIONS {
             return Some(format!("the ledger holds its limit of {MAX_RESERVATIONS}: release some"));
         }
-        (self.page_bytes(name) + ledger::stored_bytes(name) > self.facts.write_limit.bytes).then(
-            || {
-                "the ledger's znode for this name is full: release some reservations, or raise \
-             `weir.zookeeper.max-request` and `.max-reply` with `jute.maxbuffer`"
-                    .to_owned()
-            },
-        )
+        let bytes = self.page_bytes(name) + ledger::stored_bytes(name);
+        let full = "the ledger's znode for this name is full: release some reservations, or raise \
+                    `weir.zookeeper.max-request` and `.max-reply` with `jute.maxbuffer`";
+        (bytes > self.facts.write_limit.bytes).then(|| full.to_owned())
     }
 
     fn put(&mut self, name: &str, reservation: Option<Reservation>) -> Result<(), BatchFull> {

@@ -131,7 +131,7 @@ impl LocalResources {
         let has_agent = matches!(local_server, LocalServer::Data(_));
         let found = match local_server {
             LocalServer::Data(process) if !has_pid => {
-                resources::resolve_reported(settings, &self.root, process)
+                resources::overridden(process.resources(&self.root), settings)
             }
             _ => resources::resolve(settings, &self.root, None)?,
         };

@@ -1,6 +1,6 @@
 //! The ledger of a host that stands alone, kept in its state folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,9 +38,14 @@ impl LocalStore {
         local_resources: Arc<LocalResources>,
         state: StateDir,
     ) -> Self {
-        let (ledger, missing, unsaved) =
-            (Ledger::new(PAGES), (0..PAGES).collect(), BTreeSet::new());
-        let mut store = LedgerWorker { queue, local_resources, state, ledger, missing, unsaved };
+        let mut store = LedgerWorker {
+            queue,
+            local_resources,
+            state,
+            ledger: Ledger::new(PAGES),
+            missing: (0..PAGES).collect(),
+            unsaved: BTreeSet::new(),
+        };
         // What fails now is tried again at each request.
         let _ = store.load();
         store.publish();
@@ -49,7 +54,7 @@ impl LocalStore {
 
     /// For a host that once stood alone and now joins a cluster, whose ledger knows nothing of that.
     pub fn warn_of_old_reservations(state: &StateDir) {
-        type Names = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
+        type Names = BTreeMap<String, serde::de::IgnoredAny>;
         let page = |number| state.load::<Names>(&file_name(number), VERSION).ok().flatten();
         if let names @ 1.. = (0..PAGES).filter_map(page).map(|names| names.len()).sum::<usize>() {
             tracing::warn!(

@@ -1,11 +1,11 @@
 //! The line between callers and the one task that keeps the ledger.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot, watch};
 use weir_base::clock;
-use weir_engine::decision::admission::{Admission, Server};
+use weir_engine::decision::admission::{Admission, Request, Server};
 use weir_engine::policy::Policy;
 
 use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, WriteLimit};
@@ -60,10 +60,9 @@ impl RequestQueue {
     pub(super) fn new(policy: Policy<Admission>) -> (Self, QueueHandle) {
         let (sender, jobs) = mpsc::channel(MAX_WAITING);
         let (snapshot, receiver) = watch::channel(ClusterSnapshot::default());
-        (
-            Self { policy, jobs, pending: Vec::new(), snapshot, blockers: Blockers::default() },
-            QueueHandle { jobs: sender, snapshot: receiver },
-        )
+        let blockers = Blockers::default();
+        let queue = Self { policy, jobs, pending: Vec::new(), snapshot, blockers };
+        (queue, QueueHandle { jobs: sender, snapshot: receiver })
     }
 
     /// Waits until there is a request in hand, or none can come any more. It is safe to cancel.
@@ -118,14 +117,10 @@ impl RequestQueue {
 
     /// After an outage, gives the other hosts `grace` to register again if there was a limit before.
     /// A host that started during the outage cannot know, and assumes so.
-    pub fn wait_for_servers(&mut self, grace: std::time::Duration, was_cut_off: bool) {
+    pub fn wait_for_servers(&mut self, grace: Duration, was_cut_off: bool) {
         let (snapshot, now) = (self.snapshot.borrow().clone(), clock::now());
         let servers = snapshot.servers.as_deref().unwrap_or_default();
-        let input = snapshot.usage.input(
-            weir_engine::decision::admission::Request::Capacity,
-            servers,
-            clock::wall(),
-        );
+        let input = snapshot.usage.input(Request::Capacity, servers, clock::wall());
         let had_limit = if servers.is_empty() {
             was_cut_off
         } else {

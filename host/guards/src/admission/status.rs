@@ -1,7 +1,5 @@
 //! The `cluster` section of status.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
 use weir_base::status_builder::{Alert, StatusBuilder};
@@ -92,7 +90,7 @@ impl AdmissionService {
             Some(None)
         };
         let count = |is: fn(&Server) -> bool| input.servers.iter().filter(|s| is(s)).count();
-        let read = |count: &AtomicU64| count.load(Ordering::Relaxed);
+        let verdicts = self.verdicts.lock().clone();
         let status = ClusterStatus {
             kv_leader_replica_count: input.in_use,
             kv_leader_replica_capacity: capacity
@@ -110,12 +108,7 @@ impl AdmissionService {
             },
             server_id: self.local_resources.server_id(),
             resources: self.local_resources.advertised(clock::now()),
-            verdicts: Verdicts {
-                allowed: read(&self.counts.allowed),
-                uncounted: read(&self.counts.uncounted),
-                rejected: read(&self.counts.rejected),
-                unavailable: read(&self.counts.unavailable),
-            },
+            verdicts,
             zookeeper: None,
         };
         let mut alert = |message| builder.alerts.push(Alert::new("cluster", message));

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
@@ -18,9 +19,9 @@ use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, Writ
 use super::leadership::RefusalTimes;
 use super::ledger::Ledger;
 use super::queue::Outage;
-use super::{batch, *};
+use super::*;
 use crate::testing::Guest;
-use crate::{ErrorCode, testing};
+use crate::{ErrorCode, HostRef, Rejection, testing};
 
 /// 100 places.
 const LIMITED: [(&str, &str); 3] = [
@@ -66,16 +67,13 @@ struct Batches {
 
 impl Batches {
     fn new(catalog: Option<FakeCatalog>) -> Self {
-        let (policy, write_limit) =
-            (testing::builtin(&LIMITED), WriteLimit { bytes: 1 << 20, page_overhead: 128 });
-        let (memory_bytes, blockers) = (Some(100 << 20), Blockers::default());
         Self {
-            policy,
+            policy: testing::builtin(&LIMITED),
             ledger: Ledger::new(8),
             catalog,
-            write_limit,
-            memory_bytes,
-            blockers,
+            write_limit: WriteLimit { bytes: 1 << 20, page_overhead: 128 },
+            memory_bytes: Some(100 << 20),
+            blockers: Blockers::default(),
             now: clock::now(),
         }
     }
@@ -119,8 +117,8 @@ fn local_resources(
     own_cgroup_counts: bool,
     root: &Path,
 ) -> Arc<LocalResources> {
-    let (settings, disk) =
-        (watch::channel(testing::parse(settings)).1, watch::channel(<_>::default()).1);
+    let settings = watch::channel(testing::parse(settings)).1;
+    let disk = watch::channel(<_>::default()).1;
     let local_server = watch::channel(<_>::default()).1;
     Arc::new(LocalResources::new(settings, disk, local_server, own_cgroup_counts, root.to_owned()))
 }
@@ -131,8 +129,8 @@ fn standalone(policy: Policy<wit::Admission>, state: StateDir) -> AdmissionGuard
         .guard(HostRef::default())
 }
 
-fn error_of(verdict: Result<Verdict, AdmissionError>) -> Option<ErrorCode> {
-    verdict.unwrap().rejection().map(crate::Rejection::error)
+fn admit_one(admission: &AdmissionGuard, name: &str, kind: Kind) -> Option<Rejection> {
+    admission.admit_blocking(name, kind, 1).unwrap().rejection().cloned()
 }
 
 #[test]
@@ -275,8 +273,8 @@ fn a_refused_server_is_offered_again_after_the_delay_however_often_it_is_asked_a
         (testing::builtin(&[]), clock::now(), RefusalTimes::default());
     let mut may_lead = |kind, disk_locked, seconds| {
         let servers = vec![Server { id: "1".to_owned(), disk_locked, ..Server::default() }];
-        let (input, now) =
-            (&mut Input { servers, ..Input::default() }, start + Duration::from_secs(seconds));
+        let input = &mut Input { servers, ..Input::default() };
+        let now = start + Duration::from_secs(seconds);
         refused.check_candidate(&policy, input, kind, "1", now).is_none()
     };
     assert!(may_lead(Kind::Kv, false, 0));
@@ -293,18 +291,20 @@ fn threads_with_no_runtime_take_exactly_the_places_and_a_restart_keeps_them() {
     let folder = tempfile::tempdir().unwrap();
     let (policy, state) = (testing::builtin(&LIMITED), StateDir::open(folder.path(), &[]).unwrap());
     let admission = standalone(policy.clone(), state.clone());
-    let admit = |n| error_of(admission.admit_blocking(&format!("db.t{n}"), Kind::Kv, 5)).is_none();
+    let admit = |n| admission.admit_blocking(&format!("db.t{n}"), Kind::Kv, 5).unwrap();
     let admitted = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..40).map(|n| scope.spawn(move || admit(n))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).filter(|&yes| yes).count()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .filter(|verdict| verdict.rejection().is_none())
+            .count()
     });
     assert_eq!(admitted, 20);
     drop(admission);
     let status = standalone(policy, state).service.status(&mut StatusBuilder::default());
-    assert_eq!(
-        (status.kv_leader_replica_count, status.kv_leader_replica_capacity),
-        (100, Some(100))
-    );
+    assert_eq!(status.kv_leader_replica_count, 100);
+    assert_eq!(status.kv_leader_replica_capacity, Some(100));
 }
 
 #[tokio::test]
@@ -319,13 +319,13 @@ fn a_page_of_a_later_version_is_left_alone_and_stops_only_a_limit_that_is_on() {
     let (page, later) = (folder.path().join("reservations-3.json"), r#"{"version":2}"#);
     fs::write(&page, later).unwrap();
     let state = StateDir::open(folder.path(), &[]).unwrap();
-    let on =
-        standalone(testing::builtin(&LIMITED), state.clone()).admit_blocking("db.t", Kind::Kv, 1);
-    assert!(on.as_ref().unwrap().rejection().unwrap().message().contains("format version 2"));
-    assert_eq!(error_of(on), Some(ErrorCode::AdmissionUnavailable));
-    let off =
-        standalone(testing::builtin(&LIMITED[1..]), state).admit_blocking("db.t", Kind::Kv, 1);
-    assert_eq!(off, Ok(Verdict::Allow { counted: false }));
+    let on = standalone(testing::builtin(&LIMITED), state.clone());
+    let rejection = admit_one(&on, "db.t", Kind::Kv).unwrap();
+    assert!(rejection.message().contains("format version 2"));
+    assert_eq!(rejection.error(), ErrorCode::AdmissionUnavailable);
+    drop(on);
+    let off = standalone(testing::builtin(&LIMITED[1..]), state);
+    assert_eq!(off.admit_blocking("db.t", Kind::Kv, 1), Ok(Verdict::Allow { counted: false }));
     assert_eq!(fs::read_to_string(page).unwrap(), later);
 }
 
@@ -335,32 +335,24 @@ fn a_policy_that_traps_gives_a_retriable_refusal_and_reserves_nothing() {
     let trap = "(if (i64.eq (i64.load offset=120 (local.get 0)) (i64.const 1)) (then unreachable))";
     let guest = Guest::new(DecisionKind::Admission).deciding(trap);
     let admission = standalone(testing::serving(&guest, &LIMITED), StateDir::default());
-    assert_eq!(error_of(admission.admit_blocking("db.a", Kind::Kv, 1)), None);
-    assert_eq!(
-        error_of(admission.admit_blocking("db.b", Kind::Kv, 1)),
-        Some(ErrorCode::AdmissionUnavailable)
-    );
+    assert_eq!(admit_one(&admission, "db.a", Kind::Kv), None);
+    let rejection = admit_one(&admission, "db.b", Kind::Kv).unwrap();
+    assert_eq!(rejection.error(), ErrorCode::AdmissionUnavailable);
     assert_eq!(admission.service.snapshot().reservations, 1);
 }
 
 #[test]
 fn in_a_long_outage_a_limit_refuses_at_once_and_log_tables_pass() {
     let settings = [LIMITED[0], ("weir.admission.timeout", "1ms")];
-    let local_resources = local_resources(&settings, true, Path::new("/"));
-    let (service, queue) = AdmissionService::with_queue(
-        testing::builtin(&settings),
-        local_resources,
-        Refusals::default(),
-    );
+    let resources = local_resources(&settings, true, Path::new("/"));
+    let policy = testing::builtin(&settings);
+    let (service, queue) = AdmissionService::with_queue(policy, resources, Refusals::default());
     let outage = Outage { since: clock::now(), cause: "no quorum".to_owned() };
     queue.publish(|snapshot| snapshot.outage = Some(outage));
     let admission = Arc::new(service).guard(HostRef::default());
-    let verdict = admission.admit_blocking("db.t", Kind::Kv, 1).unwrap();
-    assert_eq!(
-        verdict.rejection().unwrap().message(),
-        "cannot decide now, so ask again: no quorum"
-    );
-    assert_eq!(error_of(admission.admit_blocking("db.t", Kind::Log, 1)), None);
+    let rejection = admit_one(&admission, "db.t", Kind::Kv).unwrap();
+    assert_eq!(rejection.message(), "cannot decide now, so ask again: no quorum");
+    assert_eq!(admit_one(&admission, "db.t", Kind::Log), None);
     assert!(matches!(admission.release_blocking("db.t"), Err(AdmissionError::Unavailable(_))));
 }
 
@@ -400,8 +392,8 @@ fn a_sidecar_advertises_memory_only_from_a_pid_or_an_override() {
 fn a_changed_limit_is_noticed_and_a_server_that_ends_keeps_its_last_figure() {
     let root = tempfile::tempdir().unwrap();
     root_with_limit(root.path(), 1 << 30);
-    let (local_resources, start) =
-        (local_resources(&[("weir.resources.pid", "7")], false, root.path()), clock::now());
+    let local_resources = local_resources(&[("weir.resources.pid", "7")], false, root.path());
+    let start = clock::now();
     let after = |seconds| local_resources.advertised(start + Duration::from_secs(seconds));
     assert!(after(0).memory_source.unwrap().ends_with("memory.max"));
     root_with_limit(root.path(), 2 << 30);

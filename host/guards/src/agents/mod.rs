@@ -8,7 +8,6 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -47,7 +46,7 @@ impl Agents {
 
     pub fn on_report(&self, mut report: AgentReport, now: Instant) -> AgentSettings {
         report.sanitize();
-        let settings = self.settings();
+        let settings = self.settings.borrow().clone();
         let mut latest = self.latest.lock();
         if report.stores_data && !is_another_hosts(&report, &settings) {
             set_if_changed(&self.local_server, LocalServer::Data(report.process.clone()));
@@ -69,15 +68,11 @@ impl Agents {
         }
         AgentSettings::of(&settings)
     }
-
-    fn settings(&self) -> Arc<Settings> {
-        Arc::clone(&self.settings.borrow())
-    }
 }
 
 /// Whether the agent's server has an id, and this host has another.
 fn is_another_hosts(report: &AgentReport, settings: &Settings) -> bool {
-    matches!((&report.server_id, server::id(&settings)), (Some(theirs), Some(ours)) if *theirs != ours)
+    report.server_id.as_ref().zip(server::id(settings)).is_some_and(|(its, ours)| *its != ours)
 }
 
 /// A host has one server, or two where a coordinator shares the machine.

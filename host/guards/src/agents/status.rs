@@ -63,7 +63,7 @@ impl Agents {
         now: Instant,
         builder: &mut StatusBuilder,
     ) -> Vec<AgentStatus> {
-        let settings = self.settings();
+        let settings = self.settings.borrow().clone();
         let mut agents = Vec::new();
         for received in self.latest.lock().iter() {
             let report = received.report.clone();
@@ -107,11 +107,10 @@ impl Agents {
 fn describe(counts: &WriteCounts) -> String {
     let passed = format!("{} ({})", counts.passed_writes, text::size(counts.passed_bytes));
     let refused = format!("{} ({})", counts.refused_writes, text::size(counts.refused_bytes));
+    let text = format!("passed {passed}, refused {refused}");
     match counts.dropped_writes {
-        0 => format!("passed {passed}, refused {refused}"),
-        lost => {
-            format!("passed {passed}, refused {refused}, of which {lost} had acks=0 and are lost")
-        }
+        0 => text,
+        lost => format!("{text}, of which {lost} had acks=0 and are lost"),
     }
 }
 
@@ -154,8 +153,8 @@ fn unguarded_dir<'a>(report: &'a AgentReport, settings: &Settings) -> Option<&'a
         let mut absolute = guarded.into_iter().flat_map(std::path::absolute);
         !absolute.any(|own| text::path(&normalize(&own)) == dir)
     };
-    let data = report.data_dirs.iter().find(|dir| lacks(client_dirs(&settings), dir));
-    data.or(report.metadata_dir.as_ref().filter(|dir| lacks(data_dirs(&settings), dir)))
+    let data = report.data_dirs.iter().find(|dir| lacks(client_dirs(settings), dir));
+    data.or(report.metadata_dir.as_ref().filter(|dir| lacks(data_dirs(settings), dir)))
 }
 
 /// Each one ends a sentence that starts with the agent's name.
@@ -193,7 +192,7 @@ fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Ve
     if is_another_hosts(report, settings) {
         problems.push(format!(
             "reports to the host of server `{}`. Give it the `-Dweir.address` of its own host",
-            server::id(&settings).unwrap_or_default()
+            server::id(settings).unwrap_or_default()
         ));
     } else if let Some(dir) = unguarded_dir(report, settings) {
         problems.push(format!(
@@ -202,7 +201,7 @@ fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Ve
         ));
     } else if report.server == "fluss"
         && report.server_id.is_some()
-        && server::id(&settings).is_none()
+        && server::id(settings).is_none()
     {
         problems.push(
             "reports to a host that has no server id, so other servers never learn of its lock or its \

@@ -4,14 +4,12 @@ use serde_json::json;
 use weir_base::clock;
 use weir_base::status_builder::StatusBuilder;
 
-use super::report::{HookReport, PageReport};
 use super::*;
 
 const HOST: HostView<'_> = HostView { page_id: Some("1f"), misses_fluss: false };
 
 fn agents(settings: &[(&str, &str)]) -> Agents {
-    let settings = weir::settings::SCHEMA.settings(settings.iter().copied()).unwrap();
-    Agents::new(watch::channel(Arc::new(settings)).1)
+    Agents::new(watch::channel(crate::testing::parse(settings)).1)
 }
 
 fn report(instance: &str, server_id: Option<&str>) -> AgentReport {

@@ -25,7 +25,8 @@ pub(super) struct Delays {
     policy: Policy<Backoff>,
     /// Parsed once for each change of settings.
     caps: ArcSwap<Caps>,
-    unanswered: AtomicU64,
+    /// How often no policy could answer.
+    pub(super) unanswered: AtomicU64,
 }
 
 struct Caps {
@@ -87,11 +88,6 @@ impl Delays {
                 cap_ms
             }
         }
-    }
-
-    /// How often no policy could answer.
-    pub(super) fn unanswered(&self) -> u64 {
-        self.unanswered.load(Relaxed)
     }
 }
 

@@ -71,11 +71,9 @@ impl Failure {
     /// it as any other retriable error would cut the writer's waits to a tenth.
     pub fn likely_name(unknown: &str) -> Option<&'static str> {
         let unknown = letters(unknown);
-        fluss_errors::NAMES
-            .iter()
-            .filter(|&&(code, _)| {
-                fluss_errors::gate_of(code).is_some_and(|gate| gate != Cause::Retry)
-            })
+        let has_own_gate = |code| fluss_errors::gate_of(code).is_some_and(|it| it != Cause::Retry);
+        let errors = fluss_errors::NAMES.iter().filter(|&&(code, _)| has_own_gate(code));
+        errors
             .map(|&(_, name)| name)
             .find(|name| strsim::damerau_levenshtein(&letters(name), &unknown) <= 2)
     }

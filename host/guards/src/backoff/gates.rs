@@ -17,7 +17,7 @@ type Tick = u64;
 pub(super) struct Gates {
     epoch: Instant,
     /// The most buckets that it holds.
-    limit: usize,
+    pub(super) limit: usize,
     buckets: HashMap<Bucket, BucketGates>,
     /// Each bucket's opening again, under its keyed 64-bit hash. Entries are a fifth the size of
     /// those above, so that asking whether a bucket is gated seldom misses the cache.
@@ -29,7 +29,7 @@ pub(super) struct Gates {
     /// The sum of the buckets' holds.
     holds: u64,
     /// How many buckets were let go early, for want of room.
-    evicted: u64,
+    pub(super) evicted: u64,
 }
 
 /// For keys that are hashes already.
@@ -236,14 +236,6 @@ impl Gates {
 
     pub(super) fn has_holds(&self) -> bool {
         self.holds > 0
-    }
-
-    pub(super) fn limit(&self) -> usize {
-        self.limit
-    }
-
-    pub(super) fn evicted(&self) -> u64 {
-        self.evicted
     }
 
     /// Changes a bucket's gates and keeps its place in the order. Returns them before and after.

@@ -3,7 +3,7 @@
 pub mod api;
 mod bucket;
 mod delay;
-pub(crate) mod failure;
+mod failure;
 mod fluss_errors;
 mod gates;
 pub mod keys;
@@ -14,6 +14,7 @@ pub mod status;
 mod tests;
 mod wait;
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, thread};
@@ -28,11 +29,11 @@ pub use self::bucket::{Bucket, BucketNameError, Table};
 use self::delay::{Delays, Feedback};
 pub use self::failure::Failure;
 use self::gates::Gates;
+use self::keys::MAX_BUCKETS;
 pub use self::sender::{Readiness, StaleTables};
 use self::status::{BackoffStatus, Tallies};
 use self::wait::Waiters;
 use crate::HostRef;
-use crate::backoff::keys::MAX_BUCKETS;
 
 /// Knows how long each bucket's writer must wait. Get one from
 /// `Host::backoff`. Clones are cheap, share their gates, and keep the host
@@ -176,11 +177,11 @@ impl BackoffService {
         let status = BackoffStatus {
             gated_buckets: state.gates.gated(now),
             tracked_buckets: state.gates.len(),
-            max_buckets: state.gates.limit(),
+            max_buckets: state.gates.limit,
             next_wake_ms: state.gates.next_wake(now).map(clock::millis),
             longest_wait_ms: clock::millis(state.gates.longest_wait(now)),
-            evicted_buckets: state.gates.evicted(),
-            unanswered: self.delays.unanswered(),
+            evicted_buckets: state.gates.evicted,
+            unanswered: self.delays.unanswered.load(Ordering::Relaxed),
             delays: state.tallies,
         };
         if status.gated_buckets >= status.max_buckets {

@@ -2,20 +2,16 @@ use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::task::{Context, Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use weir_base::clock;
-use weir_base::status_builder::StatusBuilder;
-use weir_engine::decision::backoff::Cause;
-use weir_engine::decision::backoff::Cause::{DiskLocked, Pressure, Retry};
+use weir_engine::decision::backoff::Cause::{self, DiskLocked, Pressure, Retry};
 
-use super::delay::{Delays, Feedback};
-use super::gates::{Gates, LINGER, Moved};
-use super::{BackoffGuard, BackoffService, Bucket, Failure, Table};
+use super::gates::{LINGER, Moved};
+use super::*;
+use crate::ErrorCode;
 use crate::testing::{Guest, SPIN, builtin, serving};
-use crate::{ErrorCode, HostRef};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const ZERO: Duration = Duration::ZERO;
@@ -124,12 +120,12 @@ mod table {
             let now = start + Duration::from_nanos(index.into());
             assert_eq!(gates.close(&bucket(index), DiskLocked, 1000, now).remaining, ms(1000));
         }
-        assert_eq!((gates.len(), gates.evicted()), (10_000, 990_000));
+        assert_eq!((gates.len(), gates.evicted), (10_000, 990_000));
         assert!(gates.allocated().0 < 40_000, "{:?}", gates.allocated());
 
         while gates.sweep(256, start + ms(1001) + LINGER) {}
         assert_eq!(gates.allocated(), (0, 0));
-        assert_eq!(gates.evicted(), 990_000);
+        assert_eq!(gates.evicted, 990_000);
     }
 
     #[test]
@@ -142,10 +138,10 @@ mod table {
         gates.close(&bucket(3), Retry, 7000, now);
         gates.close(&bucket(3), Retry, 7000, now);
         gates.close(&bucket(9), Pressure, 0, now);
-        assert_eq!(gates.evicted(), 0);
+        assert_eq!(gates.evicted, 0);
         gates.close(&bucket(4), Retry, 1, now);
         let waits = [0, 2, 3, 4].map(|index| gates.remaining(&bucket(index), || now).as_millis());
-        assert_eq!((waits, gates.evicted()), ([8000, 0, 7000, 1], 1));
+        assert_eq!((waits, gates.evicted), ([8000, 0, 7000, 1], 1));
     }
 
     #[test]
@@ -349,19 +345,19 @@ mod guard {
         };
         assert_eq!([0, 1, 2].map(alerts_after), [(0, 0), (0, 1), (1, 1)]);
     }
-}
 
-#[test]
-fn a_sender_that_saw_a_bucket_gated_is_woken_by_a_signal_that_was_being_decided() {
-    let guard = BackoffService::new(builtin(&[(THROTTLE, "1h")])).guard(HostRef::default());
-    for _ in 0..300 {
-        guard.on_pressure(&bucket(0), 1.0);
-        let last_wait = std::thread::scope(|scope| {
-            scope.spawn(|| guard.on_pressure(&bucket(0), 0.0));
-            let waits = std::iter::repeat_with(|| guard.opening());
-            waits.take_while(|_| guard.is_gated(&bucket(0))).last()
-        });
-        let context = &mut Context::from_waker(Waker::noop());
-        assert!(last_wait.is_none_or(|wait| pin!(wait).poll(context).is_ready()));
+    #[test]
+    fn a_sender_that_saw_a_bucket_gated_is_woken_by_a_signal_that_was_being_decided() {
+        let guard = guard(&[]);
+        for _ in 0..300 {
+            guard.on_pressure(&bucket(0), 1.0);
+            let last_wait = std::thread::scope(|scope| {
+                scope.spawn(|| guard.on_pressure(&bucket(0), 0.0));
+                let waits = std::iter::repeat_with(|| guard.opening());
+                waits.take_while(|_| guard.is_gated(&bucket(0))).last()
+            });
+            let context = &mut Context::from_waker(Waker::noop());
+            assert!(last_wait.is_none_or(|wait| pin!(wait).poll(context).is_ready()));
+        }
     }
 }

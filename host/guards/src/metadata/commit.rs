@@ -1,7 +1,6 @@
 //! A commit as its writer describes it.
 
-use weir_engine::decision::metadata as decision;
-use weir_engine::decision::metadata::{Input, MAX_RUNS, Occasion};
+use weir_engine::decision::metadata::{self as decision, Input, MAX_RUNS, Occasion};
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -113,11 +112,7 @@ impl Commit {
         check_name(&self.target)?;
         check_name(&self.name)?;
         self.sum(|_| 1)?;
-        let items = self.items.iter().map(|&Item { records, bytes, count }| decision::Item {
-            records,
-            bytes,
-            count,
-        });
+        let run = |Item { records, bytes, count }| decision::Item { records, bytes, count };
         Ok(Input {
             occasion: Occasion::Commit,
             target: self.target.clone(),
@@ -125,7 +120,7 @@ impl Commit {
             records: self.sum(|item| item.records)?,
             bytes: self.sum(|item| item.bytes)?,
             atomic: self.atomic,
-            items: items.collect(),
+            items: self.items.iter().copied().map(run).collect(),
             ..Input::default()
         })
     }

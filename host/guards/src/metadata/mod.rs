@@ -14,7 +14,6 @@ mod tests;
 mod verdict;
 mod znode;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
@@ -33,7 +32,6 @@ pub use self::limits::limit;
 use self::status::{CommitCounts, CommitsStatus, LimitSource};
 pub use self::verdict::{Verdict, Warning};
 use crate::HostRef;
-use crate::metadata::keys::{MAX_BYTES, MAX_RECORDS};
 
 /// Checks commits. Get one from `Host::metadata`. Clones are cheap, share
 /// one history, and keep the host running.
@@ -119,7 +117,8 @@ impl MetadataService {
     pub fn review(&self, input: &mut Input, now: Instant) -> decision::Verdict {
         let tracked = self.history.recall(input, now);
         let verdict = self.ask(input);
-        if let Some(tracked) = tracked.filter(|_| !matches!(verdict, decision::Verdict::Reject(_)))
+        if let Some(tracked) = tracked
+            && !matches!(verdict, decision::Verdict::Reject(_))
         {
             self.history.remember(tracked);
         }
@@ -133,15 +132,7 @@ impl MetadataService {
     }
 
     pub fn status(&self, now: Instant, builder: &mut StatusBuilder) -> CommitsStatus {
-        let settings = self.settings();
-        let targets: BTreeSet<_> =
-            [&MAX_RECORDS, &MAX_BYTES].iter().flat_map(|key| settings.members(key)).collect();
-        let limits = targets.into_iter().map(|target| {
-            let max = |key| settings.get_for(key, &target);
-            let limits = (max(&MAX_RECORDS), max(&MAX_BYTES));
-            (target, limits)
-        });
-        self.counts.status(limits, now, builder)
+        self.counts.status(&self.settings(), now, builder)
     }
 
     fn settings(&self) -> Arc<Settings> {

@@ -6,8 +6,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
+use weir_base::settings::Settings;
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::{Input, Limit, Verdict};
+
+use super::keys::{MAX_BYTES, MAX_RECORDS};
 
 /// How long the worst commit stays on show when none as bad follows.
 const WORST_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
@@ -73,7 +76,7 @@ struct TargetCounts {
     status: TargetStatus,
     worst: Option<WorstVerdict>,
     /// The limits on records and bytes of the latest commit, if no setting of the target gave them.
-    own_limits: Option<(Option<u64>, Option<u64>)>,
+    own_limits: Option<[Option<u64>; 2]>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,8 +99,8 @@ impl CommitCounts {
         let TargetCounts { status, worst, own_limits } =
             by_target.entry(input.target.clone()).or_default();
         let value = |limit: &Option<Limit>| limit.as_ref().map(|limit| limit.value);
-        let has_own = source == LimitSource::Caller;
-        *own_limits = has_own.then(|| (value(&input.record_limit), value(&input.byte_limit)));
+        let limits @ [max_records, max_bytes] = [&input.record_limit, &input.byte_limit].map(value);
+        *own_limits = (source == LimitSource::Caller).then_some(limits);
         match verdict {
             Verdict::Allow => status.allowed += 1,
             Verdict::Warn(_) => status.warned += 1,
@@ -108,8 +111,7 @@ impl CommitCounts {
                 return false;
             }
         }
-        let share = share(input.records, value(&input.record_limit))
-            .max(share(input.bytes, value(&input.byte_limit)));
+        let share = share(input.records, max_records).max(share(input.bytes, max_bytes));
         let health = verdict.health();
         let recent = worst.filter(|worst| worst.is_recent(now));
         // Among refusals the latest is shown, since it is the one that is still happening.
@@ -128,21 +130,22 @@ impl CommitCounts {
         recent.is_none_or(|recent| health > recent.health)
     }
 
-    /// `limits` gives each target with its limits on records and bytes.
     pub(super) fn status(
         &self,
-        limits: impl Iterator<Item = (String, (Option<u64>, Option<u64>))>,
+        settings: &Settings,
         now: Instant,
         builder: &mut StatusBuilder,
     ) -> CommitsStatus {
+        let mut limits = BTreeMap::new();
+        for target in [&MAX_RECORDS, &MAX_BYTES].iter().flat_map(|key| settings.members(key)) {
+            let max = [&MAX_RECORDS, &MAX_BYTES].map(|key| settings.get_for(key, &target));
+            limits.insert(target, max);
+        }
         let by_target = self.0.lock();
+        limits
+            .extend(by_target.iter().filter_map(|(name, it)| Some((name.clone(), it.own_limits?))));
         let mut targets = BTreeMap::new();
-        let own_limits = by_target
-            .iter()
-            .filter_map(|(target, counts)| Some((target.clone(), counts.own_limits?)));
-        for (target, (max_records, max_bytes)) in
-            limits.chain(own_limits).collect::<BTreeMap<_, _>>()
-        {
+        for (target, [max_records, max_bytes]) in limits {
             let counts = by_target.get(&target);
             let status = counts.map(|counts| counts.status.clone()).unwrap_or_default();
             let mut status = TargetStatus { max_records, max_bytes, ..status };

@@ -8,9 +8,9 @@ use weir_base::headroom::Health;
 use weir_engine::decision::Decision;
 use weir_engine::decision::metadata::{Limit, MAX_BATCHES, MAX_RUNS, Occasion, Verdict as Answer};
 
+use super::keys::{MAX_BYTES, MAX_RECORDS};
 use super::*;
-use crate::testing;
-use crate::testing::{Guest, SPIN};
+use crate::testing::{self, Guest, SPIN};
 
 const SMALL: &[(&str, &str)] =
     &[("weir.metadata.t.max-records", "10"), ("weir.metadata.t.max-bytes", "100")];
@@ -137,14 +137,11 @@ fn commits_that_cannot_be_described_get_no_verdict() {
     for items in [vec![most(2, 0)], vec![most(0, 2)], vec![most(0, 0); 2]] {
         assert_eq!(error(Commit::splittable("t", items)), CommitError::Overflow);
     }
-    assert_eq!(
-        error(Commit::atomic("t", vec![Item::new(0, 0); MAX_RUNS + 1])),
-        CommitError::TooManyRuns
-    );
+    let runs = vec![Item::new(0, 0); MAX_RUNS + 1];
+    assert_eq!(error(Commit::atomic("t", runs)), CommitError::TooManyRuns);
     assert_eq!(error(Commit::atomic("t", []).named("n".repeat(1025))), CommitError::NameTooLong);
-    assert!(
-        error(Commit::atomic("karft", [])).to_string().contains("weir.metadata.karft.max-records")
-    );
+    let unknown = error(Commit::atomic("karft", []));
+    assert!(unknown.to_string().contains("weir.metadata.karft.max-records"));
 }
 
 #[test]
@@ -167,11 +164,9 @@ fn the_built_in_answers_for_an_unsound_plan_or_a_hang() {
         assert_eq!(verdict, Ok(Verdict::Split(vec![10, 5])));
     }
     let guard = guest(&one_batch(1));
-    assert_eq!(
-        guard.check(&Commit::splittable("t", [Item::new(1, 1)])),
-        Ok(Verdict::Split(vec![1]))
-    );
-    assert_eq!(guard.check(&Commit::atomic("t", [Item::new(1, 1)])), Ok(Verdict::Allow));
+    let one = [Item::new(1, 1)];
+    assert_eq!(guard.check(&Commit::splittable("t", one)), Ok(Verdict::Split(vec![1])));
+    assert_eq!(guard.check(&Commit::atomic("t", one)), Ok(Verdict::Allow));
     assert_eq!(guard.service.review(&mut znode("/a", 1), clock::now()).name(), "reject");
 }
 
@@ -212,9 +207,8 @@ fn one_step_or_sizes_that_go_up_and_down_are_not_growth() {
     let (guard, start) = (builtin(), clock::now());
     for (path, sizes) in [("/step", [2, 2, 4, 4, 4, 4]), ("/wobble", [2, 4, 3, 5, 2, 6])] {
         for (second, size) in (0..).zip(sizes) {
-            let verdict = guard
-                .service
-                .review(&mut znode(path, size * 100_000), start + Duration::from_secs(second));
+            let now = start + Duration::from_secs(second);
+            let verdict = guard.service.review(&mut znode(path, size * 100_000), now);
             assert_eq!(verdict, Answer::Allow, "{path} at {second}");
         }
     }
@@ -229,10 +223,8 @@ fn a_refusal_stays_in_status_after_small_commits_and_then_expires() {
     let mut builder = StatusBuilder::default();
     let target = &guard.service.status(clock::now(), &mut builder).targets["t"];
     assert_eq!((target.allowed, target.rejected, builder.alerts.len()), (1, 1, 1));
-    assert_eq!(
-        (builder.headroom[0].used, builder.headroom[0].health),
-        (Some(101), Health::Critical)
-    );
+    assert_eq!(builder.headroom[0].used, Some(101));
+    assert_eq!(builder.headroom[0].health, Health::Critical);
     assert_eq!(guard.service.refusals.recent()[0].subject, "t");
 
     let mut builder = StatusBuilder::default();

@@ -83,10 +83,8 @@ impl Verdict {
         match verdict {
             decision::Verdict::Allow => Self::Allow,
             decision::Verdict::Warn(decision::Warning { message, ms_to_limit }) => {
-                Self::Warn(Warning {
-                    message,
-                    time_to_limit: ms_to_limit.map(Duration::from_millis),
-                })
+                let time_to_limit = ms_to_limit.map(Duration::from_millis);
+                Self::Warn(Warning { message, time_to_limit })
             }
             decision::Verdict::Split(batches) => Self::Split(batches),
             decision::Verdict::Reject(message) => {

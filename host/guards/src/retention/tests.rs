@@ -4,7 +4,11 @@ use weir_engine::decision::DecisionKind;
 use weir_engine::decision::retention::Ruling;
 
 use super::*;
-use crate::testing::{Guest, SPIN, builtin, serving};
+use crate::testing::{self, Guest, SPIN};
+
+fn builtin() -> RetentionGuard {
+    guard(testing::builtin(&[]), HostRef::default())
+}
 
 /// Entries of 100 bytes, in a budget of 10,000.
 fn list(readable: impl IntoIterator<Item = bool>) -> SnapshotList {
@@ -18,7 +22,7 @@ fn on_seven(instructions: &str) -> RetentionGuard {
     let guest = Guest::new(DecisionKind::Retention)
         .with(r#"(data (i32.const 256) "\06\00\00\00\05\00\00\00\01\00\00\00\00\00\00\00\00\00\00\00\07")"#)
         .deciding(&format!("(if (i32.eq (local.get 5) (i32.const 7)) (then {instructions}))"));
-    super::guard(serving(&guest, &[]), HostRef::default())
+    guard(testing::serving(&guest, &[]), HostRef::default())
 }
 
 /// Answers with the first `count` of the positions 6, 5, 1, 0, 0 and 7.
@@ -33,9 +37,7 @@ const SEVEN: [bool; 7] = [false, true, false, false, false, false, false];
 
 #[test]
 fn the_built_in_policy_takes_the_middle_of_a_stalled_list() {
-    let plan = super::guard(builtin(&[]), HostRef::default())
-        .plan(&list((0..90).map(|at| at == 1)))
-        .unwrap();
+    let plan = builtin().plan(&list((0..90).map(|at| at == 1))).unwrap();
     let middle: Vec<usize> = [0].into_iter().chain(2..=40).collect();
     assert_eq!((plan.dropped(), plan.protected()), (&middle[..], &[1, 89][..]));
     assert_eq!((plan.bytes_after(), plan.overruled(), plan.is_fault()), (5_000, 0, false));
@@ -44,15 +46,12 @@ fn the_built_in_policy_takes_the_middle_of_a_stalled_list() {
 #[test]
 fn ten_recent_entries_stay_by_default() {
     let overfull = list([false; 30]).overhead_bytes(9_000);
-    assert_eq!(
-        super::guard(builtin(&[]), HostRef::default()).plan(&overfull).unwrap().dropped().len(),
-        20
-    );
+    assert_eq!(builtin().plan(&overfull).unwrap().dropped().len(), 20);
 }
 
 #[test]
 fn the_longest_list_fits_the_sandbox_and_a_longer_one_is_refused() {
-    let guard = super::guard(builtin(&[]), HostRef::default());
+    let guard = builtin();
     let mut longest = list([false; SnapshotList::MAX_ENTRIES]);
     assert_eq!(guard.plan(&longest).unwrap().bytes_after(), 5_000);
     longest.extend([Snapshot::new(0, 1)]);

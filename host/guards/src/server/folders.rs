@@ -1,7 +1,6 @@
 //! The server's data folders, as Fluss's keys or Kafka's name them.
 
-use std::path;
-use std::path::{Component, PathBuf};
+use std::path::{self, Component, PathBuf};
 
 use weir_base::keys;
 use weir_base::settings::kind::{List, Optional, Path};

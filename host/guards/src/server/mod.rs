@@ -18,8 +18,6 @@ keys! {
     /// Write classes besides `client` and `replication`, at most 14. Each costs one policy call for
     /// every disk sample.
     CLASSES: List<Text> = "weir.write.classes", restart();
-
-
 }
 
 /// This server's id, if it is a server.

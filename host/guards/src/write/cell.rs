@@ -103,11 +103,8 @@ impl VerdictCell {
     }
 
     pub(super) fn changed_blocking(&self, from: Verdict, timeout: Duration) -> Verdict {
-        self.wake_threads.wait_while_for(
-            &mut self.message.lock(),
-            |_| self.check() == from,
-            timeout,
-        );
+        let mut lock = self.message.lock();
+        self.wake_threads.wait_while_for(&mut lock, |_| self.check() == from, timeout);
         self.check()
     }
 }

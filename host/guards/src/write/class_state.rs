@@ -4,11 +4,8 @@ use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 use weir_base::clock;
-use weir_engine::decision::write;
-use weir_engine::decision::write::{Input, Volume, Write};
+use weir_engine::decision::write::{self, Input, Write};
 use weir_engine::policy::Policy;
-
-use super::volumes::VolumeView;
 
 const WAIT_WITHOUT_ANSWER: Duration = Duration::from_secs(1);
 
@@ -42,23 +39,5 @@ impl ClassState {
         }
         self.verdict = ruling.verdict;
         Duration::from_millis(ruling.next_sample_ms)
-    }
-}
-
-pub(super) fn volume(view: &VolumeView, now: Instant) -> Volume {
-    Volume {
-        device: view.sample.device.clone(),
-        dirs: view.dirs.iter().map(|dir| dir.display().to_string()).collect(),
-        total_bytes: view.sample.total_bytes,
-        available_bytes: view.sample.available_bytes,
-        free_bytes: view.sample.free_bytes,
-        total_inodes: view.sample.total_inodes,
-        available_inodes: view.sample.available_inodes,
-        read_only: view.sample.read_only,
-        fill_rate: view.fill_rate,
-        sample_age_ms: view
-            .sampled_at
-            .map_or(0, |at| clock::millis(now.saturating_duration_since(at))),
-        stale: view.stale.is_some(),
     }
 }

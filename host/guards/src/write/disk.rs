@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{AtFlags, StatVfsMountFlags, StatxFlags};
 
-use crate::mounts;
-use crate::mounts::Mount;
+use crate::mounts::{self, Mount};
 
 /// One look at a filesystem.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,11 +56,8 @@ impl DiskProbe {
         let inside = self.folder.join("");
         let stats = rustix::fs::statvfs(&inside)?;
         let (id, device) = identify(&inside)?;
-        let key = MountKey {
-            id,
-            device,
-            flagged_read_only: stats.f_flag.contains(StatVfsMountFlags::RDONLY),
-        };
+        let flagged_read_only = stats.f_flag.contains(StatVfsMountFlags::RDONLY);
+        let key = MountKey { id, device, flagged_read_only };
         let fresh = |(at, known, _): &(Instant, MountKey, _)| {
             *known == key && now.saturating_duration_since(*at) < MOUNT_TABLE_LIFETIME
         };
@@ -122,9 +118,8 @@ mod tests {
     fn a_real_folder_has_a_size_and_a_named_device() {
         let dir = tempfile::tempdir().unwrap();
         let sample = DiskProbe::new(dir.path()).sample(clock::now()).unwrap();
-        assert!(
-            sample.available_bytes <= sample.free_bytes && sample.free_bytes < sample.total_bytes
-        );
+        assert!(sample.available_bytes <= sample.free_bytes);
+        assert!(sample.free_bytes < sample.total_bytes);
         assert!(!sample.fs_type.is_empty() && !sample.read_only, "{sample:?}");
     }
 

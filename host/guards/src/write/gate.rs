@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cell::VerdictCell;
-use super::limiter::Limiter;
 use super::verdict::Verdict;
 use crate::{ErrorCode, HostRef, Rejection};
 
@@ -71,10 +70,6 @@ impl WriteGate {
     /// The class's name.
     pub fn class(&self) -> &str {
         &self.cell.class
-    }
-
-    pub(super) fn limiter(&self) -> &Limiter {
-        &self.cell.limiter
     }
 }
 

@@ -20,10 +20,9 @@ use super::cell::VerdictCell;
 use super::gate::{UnknownClassError, WriteGate};
 use super::keys::CHECK_INTERVAL;
 use super::lock_record::{LockRecord, Locks};
-use super::scope::Scope;
+use super::scope::{self, Scope};
 use super::verdict::{ClassVerdict, FolderVerdicts, Verdict};
 use super::volumes::VolumeView;
-use super::{class_state, scope};
 use crate::server::CLASSES;
 use crate::server::folders::data_dirs;
 use crate::{HostRef, server};
@@ -106,17 +105,11 @@ impl WriteGuard {
     }
 
     pub fn gate(&self, class: &str, host: HostRef) -> Result<WriteGate, UnknownClassError> {
-        match self.cells().find(|cell| *cell.class == *class) {
-            Some(cell) => Ok(WriteGate { cell: Arc::clone(cell), _host: host }),
-            None => Err(UnknownClassError {
-                class: text::printable(class, 64),
-                known: self
-                    .cells()
-                    .map(|cell| format!("`{}`", cell.class))
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            }),
+        if let Some(cell) = self.cells().find(|cell| *cell.class == *class) {
+            return Ok(WriteGate { cell: Arc::clone(cell), _host: host });
         }
+        let known: Vec<_> = self.cells().map(|cell| format!("`{}`", cell.class)).collect();
+        Err(UnknownClassError { class: text::printable(class, 64), known: known.join(", ") })
     }
 
     /// Asks about every class, publishes the verdicts, and says how long to wait for the next sample.
@@ -131,13 +124,15 @@ impl WriteGuard {
         let mut wait = state.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
         for scope in &mut evaluator.scopes {
             let own = scope.select(&views).into_iter();
-            input.volumes = own.map(|view| class_state::volume(view, now)).collect();
+            input.volumes = own.map(|view| view.for_policy(now)).collect();
             for (cell, class) in state.evaluated.iter().zip(&mut scope.class_states) {
                 input.class = cell.class.to_string();
                 wait = wait.min(class.evaluate(&state.policy, &mut input, now));
             }
         }
-        let (mut asked, mut lacks_inodes, mut folders) = (false, false, BTreeMap::new());
+        let mut asked = false;
+        let mut lacks_inodes = false;
+        let mut folders = BTreeMap::new();
         for (class, cell) in state.evaluated.iter().enumerate() {
             let verdict = scope::strictest(&evaluator.scopes, class);
             asked |= self.publish(cell, verdict, now);
@@ -149,17 +144,37 @@ impl WriteGuard {
 
         let usage_ratio = views.iter().filter_map(VolumeView::usage_ratio).reduce(f64::max);
         let others = state.evaluated.iter().skip(1);
-        let class_locks =
-            others.map(|cell| (cell.class.to_string(), cell.peek() == Verdict::Reject));
-        let summary = DiskSummary {
-            usage_ratio,
-            locked: self.is_locked(),
-            class_locks: class_locks.collect(),
-        };
+        let locks = others.map(|cell| (cell.class.to_string(), cell.peek() == Verdict::Reject));
+        let summary =
+            DiskSummary { usage_ratio, locked: self.is_locked(), class_locks: locks.collect() };
         set_if_changed(&state.summary, summary);
         self.record_round(views, asked.then_some(now), lacks_inodes);
-        evaluator.announce(&state.evaluated, || self.class_verdicts());
+        if let Some(record) = &evaluator.record {
+            record
+                .keep(scope::locks(&evaluator.scopes, state.evaluated.iter().map(|it| &*it.class)));
+        }
+        for listener in &evaluator.listeners {
+            listener(&self.class_verdicts());
+        }
         wait.max(SHORTEST_WAIT)
+    }
+
+    fn record_round(
+        &self,
+        volumes: Vec<VolumeView>,
+        asked_at: Option<Instant>,
+        lacks_inodes: bool,
+    ) {
+        let mut problems: Vec<_> = volumes.iter().filter_map(VolumeView::problem).collect();
+        let mut observed = self.0.observed.lock();
+        observed.samples += 1;
+        observed.lacks_inodes = lacks_inodes;
+        observed.asked_at = asked_at.or(observed.asked_at);
+        let before = std::mem::replace(&mut observed.volumes, volumes);
+        drop(observed);
+        let known: Vec<_> = before.iter().filter_map(VolumeView::problem).collect();
+        problems.retain(|problem| !known.contains(problem));
+        problems.iter().for_each(|problem| tracing::warn!("{problem}"));
     }
 
     /// Says whether a server has asked since the last round.
@@ -187,27 +202,6 @@ impl WriteGuard {
         asked
     }
 
-    fn record_round(
-        &self,
-        volumes: Vec<VolumeView>,
-        asked_at: Option<Instant>,
-        lacks_inodes: bool,
-    ) {
-        let before = {
-            let mut observed = self.0.observed.lock();
-            observed.samples += 1;
-            observed.lacks_inodes = lacks_inodes;
-            observed.asked_at = asked_at.or(observed.asked_at);
-            std::mem::replace(&mut observed.volumes, volumes.clone())
-        };
-        let known: Vec<_> = before.iter().filter_map(VolumeView::problem).collect();
-        for problem in
-            volumes.iter().filter_map(VolumeView::problem).filter(|new| !known.contains(new))
-        {
-            tracing::warn!("{problem}");
-        }
-    }
-
     /// Calls `listener` now and after each round, with every class. It must return quickly.
     pub(crate) fn listen(&self, listener: impl Fn(&[ClassVerdict]) + Send + 'static) {
         let mut evaluator = self.0.evaluator.lock();
@@ -222,10 +216,6 @@ impl WriteGuard {
 
     pub fn summary(&self) -> watch::Receiver<DiskSummary> {
         self.0.summary.subscribe()
-    }
-
-    pub(crate) fn on_policy_change(&self, listener: impl Fn() + Send + 'static) {
-        self.0.policy.on_change(listener);
     }
 
     /// Waits for the lock record to be written, and lets go of the listeners.
@@ -275,19 +265,5 @@ impl Evaluator {
             Some((scope.folder.clone()?, published(&scope.class_states.get(class)?.verdict)))
         };
         self.scopes.iter().filter(|scope| scope.is_enforced).filter_map(verdict).collect()
-    }
-
-    fn announce(
-        &self,
-        cells: &[Arc<VerdictCell>],
-        class_verdicts: impl FnOnce() -> Vec<ClassVerdict>,
-    ) {
-        if let Some(record) = &self.record {
-            record.keep(scope::locks(&self.scopes, cells.iter().map(|cell| &*cell.class)));
-        }
-        if !self.listeners.is_empty() {
-            let class_verdicts = class_verdicts();
-            self.listeners.iter().for_each(|listener| listener(&class_verdicts));
-        }
     }
 }

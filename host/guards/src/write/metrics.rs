@@ -15,24 +15,14 @@ pub fn collect(disk: &DiskStatus, metrics: &mut Metrics) {
     metrics.gauge("weir_disk_write_limit_ratio", "Usage that locks.", &[], disk.limit_ratio);
     metrics.gauge("weir_disk_write_recover_ratio", "Usage that unlocks.", &[], disk.recover_ratio);
     metrics.counter("weir_disk_samples_total", "Rounds of samples.", &[], disk.samples);
-    classes(disk, metrics);
-    for status in &disk.volumes {
-        volume(status, metrics);
-    }
-}
-
-fn classes(disk: &DiskStatus, metrics: &mut Metrics) {
+    disk.volumes.iter().for_each(|status| volume(status, metrics));
     for (name, class) in &disk.classes {
         let labels = &[("class", name.as_str())];
         let help = "Whether the class's writes are refused.";
         metrics.gauge("weir_write_class_locked", help, labels, class.verdict == "reject");
         let help = "The rate that the class is paced to, while it is.";
-        metrics.gauge(
-            "weir_write_class_throttle_bytes_per_second",
-            help,
-            labels,
-            class.bytes_per_second,
-        );
+        let rate = class.bytes_per_second;
+        metrics.gauge("weir_write_class_throttle_bytes_per_second", help, labels, rate);
     }
 }
 

@@ -3,8 +3,7 @@
 //! Each folder has a thread of its own, because a call to a dead disk cannot be cancelled.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -43,7 +42,7 @@ impl Sampler {
             due: clock::now(),
         };
         let changes = events.clone();
-        guard.on_policy_change(move || drop(changes.send(Event::PolicyChanged)));
+        guard.0.policy.on_change(move || drop(changes.send(Event::PolicyChanged)));
         sampler.round(HANG_TIMEOUT);
         thread::Builder::new()
             .name("weir-sampler".into())
@@ -91,9 +90,8 @@ impl SamplerLoop {
 
     fn round(&mut self, time_limit: Duration) -> Option<()> {
         let began = clock::now();
-        for probe in
-            self.tracker.begin_round(began).into_iter().filter_map(|index| self.probes.get(index))
-        {
+        let idle = self.tracker.begin_round(began);
+        for probe in idle.into_iter().filter_map(|index| self.probes.get(index)) {
             let _ = probe.send(());
         }
         while self.tracker.awaits(began) && clock::now() < began + time_limit {

@@ -29,15 +29,15 @@ pub(super) struct Scope {
 
 impl Scope {
     pub(super) fn all(settings: &Settings, classes: &[String], locks: &Locks) -> Vec<Self> {
-        if !is_kafka(&settings) {
+        if !is_kafka(settings) {
             return vec![Self::new(None, true, classes, locks)];
         }
-        let enforced = client_dirs(&settings);
+        let enforced = client_dirs(settings);
         let scope = |dir: PathBuf| {
             let is_enforced = enforced.contains(&dir);
             Self::new(Some(dir), is_enforced, classes, locks)
         };
-        data_dirs(&settings).into_iter().map(scope).collect()
+        data_dirs(settings).into_iter().map(scope).collect()
     }
 
     fn new(folder: Option<PathBuf>, is_enforced: bool, classes: &[String], locks: &Locks) -> Self {

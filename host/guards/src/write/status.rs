@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Mark, Unit};
 use weir_base::status_builder::{Alert, StatusBuilder};
-use weir_base::{clock, text};
+use weir_base::text;
 
 use super::guard::{Observed, WriteGuard};
 use super::keys::{LIMIT_RATIO, RECOVER_RATIO};
@@ -89,7 +89,8 @@ impl WriteGuard {
             self.0.observed.lock().clone();
         let asked = self.0.evaluated.iter().any(|cell| cell.was_asked())
             || asked_at.is_some_and(|at| now.saturating_duration_since(at) < ADVISORY_AFTER);
-        let (settings, class_verdicts) = (self.0.policy.settings(), self.class_verdicts());
+        let settings = self.0.policy.settings();
+        let class_verdicts = self.class_verdicts();
         let status = DiskStatus {
             usage_ratio: volumes.iter().filter_map(VolumeView::usage_ratio).fold(0.0, f64::max),
             locked: self.is_locked(),
@@ -97,10 +98,7 @@ impl WriteGuard {
             limit_ratio: settings.get(&LIMIT_RATIO),
             recover_ratio: settings.get(&RECOVER_RATIO),
             samples,
-            classes: class_verdicts
-                .iter()
-                .map(|class| (class.class.clone(), class.into()))
-                .collect(),
+            classes: class_verdicts.iter().map(|it| (it.class.clone(), it.into())).collect(),
             volumes: volumes.iter().map(|view| VolumeStatus::of(view, now)).collect(),
         };
 
@@ -153,10 +151,9 @@ impl DiskStatus {
         let (total, usage) = (view.sample.total_bytes, view.usage_ratio().unwrap_or(0.0));
         let share = |ratio: f64| (total as f64 * ratio).ceil() as u64;
         let marks = [("recover", share(self.recover_ratio)), ("full", total)];
-        let seconds_to_limit = view
-            .forecast
-            .seconds_to(share(self.limit_ratio) as f64)
-            .filter(|_| view.stale.is_none());
+        let limit = share(self.limit_ratio);
+        let seconds_to_limit =
+            view.forecast.seconds_to(limit as f64).filter(|_| view.stale.is_none());
         let past_recover = usage > self.recover_ratio;
         let health =
             if view.sample.read_only || usage >= self.limit_ratio || (is_locked && past_recover) {
@@ -173,7 +170,7 @@ impl DiskStatus {
             return item;
         }
         item.marks.extend(marks.map(|(name, value)| Mark { name: name.into(), value }));
-        item.measured(Some(view.used_bytes()), Some(share(self.limit_ratio)), seconds_to_limit)
+        item.measured(Some(view.used_bytes()), Some(limit), seconds_to_limit)
     }
 }
 
@@ -253,7 +250,7 @@ impl VolumeStatus {
             device: sample.device.clone(),
             device_number: format!("{}:{}", sample.device_number.0, sample.device_number.1),
             fs_type: sample.fs_type.clone(),
-            dirs: view.dirs.iter().map(|dir| dir.display().to_string()).collect(),
+            dirs: view.dir_names(),
             usage_ratio: view.usage_ratio(),
             total_bytes: sample.total_bytes,
             available_bytes: sample.available_bytes,
@@ -261,9 +258,7 @@ impl VolumeStatus {
             available_inodes: sample.available_inodes,
             read_only: sample.read_only,
             fill_bytes_per_second: view.forecast.per_second().unwrap_or(0.0),
-            sample_age_ms: view
-                .sampled_at
-                .map(|at| clock::millis(now.saturating_duration_since(at))),
+            sample_age_ms: view.sample_age_ms(now),
             stale: view.stale.is_some(),
             error: view.stale.clone(),
         }

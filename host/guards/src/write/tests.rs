@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 use weir_base::headroom::Health;
 use weir_base::state::StateDir;
 use weir_base::status_builder::StatusBuilder;
+use weir_engine::decision::write::Write;
+use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
 use super::disk::DiskSample;
 use super::volumes::{HANG_TIMEOUT, VolumeTracker};
 use super::*;
-use crate::testing;
 use crate::testing::Guest;
+use crate::{HostRef, testing};
 
 const TOTAL: u64 = 2_000_000_000;
 const DIRS: (&str, &str) = ("data.dirs", "/a,/b");
@@ -40,10 +42,7 @@ impl Rig {
         Self::with(testing::builtin(&[&[DIRS], settings].concat()), state)
     }
 
-    fn with(
-        policy: weir_engine::policy::Policy<weir_engine::decision::write::Write>,
-        state: &StateDir,
-    ) -> Self {
+    fn with(policy: Policy<Write>, state: &StateDir) -> Self {
         let guard = WriteGuard::new(policy, state, Refusals::default()).unwrap();
         let tracker = VolumeTracker::new(&["/a", "/b"].map(PathBuf::from));
         Self { tracker, guard, now: weir_base::clock::now(), calls: [0; 2] }
@@ -79,6 +78,10 @@ impl Rig {
         self.locked_after([At(1, usage); 2])
     }
 
+    fn gate(&self, class: &str) -> WriteGate {
+        self.guard.gate(class, HostRef::default()).unwrap()
+    }
+
     fn status(&self) -> status::DiskStatus {
         self.guard.status(&mut StatusBuilder::default(), self.now)
     }
@@ -96,11 +99,11 @@ fn it_locks_at_the_limit_and_unlocks_at_recover_without_flapping() {
 
     rig.locked_at(0.90625);
     assert_eq!(
-        rig.guard.gate("client", Default::default()).unwrap().rejection().unwrap().message(),
+        rig.gate("client").rejection().unwrap().message(),
         "TabletServer 3 has rejected writes because the data disk usage reached 90.63% (limit: 85.00%). \
          Free up space or scale the cluster."
     );
-    assert_eq!(rig.guard.gate("replication", Default::default()).unwrap().check(), Verdict::Allow);
+    assert_eq!(rig.gate("replication").check(), Verdict::Allow);
 }
 
 #[test]
@@ -133,9 +136,8 @@ fn a_full_disk_that_stops_answering_stays_locked_unless_the_limit_is_off() {
         rig.now += 10 * HANG_TIMEOUT;
         assert!((0..10).all(|_| rig.locked_after([silence, At(2, 0.1)])));
     }
-    assert!(
-        !rig(&[("server.data-disk.write-limit-ratio", "1.0")]).locked_after([At(1, 1.0), Fails])
-    );
+    let off = ("server.data-disk.write-limit-ratio", "1.0");
+    assert!(!rig(&[off]).locked_after([At(1, 1.0), Fails]));
 }
 
 #[test]
@@ -143,12 +145,8 @@ fn a_missing_folder_does_not_pin_old_figures_of_a_disk_that_another_folder_shows
     let mut rig = rig(&[]);
     assert!(rig.locked_at(0.9));
     assert!(!rig.locked_after([Fails, At(1, 0.5)]));
-    assert!(
-        rig.status()
-            .volumes
-            .iter()
-            .any(|volume| volume.error.as_ref().is_some_and(|e| e.contains("does not exist")))
-    );
+    let mut errors = rig.status().volumes.into_iter().filter_map(|volume| volume.error);
+    assert!(errors.any(|error| error.contains("does not exist")));
 }
 
 #[test]
@@ -192,10 +190,7 @@ fn a_lock_survives_a_restart_and_a_corrupt_record_counts_as_one() {
     rig = restart(rig);
     assert_eq!([0.82, 0.9].map(|usage| rig.locked_at(usage)), [false, true]);
     rig = restart(rig);
-    assert!(
-        rig.locked_after([Fails, At(2, 0.1)]),
-        "the folder that cannot be seen may be the full one"
-    );
+    assert!(rig.locked_after([Fails, At(2, 0.1)]), "the failing folder may be the full one");
     assert_eq!([0.82, 0.80].map(|usage| rig.locked_at(usage)), [true, false]);
 
     rig.guard.stop();
@@ -209,9 +204,9 @@ fn a_lock_survives_a_restart_and_a_corrupt_record_counts_as_one() {
 fn a_lock_is_advisory_until_a_server_asks_and_again_after_a_minute() {
     let mut rig = rig(&[]);
     rig.locked_at(0.9);
-    rig.guard.gate("replication", Default::default()).unwrap().check();
+    rig.gate("replication").check();
     assert!(rig.status().advisory);
-    rig.guard.gate("client", Default::default()).unwrap().check();
+    rig.gate("client").check();
     assert!(!rig.status().advisory);
     rig.locked_at(0.9);
     assert!(!rig.status().advisory);
@@ -225,24 +220,16 @@ fn whatever_a_policy_says_replication_passes_and_its_words_stay_text() {
         testing::serving(&Guest::rejecting("no\\0a", 3), &[DIRS, ("weir.write.classes", "bulk")]);
     let mut rig = Rig::with(policy, &StateDir::default());
     rig.locked_at(0.1);
-    assert_eq!(
-        rig.guard.gate("bulk", Default::default()).unwrap().rejection().unwrap().message(),
-        "no\\n"
-    );
-    assert_eq!(rig.guard.gate("replication", Default::default()).unwrap().check(), Verdict::Allow);
-    assert!(
-        rig.guard
-            .gate("bilk", Default::default())
-            .unwrap_err()
-            .to_string()
-            .contains("`client`, `replication`, `bulk`")
-    );
+    assert_eq!(rig.gate("bulk").rejection().unwrap().message(), "no\\n");
+    assert_eq!(rig.gate("replication").check(), Verdict::Allow);
+    let error = rig.guard.gate("bilk", HostRef::default()).unwrap_err();
+    assert!(error.to_string().contains("`client`, `replication`, `bulk`"));
 }
 
 #[tokio::test]
 async fn a_change_wakes_tasks_and_threads() {
     let mut rig = rig(&[]);
-    let gate = rig.guard.gate("client", Default::default()).unwrap();
+    let gate = rig.gate("client");
     let (for_task, for_thread) = (gate.clone(), gate.clone());
     let task = tokio::spawn(async move { for_task.changed(Verdict::Allow).await });
     let thread =
@@ -268,7 +255,7 @@ fn beside_kafka_each_folder_locks_and_unlocks_by_itself_also_across_a_restart() 
     let mut rig = Rig::new(&[KAFKA], &state);
     assert!(rig.locked_after([At(1, 0.9), At(2, 0.82)]));
     assert_eq!(
-        rig.guard.gate("client", Default::default()).unwrap().rejection().unwrap().message(),
+        rig.gate("client").rejection().unwrap().message(),
         "Broker 3 has rejected writes because the data disk usage reached 90.00% (limit: 85.00%) in \
          /a. Weir lets producers in again at 80.00%. Delete topics, lower their retention or add space."
     );

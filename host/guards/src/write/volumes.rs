@@ -4,8 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use weir_base::text;
 use weir_base::trend::Trend;
+use weir_base::{clock, text};
+use weir_engine::decision::write::Volume;
 
 use super::disk::DiskSample;
 
@@ -66,64 +67,23 @@ impl VolumeTracker {
 
     /// When a call that is out will count as hanging.
     pub(crate) fn next_hang(&self, now: Instant) -> Option<Instant> {
-        self.folders
-            .iter()
-            .filter_map(|folder| Some(folder.asked? + HANG_TIMEOUT))
-            .filter(|&at| at > now)
-            .min()
+        let calls = self.folders.iter().filter_map(|folder| folder.asked);
+        calls.map(|asked| asked + HANG_TIMEOUT).filter(|&at| at > now).min()
     }
 
     pub(crate) fn on_sample(&mut self, index: usize, result: io::Result<DiskSample>, now: Instant) {
         let Some(folder) = self.folders.get_mut(index) else { return };
-        let sample = match result {
-            Ok(sample) => sample,
-            Err(error) => {
-                let why = match error.kind() {
-                    io::ErrorKind::NotFound => {
-                        "it does not exist: create or mount it, or correct the setting".into()
-                    }
-                    _ => format!("it cannot be sampled: {error}"),
-                };
-                (folder.asked, folder.failure) = (None, Some(why));
-                return;
-            }
-        };
-        if let Some((_, known)) =
-            folder.known.as_ref().filter(|(_, known)| was_unmounted(known, &sample))
-        {
-            let at = text::path(&known.mount_point);
-            let why = format!(
-                "its volume is no longer mounted at `{at}`: mount it, or restart Weir to guard the disk underneath"
-            );
-            (folder.asked, folder.failure) = (None, Some(why));
-            return;
-        }
-        // Another filesystem has been mounted here, and its usage is no step in the old trend.
-        if folder
-            .known
-            .as_ref()
-            .is_some_and(|(_, known)| known.device_number != sample.device_number)
-        {
-            *folder = Folder::new(std::mem::take(&mut folder.path));
-        }
-        let used = sample.total_bytes.saturating_sub(sample.available_bytes) as f64;
-        folder.fill.observe(now, used);
-        folder.forecast.observe(now, used);
-        let inodes = sample.total_inodes.saturating_sub(sample.available_inodes);
-        folder.inode_forecast.observe(now, inodes as f64);
-        (folder.asked, folder.failure, folder.known) = (None, None, Some((now, sample)));
+        folder.asked = None;
+        folder.failure = folder.record(result, now).err();
     }
 
     /// Each filesystem once. A folder whose samples fail stands apart with its last known figures,
     /// unless a healthy folder on the same filesystem has newer ones.
     pub(crate) fn volumes(&self, now: Instant) -> Vec<VolumeView> {
         let mut volumes: Vec<VolumeView> = Vec::new();
-        let (healthy, stale): (Vec<_>, Vec<_>) = self
-            .folders
-            .iter()
-            .map(|folder| folder.view(now))
-            .partition(|view| view.stale.is_none());
-        for mut view in healthy.into_iter().chain(stale) {
+        let mut views: Vec<_> = self.folders.iter().map(|folder| folder.view(now)).collect();
+        views.sort_by_key(|view| view.stale.is_some());
+        for mut view in views {
             let same = volumes.iter_mut().find(|other| {
                 other.stale.is_none()
                     && view.sampled_at.is_some()
@@ -163,18 +123,33 @@ impl VolumeView {
     }
 
     pub(crate) fn problem(&self) -> Option<String> {
-        Some(format!(
-            "the data folder `{}` is stale, because {}",
-            self.name(),
-            self.stale.as_ref()?
-        ))
+        let why = self.stale.as_ref()?;
+        Some(format!("the data folder `{}` is stale, because {why}", self.name()))
     }
-}
 
-/// Whether the folder now shows the filesystem that its own was mounted on.
-fn was_unmounted(before: &DiskSample, now: &DiskSample) -> bool {
-    before.device_number != now.device_number
-        && before.mount_point.ancestors().skip(1).any(|above| above == now.mount_point)
+    pub(super) fn dir_names(&self) -> Vec<String> {
+        self.dirs.iter().map(|dir| dir.display().to_string()).collect()
+    }
+
+    pub(super) fn sample_age_ms(&self, now: Instant) -> Option<u64> {
+        self.sampled_at.map(|at| clock::millis(now.saturating_duration_since(at)))
+    }
+
+    pub(super) fn for_policy(&self, now: Instant) -> Volume {
+        Volume {
+            device: self.sample.device.clone(),
+            dirs: self.dir_names(),
+            total_bytes: self.sample.total_bytes,
+            available_bytes: self.sample.available_bytes,
+            free_bytes: self.sample.free_bytes,
+            total_inodes: self.sample.total_inodes,
+            available_inodes: self.sample.available_inodes,
+            read_only: self.sample.read_only,
+            fill_rate: self.fill_rate,
+            sample_age_ms: self.sample_age_ms(now).unwrap_or(0),
+            stale: self.stale.is_some(),
+        }
+    }
 }
 
 /// Project quotas give folders on one device sizes of their own.
@@ -187,6 +162,37 @@ impl Folder {
         let [fill, forecast, inode_forecast] =
             [1, 60, 60].map(|seconds| Trend::new(Duration::from_secs(seconds)));
         Self { path, known: None, failure: None, asked: None, fill, forecast, inode_forecast }
+    }
+
+    /// Records a sample, or says why it cannot be used.
+    fn record(&mut self, result: io::Result<DiskSample>, now: Instant) -> Result<(), String> {
+        let sample = result.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                "it does not exist: create or mount it, or correct the setting".into()
+            }
+            _ => format!("it cannot be sampled: {error}"),
+        })?;
+        if let Some((_, known)) = &self.known
+            && known.device_number != sample.device_number
+        {
+            // The folder shows the filesystem that its own was mounted on.
+            if known.mount_point.ancestors().skip(1).any(|above| above == sample.mount_point) {
+                let at = text::path(&known.mount_point);
+                return Err(format!(
+                    "its volume is no longer mounted at `{at}`: mount it, or restart Weir to guard \
+                     the disk underneath"
+                ));
+            }
+            // Another filesystem has been mounted here, so the old trends do not apply.
+            *self = Self::new(std::mem::take(&mut self.path));
+        }
+        let used = sample.total_bytes.saturating_sub(sample.available_bytes) as f64;
+        self.fill.observe(now, used);
+        self.forecast.observe(now, used);
+        let inodes = sample.total_inodes.saturating_sub(sample.available_inodes);
+        self.inode_forecast.observe(now, inodes as f64);
+        self.known = Some((now, sample));
+        Ok(())
     }
 
     fn view(&self, now: Instant) -> VolumeView {

@@ -6,10 +6,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::files;
-use super::files::Files;
-use crate::mounts;
-use crate::mounts::Mount;
+use super::files::{self, Files};
+use crate::mounts::{self, Mount};
 
 /// The most folders that a search for an unnamed cgroup looks at, on each level.
 const MAX_SEARCHED: usize = 10_000;
@@ -69,16 +67,12 @@ impl View {
 
 /// A process's cgroup table, and the views in which to look for its cgroups.
 pub(super) struct Cgroups<'a> {
-    table: &'a [u8],
-    views: &'a [View],
-    pid: Option<u32>,
+    pub(super) table: &'a [u8],
+    pub(super) views: &'a [View],
+    pub(super) pid: Option<u32>,
 }
 
-impl<'a> Cgroups<'a> {
-    pub(super) fn new(table: &'a [u8], views: &'a [View], pid: Option<u32>) -> Self {
-        Self { table, views, pid }
-    }
-
+impl Cgroups<'_> {
     pub(super) fn levels(&self, controller: &str) -> Levels {
         let Some((version, cgroup)) = membership(self.table, controller) else {
             return Levels { version: None, folders: Vec::new() };

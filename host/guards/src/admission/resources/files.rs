@@ -1,8 +1,7 @@
 //! Reads the kernel's small files, and remembers those that made no sense.
 
 use std::fs::File;
-use std::io;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
@@ -14,7 +13,7 @@ const MAX_WARNINGS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Files {
-    warnings: Vec<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Files {
@@ -39,11 +38,8 @@ impl Files {
         let text = self.text(path)?;
         let value = parse(&text);
         if value.is_none() {
-            self.warn(format!(
-                "passed over `{}`, which says `{}`",
-                shown(path),
-                printable(&text, 40)
-            ));
+            let text = printable(&text, 40);
+            self.warn(format!("passed over `{}`, which says `{text}`", shown(path)));
         }
         value
     }
@@ -52,10 +48,6 @@ impl Files {
         if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
-    }
-
-    pub(super) fn into_warnings(self) -> Vec<String> {
-        self.warnings
     }
 }
 

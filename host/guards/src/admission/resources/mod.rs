@@ -19,12 +19,12 @@ use serde::Serialize;
 
 use self::cgroup::{Cgroups, View};
 use self::files::{Files, field, shown};
+pub(crate) use self::overrides::overridden;
 pub use self::overrides::resolve;
-pub(crate) use self::overrides::resolve_reported;
 pub use self::reported::ServerProcess;
 
 /// What a process may use, and where each figure came from.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Resources {
     /// Never zero.
     pub memory_bytes: u64,
@@ -62,7 +62,7 @@ pub enum DetectError {
 }
 
 /// Reads the resources of process `pid`, or of this process, below `root` (normally `/`).
-pub fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
+fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
     let mut files = Files::default();
     let own = root.join("proc/self");
     let process = pid.map_or_else(|| own.clone(), |pid| root.join(format!("proc/{pid}")));
@@ -88,7 +88,8 @@ pub fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
         views.extend(base.map(|base| View::read(&mut files, &process, base)));
     }
 
-    let cgroups = Cgroups::new(&membership, &views, pid.or_else(|| own_pid(&status)));
+    let cgroups =
+        Cgroups { table: &membership, views: &views, pid: pid.or_else(|| own_pid(&status)) };
     let memory_levels = cgroups.levels("memory");
     if let Some(pid) = pid.filter(|_| denied && memory_levels.is_hidden()) {
         // Answering with the machine's memory would pass a whole node off as one container.
@@ -119,7 +120,7 @@ pub fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
         memory_source: shown(&memory.file),
         cpu_cores: cpu.value,
         cpu_source: shown(&cpu.file),
-        warnings: files.into_warnings(),
+        warnings: files.warnings,
     })
 }
 

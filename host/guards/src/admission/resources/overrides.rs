@@ -4,7 +4,7 @@ use std::path::Path;
 
 use weir_base::settings::Settings;
 
-use super::{DetectError, Resources, ServerProcess, detect};
+use super::{DetectError, Resources, detect};
 use crate::admission::keys::{ADVERTISED_CPU, ADVERTISED_MEMORY, PID};
 
 /// [`detect`], under the overrides. Without a `pid`, the settings may name one.
@@ -18,13 +18,7 @@ pub fn resolve(
 ) -> Result<Resources, DetectError> {
     let pid = pid.or(settings.get(&PID).map(|pid| u32::try_from(pid).unwrap_or(u32::MAX)));
     let resources = match overrides(settings) {
-        (Some(memory_bytes), Some(cpu_cores)) => Resources {
-            memory_bytes,
-            memory_source: String::new(),
-            cpu_cores,
-            cpu_source: String::new(),
-            warnings: Vec::new(),
-        },
+        (Some(_), Some(_)) => Resources::default(),
         (Some(_), None) => detect(root, pid).or_else(|error| {
             let mut own = detect(root, None)?;
             own.warnings.push(format!("the CPU figure is Weir's own: {error}"));
@@ -35,15 +29,6 @@ pub fn resolve(
     Ok(overridden(resources, settings))
 }
 
-/// The same for a server whose agent has named its process.
-pub(crate) fn resolve_reported(
-    settings: &Settings,
-    root: &Path,
-    process: &ServerProcess,
-) -> Resources {
-    overridden(process.resources(root), settings)
-}
-
 /// Of memory, and of CPU.
 fn overrides(settings: &Settings) -> (Option<u64>, Option<f64>) {
     let memory = settings.get(&ADVERTISED_MEMORY).filter(|&bytes| bytes > 0);
@@ -51,7 +36,7 @@ fn overrides(settings: &Settings) -> (Option<u64>, Option<f64>) {
     (memory, cpu)
 }
 
-fn overridden(mut resources: Resources, settings: &Settings) -> Resources {
+pub(crate) fn overridden(mut resources: Resources, settings: &Settings) -> Resources {
     let (memory, cpu) = overrides(settings);
     if let Some(bytes) = memory {
         resources.memory_bytes = bytes;

@@ -22,7 +22,7 @@ pub struct ServerProcess {
 impl ServerProcess {
     /// The tighter of the JVM's figures and Weir's own reading. A JVM misses `memory.high` and its
     /// cgroup's ancestors, and Weir cannot see into a container with a pid namespace of its own.
-    pub(super) fn resources(&self, root: &Path) -> Resources {
+    pub(crate) fn resources(&self, root: &Path) -> Resources {
         const SOURCE: &str = "the server's JVM";
         let reported = Resources {
             memory_bytes: self.memory_bytes,

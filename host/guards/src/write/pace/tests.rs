@@ -1,5 +1,4 @@
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Waker};
@@ -250,7 +249,7 @@ fn a_turn_from_a_faster_time_is_cut_to_the_present_rate() {
         let context = &mut Context::from_waker(Waker::noop());
         tokio::io::AsyncWrite::poll_write(Pin::new(&mut writer), context, &payload())
     };
-    gate.limiter().set_rate(None, clock::now());
+    gate.cell.limiter.set_rate(None, clock::now());
     assert!(write().is_pending());
     publish(&gate, throttle(1 << 30));
     gate.cell.publish(throttle(1000), None, clock::now() + ms(1000));

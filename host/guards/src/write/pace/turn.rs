@@ -1,7 +1,6 @@
 //! Waits for a turn at the limiter, while following the gate's verdict.
 
-use std::ops::ControlFlow;
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use weir_base::{clock, wait};
@@ -85,7 +84,7 @@ impl WriteGate {
             },
             Verdict::Throttle { .. } if wanted > 0 => {
                 let now = clock::now();
-                match turn.get_or_insert_with(|| self.limiter().join(wanted, now)).poll(now) {
+                match turn.get_or_insert_with(|| self.cell.limiter.join(wanted, now)).poll(now) {
                     Progress::Granted(bytes) => Break(Ok(bytes)),
                     Progress::Wait(wait) => Continue((verdict, wait)),
                 }

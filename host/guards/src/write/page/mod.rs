@@ -19,8 +19,7 @@ use std::{fs, io};
 
 use rustix::fs::OFlags;
 use rustix::process::{FlockType, fcntl_getlk, geteuid};
-use weir_base::format;
-use weir_base::format::NewerFormatError;
+use weir_base::format::{self, NewerFormatError};
 
 pub use self::layout::PageVerdict;
 pub(crate) use self::layout::{ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
@@ -113,7 +112,7 @@ impl Page {
     }
 
     /// Tells readers that the verdicts are current.
-    pub fn write_heartbeat(&mut self, unix_ms: u64) -> io::Result<()> {
+    fn write_heartbeat(&mut self, unix_ms: u64) -> io::Result<()> {
         writer(&self.file, &mut self.image)(layout::HEARTBEAT, &unix_ms.to_le_bytes())
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::PageVerdict::{Allow, Throttle};
 use super::*;
 
 fn reject(message: &str) -> PageVerdict {
@@ -30,14 +31,14 @@ fn slot_of(image: &[u8], class: &str) -> Option<usize> {
 fn decode(image: &[u8], class: &str) -> Option<PageVerdict> {
     let slot = &image[slot_of(image, class)?..];
     if slot[0] == 0 {
-        return Some(PageVerdict::Allow);
+        return Some(Allow);
     }
     let record = &slot[if slot[0] & 4 == 0 { 40 } else { 1080 }..];
     let end = 16 + usize::from(u16::from_le_bytes([record[6], record[7]]));
     assert_eq!(record[..4], crc32fast::hash(&record[4..end]).to_le_bytes());
     assert_eq!(record[4], slot[0] & 3);
     Some(match record[4] {
-        1 => PageVerdict::Throttle(u64::from_le_bytes(record[8..16].try_into().unwrap())),
+        1 => Throttle(u64::from_le_bytes(record[8..16].try_into().unwrap())),
         _ => reject(str::from_utf8(&record[16..end]).unwrap()),
     })
 }
@@ -57,11 +58,7 @@ fn wait_until(condition: impl Fn() -> bool) {
 #[test]
 fn a_new_page_is_as_documented_and_wholly_allocated() {
     let (_folder, path) = place();
-    let classes = [
-        ("client", reject("é")),
-        ("replication", PageVerdict::Allow),
-        ("bulk", PageVerdict::Throttle(u64::MAX)),
-    ];
+    let classes = [("client", reject("é")), ("replication", Allow), ("bulk", Throttle(u64::MAX))];
     let _page = Page::open(&path, &by_class(&classes), 0x0102).unwrap();
     let image = fs::read(&path).unwrap();
     assert_eq!((image.len(), &image[..18]), (69_696, &b"WEIRPAGE\x01\0\0\0\0\0\0\0\x02\x01"[..]));
@@ -82,16 +79,10 @@ fn a_long_message_is_cut_between_characters() {
 
 #[test]
 fn a_host_that_dies_after_any_byte_leaves_the_old_verdict_or_the_new() {
-    let verdicts = [
-        reject("one"),
-        reject("a longer one"),
-        PageVerdict::Throttle(7),
-        PageVerdict::Allow,
-        reject(""),
-    ];
+    let verdicts = [reject("one"), reject("a longer one"), Throttle(7), Allow, reject("")];
     let mut image = layout::empty(0);
     image[72..78].copy_from_slice(b"client");
-    let mut old = PageVerdict::Allow;
+    let mut old = Allow;
     for new in verdicts.iter().cycle().take(12) {
         let next = by_class(&[("client", new.clone())]);
         let mut slots = assign(&image, &next);
@@ -141,7 +132,7 @@ fn a_restart_keeps_the_file_and_gives_no_slot_to_another_class() {
 #[test]
 fn what_is_not_our_page_is_left_alone() {
     let (folder, path) = place();
-    let classes = by_class(&[("client", PageVerdict::Allow)]);
+    let classes = by_class(&[("client", Allow)]);
     let first = Page::open(&path, &classes, 0).unwrap();
     assert!(matches!(Page::open(&path, &classes, 0), Err(PageError::Taken)));
     drop(first);
@@ -177,15 +168,15 @@ fn the_publisher_repairs_a_page_that_was_removed_truncated_or_overwritten() {
     ];
     for (rate, damage) in (1..).zip(damages) {
         damage();
-        post(by_class(&[("client", PageVerdict::Throttle(rate))]));
-        wait_until(|| is_whole() && read(&path, "client") == Some(PageVerdict::Throttle(rate)));
+        post(by_class(&[("client", Throttle(rate))]));
+        wait_until(|| is_whole() && read(&path, "client") == Some(Throttle(rate)));
     }
     assert_eq!(publisher.fault(), None);
 }
 
 #[test]
 fn a_page_that_others_can_write_is_refused() {
-    let ((_folder, path), allowed) = (place(), by_class(&[("client", PageVerdict::Allow)]));
+    let ((_folder, path), allowed) = (place(), by_class(&[("client", Allow)]));
     drop(Page::open(&path, &allowed, 0).unwrap());
     fs::set_permissions(&path, Permissions::from_mode(0o666)).unwrap();
     assert!(matches!(Page::open(&path, &allowed, 0), Err(PageError::Exposed)));
