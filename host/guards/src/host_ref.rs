@@ -11,6 +11,7 @@ pub struct HostRef {
 }
 
 impl HostRef {
+    /// A reference that keeps `host` alive.
     pub fn to(host: &Arc<impl Any + Send + Sync>) -> Self {
         Self { _host: Some(Arc::clone(host) as _) }
     }

@@ -16,6 +16,7 @@ use crate::Rejection;
 
 /// What a caller wants of the ledger.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum LedgerRequest {
     Reserve { name: String, buckets: u32 },
     Release { name: String },
@@ -23,6 +24,7 @@ pub enum LedgerRequest {
 
 /// What came of it.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Outcome {
     Admitted,
     Rejected(Rejection),
@@ -54,6 +56,7 @@ pub struct Facts<'a> {
     pub(crate) ttl: Duration,
     pub(crate) write_limit: WriteLimit,
     pub(crate) blockers: &'a Blockers,
+    /// The time of the batch.
     pub now: Instant,
     pub(crate) wall: Timestamp,
 }
@@ -79,6 +82,7 @@ impl Blockers {
 /// How much one write may hold.
 #[derive(Clone, Copy, Debug)]
 pub struct WriteLimit {
+    /// The most bytes in one write.
     pub bytes: u64,
     /// What each page costs besides its reservations.
     pub page_overhead: u64,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 /// The reservations whose names hash alike. Each page is one file or one znode.
 pub(crate) type Page = BTreeMap<String, Reservation>;
 
+/// The KV buckets that are reserved under one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
     pub(crate) buckets: u32,
@@ -19,6 +20,7 @@ pub struct Reservation {
     pub(crate) seen: Option<Instant>,
 }
 
+/// All reservations, with the changes that are not stored yet.
 #[derive(Debug)]
 pub struct Ledger {
     pages: Vec<Page>,
@@ -36,6 +38,7 @@ impl Ledger {
         Self { pages, len: 0, in_use: BTreeMap::new(), originals: BTreeMap::new() }
     }
 
+    /// The number of reservations.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -52,6 +55,7 @@ impl Ledger {
         crc32fast::hash(name.as_bytes()) as usize % self.pages.len()
     }
 
+    /// One page, with its uncommitted changes. Empty if `number` is out of range.
     pub fn page(&self, number: usize) -> &Page {
         static NONE: Page = Page::new();
         self.pages.get(number).unwrap_or(&NONE)
@@ -88,10 +92,12 @@ impl Ledger {
         self.originals.keys().copied()
     }
 
+    /// Keeps the changes since the last commit.
     pub fn commit(&mut self) {
         self.originals.clear();
     }
 
+    /// Undoes the changes since the last commit.
     pub fn roll_back(&mut self) {
         for (number, page) in std::mem::take(&mut self.originals) {
             self.replace(number, page);

@@ -17,6 +17,7 @@ use crate::write::DiskSummary;
 
 /// The resources that a host advertises, and where each figure came from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Advertised {
     /// None when it is unknown.
     pub memory_bytes: Option<u64>,
@@ -35,17 +36,22 @@ pub struct Advertised {
 /// What agents have told this host of the server beside it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum LocalServer {
+    /// No agent has reported.
     #[default]
     Unknown,
     /// Only a server that stores no data has reported.
     Coordinator,
+    /// A server that stores data has reported, from this process.
     Data(ServerProcess),
 }
 
 /// Reads resources when asked, and no more often than the settings say, so it needs no timer.
 pub struct LocalResources {
+    /// The host's current settings.
     pub settings: SettingsWatch,
+    /// The state of the host's disks.
     pub disk: watch::Receiver<DiskSummary>,
+    /// What the agents have reported.
     pub local_server: watch::Receiver<LocalServer>,
     /// Whether this process's cgroup may stand for the server's.
     own_cgroup_counts: bool,
@@ -72,6 +78,7 @@ impl LocalResources {
         Self { settings, disk, local_server, own_cgroup_counts, root, last: Mutex::default() }
     }
 
+    /// The id in the settings, if there is one.
     pub fn server_id(&self) -> Option<String> {
         server::id(&self.settings.borrow())
     }

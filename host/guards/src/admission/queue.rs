@@ -17,6 +17,7 @@ pub struct RequestQueue {
     jobs: mpsc::Receiver<Job>,
     pending: Vec<Job>,
     snapshot: watch::Sender<ClusterSnapshot>,
+    /// Passed to each batch. The ledger task keeps it current.
     pub blockers: Blockers,
 }
 
@@ -36,7 +37,9 @@ pub(super) struct Job {
 pub struct ClusterSnapshot {
     /// `None` for a host that stands alone, and is the only server.
     pub servers: Option<Arc<[Server]>>,
+    /// The KV buckets that count.
     pub usage: Arc<Usage>,
+    /// The number of names in the ledger.
     pub reservations: usize,
     pub(crate) outage: Option<Outage>,
 }
@@ -104,6 +107,7 @@ impl RequestQueue {
         self.answer(vec![Outcome::Unrecorded(cause.to_owned()); self.pending.len()]);
     }
 
+    /// The inputs of one batch, at the current time and with the current settings.
     pub fn facts<'a>(
         &'a self,
         servers: &'a [Server],
@@ -131,6 +135,7 @@ impl RequestQueue {
         }
     }
 
+    /// Changes the snapshot that callers read.
     pub fn publish(&self, change: impl FnOnce(&mut ClusterSnapshot)) {
         self.snapshot.send_modify(change);
     }

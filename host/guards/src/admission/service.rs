@@ -21,6 +21,7 @@ use super::queue::{ClusterSnapshot, Job, QueueHandle};
 use super::status::Verdicts;
 use super::{LocalResources, RequestQueue};
 
+/// The state that all admission guards of one host share.
 pub struct AdmissionService {
     pub(super) policy: Policy<Admission>,
     pub(super) local_resources: Arc<LocalResources>,

@@ -12,6 +12,7 @@ use super::local_resources::Advertised;
 
 /// The `cluster` section of status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ClusterStatus {
     /// The KV buckets that count, reservations included.
     pub kv_leader_replica_count: u64,
@@ -43,6 +44,7 @@ pub struct ClusterStatus {
 
 /// Verdicts on creates since the start.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Verdicts {
     /// Yes.
     pub allowed: u64,
@@ -80,6 +82,7 @@ pub struct ZooKeeperStatus {
 }
 
 impl AdmissionService {
+    /// The `cluster` section of status, without its `zookeeper` part.
     pub fn status(&self, builder: &mut StatusBuilder) -> ClusterStatus {
         let snapshot = self.snapshot();
         let mut input = self.input(&snapshot, Request::Capacity);

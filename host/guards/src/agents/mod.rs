@@ -36,14 +36,17 @@ struct Received {
 }
 
 impl Agents {
+    /// Starts with no reports.
     pub fn new(settings: SettingsWatch) -> Self {
         Self { settings, latest: Mutex::default(), local_server: watch::Sender::default() }
     }
 
+    /// A receiver of what the reports show about this host's own server.
     pub fn local_server(&self) -> watch::Receiver<LocalServer> {
         self.local_server.subscribe()
     }
 
+    /// Stores a report, and returns the reply for its agent.
     pub fn on_report(&self, mut report: AgentReport, now: Instant) -> AgentSettings {
         report.sanitize();
         let settings = self.settings.borrow().clone();

@@ -27,6 +27,7 @@ pub struct PageService {
 
 /// The `page` section of status.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct PageStatus {
     /// Where verdicts are published, if anywhere.
     pub file: Option<String>,

@@ -16,6 +16,7 @@ use crate::server::CLASSES;
 
 /// The body of `POST /v1/agents`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AgentReport {
     /// Differs for each start of the server.
     pub instance: String,
@@ -61,6 +62,7 @@ pub struct AgentReport {
 
 /// The verdict page, as an agent finds it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PageReport {
     /// `absent`, `live`, `stale` or `expired`.
     pub state: String,
@@ -72,6 +74,7 @@ pub struct PageReport {
 
 /// One hook.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct HookReport {
     /// Whether it is in place.
     pub bound: bool,
@@ -83,6 +86,7 @@ pub struct HookReport {
 
 /// A write is one batch for one bucket. Each attempt counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct WriteCounts {
     /// Writes that went on to the server.
     pub passed_writes: u64,
@@ -99,6 +103,7 @@ pub struct WriteCounts {
 
 /// The reply to a report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct AgentSettings {
     /// In the order in which they are matched.
     pub classes: Vec<ClassPatterns>,
@@ -110,6 +115,7 @@ pub struct AgentSettings {
 
 /// Which writes belong to a class.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct ClassPatterns {
     /// The class.
     pub name: String,

@@ -18,6 +18,7 @@ use crate::write::page::keys as page;
 
 /// One agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AgentStatus {
     /// Such as `fluss tablet-server 3`.
     pub name: String,
@@ -37,6 +38,7 @@ pub struct AgentStatus {
 
 /// The wording that `weir status` and the status page show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AgentWords {
     /// `guarding`, `quiet` or `impaired`.
     pub state: String,
@@ -57,6 +59,7 @@ pub struct HostView<'a> {
 const QUIET_AFTER: Duration = Duration::from_secs(10);
 
 impl Agents {
+    /// The `agents` section of status. Call it after the guards have added their headroom.
     pub fn status(
         &self,
         host: HostView<'_>,

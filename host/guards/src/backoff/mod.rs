@@ -172,6 +172,7 @@ impl BackoffService {
         BackoffGuard { service: Arc::clone(self), _host: host }
     }
 
+    /// The `backoff` section of status.
     pub fn status(&self, builder: &mut StatusBuilder) -> BackoffStatus {
         let (state, now) = (self.state.read(), clock::now());
         let status = BackoffStatus {

@@ -6,6 +6,7 @@ use weir_engine::decision::backoff::Cause;
 /// Who is waiting, and what has been asked since the start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct BackoffStatus {
     /// The buckets that are waiting.
     pub gated_buckets: usize,
@@ -27,6 +28,7 @@ pub struct BackoffStatus {
 
 /// A [`Tally`] for each cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Tallies {
     /// For pressure signals and error 72.
     pub pressure: Tally,
@@ -38,6 +40,7 @@ pub struct Tallies {
 
 /// The delays given for one cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Tally {
     /// How many.
     pub count: u64,

@@ -131,6 +131,7 @@ impl MetadataService {
         enforce::enforce(input, self.policy.decide(input).ok())
     }
 
+    /// The `commits` section of status.
     pub fn status(&self, now: Instant, builder: &mut StatusBuilder) -> CommitsStatus {
         self.counts.status(&self.settings(), now, builder)
     }

@@ -10,6 +10,7 @@ use weir_engine::decision::metadata::{Earlier, Growth};
 
 /// A size at a time, in milliseconds on any one clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Sample {
     pub at_ms: u64,
     pub bytes: u64,
@@ -24,6 +25,7 @@ pub struct Sizes {
 }
 
 impl Sample {
+    /// This size and its age at `now_ms`, as a policy is given it.
     pub fn seen_from(self, now_ms: u64) -> Earlier {
         let Self { at_ms, bytes, records } = self;
         Earlier { bytes, records, age_ms: now_ms.saturating_sub(at_ms) }
@@ -33,6 +35,7 @@ impl Sample {
 impl Sizes {
     const KEPT: usize = 8;
 
+    /// Adds the newest size.
     pub fn push(&mut self, sample: Sample) {
         let last = self.last.replace(sample);
         if last.is_none_or(|last| (last.bytes, last.records) != (sample.bytes, sample.records)) {
@@ -43,6 +46,7 @@ impl Sizes {
         }
     }
 
+    /// The newest size, even if it equals the one before.
     pub fn last(&self) -> Option<Sample> {
         self.last
     }

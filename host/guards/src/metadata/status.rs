@@ -17,6 +17,7 @@ const WORST_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The `commits` section of a status report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CommitsStatus {
     /// Each target that has a limit.
     pub targets: BTreeMap<String, TargetStatus>,
@@ -24,6 +25,7 @@ pub struct CommitsStatus {
 
 /// One target's limits, and its verdicts since the start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TargetStatus {
     /// The hard limit on records.
     pub max_records: Option<u64>,
@@ -45,6 +47,7 @@ pub struct TargetStatus {
 
 /// One commit and its verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CommitStatus {
     /// Its records.
     pub records: u64,

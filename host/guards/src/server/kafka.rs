@@ -104,6 +104,7 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
+/// Whether the guarded server is Kafka.
 pub fn is_kafka(settings: &Settings) -> bool {
     settings.get(&SERVER) == Some(Server::Kafka)
 }

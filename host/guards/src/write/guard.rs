@@ -78,6 +78,7 @@ pub struct DiskSummary {
 }
 
 impl WriteGuard {
+    /// Starts with the locks stored in `state`. Fails only if its thread cannot start.
     pub fn new(policy: Policy<Write>, state: &StateDir, refusals: Refusals) -> io::Result<Self> {
         let settings = policy.settings();
         let classes: Vec<_> =
@@ -104,6 +105,7 @@ impl WriteGuard {
         })))
     }
 
+    /// A handle for checking the writes of one class.
     pub fn gate(&self, class: &str, host: HostRef) -> Result<WriteGate, UnknownClassError> {
         if let Some(cell) = self.cells().find(|cell| *cell.class == *class) {
             return Ok(WriteGate { cell: Arc::clone(cell), _host: host });
@@ -214,6 +216,7 @@ impl WriteGuard {
         self.0.observed.lock().asked_at = Some(clock::now());
     }
 
+    /// A receiver that gets each change of the summary.
     pub fn summary(&self) -> watch::Receiver<DiskSummary> {
         self.0.summary.subscribe()
     }

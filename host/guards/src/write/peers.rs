@@ -15,6 +15,7 @@ use super::page::MESSAGE_BYTES;
 /// One server that refuses some class of writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PeerLock {
+    /// The id of the server.
     pub server_id: String,
     /// Whether it refuses `client`, and so any class that it does not have.
     pub client: bool,
@@ -22,6 +23,7 @@ pub struct PeerLock {
     pub classes: BTreeMap<String, bool>,
 }
 
+/// The latest locks of the other servers, shared by the cluster task and the page.
 #[derive(Debug, Default)]
 pub struct PeerLocks {
     known: Mutex<PeerState>,
@@ -37,6 +39,7 @@ struct PeerState {
 }
 
 impl PeerLocks {
+    /// Replaces the locks, and cancels their expiry.
     pub fn set(&self, locks: Vec<PeerLock>) {
         let mut known = self.known.lock();
         let has_changed = known.expires.take().is_some() || known.locks != locks;

@@ -17,6 +17,7 @@ use crate::server::folders::{client_dirs, metadata_log_dir};
 
 /// The disks, and what is said to their writers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct DiskStatus {
     /// Of the fullest volume. 0 if none has been sampled.
     pub usage_ratio: f64,
@@ -39,6 +40,7 @@ pub struct DiskStatus {
 
 /// One class's verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ClassStatus {
     /// `allow`, `throttle` or `reject`.
     pub verdict: String,
@@ -50,6 +52,7 @@ pub struct ClassStatus {
 
 /// One filesystem.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct VolumeStatus {
     /// What is mounted. Empty if no sample has succeeded.
     pub device: String,
@@ -84,6 +87,7 @@ pub struct VolumeStatus {
 const ADVISORY_AFTER: Duration = Duration::from_secs(60);
 
 impl WriteGuard {
+    /// The `disk` section of status.
     pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> DiskStatus {
         let Observed { volumes, samples, asked_at, lacks_inodes, .. } =
             self.0.observed.lock().clone();
