@@ -1,4 +1,4 @@
-//! Ties a guard to its host.
+//! Lets a guard keep its host alive.
 
 use std::any::Any;
 use std::sync::Arc;

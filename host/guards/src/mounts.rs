@@ -25,7 +25,7 @@ impl Mount {
     }
 }
 
-/// The mounts in the kernel's order. Paths need not be UTF-8, and a malformed line is passed over.
+/// The mounts in the kernel's order. Paths need not be UTF-8, and a malformed line is skipped.
 pub(crate) fn parse(table: &[u8]) -> impl Iterator<Item = Mount> {
     table.split(|&byte| byte == b'\n').filter_map(parse_line)
 }
@@ -70,7 +70,8 @@ mod tests {
 
     #[test]
     fn reads_escapes_optional_fields_and_an_empty_source() {
-        let table = b"36 35 98:0 /sub /mnt/my\\040disk ro,noatime master:1 shared:2 - ext4 /dev/sda rw,errors=remount-ro\n\
+        let table = b"36 35 98:0 /sub /mnt/my\\040disk ro,noatime master:1 shared:2 \
+                      - ext4 /dev/sda rw,errors=remount-ro\n\
                       nonsense\n\
                       37 35 0:41 / /t rw - tmpfs  ro,size=4k\n";
         let mounts: Vec<_> = parse(table).collect();

@@ -1,8 +1,8 @@
-//! What every guard's "no" carries.
+//! The error code and message with which any guard refuses.
 
 use std::sync::Arc;
 
-/// Why a guard said no. It displays as the message that the server's own client should get.
+/// Why a guard refused. It displays as the message that the server's own client should get.
 ///
 /// ```
 /// fn to_client(rejection: &weir::Rejection) -> (i32, &str) {
@@ -48,8 +48,8 @@ pub enum ErrorCode {
     DiskWriteLocked,
     /// The cluster has no room for more KV leader replicas.
     InsufficientKvLeaderReplicaCapacity,
-    /// Weir cannot decide at the moment, because a policy faulted or ZooKeeper is out of reach.
-    /// This one is Weir's own.
+    /// Weir cannot decide at the moment, because a policy faulted or ZooKeeper is unreachable. This
+    /// one is Weir's own.
     AdmissionUnavailable,
     /// A commit is over a hard limit, or a policy refused it. This one is Weir's own.
     MetadataTooLarge,

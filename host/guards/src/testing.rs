@@ -12,7 +12,7 @@ pub(crate) fn builtin<D: Decision>(settings: &[(&str, &str)]) -> Policy<D> {
     Policy::load(&parse(settings), None).unwrap()
 }
 
-/// A guest in service. It must pass the trials.
+/// A policy that runs this guest, which must pass its test calls.
 pub(crate) fn serving<D: Decision>(guest: &Guest, settings: &[(&str, &str)]) -> Policy<D> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join(format!("{}.wasm", D::KIND)), guest.build()).unwrap();

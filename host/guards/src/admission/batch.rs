@@ -1,4 +1,4 @@
-//! One turn of the ledger: the requests that are decided together, and then stored in one write.
+//! One batch: the requests that are decided together, and then stored in one write.
 //!
 //! It does no I/O. Its answers hold only if that write succeeds.
 
@@ -14,7 +14,7 @@ use weir_engine::policy::Policy;
 use super::ledger::{self, Ledger, Reservation, adjust, database_of};
 use crate::Rejection;
 
-/// What a caller wants of the ledger.
+/// A change to the ledger that a caller asks for.
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum LedgerRequest {
@@ -22,7 +22,7 @@ pub enum LedgerRequest {
     Release { name: String },
 }
 
-/// What came of it.
+/// The result of a [`LedgerRequest`].
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Outcome {
@@ -47,11 +47,11 @@ pub trait Catalog: Sync {
     fn kv_buckets(&self, name: &str) -> Option<u64>;
 }
 
-/// All that a round needs besides the ledger.
+/// All that a batch needs besides the ledger.
 pub struct Facts<'a> {
     pub(crate) policy: &'a Policy<Admission>,
     pub(crate) servers: &'a [Server],
-    /// With a catalog, a reservation lasts until that shows its table, or for `ttl`.
+    /// With a catalog, a reservation lasts until the catalog shows its table, or for `ttl`.
     pub(crate) catalog: Option<&'a dyn Catalog>,
     pub(crate) ttl: Duration,
     pub(crate) write_limit: WriteLimit,
@@ -61,12 +61,13 @@ pub struct Facts<'a> {
     pub(crate) wall: Timestamp,
 }
 
-/// Why a yes from the policy may rest on less than the truth.
+/// Reasons to refuse a create for now even if the policy allows it, because its input may be
+/// incomplete.
 #[derive(Clone, Debug, Default)]
 pub struct Blockers {
-    /// Why this host's limit is laxer than the cluster's.
+    /// Why this host's limit is less strict than the cluster's.
     pub withheld_limit: Option<String>,
-    /// Until then, a limit that has vanished is put down to servers that have yet to register again.
+    /// Until then, a missing limit is taken to mean that servers have not registered again yet.
     pub awaiting_servers_until: Option<Instant>,
 }
 
@@ -114,7 +115,7 @@ impl Usage {
         self.databases.values().sum()
     }
 
-    /// The question for a policy.
+    /// The policy's input.
     pub(super) fn input(&self, request: Request, servers: &[Server], wall: Timestamp) -> Input {
         let database = |(name, &in_use): (&String, _)| Database { name: name.clone(), in_use };
         Input {
@@ -134,8 +135,8 @@ impl Usage {
     }
 }
 
-/// Ends the reservations that have had their time, and then answers as many of `asks`, in order, as
-/// one write has room for. The changes are left in `ledger`, to be committed or rolled back.
+/// Removes the expired reservations, and then answers as many of `requests`, in order, as one write
+/// has room for. The changes are left in `ledger`, to be committed or rolled back.
 pub fn decide<'a>(
     ledger: &mut Ledger,
     facts: &Facts<'_>,
@@ -181,7 +182,7 @@ struct Batch<'a> {
 struct BatchFull;
 
 impl Batch<'_> {
-    /// Says whether all that were due had room.
+    /// Says whether the write had room to remove all of them.
     fn remove_expired(&mut self) -> bool {
         let facts = self.facts;
         if facts.catalog.is_none() {
@@ -209,7 +210,7 @@ impl Batch<'_> {
             if held != u64::from(buckets) && !(buckets == 0 && in_catalog.is_some()) {
                 return Ok(Outcome::Conflict { held });
             }
-            // The caller is about to create it, so its time starts anew.
+            // The caller is about to create it, so the reservation is renewed.
             if catalog.is_some() && in_catalog.is_none() {
                 self.put(name, reservation)?;
             }
@@ -244,10 +245,10 @@ impl Batch<'_> {
         Ok(Outcome::Released { was_held: held.is_some() })
     }
 
-    /// Why the ledger can never take one more of this name.
+    /// Why the ledger has no room for this name, even in a later write.
     fn excess(&self, name: &str) -> Option<String> {
         if self.ledger.len() >= MAX_RESERVATIONS {
-            return Some(format!("the ledger holds its limit of {MAX_RESERVATIONS}: release some"));
+            return Some(format!("the ledger is full at {MAX_RESERVATIONS} names: release some"));
         }
         let bytes = self.page_bytes(name) + ledger::stored_bytes(name);
         let full = "the ledger's znode for this name is full: release some reservations, or raise \

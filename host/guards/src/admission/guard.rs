@@ -13,15 +13,16 @@ use crate::{ErrorCode, HostRef, Rejection};
 
 const MAX_CANDIDATES: usize = 1024;
 
-/// Checks and reserves in one step, across all hosts of a cluster. Get one from
-/// `Host::admission`. Clones are cheap, and keep the host running.
+/// Checks and reserves in one step, across all hosts of a cluster. Get one from `Host::admission`.
+/// Clones are cheap, and keep the host running.
 ///
 /// No method waits much longer than `weir.admission.timeout`.
 ///
 /// ```
+/// use std::error::Error;
 /// use weir::admission::{AdmissionGuard, Kind};
 ///
-/// async fn create(admission: &AdmissionGuard, name: &str) -> Result<(), Box<dyn std::error::Error>> {
+/// async fn create(admission: &AdmissionGuard, name: &str) -> Result<(), Box<dyn Error>> {
 ///     if let Some(rejection) = admission.admit(name, Kind::Kv, 16).await?.rejection() {
 ///         return Err(rejection.clone().into());
 ///     }
@@ -44,8 +45,8 @@ impl AdmissionService {
 
 impl AdmissionGuard {
     /// Asks whether `database.table` or `database.table.partition` may be created, and if so
-    /// reserves its buckets. Asking again for the same size changes nothing, so it is safe to retry.
-    /// Dropping the future does not undo a reservation.
+    /// reserves its buckets. Asking again for the same size changes nothing, so it is safe to
+    /// retry. Dropping the future does not undo a reservation.
     ///
     /// # Errors
     /// If the name or size is out of bounds, or the name is taken with another size.
@@ -89,8 +90,7 @@ impl AdmissionGuard {
 
     /// Gives a reservation back, and says whether there was one.
     ///
-    /// # Errors
-    /// If the name is out of bounds, or the ledger is out of reach.
+    /// # Errors If the name is out of bounds, or the ledger is unreachable.
     pub async fn release(&self, name: &str) -> Result<bool, AdmissionError> {
         check_name("name", name)?;
         match self.service.submit(LedgerRequest::Release { name: name.to_owned() }).await {

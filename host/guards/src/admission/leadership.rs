@@ -28,7 +28,7 @@ pub struct Leaders {
     pub eligible: Vec<String>,
     /// The others, each with its reason.
     pub refused: Vec<(String, Rejection)>,
-    /// Whether the answer rests on what was known before ZooKeeper went out of reach.
+    /// Whether the answer is based on what was known before ZooKeeper became unreachable.
     pub stale: bool,
 }
 
@@ -59,8 +59,8 @@ impl RefusalTimes {
         match rejection.as_ref().map(Rejection::error) {
             _ if kind != Kind::Kv => {}
             Some(ErrorCode::AdmissionUnavailable) => {}
-            // Being passed over is no new refusal, or a coordinator that kept asking would keep a
-            // healthy server out for good.
+            // Being skipped does not count as a new refusal. Otherwise a coordinator that kept
+            // asking would exclude a healthy server forever.
             Some(_) if refused_ms_ago.is_some() && !is_locked => {}
             Some(_) => self.record(id, now),
             None => drop(self.0.remove(id)),
@@ -78,5 +78,5 @@ impl RefusalTimes {
     }
 }
 
-/// Only live servers are noted, but their ids may come and go without end.
+/// Only live servers are recorded, but their ids may come and go without end.
 const MAX_REMEMBERED: usize = 16_384;

@@ -65,8 +65,8 @@ impl Ledger {
         self.page(self.page_of(name)).get(name)
     }
 
-    /// Takes a page as it is stored. Names that belong on another could never be released, and are
-    /// left out.
+    /// Takes a page as it is stored. Names that belong on another page could never be released, and
+    /// are left out.
     pub fn load(&mut self, number: usize, mut page: Page, now: Instant) {
         page.retain(|name, _| self.page_of(name) == number);
         for (name, reservation) in &mut page {
@@ -131,7 +131,7 @@ pub(super) fn adjust(counts: &mut BTreeMap<String, u64>, database: &str, more: u
     }
 }
 
-/// No less than a reservation adds to its page's JSON.
+/// An upper bound on the bytes that a reservation adds to its page's JSON.
 pub(super) fn stored_bytes(name: &str) -> u64 {
     let escapes = name.bytes().filter(|byte| matches!(byte, b'"' | b'\\')).count();
     (name.len() + escapes + ENTRY_BYTES) as u64

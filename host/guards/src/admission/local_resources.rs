@@ -1,4 +1,4 @@
-//! What this host has to say about its own server: memory, CPU and disk.
+//! What this host advertises about its own server: memory, CPU and disk.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ pub struct Advertised {
     pub error: Option<String>,
 }
 
-/// What agents have told this host of the server beside it.
+/// What agents have reported about the server beside this host.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum LocalServer {
     /// No agent has reported.
@@ -67,7 +67,7 @@ struct Reading {
 }
 
 impl LocalResources {
-    /// `root` is `/`, or a made-up one.
+    /// `root` is `/`, or a fake root for tests.
     pub fn new(
         settings: SettingsWatch,
         disk: watch::Receiver<DiskSummary>,
@@ -83,8 +83,8 @@ impl LocalResources {
         server::id(&self.settings.borrow())
     }
 
-    /// The id, unless it may be another machine's: Fluss's stock file has `tablet-server.id: 0`, and
-    /// a coordinator's often keeps that line.
+    /// The id, unless it may be another machine's: Fluss's stock file has `tablet-server.id: 0`,
+    /// and a coordinator's often keeps that line.
     pub fn certain_server_id(&self) -> Option<String> {
         self.server_id().filter(|_| *self.local_server.borrow() != LocalServer::Coordinator)
     }

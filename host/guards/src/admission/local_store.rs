@@ -1,4 +1,4 @@
-//! The ledger of a host that stands alone, kept in its state folder.
+//! The ledger of a standalone host, kept in its state folder.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use super::batch::{Usage, WriteLimit};
 use super::ledger::Ledger;
 use super::{LocalResources, RequestQueue, batch};
 
-/// Starts the keeper's thread at the first request, so a host that is never asked has none.
+/// Starts the ledger's thread at the first request, so a host that is never asked has none.
 pub struct LocalStore(Mutex<Stage>);
 
 enum Stage {
@@ -52,25 +52,26 @@ impl LocalStore {
         Self(Mutex::new(Stage::Loaded(Box::new(store))))
     }
 
-    /// For a host that once stood alone and now joins a cluster, whose ledger knows nothing of that.
+    /// For a host that was standalone and joins a cluster, whose ledger does not have its
+    /// reservations.
     pub fn warn_of_old_reservations(state: &StateDir) {
         type Names = BTreeMap<String, serde::de::IgnoredAny>;
         let page = |number| state.load::<Names>(&file_name(number), VERSION).ok().flatten();
         if let names @ 1.. = (0..PAGES).filter_map(page).map(|names| names.len()).sum::<usize>() {
             tracing::warn!(
-                "{names} reservations from when this host stood alone do not count in the cluster: \
-                 ask for them again, then remove `reservations-*.json` from the state folder"
+                "{names} reservations made before this host joined the cluster do not count: \
+                 request them again, then remove `reservations-*.json` from the state folder"
             );
         }
     }
 
-    /// Tells the keeper that a request is waiting.
+    /// Wakes the ledger's thread for a waiting request, and starts it if needed.
     pub(super) fn notify(&self) {
         let mut stage = self.0.lock();
         *stage = match std::mem::replace(&mut *stage, Stage::Failed) {
             Stage::Loaded(store) => {
                 Worker::spawn("weir-ledger", Arc::default(), |signal| store.run(signal))
-                    .inspect_err(|error| tracing::error!("cannot keep the ledger: {error}"))
+                    .inspect_err(|error| tracing::error!("cannot start the ledger thread: {error}"))
                     .map_or(Stage::Failed, Stage::Running)
             }
             stage => stage,
@@ -112,7 +113,8 @@ impl LedgerWorker {
         self.queue.answer(outcomes);
     }
 
-    /// A corrupt page is set aside and reported by the state folder, and the count goes on without it.
+    /// A corrupt page is set aside and reported by the state folder, and the count goes on without
+    /// it.
     fn load(&mut self) -> Result<(), StateError> {
         while let Some(&number) = self.missing.last() {
             let page = match self.state.load(&file_name(number), VERSION) {
@@ -143,6 +145,6 @@ fn file_name(page: usize) -> String {
 }
 
 const VERSION: u32 = 1;
-/// Few, because each costs a flush to disk when a round changes it.
+/// Few, because each costs a flush to disk when a batch changes it.
 const PAGES: usize = 16;
 const SAVE_RETRY: Duration = Duration::from_secs(5);

@@ -23,12 +23,12 @@ pub fn collect(cluster: &ClusterStatus, metrics: &mut Metrics) {
     let help = "The processor cores that this host advertises.";
     metrics.gauge("weir_advertised_cpu_cores", help, &[], cluster.resources.cpu_cores);
     if let Some(zookeeper) = &cluster.zookeeper {
-        let help = "Whether the view of the cluster is from before ZooKeeper went out of reach.";
+        let help = "Whether the view of the cluster is from before ZooKeeper became unreachable.";
         metrics.gauge("weir_cluster_stale", help, &[], cluster.stale);
         metrics.gauge("weir_cluster_hosts", "Registered Weir hosts.", &[], zookeeper.hosts);
         let help = "Server ids that more than one host claims, up to 20.";
         metrics.gauge("weir_cluster_duplicate_ids", help, &[], zookeeper.duplicate_ids.len());
-        let help = "Znodes that do not count, because they are unreadable or half made.";
+        let help = "Znodes that do not count, because they are unreadable or incomplete.";
         metrics.gauge("weir_cluster_znodes_passed_over", help, &[], zookeeper.skipped_count);
     }
     let verdicts = &cluster.verdicts;

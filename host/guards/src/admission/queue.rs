@@ -1,4 +1,4 @@
-//! The line between callers and the one task that keeps the ledger.
+//! The queue between callers and the one task that keeps the ledger.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,7 +11,8 @@ use weir_engine::policy::Policy;
 use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, WriteLimit};
 use super::keys::RESERVATION_TTL;
 
-/// The ledger keeper's end of the line: requests come in, and answers and a [`ClusterSnapshot`] go out.
+/// The ledger task's end of the queue: requests come in, and answers and a [`ClusterSnapshot`] go
+/// out.
 pub struct RequestQueue {
     policy: Policy<Admission>,
     jobs: mpsc::Receiver<Job>,
@@ -32,10 +33,10 @@ pub(super) struct Job {
     pub(super) reply: oneshot::Sender<Outcome>,
 }
 
-/// The cluster as the keeper last saw it, for the questions that reserve nothing.
+/// The cluster as the ledger task last saw it, for the policy calls that reserve nothing.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterSnapshot {
-    /// `None` for a host that stands alone, and is the only server.
+    /// `None` for a standalone host, which is the only server.
     pub servers: Option<Arc<[Server]>>,
     /// The KV buckets that count.
     pub usage: Arc<Usage>,
@@ -44,7 +45,7 @@ pub struct ClusterSnapshot {
     pub(crate) outage: Option<Outage>,
 }
 
-/// Since when the keeper has been out of touch with the ledger, and why.
+/// Since when the ledger has been unreachable, and why.
 #[derive(Clone, Debug)]
 pub(crate) struct Outage {
     pub(crate) since: Instant,
@@ -68,7 +69,8 @@ impl RequestQueue {
         (queue, QueueHandle { jobs: sender, snapshot: receiver })
     }
 
-    /// Waits until there is a request in hand, or none can come any more. It is safe to cancel.
+    /// Waits until a request is pending, and returns false if no more can come. It is safe to
+    /// cancel.
     pub async fn wait_for_request(&mut self) -> bool {
         while !self.take_waiting() {
             let Some(job) = self.jobs.recv().await else { return false };
@@ -77,8 +79,8 @@ impl RequestQueue {
         true
     }
 
-    /// Takes up the requests that wait, drops those whose callers have given up, and says whether
-    /// any is in hand.
+    /// Moves queued requests to the pending ones, drops those whose callers have given up, and says
+    /// whether any is pending.
     pub fn take_waiting(&mut self) -> bool {
         self.pending.retain(|job| !job.reply.is_closed());
         while self.pending.len() < MAX_PENDING
@@ -89,12 +91,12 @@ impl RequestQueue {
         !self.pending.is_empty()
     }
 
-    /// The requests in hand, oldest first. They stay in hand until they are answered.
+    /// The pending requests, oldest first. They stay pending until they are answered.
     pub fn requests(&self) -> impl Iterator<Item = &LedgerRequest> {
         self.pending.iter().map(|job| &job.request)
     }
 
-    /// Answers the oldest requests in hand, one for each outcome.
+    /// Answers the oldest pending requests, one for each outcome.
     pub fn answer(&mut self, outcomes: Vec<Outcome>) {
         let answered = outcomes.len().min(self.pending.len());
         for (job, outcome) in self.pending.drain(..answered).zip(outcomes) {
@@ -102,7 +104,7 @@ impl RequestQueue {
         }
     }
 
-    /// Tells every request in hand that the ledger is of no use.
+    /// Fails every pending request, because the ledger cannot be read or written.
     pub fn fail_all(&mut self, cause: &str) {
         self.answer(vec![Outcome::Unrecorded(cause.to_owned()); self.pending.len()]);
     }
@@ -119,8 +121,8 @@ impl RequestQueue {
         Facts { policy, servers, catalog, ttl, write_limit, blockers: &self.blockers, now, wall }
     }
 
-    /// After an outage, gives the other hosts `grace` to register again if there was a limit before.
-    /// A host that started during the outage cannot know, and assumes so.
+    /// After an outage, gives the other hosts `grace` to register again if there was a limit
+    /// before. A host that started during the outage cannot know, and assumes so.
     pub fn wait_for_servers(&mut self, grace: Duration, was_cut_off: bool) {
         let (snapshot, now) = (self.snapshot.borrow().clone(), clock::now());
         let servers = snapshot.servers.as_deref().unwrap_or_default();

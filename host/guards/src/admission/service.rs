@@ -1,4 +1,4 @@
-//! Takes requests, bounds their wait, and settles those that the ledger cannot.
+//! Sends requests to the ledger with a timeout, and builds the policy's input.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,17 +26,17 @@ pub struct AdmissionService {
     pub(super) policy: Policy<Admission>,
     pub(super) local_resources: Arc<LocalResources>,
     pub(super) verdicts: Mutex<Verdicts>,
-    /// Of the count, as status has seen it.
+    /// The trend of the KV bucket count, sampled at each status report.
     pub(super) growth: Mutex<Trend>,
     handle: QueueHandle,
-    /// The keeper, unless a cluster's service has the clerk.
+    /// None in a cluster, where the cluster task has the [`RequestQueue`].
     standalone: Option<LocalStore>,
     pub(super) refusals: Refusals,
     pub(super) refused_leaders: Mutex<RefusalTimes>,
 }
 
 impl AdmissionService {
-    /// For a host that stands alone, and keeps the ledger in its state folder.
+    /// For a standalone host, which keeps the ledger in its state folder.
     pub fn standalone(
         policy: Policy<Admission>,
         local_resources: Arc<LocalResources>,
@@ -47,7 +47,7 @@ impl AdmissionService {
         Self { standalone: Some(LocalStore::load(queue, local_resources, state)), ..service }
     }
 
-    /// For a ledger that is kept elsewhere, by whoever is given the clerk.
+    /// For a ledger that is kept elsewhere, by whoever is given the queue.
     pub fn with_queue(
         policy: Policy<Admission>,
         local_resources: Arc<LocalResources>,
@@ -67,7 +67,7 @@ impl AdmissionService {
         (service, queue)
     }
 
-    /// Whether a create could be refused. Only a policy knows what a module of one's own would do.
+    /// Whether a create could be refused. A custom policy might refuse under any settings.
     pub(crate) fn is_limit_on(&self) -> bool {
         self.policy.settings().get(&MEMORY_RESERVED) > 0 || !self.policy.is_builtin()
     }
@@ -76,7 +76,7 @@ impl AdmissionService {
         self.handle.snapshot.borrow().clone()
     }
 
-    /// A question from what was last seen, with this host's own disk as it is now.
+    /// The policy's input from the last snapshot, with this host's own disk as it is now.
     pub(super) fn input(&self, snapshot: &ClusterSnapshot, request: Request) -> Input {
         let own = self.local_resources.server(clock::now());
         let servers = snapshot.servers.as_deref().unwrap_or(std::slice::from_ref(&own));
@@ -89,7 +89,7 @@ impl AdmissionService {
         input
     }
 
-    /// A short outage, such as an election, is waited out. A long one is told at once.
+    /// Waits through a short outage, such as an election. Fails at once in a long one.
     pub(super) async fn submit(&self, request: LedgerRequest) -> Outcome {
         let timeout = self.policy.settings().get(&TIMEOUT);
         let outage = || self.handle.snapshot.borrow().outage.clone();
@@ -101,7 +101,7 @@ impl AdmissionService {
                 return Outcome::Unrecorded("too many requests are waiting".to_owned());
             }
             self.standalone.iter().for_each(LocalStore::notify);
-            let stopped = |_| Outcome::Unrecorded("the ledger's keeper has stopped".to_owned());
+            let stopped = |_| Outcome::Unrecorded("the ledger task has stopped".to_owned());
             tokio::select! {
                 biased;
                 outcome = replied => return outcome.unwrap_or_else(stopped),
@@ -113,5 +113,5 @@ impl AdmissionService {
     }
 }
 
-/// Tables come in bursts, and one large table is no trend.
+/// Tables come in bursts, and one large table is not a trend.
 const GROWTH_WINDOW: Duration = Duration::from_hours(6);

@@ -22,7 +22,7 @@ pub struct ClusterStatus {
     pub reserved: u64,
     /// How many names the ledger holds.
     pub reservations: usize,
-    /// Whether the figures are from before ZooKeeper went out of reach.
+    /// Whether the figures are from before ZooKeeper became unreachable.
     pub stale: bool,
     /// How many servers count.
     pub live_servers: usize,
@@ -38,7 +38,7 @@ pub struct ClusterStatus {
     pub resources: Advertised,
     /// This host's verdicts on creates.
     pub verdicts: Verdicts,
-    /// None for a host that stands alone.
+    /// None for a standalone host.
     pub zookeeper: Option<ZooKeeperStatus>,
 }
 
@@ -46,13 +46,13 @@ pub struct ClusterStatus {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdicts {
-    /// Yes.
+    /// Creates that were admitted.
     pub allowed: u64,
     /// The part of `allowed` that could not be reserved, while the limit was off.
     pub uncounted: u64,
-    /// No, from the policy.
+    /// Creates that the policy refused.
     pub rejected: u64,
-    /// Ask again.
+    /// Creates that got a retriable error, because Weir could not decide.
     pub unavailable: u64,
 }
 
@@ -73,7 +73,7 @@ pub struct ZooKeeperStatus {
     pub fluss_root: Option<String>,
     /// How many tables Fluss has, of either kind.
     pub fluss_tables: usize,
-    /// How many znodes do not count, because they are unreadable or half made.
+    /// How many znodes do not count, because they are unreadable or incomplete.
     #[serde(rename = "passed_over_count")]
     pub skipped_count: usize,
     /// The first of them, each with its reason.
@@ -139,7 +139,7 @@ impl AdmissionService {
 }
 
 impl ClusterStatus {
-    /// Whether the host stands alone, or has found no Fluss in its ZooKeeper.
+    /// Whether the host is standalone, or has found no Fluss in its ZooKeeper.
     pub fn misses_fluss(&self) -> bool {
         self.zookeeper.as_ref().is_none_or(|seen| !self.stale && seen.fluss_root.is_none())
     }
@@ -161,7 +161,7 @@ impl ClusterStatus {
         let limit = self.kv_leader_replica_capacity.and_then(|limit| u64::try_from(limit).ok());
         let is_unknown = self.stale || self.kv_leader_replica_capacity.is_none();
         let (health, action) = match limit {
-            _ if is_unknown && is_limit_on => (Health::Unknown, "telling KV creates to retry"),
+            _ if is_unknown && is_limit_on => (Health::Unknown, "asking KV creates to retry"),
             _ if is_unknown => (Health::Unknown, "admitting without counting"),
             Some(limit) if used >= limit => (Health::Critical, "refusing new KV tables"),
             Some(limit) if used >= limit - limit / 10 => (Health::Warning, "admitting"),

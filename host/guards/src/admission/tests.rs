@@ -54,7 +54,7 @@ impl Catalog for FakeCatalog {
     }
 }
 
-/// Rounds on a virtual clock.
+/// Batches on a virtual clock.
 struct Batches {
     policy: Policy<wit::Admission>,
     ledger: Ledger,

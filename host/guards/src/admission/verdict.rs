@@ -1,4 +1,4 @@
-//! What callers ask of admission, and what they are told.
+//! The requests to admission, and its answers.
 
 use weir_base::text;
 use weir_engine::decision::admission as wit;
@@ -20,7 +20,7 @@ use crate::{ErrorCode, Rejection};
 pub enum Kind {
     /// It has a primary key, and each bucket's leader costs memory.
     Kv,
-    /// It is a log alone, and is never counted.
+    /// It is only a log, and is never counted.
     Log,
 }
 

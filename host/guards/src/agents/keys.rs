@@ -1,4 +1,4 @@
-//! What the host tells the agent in its server.
+//! The settings that the host sends to the agent in its server.
 
 use weir_base::settings::kind::{Count, List, Positive, Text, Time};
 use weir_base::settings::{Settings, SettingsError};
@@ -23,8 +23,8 @@ keys! {
     /// The shortest `delivery.timeout.ms` of your Kafka producers, after which their paused sends
     /// fail. A pause of half as long is an alert.
     DELIVERY_TIMEOUT: Positive<Time> = "weir.agent.delivery-timeout", default("2min"), shared();
-    /// The most replies that the agent holds back at once, at about 1 KiB each. Past it a refusal
-    /// is sent at once, and its client retries at once.
+    /// The most replies that the agent holds back at once, at about 1 KiB each. Beyond that, a
+    /// refusal is sent at once, and its client retries at once.
     MAX_HELD_REPLIES: Count = "weir.agent.max-held-replies", default("10000"), shared();
     /// What the agent does with a KV create while a limit is on and this host does not answer.
     /// `allow` can take the cluster past its capacity.
@@ -35,7 +35,7 @@ keys! {
 choice! {
     /// What becomes of a KV create that the agent cannot ask about.
     AdmissionFallback {
-        /// Its client is told to retry.
+        /// Its client gets a retriable error.
         #[default]
         Retry = "retry",
         /// It goes ahead.
@@ -43,7 +43,7 @@ choice! {
     }
 }
 
-/// The rules between these keys.
+/// Refuses patterns for an unknown class, and patterns that can match nothing.
 pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsError> {
     let classes = settings.get(&CLASSES);
     for family in [CLASS_TABLES, CLASS_TOPICS, CLASS_PRINCIPALS, CLASS_CLIENT_IDS] {
@@ -73,7 +73,7 @@ pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsErr
         let patterns = settings.get_for(&key, class);
         let unfit = patterns.iter().find(|it| !it.chars().all(fits) || it.as_str() == ".*");
         let Some(unfit) = unfit else { return Ok(()) };
-        let fix = "write its name, with `*` for any text. It is no regular expression";
+        let fix = "write its name, with `*` for any text. Regular expressions do not work";
         let problem = format!("{} can match no topic: {fix}", quoted(unfit));
         Err(settings.error_at(&key.name_for(class), problem))
     })

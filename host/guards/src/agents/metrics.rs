@@ -46,7 +46,12 @@ fn writes(status: &AgentStatus, metrics: &mut Metrics) {
             let labels = &[agent, ("class", class), ("outcome", outcome)];
             let help = "Batches that clients sent.";
             metrics.counter("weir_agent_writes_total", help, labels, writes);
-            metrics.counter("weir_agent_write_bytes_total", "Their bytes.", labels, bytes);
+            metrics.counter(
+                "weir_agent_write_bytes_total",
+                "Bytes that clients sent.",
+                labels,
+                bytes,
+            );
         }
         let help = "Refused batches that are lost, because they had acks=0.";
         let labels = &[agent, ("class", class)];

@@ -22,7 +22,8 @@ pub use self::status::{AgentStatus, AgentWords, HostView};
 use crate::admission::local_resources::LocalServer;
 use crate::server;
 
-/// The latest report of each agent. One that stops reporting stays, so that it can be missed.
+/// The latest report of each agent. One that stops reporting stays, so that its silence raises an
+/// alert.
 pub struct Agents {
     settings: SettingsWatch,
     /// The one that reported last is last.

@@ -20,7 +20,7 @@ use crate::server::CLASSES;
 pub struct AgentReport {
     /// Differs for each start of the server.
     pub instance: String,
-    /// Of the agent.
+    /// The agent's version.
     pub agent_version: String,
     /// `fluss` or `kafka`.
     pub server: String,
@@ -28,7 +28,7 @@ pub struct AgentReport {
     pub role: String,
     /// None for a role that has no ids, and until the server has started.
     pub server_id: Option<String>,
-    /// As its jar gives it.
+    /// The server's version, as its jar gives it.
     pub server_version: String,
     /// Whether the agent was made for that version.
     pub version_known: bool,
@@ -50,7 +50,7 @@ pub struct AgentReport {
     /// The folder of its KRaft metadata log.
     #[serde(default)]
     pub metadata_dir: Option<String>,
-    /// The servers that have told this one in their fetches that they are locked.
+    /// The servers that have reported in their fetches from this one that they are locked.
     #[serde(default)]
     pub locked_followers: Vec<String>,
     /// The time since the first refusal of a lock that still holds, or else 0.
@@ -105,11 +105,11 @@ pub struct WriteCounts {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct AgentSettings {
-    /// In the order in which they are matched.
+    /// The write classes, in the order in which they are matched.
     pub classes: Vec<ClassPatterns>,
-    /// The setting.
+    /// The value of `weir.agent.max-held-replies`.
     pub max_held_replies: u64,
-    /// The setting.
+    /// The value of `weir.write.exempt-topics`.
     pub exempt_topics: Vec<String>,
 }
 
@@ -119,13 +119,13 @@ pub struct AgentSettings {
 pub struct ClassPatterns {
     /// The class.
     pub name: String,
-    /// The setting.
+    /// Patterns for Fluss tables.
     pub tables: Vec<String>,
-    /// The setting.
+    /// Patterns for Kafka topics.
     pub topics: Vec<String>,
-    /// The setting.
+    /// Patterns for the user who writes.
     pub principals: Vec<String>,
-    /// The setting.
+    /// Patterns for a Kafka producer's `client.id`.
     pub client_ids: Vec<String>,
 }
 

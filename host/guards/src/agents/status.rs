@@ -46,16 +46,16 @@ pub struct AgentWords {
     pub writes: BTreeMap<String, String>,
 }
 
-/// What an agent's report is held against.
+/// What an agent's report is compared with.
 #[derive(Clone, Copy, Debug)]
 pub struct HostView<'a> {
-    /// Of this host's verdict page, if it has one.
+    /// The id of this host's verdict page, if it has one.
     pub page_id: Option<&'a str>,
     /// Whether this host does not see the znodes of a Fluss cluster.
     pub misses_fluss: bool,
 }
 
-/// Ten reports, which outlasts a long pause of the server's collector.
+/// Ten reports, which is more than a long garbage collection in the server.
 const QUIET_AFTER: Duration = Duration::from_secs(10);
 
 impl Agents {
@@ -117,7 +117,7 @@ fn describe(counts: &WriteCounts) -> String {
     }
 }
 
-/// A limit is not shown as safe while the agent that enforces it is in trouble.
+/// A limit is not shown as safe while the agent that enforces it is unhealthy.
 fn mark_if_unenforced(item: &mut Headroom, agents: &[AgentStatus]) {
     let enforces = |agent: &&AgentStatus| match item.kind.as_str() {
         "disk" | "inodes" => agent.report.stores_data,
@@ -138,7 +138,7 @@ fn long_pause(report: &AgentReport, settings: &Settings) -> Option<Alert> {
     let timeout = settings.get(&DELIVERY_TIMEOUT);
     let message = format!(
         "producers on {} have been paused for {}. Their sends fail after `delivery.timeout.ms`, \
-         taken to be {}. Free up space on each locked broker now",
+         assumed to be {}. Free up space on each locked broker now",
         report.name(),
         text::duration(paused),
         text::duration(timeout)
@@ -147,7 +147,7 @@ fn long_pause(report: &AgentReport, settings: &Settings) -> Option<Alert> {
 }
 
 /// A server's folder that this host does not sample. An operator who names the folders may have
-/// mounted them elsewhere, and is believed.
+/// mounted them elsewhere, so those settings are trusted.
 fn unguarded_dir<'a>(report: &'a AgentReport, settings: &Settings) -> Option<&'a String> {
     if settings.is_set(&DATA_DIRS) || settings.is_set(&DATA_DIR) {
         return None;
@@ -207,15 +207,16 @@ fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Ve
         && server::id(settings).is_none()
     {
         problems.push(
-            "reports to a host that has no server id, so other servers never learn of its lock or its \
-             memory. Set `weir.server-id`"
+            "reports to a host that has no server id, so other servers never learn of its lock or \
+             its memory. Set `weir.server-id`"
                 .to_owned(),
         );
     }
     if host.misses_fluss && report.server == "fluss" {
         problems.push(
-            "reports to a host that sees no Fluss cluster, so tables are not counted and followers are \
-             not protected. Give Weir the server's `zookeeper.address` and `zookeeper.path.root`"
+            "reports to a host that sees no Fluss cluster, so tables are not counted and followers \
+             are not protected. Give Weir the server's `zookeeper.address` and \
+             `zookeeper.path.root`"
                 .to_owned(),
         );
     }

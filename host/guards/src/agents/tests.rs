@@ -136,8 +136,10 @@ fn the_reply_gives_the_patterns_in_the_order_of_the_classes() {
         ("weir.write.exempt-topics", "*-changelog"),
     ]);
     let classes = json!([
-        {"name": "vip", "tables": [], "topics": [], "principals": ["billing"], "client_ids": ["pay-*"]},
-        {"name": "bulk", "tables": ["logs.*", "*.tmp"], "topics": ["logs"], "principals": [], "client_ids": []},
+        {"name": "vip", "tables": [], "topics": [], "principals": ["billing"],
+         "client_ids": ["pay-*"]},
+        {"name": "bulk", "tables": ["logs.*", "*.tmp"], "topics": ["logs"], "principals": [],
+         "client_ids": []},
     ]);
     assert_eq!(
         json!(agents.on_report(report("a", None), clock::now())),

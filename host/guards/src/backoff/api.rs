@@ -1,7 +1,7 @@
 //! Makes refused writers wait, for as long as the `backoff` policy says.
 //!
-//! Tell the [`BackoffGuard`] of each failed write and pressure signal, and ask it before each send.
-//! A client needs no data folder and no async runtime:
+//! Report each failed write and pressure signal to the [`BackoffGuard`], and ask it before each
+//! send. A client needs no data folder and no async runtime:
 //!
 //! ```
 //! use weir::backoff::{Bucket, Failure};

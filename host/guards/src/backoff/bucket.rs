@@ -16,7 +16,7 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Table {
-    /// By number, as Fluss has it. Policies are told the number.
+    /// By number, as Fluss has it. Policies are given the number.
     Id(i64),
     /// By name, as Kafka has it.
     Name(Arc<str>),
@@ -109,7 +109,7 @@ impl Bucket {
         Self { table: Table::Id(i64::MIN), partition: None, index: None };
 }
 
-/// Written out because the derived one feeds the hasher twice as much, on every look-up.
+/// Written out because the derived one feeds the hasher twice as much, on every lookup.
 impl Hash for Bucket {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.table {
@@ -144,7 +144,7 @@ fn split_number<N: FromStr>(text: &str) -> (&str, Option<N>) {
     split.map_or((text, None), |(rest, number)| (rest, Some(number)))
 }
 
-/// Only in its one plain spelling, so that `007` and `7` stay two names.
+/// Accepts only the canonical spelling, so that `007` and `7` stay two names.
 fn number<N: FromStr>(text: &str) -> Option<N> {
     let is_padded = text != "0" && text.trim_start_matches('-').starts_with(['0', '+']);
     text.parse().ok().filter(|_| !is_padded)

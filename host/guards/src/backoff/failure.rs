@@ -67,8 +67,8 @@ impl Failure {
         self.stale_metadata
     }
 
-    /// The name that `unknown` is a misspelling of, among the errors with a gate of their own. To treat
-    /// it as any other retriable error would cut the writer's waits to a tenth.
+    /// The name that `unknown` is a misspelling of, among the errors with a gate of their own. To
+    /// treat it as any other retriable error would cut the writer's waits to a tenth.
     pub fn likely_name(unknown: &str) -> Option<&'static str> {
         let unknown = letters(unknown);
         let has_own_gate = |code| fluss_errors::gate_of(code).is_some_and(|it| it != Cause::Retry);

@@ -19,8 +19,8 @@ pub(super) struct Gates {
     /// The most buckets that it holds.
     pub(super) limit: usize,
     buckets: HashMap<Bucket, BucketGates>,
-    /// Each bucket's opening again, under its keyed 64-bit hash. Entries are a fifth the size of
-    /// those above, so that asking whether a bucket is gated seldom misses the cache.
+    /// A copy of each bucket's opening time, under its keyed 64-bit hash. Entries are a fifth the
+    /// size of those above, so that asking whether a bucket is gated seldom misses the cache.
     openings: HashMap<u64, Tick, BuildHasherDefault<Hashed>>,
     /// Each bucket once, under the time at which it opens or opened.
     by_opening: BTreeSet<(Tick, Bucket)>,
@@ -28,7 +28,7 @@ pub(super) struct Gates {
     last_forgotten: Option<Tick>,
     /// The sum of the buckets' holds.
     holds: u64,
-    /// How many buckets were let go early, for want of room.
+    /// How many buckets were evicted while still waiting, because the table was full.
     pub(super) evicted: u64,
 }
 
@@ -72,7 +72,7 @@ pub(super) enum Moved {
     Later,
 }
 
-/// How long an open bucket is kept, so that a policy is told its previous delay when the retry
+/// How long an open bucket is kept, so that a policy is given its previous delay when the retry
 /// fails too. It also bounds a hold that is never released.
 pub(super) const LINGER: Duration = Duration::from_secs(10);
 
@@ -107,13 +107,14 @@ impl Gates {
         }
     }
 
-    /// The longest of the bucket's gates. The clock is read only for a bucket that has any.
+    /// The longest of the bucket's gates. The clock is read only if the bucket is in the table.
     pub(super) fn remaining(&self, bucket: &Bucket, now: impl FnOnce() -> Instant) -> Duration {
         self.buckets.get(bucket).map_or(Duration::ZERO, |gates| gates.remaining(self.tick(now())))
     }
 
-    /// Whether [`Self::remaining`] is above zero. `coarse_age` is the table's age in nanoseconds, to
-    /// within [`COARSE_CLOCK_ERROR`]: it saves reading the clock unless the bucket is about to open.
+    /// Whether [`Self::remaining`] is above zero. `coarse_age` is the table's age in nanoseconds,
+    /// to within [`COARSE_CLOCK_ERROR`]: it saves reading the clock unless the bucket is about to
+    /// open.
     pub(super) fn is_gated(
         &self,
         bucket: &Bucket,
@@ -262,7 +263,7 @@ impl Gates {
         (before, *gates)
     }
 
-    /// Open buckets go before waiting ones, and of those the one that loses least.
+    /// Removes the bucket with the earliest opening: an open one, or else the shortest wait.
     fn forget_first(&mut self, now: Tick) {
         let Some((opening, bucket)) = self.by_opening.pop_first() else { return };
         let holds = self.buckets.remove(&bucket).map_or(0, |gates| u64::from(gates.holds));

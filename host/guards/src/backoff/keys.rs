@@ -4,8 +4,8 @@ use weir_base::keys;
 use weir_base::settings::kind::{Count, Positive, Time};
 
 keys! {
-    /// The wait at full KV pressure. 0 turns that gate off. It has no jitter, so writers that are
-    /// told the same pressure return together.
+    /// The wait at full KV pressure. 0 turns that gate off. It has no jitter, so writers that get
+    /// the same pressure retry together.
     MAX_THROTTLE: Time = "client.writer.kv-backpressure.max-throttle",
         default("3s"), shared(), policy("backoff");
     /// The first wait after `DISK_WRITE_LOCKED`: from 1 ms to the longest.
@@ -22,7 +22,7 @@ keys! {
     /// 0 for both keys turns that gate off, with a warning.
     RETRY_BACKOFF_MAX: Time = "client.writer.retry-backoff-max",
         default("1s"), shared(), policy("backoff");
-    /// The most buckets whose gates are kept, at up to about 400 bytes each, plus its name. Past
-    /// it, the wait that is nearest its end is cut.
+    /// The most buckets whose gates are kept, at up to about 400 bytes each, plus its name. Beyond
+    /// that, the shortest remaining wait is ended early.
     MAX_BUCKETS: Positive<Count> = "weir.backoff.max-buckets", default("200000"), restart();
 }

@@ -15,7 +15,7 @@ pub fn collect(backoff: &BackoffStatus, metrics: &mut Metrics) {
     }
     let help = "The time until the last gated bucket opens.";
     metrics.gauge("weir_backoff_longest_wait_seconds", help, &[], seconds(backoff.longest_wait_ms));
-    let help = "Waits that were ended early, for want of room.";
+    let help = "Waits that were ended early, because `weir.backoff.max-buckets` was reached.";
     metrics.counter("weir_backoff_evicted_buckets_total", help, &[], backoff.evicted_buckets);
     let help = "Delays that were the maximum because no policy could answer.";
     metrics.counter("weir_backoff_unanswered_total", help, &[], backoff.unanswered);

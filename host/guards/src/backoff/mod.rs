@@ -35,9 +35,8 @@ use self::status::{BackoffStatus, Tallies};
 use self::wait::Waiters;
 use crate::HostRef;
 
-/// Knows how long each bucket's writer must wait. Get one from
-/// `Host::backoff`. Clones are cheap, share their gates, and keep the host
-/// running.
+/// Knows how long each bucket's writer must wait. Get one from `Host::backoff`. Clones are cheap,
+/// share their gates, and keep the host running.
 ///
 /// A bucket has three gates, and waits for the longest:
 ///
@@ -47,7 +46,8 @@ use crate::HostRef;
 /// | Disk | error 70 | can only lengthen it |
 /// | Retry | any other retriable error | can only lengthen it |
 ///
-/// Waits run on the monotonic clock, round up to a millisecond, and outlast a change of policy.
+/// Waits run on the monotonic clock, round up to a millisecond, and continue across a change of
+/// policy.
 ///
 /// ```
 /// use std::time::Duration;
@@ -158,7 +158,7 @@ impl BackoffGuard {
 }
 
 impl BackoffService {
-    /// With no bucket waiting.
+    /// Starts with no bucket waiting.
     pub fn new(policy: Policy<Backoff>) -> Arc<Self> {
         let limit = usize::try_from(policy.settings().get(&MAX_BUCKETS)).unwrap_or(usize::MAX);
         let coarse_epoch = clock::coarse_nanos();

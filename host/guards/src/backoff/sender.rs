@@ -39,7 +39,8 @@ pub struct StaleTables {
 /// ```
 /// use weir::backoff::{Bucket, Table};
 ///
-/// let host = weir::Host::builder().set("client.writer.kv-backpressure.max-throttle", "1h").build()?;
+/// let max_throttle = "client.writer.kv-backpressure.max-throttle";
+/// let host = weir::Host::builder().set(max_throttle, "1h").build()?;
 /// let (open, gated) = (Bucket::new(7, 0), Bucket::new(8, 0));
 /// host.backoff().on_pressure(&gated, 1.0);
 ///

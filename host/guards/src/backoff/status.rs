@@ -18,7 +18,7 @@ pub struct BackoffStatus {
     pub next_wake_ms: Option<u64>,
     /// The time until the last one does.
     pub longest_wait_ms: u64,
-    /// The buckets that were let go early, for want of room.
+    /// The buckets that were evicted while still waiting, because `max_buckets` was reached.
     pub evicted_buckets: u64,
     /// The delays that were the maximum because no policy could answer.
     pub unanswered: u64,

@@ -9,9 +9,10 @@ use weir_base::{clock, wait};
 use super::gates::Moved;
 use super::{BackoffGuard, Bucket};
 
-/// Those who sleep on the gates. They hold no memory in the table, so they need no cleaning up.
+/// The tasks and threads that wait for a gate. They hold no memory in the table, so they need no
+/// cleaning up.
 pub(super) struct Waiters {
-    /// Buckets share these by hash, so a gate that shortens wakes few waiters but its own.
+    /// Buckets share these by hash, so a gate that shortens wakes few waiters of other buckets.
     of_buckets: [Notify; 64],
     hasher: RandomState,
     of_any: Notify,
@@ -72,7 +73,7 @@ impl BackoffGuard {
 
     async fn wait(&self, changes: &Notify, remaining: impl Fn() -> Option<Duration>) {
         loop {
-            // Made before the look, so that it hears of any change after it.
+            // Created before the check, so that no later change is missed.
             let changed = changes.notified();
             match remaining() {
                 None => changed.await,

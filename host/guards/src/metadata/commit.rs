@@ -58,12 +58,12 @@ pub enum CommitError {
     )]
     #[non_exhaustive]
     UnknownTarget {
-        /// The target, fit to print.
+        /// The target, with control characters escaped.
         target: String,
     },
     /// The commit has more than 100,000 runs of items.
     #[error(
-        "the commit has more than {MAX_RUNS} runs of items: give like items as one, with a count"
+        "the commit has more than {MAX_RUNS} runs of items: merge equal items into one with a count"
     )]
     TooManyRuns,
     /// The target or the name has more than 1,024 bytes.
@@ -90,8 +90,8 @@ impl Commit {
         Self { target, name, atomic: false, items, max_records: None, max_bytes: None }
     }
 
-    /// Names it for messages. Commits of one name are taken as sizes of one thing, so a name is
-    /// also what allows a warning of growth.
+    /// Names it for messages. Commits with the same name count as successive sizes of one thing, so
+    /// only a named commit can get a warning about growth.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
@@ -104,7 +104,7 @@ impl Commit {
         Self { max_records, max_bytes, ..self }
     }
 
-    /// The question for the policy, as yet without limits or history.
+    /// The policy's input, still without limits or history.
     pub(super) fn to_input(&self) -> Result<Input, CommitError> {
         if self.items.len() > MAX_RUNS {
             return Err(CommitError::TooManyRuns);

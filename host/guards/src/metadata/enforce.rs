@@ -1,11 +1,11 @@
-//! What holds whatever a policy answers.
+//! Enforces the hard limits, whatever a policy answers.
 
 use weir_base::text::printable;
 use weir_engine::decision::metadata::{Input, Limit, Occasion, Verdict, Warning};
 
 const MAX_MESSAGE_CHARS: usize = 1024;
 
-/// `answer` is `None` when no policy could answer. A plan has been checked by then.
+/// `answer` is `None` when no policy could answer. A plan to split has already been validated.
 pub(super) fn enforce(input: &Input, answer: Option<Verdict>) -> Verdict {
     match answer {
         Some(Verdict::Reject(message)) => Verdict::Reject(printable(&message, MAX_MESSAGE_CHARS)),
@@ -51,7 +51,8 @@ fn advice(input: &Input) -> &'static str {
         Occasion::Commit if input.atomic => "have its writer put less in one atomic commit",
         Occasion::Commit => "send it in smaller batches",
         Occasion::ZnodeWrite => {
-            "write less at once, or raise jute.maxbuffer on every server and client and then in Weir"
+            "write less at once, or raise jute.maxbuffer on every server and client and then in \
+             Weir"
         }
         Occasion::Artifact => "`weir flink inspect` shows what to shrink",
     }

@@ -1,4 +1,4 @@
-//! The sizes that passed under each name, for the names that matter.
+//! The sizes that were accepted under each name, for the names that are large enough to track.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -12,7 +12,7 @@ use weir_engine::decision::metadata::{Input, Limit};
 use super::sizes::{Sample, Sizes};
 
 pub(super) const MAX_NAMES: usize = 2048;
-/// Anything under 1/64 of its limits is not followed, so most ZooKeeper writes take no lock.
+/// Anything under 1/64 of its limits is not tracked, so most ZooKeeper writes take no lock.
 const TRACKED_FRACTION: u64 = 64;
 const STALE_AFTER_MS: u64 = 24 * 3_600_000;
 
@@ -69,8 +69,8 @@ impl History {
     }
 }
 
-/// Drops a quarter at once, which keeps the cost for each new name low. What is live, changing and
-/// large stays.
+/// Drops a quarter at once, which keeps the cost for each new name low. Names that are recent,
+/// changing and large are kept.
 fn make_room(names: &mut HashMap<u64, Sizes>, now_ms: u64) {
     let mut ranked: Vec<_> = names.drain().collect();
     ranked.sort_unstable_by_key(|(_, sizes)| {

@@ -13,7 +13,7 @@ pub fn limit(settings: &Settings, key: &Key<Option<u64>>, target: &str) -> Optio
     settings.get_for(key, target).map(|value| Limit { value, setting: key.name_for(target) })
 }
 
-/// The question for the policy. A server's limits replace the defaults, and a setting can lower them.
+/// The policy's input. A server's limits replace the defaults, and a setting can lower them.
 pub(super) fn policy_input(
     settings: &Settings,
     commit: &Commit,

@@ -17,7 +17,7 @@ pub fn collect(commits: &CommitsStatus, metrics: &mut Metrics) {
             let help = "Commits, by verdict.";
             metrics.counter("weir_commits_total", help, &[label, ("verdict", verdict)], count);
         }
-        let help = "Batches that split commits made.";
+        let help = "Batches that commits were split into.";
         metrics.counter("weir_commit_batches_total", help, &[label], target.batches);
 
         let worst = target.worst.as_ref();

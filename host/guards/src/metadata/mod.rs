@@ -33,8 +33,8 @@ use self::status::{CommitCounts, CommitsStatus, LimitSource};
 pub use self::verdict::{Verdict, Warning};
 use crate::HostRef;
 
-/// Checks commits. Get one from `Host::metadata`. Clones are cheap, share
-/// one history, and keep the host running.
+/// Checks commits. Get one from `Host::metadata`. Clones are cheap, share one history, and keep the
+/// host running.
 ///
 /// ```
 /// use weir::metadata::{Commit, Item, Verdict};
@@ -52,7 +52,7 @@ pub struct MetadataGuard {
     _host: HostRef,
 }
 
-/// Puts sizes to the policy, for the guards of one host, its proxy and its Flink watcher.
+/// Asks the policy about sizes, for the guards of one host, its proxy and its Flink watcher.
 pub struct MetadataService {
     policy: Policy<Metadata>,
     settings: SettingsWatch,
@@ -62,12 +62,12 @@ pub struct MetadataService {
 }
 
 impl MetadataGuard {
-    /// Says whether, and how, a commit may be applied. It does no I/O, and its time goes by the
-    /// runs of items and the batches, whatever their counts.
+    /// Says whether, and how, a commit may be applied. It does no I/O, and its time depends on the
+    /// number of runs and batches, not on the number of items.
     ///
     /// # Errors
     ///
-    /// If the target has no limits, or the commit is past what Weir can describe.
+    /// If the target has no limits, or the commit is too large for Weir to describe.
     pub fn check(&self, commit: &Commit) -> Result<Verdict, CommitError> {
         let (input, source) = limits::policy_input(&self.service.settings(), commit)?;
         Ok(self.service.decide(input, source))
@@ -86,7 +86,7 @@ impl MetadataGuard {
 }
 
 impl MetadataService {
-    /// With no history.
+    /// Starts with an empty history.
     pub fn new(policy: Policy<Metadata>, settings: SettingsWatch, refusals: Refusals) -> Arc<Self> {
         let history = History::new(clock::now());
         Arc::new(Self { policy, settings, refusals, history, counts: CommitCounts::default() })
@@ -112,8 +112,8 @@ impl MetadataService {
     }
 
     /// Adds the time and what is known of the name's earlier sizes, asks the policy, and enforces
-    /// the hard limits. Only a commit can come back split. It reports nothing: whether a rejection
-    /// becomes a refusal is the caller's business.
+    /// the hard limits. Only a commit can come back split. It reports nothing: the caller decides
+    /// whether to enforce a rejection.
     pub fn review(&self, input: &mut Input, now: Instant) -> decision::Verdict {
         let tracked = self.history.recall(input, now);
         let verdict = self.ask(input);

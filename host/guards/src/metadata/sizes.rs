@@ -1,7 +1,8 @@
 //! The recent sizes of one thing, and their trend.
 //!
 //! Unlike a disk's use, metadata changes in steps, and often just goes up and down. A slope through
-//! such sizes would forecast doom half of the time, so only a steady direction counts as growth.
+//! such sizes would give a false alarm half of the time, so only a steady direction counts as
+//! growth.
 
 use std::collections::VecDeque;
 
@@ -55,7 +56,7 @@ impl Sizes {
         self.changes.len() > 1
     }
 
-    /// The trend up to `now`, which has not been pushed. It takes three sizes to tell.
+    /// The trend up to `now`, which has not been pushed. It needs at least three sizes.
     pub fn growth(&self, now: Sample) -> Option<Growth> {
         let first = self.changes.front().filter(|_| self.has_changed())?;
         let seconds = now.at_ms.checked_sub(first.at_ms).filter(|&ms| ms > 0)? as f64 / 1000.0;

@@ -1,4 +1,4 @@
-//! What each target's commits came to, for status and metrics.
+//! The verdicts on each target's commits, for status and metrics.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use weir_engine::decision::metadata::{Input, Limit, Verdict};
 
 use super::keys::{MAX_BYTES, MAX_RECORDS};
 
-/// How long the worst commit stays on show when none as bad follows.
+/// How long the worst commit stays in status, unless one as bad follows.
 const WORST_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The `commits` section of a status report.
@@ -61,12 +61,12 @@ pub struct CommitStatus {
     pub seconds_to_limit: Option<f64>,
 }
 
-/// Where the limits of a question come from.
+/// Where the limits in a policy's input come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum LimitSource {
     /// All are from the target's settings.
     Settings,
-    /// At least one came with the question.
+    /// At least one came from the caller.
     Caller,
 }
 
@@ -90,7 +90,7 @@ struct WorstVerdict {
 }
 
 impl CommitCounts {
-    /// Says whether the verdict is worse than any lately, so that a retry storm logs once.
+    /// Says whether the verdict is worse than any recent one, so that a retry storm logs once.
     pub(super) fn record(
         &self,
         input: &Input,

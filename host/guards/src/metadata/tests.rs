@@ -24,7 +24,7 @@ fn builtin() -> MetadataGuard {
     guard_with(testing::builtin(&[]))
 }
 
-/// A guest that defers in its trials, which give the time as 0, and runs `instructions` after.
+/// A guest that defers in its test calls, which give the time as 0, and runs `instructions` after.
 fn guest(instructions: &str) -> MetadataGuard {
     let live = format!(
         "(if (i64.ne (i64.load offset=224 (local.get 0)) (i64.const 0)) (then {instructions}))"
@@ -61,7 +61,7 @@ fn znode(path: &str, bytes: u64) -> Input {
     }
 }
 
-/// Tries every cut, so it does not share the policy's belief that greed is best.
+/// Tries every cut, so it does not share the policy's assumption that a greedy split is best.
 fn fewest_batches(items: &[(u64, u64)]) -> Option<usize> {
     let mut fewest = vec![Some(0)];
     for end in 1..=items.len() {
@@ -87,11 +87,14 @@ fn plans_fit_and_have_the_fewest_batches_and_the_check_agrees_with_brute_force()
         ..Config::default()
     };
     proptest!(config, |(runs in runs, guess in prop::collection::vec(0..4_u64, 0..5))| {
-        let commit = Commit::splittable("t", runs.iter().map(|&(r, b, n)| Item::new(r, b).times(n)));
-        let items: Vec<_> = runs.iter().flat_map(|&(r, b, n)| (0..n).map(move |_| (r, b))).collect();
+        let sizes = runs.iter().map(|&(r, b, n)| Item::new(r, b).times(n));
+        let commit = Commit::splittable("t", sizes);
+        let items: Vec<_> =
+            runs.iter().flat_map(|&(r, b, n)| (0..n).map(move |_| (r, b))).collect();
         let is_sound = |plan: &[u64]| {
             let mut rest = &items[..];
-            let all_fit = plan.iter().all(|&n| n > 0 && rest.split_off(..n as usize).is_some_and(fits));
+            let all_fit =
+                plan.iter().all(|&n| n > 0 && rest.split_off(..n as usize).is_some_and(fits));
             all_fit && rest.is_empty() && !plan.is_empty()
         };
         match guard.check(&commit).unwrap() {
@@ -108,7 +111,8 @@ fn plans_fit_and_have_the_fewest_batches_and_the_check_agrees_with_brute_force()
         input.byte_limit = limit(&guard.service.settings(), &MAX_BYTES, "t");
         let rest = (items.len() as u64).checked_sub(guess.iter().sum());
         for plan in [guess.clone(), guess.into_iter().chain(rest).collect()] {
-            prop_assert_eq!(Metadata::check(&input, &Answer::Split(plan.clone())).is_ok(), is_sound(&plan));
+            let checked = Metadata::check(&input, &Answer::Split(plan.clone()));
+            prop_assert_eq!(checked.is_ok(), is_sound(&plan));
         }
     });
 }
@@ -150,7 +154,8 @@ fn a_policy_that_allows_everything_cannot_pass_a_hard_limit() {
     assert_eq!(guard.check(&Commit::atomic("t", [Item::new(10, 100)])), Ok(Verdict::Allow));
     assert_eq!(
         rejection(&guard, &Commit::splittable("t", [Item::new(1, 1).times(11)])),
-        "`t` has 11 records, 1 over the limit of 10 (weir.metadata.t.max-records): send it in smaller batches"
+        "`t` has 11 records, 1 over the limit of 10 (weir.metadata.t.max-records): send it in \
+         smaller batches"
     );
     assert_eq!(guard.service.review(&mut znode("/a", 1_048_575), clock::now()), Answer::Allow);
     assert_eq!(guard.service.review(&mut znode("/a", 1_048_576), clock::now()).name(), "reject");

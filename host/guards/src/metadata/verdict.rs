@@ -26,7 +26,7 @@ use crate::{ErrorCode, Rejection};
 pub enum Verdict {
     /// Apply it as it is.
     Allow,
-    /// Apply it as it is. An operator should look.
+    /// Apply it as it is. An operator should check it.
     Warn(Warning),
     /// Apply it as batches of this many items each, in order. Each is within the limits.
     Split(Vec<u64>),
@@ -34,7 +34,7 @@ pub enum Verdict {
     Reject(Rejection),
 }
 
-/// Why an operator should look. It displays as its message.
+/// Why an operator should check a commit. It displays as its message.
 ///
 /// ```
 /// use weir::metadata::{Commit, Item, Verdict};
@@ -53,7 +53,7 @@ pub struct Warning {
 }
 
 impl Warning {
-    /// What is near, and what to do about it.
+    /// Which limit is near, and what to do about it.
     pub fn message(&self) -> &str {
         &self.message
     }

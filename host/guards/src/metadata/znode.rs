@@ -6,11 +6,12 @@ use weir_zookeeper::keys::{MAX_REPLY, MAX_REQUEST, split_chroot};
 use weir_zookeeper::path::join;
 use weir_zookeeper::{keys, size};
 
-/// How the questions name their target, as the proxy's do.
+/// The target's name in the policy's input. The proxy uses the same.
 const TARGET: &str = "zookeeper";
 
-/// It has the length of the request, and the limit that a growing znode meets first. The readers'
-/// limit counts even where it is only assumed, since Fluss reads the znode before each write.
+/// The input has the length of the request, and the limit that a growing znode meets first. The
+/// readers' limit counts even where it is only assumed, since Fluss reads the znode before each
+/// write.
 pub(super) fn policy_input(settings: &Settings, path: &str, data_bytes: u64) -> Input {
     let address = keys::address(settings, &[]).unwrap_or_default();
     let below_chroot = join(&settings.get(&keys::FLUSS_ROOT), path.trim_start_matches('/'));

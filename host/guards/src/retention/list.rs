@@ -51,7 +51,7 @@ pub struct SnapshotList {
     snapshots: Vec<Snapshot>,
 }
 
-/// A list that cannot be put to the policy.
+/// A list that cannot be given to the policy.
 ///
 /// ```
 /// use weir::retention::{ListError, SnapshotList};
@@ -85,7 +85,8 @@ impl SnapshotList {
     /// The longest source or name.
     pub const MAX_NAME_BYTES: usize = 256;
 
-    /// An empty list. `source` is the kind of list, and `name` tells it from others of that kind.
+    /// An empty list. `source` is the kind of list, and `name` distinguishes it from others of that
+    /// kind.
     pub fn new(source: impl Into<String>, name: impl Into<String>, budget_bytes: u64) -> Self {
         let (source, name) = (source.into(), name.into());
         Self { source, name, budget_bytes, overhead_bytes: 0, snapshots: Vec::new() }

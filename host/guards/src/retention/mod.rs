@@ -16,8 +16,8 @@ pub use self::list::{ListError, Snapshot, SnapshotList};
 pub use self::plan::Plan;
 use crate::HostRef;
 
-/// Puts lists to the `retention` policy. Get one from `Host::retention`.
-/// Clones are cheap, and keep the host running.
+/// Asks the `retention` policy what to drop from a list. Get one from `Host::retention`. Clones are
+/// cheap, and keep the host running.
 ///
 /// ```
 /// use weir::retention::{Snapshot, SnapshotList};

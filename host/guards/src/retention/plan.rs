@@ -1,4 +1,4 @@
-//! What of a policy's answer is safe to follow.
+//! The part of a policy's answer that is safe to follow.
 
 use weir_base::text;
 use weir_engine::decision::retention::{Input, Ruling};
@@ -72,7 +72,7 @@ impl Plan {
         &self.protected
     }
 
-    /// How many protected entries the policy asked for in vain.
+    /// How many protected entries the policy tried to drop.
     pub fn overruled(&self) -> usize {
         self.overruled
     }

@@ -17,10 +17,12 @@ fn list(readable: impl IntoIterator<Item = bool>) -> SnapshotList {
     list
 }
 
-/// A guest that runs `instructions` on lists of 7 entries, which no trial has, and else defers.
+/// A guest that runs `instructions` on lists of 7 entries, which no test call has, and otherwise
+/// defers.
 fn on_seven(instructions: &str) -> RetentionGuard {
+    let positions = r"\06\00\00\00\05\00\00\00\01\00\00\00\00\00\00\00\00\00\00\00\07";
     let guest = Guest::new(DecisionKind::Retention)
-        .with(r#"(data (i32.const 256) "\06\00\00\00\05\00\00\00\01\00\00\00\00\00\00\00\00\00\00\00\07")"#)
+        .with(&format!(r#"(data (i32.const 256) "{positions}")"#))
         .deciding(&format!("(if (i32.eq (local.get 5) (i32.const 7)) (then {instructions}))"));
     guard(testing::serving(&guest, &[]), HostRef::default())
 }

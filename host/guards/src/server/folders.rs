@@ -25,7 +25,7 @@ pub fn data_dirs(settings: &Settings) -> Vec<PathBuf> {
     dirs
 }
 
-/// Those of them that clients write to. A server that is only a controller has none.
+/// The data folders that clients write to. A server that is only a controller has none.
 pub fn client_dirs(settings: &Settings) -> Vec<PathBuf> {
     let named = named_data_dirs(settings);
     let roles = settings.get(&PROCESS_ROLES);
@@ -50,18 +50,18 @@ fn log_dirs(settings: &Settings) -> Vec<PathBuf> {
     if dirs.is_empty() { settings.get(&LOG_DIR) } else { dirs }
 }
 
-/// The rules between these keys.
+/// Refuses nested or repeated folders, and warns of names that look like mistakes.
 pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), SettingsError> {
     for dir in named_data_dirs(settings).iter().map(|dir| dir.to_string_lossy()) {
         if dir.contains([';', '$']) || dir.contains("{{") {
             let key = if settings.is_set(&DATA_DIRS) { DATA_DIRS.name() } else { DATA_DIR.name() };
-            let why = "is read as one folder's name: write it out, with commas between folders";
+            let why = "is read as one folder's name: write full paths, separated by commas";
             warnings.push(settings.warning_at(key, format!("{} {why}", quoted(&dir))));
         }
     }
 
     let mut dirs: Vec<_> = settings.get(&DATA_DIRS).iter().map(|dir| normalize(dir)).collect();
-    // In order, a folder comes right before what is inside it.
+    // When sorted, a folder comes right before what is inside it.
     dirs.sort();
     for (outer, inner) in dirs.iter().zip(dirs.iter().skip(1)) {
         if inner.starts_with(outer) {
@@ -98,7 +98,7 @@ fn warn_of_kafka_dirs(settings: &Settings, warnings: &mut Vec<String>) {
     }
 }
 
-/// By the text alone, as Fluss does it.
+/// Resolves `.` and `..` without reading the filesystem, as Fluss does.
 pub(crate) fn normalize(dir: &path::Path) -> PathBuf {
     let mut normal = PathBuf::from(if dir.is_relative() { "." } else { "" });
     for part in dir.components().filter(|part| *part != Component::CurDir) {

@@ -71,7 +71,7 @@ impl Kind for Roles {
     fn read(text: &str) -> Result<Vec<String>, String> {
         let role = |role: &str| match role {
             "broker" | "controller" => Ok(role.to_owned()),
-            _ => Err(format!("{} is no role: write broker, controller or both", quoted(role))),
+            _ => Err(format!("{} is not a role: use broker, controller or both", quoted(role))),
         };
         items(text).map(role).collect()
     }

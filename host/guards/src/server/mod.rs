@@ -9,8 +9,8 @@ use weir_base::settings::{Settings, SettingsError};
 use weir_base::text::quoted;
 
 keys! {
-    /// This server's id, in place of `tablet-server.id` or `node.id`. In a cluster, a host with
-    /// none is no server and adds no capacity.
+    /// This server's id, in place of `tablet-server.id` or `node.id`. In a cluster, a host without
+    /// an id does not count as a server and adds no capacity.
     SERVER_ID: Optional<Text> = "weir.server-id", restart();
     /// Fluss's id for this server.
     TABLET_SERVER_ID: Optional<Text> = "tablet-server.id",
@@ -26,15 +26,17 @@ pub fn id(settings: &Settings) -> Option<String> {
     id.or_else(|| kafka::node_id(settings).map(|id| id.to_string()))
 }
 
-/// The rules between these keys.
+/// Validates the server id and the class names.
 pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsError> {
     for key in [SERVER_ID, TABLET_SERVER_ID] {
         // The id becomes the name of a znode.
         let fits = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
         let unfit = |id: &String| id.len() > 128 || id.starts_with('.') || !id.chars().all(fits);
         if let Some(id) = settings.get(&key).filter(unfit) {
-            let fix = "use up to 128 letters, digits and `-_.:`, with no dot first";
-            return Err(settings.error_at(key.name(), format!("{} is no id: {fix}", quoted(&id))));
+            let fix = "use up to 128 letters, digits and `-_.:`, and do not start with a dot";
+            return Err(
+                settings.error_at(key.name(), format!("{} is not a valid id: {fix}", quoted(&id)))
+            );
         }
     }
     check_classes(&settings.get(&CLASSES)).map_err(|why| settings.error_at(CLASSES.name(), why))
@@ -49,7 +51,7 @@ fn check_classes(classes: &[String]) -> Result<(), String> {
         let fits = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
         if class.len() > 32 || !class.bytes().all(fits) {
             let fix = "use up to 32 of a-z, 0-9, `-` and `_`";
-            return Err(format!("{} is no class name: {fix}", quoted(class)));
+            return Err(format!("{} is not a valid class name: {fix}", quoted(class)));
         }
         if taken.contains(&class.as_str()) {
             return Err(format!("the class {} exists already: remove it", quoted(class)));

@@ -17,7 +17,8 @@ pub(super) struct VerdictCell {
     word: CachePadded<AtomicU64>,
     pub(super) class: Box<str>,
     pub(super) limiter: Limiter,
-    /// Of the latest rejection. It is never cleared, so it is there for whoever has just seen one.
+    /// The message of the latest rejection. It is never cleared, so a caller that has just seen a
+    /// rejection can always read it.
     message: Mutex<Arc<str>>,
     wake_threads: Condvar,
     wake_tasks: Notify,
@@ -68,7 +69,7 @@ impl VerdictCell {
         Arc::clone(&self.message.lock())
     }
 
-    /// Says whether anyone asked since the last time.
+    /// Sets the verdict, and says whether anyone has checked it since it was last set.
     pub(super) fn publish(&self, verdict: Verdict, message: Option<&str>, now: Instant) -> bool {
         let (word, rate) = match verdict {
             Verdict::Allow => (ALLOW, None),

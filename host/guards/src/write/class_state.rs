@@ -1,4 +1,4 @@
-//! One class's verdict, and the question that may change it.
+//! One class's verdict, and the policy call that may change it.
 
 use std::mem::discriminant;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ const WAIT_WITHOUT_ANSWER: Duration = Duration::from_secs(1);
 
 pub(super) struct ClassState {
     pub(super) verdict: write::Verdict,
-    /// None if it has stood since before the host started.
+    /// When the kind of verdict last changed. None if that was before the host started.
     since: Option<Instant>,
 }
 
@@ -23,7 +23,8 @@ impl ClassState {
         Self { verdict: verdict.unwrap_or_default(), since: None }
     }
 
-    /// Gives the wait that the policy asks for. If no policy can answer, the verdict holds.
+    /// Asks the policy, and returns how long it wants to wait for the next sample. If no policy can
+    /// answer, the verdict stays.
     pub(super) fn evaluate(
         &mut self,
         policy: &Policy<Write>,

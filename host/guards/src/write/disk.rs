@@ -8,7 +8,7 @@ use rustix::fs::{AtFlags, StatVfsMountFlags, StatxFlags};
 
 use crate::mounts::{self, Mount};
 
-/// One look at a filesystem.
+/// One sample of a filesystem.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DiskSample {
     /// The superblock's major and minor number.
@@ -22,14 +22,15 @@ pub(crate) struct DiskSample {
     pub(crate) free_bytes: u64,
     pub(crate) total_inodes: u64,
     pub(crate) available_inodes: u64,
-    /// Of the superblock. This process may well see a healthy volume through a read-only mount.
+    /// The superblock's flag, not the mount's: this process may see a healthy volume through a
+    /// read-only mount.
     pub(crate) read_only: bool,
 }
 
-/// Samples one folder again and again. A call can hang for good, as on a dead NFS server.
+/// Samples one folder again and again. A call can hang forever, as on a dead NFS server.
 pub(crate) struct DiskProbe {
     folder: PathBuf,
-    /// The mount table is far dearer than a sample, so its line is kept for a while.
+    /// Reading the mount table costs far more than a sample, so the folder's line is cached.
     known: Option<(Instant, MountKey, Option<Mount>)>,
 }
 
@@ -50,9 +51,10 @@ impl DiskProbe {
         Self { folder: folder.to_owned(), known: None }
     }
 
-    /// Goes by path and opens nothing, so it works when the process has no descriptor left.
+    /// Uses only the path and opens nothing, so it works when the process has no descriptor left.
     pub(crate) fn sample(&mut self, now: Instant) -> io::Result<DiskSample> {
-        // A last slash insists on a folder. Unlike `/.`, it needs no right to enter that.
+        // A trailing slash makes the call fail unless the path is a folder. Unlike `/.`, it needs
+        // no permission to enter the folder.
         let inside = self.folder.join("");
         let stats = rustix::fs::statvfs(&inside)?;
         let (id, device) = identify(&inside)?;
@@ -64,7 +66,7 @@ impl DiskProbe {
         if !self.known.as_ref().is_some_and(fresh) {
             match std::fs::read("/proc/self/mountinfo") {
                 Ok(table) => self.known = Some((now, key, find_mount(&table, key))),
-                // Without the table, a read-only mount cannot be told from a read-only filesystem.
+                // Without the table, a read-only mount looks like a read-only filesystem.
                 Err(error) if key.flagged_read_only && error.kind() != io::ErrorKind::NotFound => {
                     return Err(error);
                 }

@@ -8,8 +8,8 @@ use super::cell::VerdictCell;
 use super::verdict::Verdict;
 use crate::{ErrorCode, HostRef, Rejection};
 
-/// The verdict for one class of writes. Get one from `Host::write_gate`.
-/// Clones are cheap, and keep the host running.
+/// The verdict for one class of writes. Get one from `Host::write_gate`. Clones are cheap, and keep
+/// the host running.
 ///
 /// ```
 /// use weir::write::{Verdict, WriteGate};

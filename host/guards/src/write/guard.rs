@@ -1,4 +1,4 @@
-//! Puts each round of samples to the policy, and publishes what it says.
+//! Asks the policy about each round of samples, and publishes its verdicts.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -35,7 +35,7 @@ pub(super) struct WriteState {
     pub(super) policy: Policy<Write>,
     /// `client` first. The policy is asked about each of these.
     pub(super) evaluated: Vec<Arc<VerdictCell>>,
-    /// Nothing is ever published here.
+    /// Always allows, because replication is never refused or slowed.
     pub(super) replication: Arc<VerdictCell>,
     pub(super) observed: Mutex<Observed>,
     evaluator: Mutex<Evaluator>,
@@ -49,16 +49,16 @@ pub(super) struct Observed {
     pub(super) volumes: Vec<VolumeView>,
     pub(super) samples: u64,
     pub(super) asked_at: Option<Instant>,
-    /// Whether some class is refused for want of inodes.
+    /// Whether some class is refused because inodes are running out.
     pub(super) lacks_inodes: bool,
     /// By class, where each folder has verdicts of its own.
     folders: BTreeMap<String, FolderVerdicts>,
 }
 
-/// What only a round touches.
+/// State that the sampler thread holds locked while it evaluates a round.
 struct Evaluator {
     server_id: String,
-    /// Their standings are in the order of `judged`.
+    /// Each scope's class states are in the order of [`WriteState::evaluated`].
     scopes: Vec<Scope>,
     record: Option<LockRecord>,
     listeners: Vec<Listener>,
@@ -69,7 +69,7 @@ type Listener = Box<dyn Fn(&[ClassVerdict]) + Send>;
 /// What the rest of a cluster needs to know of this host's disks.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DiskSummary {
-    /// Of the fullest volume, if any has been sampled.
+    /// The usage of the fullest volume, if any has been sampled.
     pub(crate) usage_ratio: Option<f64>,
     /// Whether `client` writes are refused.
     pub(crate) locked: bool,
@@ -114,7 +114,8 @@ impl WriteGuard {
         Err(UnknownClassError { class: text::printable(class, 64), known: known.join(", ") })
     }
 
-    /// Asks about every class, publishes the verdicts, and says how long to wait for the next sample.
+    /// Asks about every class, publishes the verdicts, and says how long to wait for the next
+    /// sample.
     pub(crate) fn on_volumes(&self, views: Vec<VolumeView>, now: Instant) -> Duration {
         let state = &*self.0;
         let mut evaluator = state.evaluator.lock();
@@ -179,7 +180,7 @@ impl WriteGuard {
         problems.iter().for_each(|problem| tracing::warn!("{problem}"));
     }
 
-    /// Says whether a server has asked since the last round.
+    /// Publishes and logs a verdict. Says whether a server has checked it since the last round.
     fn publish(&self, cell: &VerdictCell, decided: &write::Verdict, now: Instant) -> bool {
         let verdict = published(decided);
         let message = match decided {
@@ -221,7 +222,7 @@ impl WriteGuard {
         self.0.summary.subscribe()
     }
 
-    /// Waits for the lock record to be written, and lets go of the listeners.
+    /// Waits for the lock record to be written, and drops the listeners.
     pub fn stop(&self) {
         let mut evaluator = self.0.evaluator.lock();
         let parts = (evaluator.record.take(), std::mem::take(&mut evaluator.listeners));

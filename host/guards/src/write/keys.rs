@@ -11,7 +11,7 @@ keys! {
     /// The usage at which client writes are refused. 1.0 turns the protection off.
     LIMIT_RATIO: Usage = "server.data-disk.write-limit-ratio",
         default("0.85"), shared(), policy("write");
-    /// The usage at which they are let in again. It must be below the limit.
+    /// The usage at which client writes are allowed again. It must be below the limit.
     RECOVER_RATIO: Usage = "server.data-disk.write-recover-ratio",
         default("0.80"), shared(), policy("write");
     /// The longest time between disk samples. The built-in policy samples sooner near the limit.
@@ -19,8 +19,8 @@ keys! {
         default("30s"), shared(), policy("write");
 }
 
-/// A share of a disk. The policy weighs the two ratios against each other, but it never sees a
-/// value that an override hides, and that one must be fit to return.
+/// A share of a disk. The policy compares the two ratios, but never sees a value that an override
+/// hides. So the range is checked here, because that value applies again when the override ends.
 pub struct Usage;
 
 impl Kind for Usage {
@@ -50,7 +50,7 @@ impl Kind for Usage {
     }
 }
 
-/// The rules between these keys.
+/// Refuses a check interval under 1 ms.
 pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsError> {
     if settings.get(&CHECK_INTERVAL) < Duration::from_millis(1) {
         return Err(settings.error_at(CHECK_INTERVAL.name(), "it is too short: choose 1ms or more"));

@@ -38,7 +38,7 @@ pub(crate) struct Turn<'a> {
     id: u64,
 }
 
-/// Where a [`Turn`] stands.
+/// The state of a [`Turn`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
     /// This many bytes may be written: at most those that were wanted.
@@ -134,7 +134,8 @@ impl Budget {
         wanted.min(slice(self.bytes_per_second))
     }
 
-    /// A byte more than the savings, so that the slowest rate still earns its slice.
+    /// Caps the saved bytes. The cap has one byte extra, so that the slowest rate still earns its
+    /// slice.
     fn forfeit_excess(&mut self) {
         self.earned = self.earned.min(self.bytes_per_second * SAVED_SECONDS + 1.0);
     }
@@ -144,5 +145,5 @@ impl Budget {
 const SLICE_SECONDS: f64 = 0.025;
 /// What a writer may make up after a late wake-up or a slow write, and so the largest burst.
 const SAVED_SECONDS: f64 = 0.1;
-/// Turns ahead may be given up, which wakes nobody.
+/// A waiter polls at least this often, because nobody wakes it when a turn ahead is dropped.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);

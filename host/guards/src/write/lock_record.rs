@@ -14,7 +14,7 @@ const NAME: &str = "write-lock";
 const VERSION: u32 = 1;
 const RETRY: Duration = Duration::from_secs(5);
 
-/// The classes that are refused, and what for. A key that starts with a dot is a folder.
+/// The classes that are refused, and why. A key that starts with a dot is a folder.
 pub(super) type Locks = BTreeMap<String, Cause>;
 
 /// Writes from a thread of its own, since the state folder may be on the very disk that hangs.
@@ -24,8 +24,8 @@ pub(super) struct LockRecord {
 }
 
 impl LockRecord {
-    /// Gives the stored locks. Where they cannot be read, every class starts locked: the policy then
-    /// unlocks at once if usage is at or below recover.
+    /// Gives the stored locks. Where they cannot be read, every class starts locked: the policy
+    /// then unlocks at once if usage is at or below the recover ratio.
     pub(super) fn open(state: &StateDir, classes: &[String]) -> io::Result<(Self, Locks)> {
         let mut record = Record::new(state.clone(), NAME, VERSION);
         let all_locked =

@@ -12,8 +12,10 @@ pub fn collect(disk: &DiskStatus, metrics: &mut Metrics) {
     metrics.gauge("weir_disk_write_locked", "Whether client writes are refused.", &[], disk.locked);
     let help = "Whether writes are refused or paced while no server is asking.";
     metrics.gauge("weir_disk_lock_advisory", help, &[], disk.advisory);
-    metrics.gauge("weir_disk_write_limit_ratio", "Usage that locks.", &[], disk.limit_ratio);
-    metrics.gauge("weir_disk_write_recover_ratio", "Usage that unlocks.", &[], disk.recover_ratio);
+    let help = "The usage at which client writes are refused.";
+    metrics.gauge("weir_disk_write_limit_ratio", help, &[], disk.limit_ratio);
+    let help = "The usage at which client writes are allowed again.";
+    metrics.gauge("weir_disk_write_recover_ratio", help, &[], disk.recover_ratio);
     metrics.counter("weir_disk_samples_total", "Rounds of samples.", &[], disk.samples);
     disk.volumes.iter().for_each(|status| volume(status, metrics));
     for (name, class) in &disk.classes {
@@ -31,18 +33,23 @@ fn volume(volume: &VolumeStatus, metrics: &mut Metrics) {
     let labels = &[("device", volume.device.as_str()), ("dir", dir)];
     let help = "Whether the latest sample failed or hangs.";
     metrics.gauge("weir_volume_stale", help, labels, volume.stale);
-    // A volume that was never seen has no figures, and zeros would read as empty or full.
+    // A volume that was never sampled has no figures, and zeros would read as empty or full.
     let Some(usage) = volume.usage_ratio else { return };
     let mut gauge = |name, help, value: f64| metrics.gauge(name, help, labels, value);
     gauge("weir_volume_usage_ratio", "(size - available) / size.", usage);
     gauge("weir_volume_size_bytes", "The filesystem's size.", volume.total_bytes as f64);
     let help = "What an unprivileged process may still write.";
     gauge("weir_volume_available_bytes", help, volume.available_bytes as f64);
-    gauge("weir_volume_inodes", "Its inodes, or 0 if it has no count.", volume.total_inodes as f64);
-    gauge("weir_volume_available_inodes", "Its free inodes.", volume.available_inodes as f64);
-    gauge("weir_volume_read_only", "Whether its superblock is read-only.", volume.read_only.into());
-    let help = "Its growth over about a minute.";
+    gauge("weir_volume_inodes", "Total inodes, or 0 if not counted.", volume.total_inodes as f64);
+    gauge("weir_volume_available_inodes", "Free inodes.", volume.available_inodes as f64);
+    gauge("weir_volume_read_only", "Whether the filesystem is read-only.", volume.read_only.into());
+    let help = "How fast the volume fills, averaged over about a minute.";
     gauge("weir_volume_fill_bytes_per_second", help, volume.fill_bytes_per_second);
     let age = volume.sample_age_ms.map(|ms| ms as f64 / 1000.0);
-    metrics.gauge("weir_volume_sample_age_seconds", "The age of its figures.", labels, age);
+    metrics.gauge(
+        "weir_volume_sample_age_seconds",
+        "The age of the last good sample.",
+        labels,
+        age,
+    );
 }

@@ -27,14 +27,14 @@ pub struct PeerLock {
 #[derive(Debug, Default)]
 pub struct PeerLocks {
     known: Mutex<PeerState>,
-    /// Rung at each change.
+    /// Notified at each change.
     pub(crate) changed: Arc<Signal>,
 }
 
 #[derive(Debug, Default)]
 struct PeerState {
     locks: Vec<PeerLock>,
-    /// Set while the cluster cannot be seen, since an unlock would then be missed.
+    /// Set while the cluster is unreachable, since an unlock would then be missed.
     expires: Option<Instant>,
 }
 
@@ -49,7 +49,7 @@ impl PeerLocks {
         }
     }
 
-    /// The first deadline since the last [`set`](Self::set) holds.
+    /// Makes the locks expire. Only the first call after a [`set`](Self::set) counts.
     pub fn expire_at(&self, deadline: Instant) {
         self.known.lock().expires.get_or_insert(deadline);
     }

@@ -25,7 +25,7 @@ enum Event {
     Stop,
 }
 
-/// How long a round waits for its slowest disk. A later answer is decided on by itself.
+/// How long a round waits for its slowest disk. A later sample is evaluated when it arrives.
 const SLOW_DISK_WAIT: Duration = Duration::from_millis(5);
 
 impl Sampler {
@@ -101,7 +101,7 @@ impl SamplerLoop {
         Some(())
     }
 
-    /// Gives the time of the next sample.
+    /// Has the guard evaluate the volumes, and returns the time of the next sample.
     fn decide(&self) -> Instant {
         let now = clock::now();
         now + self.guard.on_volumes(self.tracker.volumes(now), now)

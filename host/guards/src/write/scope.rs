@@ -1,4 +1,4 @@
-//! The folders that are put to the policy together, and so get one verdict for each class.
+//! The folders that the policy evaluates together, and so get one verdict for each class.
 //!
 //! Fluss locks a whole server. Kafka keeps each partition in one log folder, so there each folder
 //! is a scope of its own.
@@ -17,13 +17,13 @@ use crate::server::folders::{client_dirs, data_dirs};
 use crate::server::kafka::is_kafka;
 
 pub(super) struct Scope {
-    /// None for all of them.
+    /// None if the scope covers all folders.
     pub(super) folder: Option<PathBuf>,
     /// False for a metadata log, whose verdicts only say when to sample again.
     pub(super) is_enforced: bool,
     /// One for each class.
     pub(super) class_states: Vec<ClassState>,
-    /// Of its fullest volume, in millionths.
+    /// The usage of its fullest volume, in millionths.
     usage: u64,
 }
 
@@ -50,7 +50,7 @@ impl Scope {
         scope
     }
 
-    /// Picks its own from a round's volumes.
+    /// Returns the volumes in this scope, and records their highest usage.
     pub(super) fn select<'a>(&mut self, views: &'a [VolumeView]) -> Vec<&'a VolumeView> {
         let is_own = |view: &&VolumeView| self.folder.iter().all(|own| view.dirs.contains(own));
         let own: Vec<_> = views.iter().filter(is_own).collect();

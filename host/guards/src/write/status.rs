@@ -15,20 +15,20 @@ use super::verdict::{ClassVerdict, Verdict};
 use super::volumes::VolumeView;
 use crate::server::folders::{client_dirs, metadata_log_dir};
 
-/// The disks, and what is said to their writers.
+/// The disks, and the verdicts on writes to them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DiskStatus {
-    /// Of the fullest volume. 0 if none has been sampled.
+    /// The usage of the fullest volume. 0 if none has been sampled.
     pub usage_ratio: f64,
     /// Whether `client` writes are refused.
     pub locked: bool,
     /// Whether writes are refused or paced while no server has asked within a minute, so that
     /// nothing is actually being stopped.
     pub advisory: bool,
-    /// The setting.
+    /// The usage at which client writes are refused.
     pub limit_ratio: f64,
-    /// The setting.
+    /// The usage at which they are allowed again.
     pub recover_ratio: f64,
     /// Rounds of samples since the host started.
     pub samples: u64,
@@ -44,9 +44,9 @@ pub struct DiskStatus {
 pub struct ClassStatus {
     /// `allow`, `throttle` or `reject`.
     pub verdict: String,
-    /// Of a throttle.
+    /// The rate, if the verdict is `throttle`.
     pub bytes_per_second: Option<u64>,
-    /// Of a rejection.
+    /// The reason, if the verdict is `reject`.
     pub message: Option<String>,
 }
 
@@ -56,7 +56,7 @@ pub struct ClassStatus {
 pub struct VolumeStatus {
     /// What is mounted. Empty if no sample has succeeded.
     pub device: String,
-    /// The superblock's `major:minor`, which tells one tmpfs from another.
+    /// The superblock's `major:minor`, which distinguishes one tmpfs from another.
     pub device_number: String,
     /// Such as `ext4`.
     pub fs_type: String,
@@ -72,15 +72,15 @@ pub struct VolumeStatus {
     pub total_inodes: u64,
     /// How many files may still be created.
     pub available_inodes: u64,
-    /// Of the superblock.
+    /// Whether the filesystem itself is read-only, and not just a mount of it.
     pub read_only: bool,
-    /// Over about the last minute. Negative while space is being freed.
+    /// How fast it filled over about the last minute. Negative while space is being freed.
     pub fill_bytes_per_second: f64,
     /// The age of these figures.
     pub sample_age_ms: Option<u64>,
     /// Whether the latest sample failed or hangs.
     pub stale: bool,
-    /// Why.
+    /// Why it is stale.
     pub error: Option<String>,
 }
 
@@ -142,8 +142,8 @@ impl WriteGuard {
             builder.alerts.push(Alert::new("disk", &refused.message));
         }
         if status.advisory {
-            let message =
-                "the lock is advisory: no server has asked lately, so nothing is being stopped";
+            let message = "the lock is advisory: no server has checked it in the last minute, so \
+                           no writes are being stopped";
             builder.alerts.push(Alert::new("disk", message));
         }
         status
@@ -183,7 +183,7 @@ fn inode_usage(view: &VolumeView) -> f64 {
     total.saturating_sub(available) as f64 / total.max(1) as f64
 }
 
-/// Inodes are worth a line only once half are gone, or they have caused a lock.
+/// Inodes are shown only once half are used, or they have caused a lock.
 fn inodes(view: &VolumeView, is_cause: bool, action: &str) -> Option<Headroom> {
     let (total, available) = (view.sample.total_inodes, view.sample.available_inodes);
     if !is_cause && available >= total / 2 {

@@ -1,4 +1,4 @@
-//! The survey, the guard and the real built-in policy together, on a virtual clock.
+//! The volume tracker, the guard and the real built-in policy together, on a virtual clock.
 
 use std::io;
 use std::path::PathBuf;
@@ -100,8 +100,8 @@ fn it_locks_at_the_limit_and_unlocks_at_recover_without_flapping() {
     rig.locked_at(0.90625);
     assert_eq!(
         rig.gate("client").rejection().unwrap().message(),
-        "TabletServer 3 has rejected writes because the data disk usage reached 90.63% (limit: 85.00%). \
-         Free up space or scale the cluster."
+        "TabletServer 3 has rejected writes because the data disk usage reached 90.63% (limit: \
+         85.00%). Free up space or scale the cluster."
     );
     assert_eq!(rig.gate("replication").check(), Verdict::Allow);
 }
@@ -256,8 +256,9 @@ fn beside_kafka_each_folder_locks_and_unlocks_by_itself_also_across_a_restart() 
     assert!(rig.locked_after([At(1, 0.9), At(2, 0.82)]));
     assert_eq!(
         rig.gate("client").rejection().unwrap().message(),
-        "Broker 3 has rejected writes because the data disk usage reached 90.00% (limit: 85.00%) in \
-         /a. Weir lets producers in again at 80.00%. Delete topics, lower their retention or add space."
+        "Broker 3 has rejected writes because the data disk usage reached 90.00% (limit: 85.00%) \
+         in /a. Weir lets producers in again at 80.00%. Delete topics, lower their retention or \
+         add space."
     );
     rig.guard.stop();
 

@@ -25,7 +25,7 @@ pub enum Verdict {
         /// At least 1.
         bytes_per_second: u64,
     },
-    /// They are refused. [`WriteGate::rejection`] says why.
+    /// They are refused. [`WriteGate::rejection`](super::WriteGate::rejection) says why.
     Reject,
 }
 

@@ -22,11 +22,11 @@ struct Folder {
     /// The latest sample that succeeded.
     known: Option<(Instant, DiskSample)>,
     failure: Option<String>,
-    /// When the call that is still out was made. There is never a second.
+    /// When the pending sample was requested. At most one is pending.
     asked: Option<Instant>,
-    /// Quick, for deciding when to sample.
+    /// A fast-moving trend, for deciding when to sample.
     fill: Trend,
-    /// Steady, for telling an operator when the limit will be met.
+    /// A slow-moving trend, for forecasting when the limit will be reached.
     forecast: Trend,
     inode_forecast: Trend,
 }
@@ -50,7 +50,7 @@ impl VolumeTracker {
         Self { folders: paths.iter().map(|path| Folder::new(path.clone())).collect() }
     }
 
-    /// The folders to sample now: those with no call out.
+    /// The folders to sample now: those with no pending sample.
     pub(crate) fn begin_round(&mut self, now: Instant) -> Vec<usize> {
         let idle = self.folders.iter_mut().enumerate().filter(|(_, folder)| folder.asked.is_none());
         idle.map(|(index, folder)| {
@@ -60,12 +60,12 @@ impl VolumeTracker {
         .collect()
     }
 
-    /// Whether a call made at or after `since` is still out.
+    /// Whether a sample requested at or after `since` is still pending.
     pub(crate) fn awaits(&self, since: Instant) -> bool {
         self.folders.iter().any(|folder| folder.asked.is_some_and(|asked| asked >= since))
     }
 
-    /// When a call that is out will count as hanging.
+    /// When the next pending sample will count as hanging.
     pub(crate) fn next_hang(&self, now: Instant) -> Option<Instant> {
         let calls = self.folders.iter().filter_map(|folder| folder.asked);
         calls.map(|asked| asked + HANG_TIMEOUT).filter(|&at| at > now).min()
@@ -77,8 +77,8 @@ impl VolumeTracker {
         folder.failure = folder.record(result, now).err();
     }
 
-    /// Each filesystem once. A folder whose samples fail stands apart with its last known figures,
-    /// unless a healthy folder on the same filesystem has newer ones.
+    /// Each filesystem once. A folder whose samples fail is listed separately, with its last known
+    /// figures, unless a healthy folder on the same filesystem has newer ones.
     pub(crate) fn volumes(&self, now: Instant) -> Vec<VolumeView> {
         let mut volumes: Vec<VolumeView> = Vec::new();
         let mut views: Vec<_> = self.folders.iter().map(|folder| folder.view(now)).collect();
@@ -117,7 +117,7 @@ impl VolumeView {
             .then(|| self.used_bytes() as f64 / self.sample.total_bytes as f64)
     }
 
-    /// The first of its folders, fit to print.
+    /// The first of its folders, with control characters escaped.
     pub(crate) fn name(&self) -> String {
         self.dirs.first().map(|dir| text::path(dir)).unwrap_or_default()
     }

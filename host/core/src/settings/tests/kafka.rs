@@ -99,7 +99,7 @@ fn what_kafka_reads_otherwise_than_it_looks_is_a_warning() {
 fn what_cannot_work_is_refused_with_its_line() {
     for (line, cause) in [
         ("node.id=one", "`node.id`"),
-        ("process.roles=brokers", "`brokers` is no role"),
+        ("process.roles=brokers", "`brokers` is not a role"),
         ("log.dirs=${env:DIRS}", "does not expand"),
         ("log.dirs=C:\\users", "needs four hex digits"),
         ("weir.page.fiel=/x", "did you mean `weir.page.file`?"),

@@ -193,8 +193,8 @@ fn errors_name_the_file_line_key_and_fix() {
         ("data.dir: s3://bucket", "mount that storage"),
         ("data.dir: ${env:DATA}", "does not expand"),
         ("weir.write.classes: client", "exists already"),
-        ("weir.write.classes: Bulk", "is no class name"),
-        ("weir.server-id: a/b", "is no id"),
+        ("weir.write.classes: Bulk", "is not a valid class name"),
+        ("weir.server-id: a/b", "is not a valid id"),
         ("a\0b", "not text"),
     ] {
         let refusal = refusal(file);

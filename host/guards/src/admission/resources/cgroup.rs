@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use super::files::{self, Files};
 use crate::mounts::{self, Mount};
 
-/// The most folders that a search for an unnamed cgroup looks at, on each level.
+/// The most folders that a search for an unnamed cgroup visits, on each level.
 const MAX_SEARCHED: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,7 +159,7 @@ fn serves(mount: &Mount, version: Version, controller: &str) -> bool {
 /// The way down from a mount's top to a cgroup.
 #[derive(Debug, PartialEq, Eq)]
 struct Route {
-    /// Levels above the namespace's root, whose names the kernel does not tell. They come first.
+    /// Levels above the namespace's root, whose names the kernel does not show. They come first.
     unnamed: usize,
     names: PathBuf,
 }

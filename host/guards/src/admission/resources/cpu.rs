@@ -49,7 +49,7 @@ fn usable_cpus(files: &mut Files, machine: &Machine<'_>, cpusets: &Levels) -> Op
     let lists = [allowed, cpuset(files, cpusets), online].into_iter().flatten();
     let usable = lists.reduce(|usable, next| {
         let value = &usable.value & &next.value;
-        // The process runs somewhere, so a list that leaves it nowhere is not about it.
+        // The process runs somewhere, so a list that would leave it no CPU does not apply to it.
         let narrows = !value.is_empty() && value.len() < usable.value.len();
         if narrows { Limit { value, file: next.file } } else { usable }
     })?;

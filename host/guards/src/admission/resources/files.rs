@@ -1,4 +1,4 @@
-//! Reads the kernel's small files, and remembers those that made no sense.
+//! Reads the kernel's small files, and remembers those that could not be read or parsed.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -17,7 +17,7 @@ pub(super) struct Files {
 }
 
 impl Files {
-    /// A missing file is no fault: each level has only the files of its enabled controllers.
+    /// A missing file is not an error: each level has only the files of its enabled controllers.
     pub(super) fn bytes(&mut self, path: &Path) -> Option<Vec<u8>> {
         match read(path) {
             Ok(bytes) => Some(bytes),
@@ -33,13 +33,13 @@ impl Files {
         Some(String::from_utf8_lossy(self.bytes(path)?.trim_ascii()).into_owned())
     }
 
-    /// The file's value, with a warning where `parse` makes nothing of it.
+    /// The file's value, with a warning if `parse` fails.
     pub(super) fn parsed<T>(&mut self, path: &Path, parse: fn(&str) -> Option<T>) -> Option<T> {
         let text = self.text(path)?;
         let value = parse(&text);
         if value.is_none() {
             let text = printable(&text, 40);
-            self.warn(format!("passed over `{}`, which says `{text}`", shown(path)));
+            self.warn(format!("skipped `{}`: cannot parse `{text}`", shown(path)));
         }
         value
     }
@@ -70,7 +70,7 @@ pub(super) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim)
 }
 
-/// Whoever makes a cgroup chooses its name, so a path is foreign text.
+/// Whoever makes a cgroup chooses its name, so a path is untrusted text.
 pub(super) fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy(), 1024)
 }

@@ -34,7 +34,7 @@ pub(super) fn tightest(files: &mut Files, meminfo: &Path, levels: &Levels) -> Op
     lowest(limits).filter(|limit| limit.value < UNLIMITED)
 }
 
-/// Before Linux 5.11, a parent could leave its children out of its account.
+/// Before Linux 5.11, a parent could leave its children out of its memory accounting.
 fn binds_v1(files: &mut Files, level: &Level) -> bool {
     level.is_own || files.text(&level.folder.join("memory.use_hierarchy")).as_deref() != Some("0")
 }

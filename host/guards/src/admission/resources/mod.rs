@@ -1,7 +1,7 @@
 //! How much memory and CPU a process may use: the tightest limit on its cgroup and the visible
 //! ancestors, capped by the machine.
 //!
-//! Nothing is cached, so the next [`detect`] sees a limit that changed at run time.
+//! Nothing is cached, so the next `detect` sees a limit that changed at run time.
 
 mod cgroup;
 mod cpu;
@@ -34,7 +34,7 @@ pub struct Resources {
     pub cpu_cores: f64,
     /// The file or setting that gave `cpu_cores`.
     pub cpu_source: String,
-    /// What was passed over, and so may hide a tighter limit.
+    /// What was skipped, and so may hide a tighter limit.
     pub warnings: Vec<String>,
 }
 
@@ -69,7 +69,7 @@ fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
     let status = files.text(&process.join("status")).unwrap_or_default();
     let membership = files.bytes(&process.join("cgroup")).unwrap_or_default();
 
-    // The kernel words both tables for the reader's cgroup namespace, so our mounts and the
+    // The kernel writes both tables for the reader's cgroup namespace, so our mounts and the
     // process's own are two views of one tree. Each may show levels that the other does not.
     let mut views = vec![View::read(&mut files, &own, root.to_owned())];
     let mut denied = false;
@@ -92,7 +92,7 @@ fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
         Cgroups { table: &membership, views: &views, pid: pid.or_else(|| own_pid(&status)) };
     let memory_levels = cgroups.levels("memory");
     if let Some(pid) = pid.filter(|_| denied && memory_levels.is_hidden()) {
-        // Answering with the machine's memory would pass a whole node off as one container.
+        // Answering with the machine's memory would count a whole node as one container.
         return Err(DetectError::Denied(pid));
     }
     let cpu_levels = cgroups.levels("cpu");

@@ -7,10 +7,10 @@ use weir_base::settings::Settings;
 use super::{DetectError, Resources, detect};
 use crate::admission::keys::{ADVERTISED_CPU, ADVERTISED_MEMORY, PID};
 
-/// [`detect`], under the overrides. Without a `pid`, the settings may name one.
+/// Detects the resources, and applies the overrides. Without a `pid`, the settings may name one.
 ///
-/// An override is the way out where detection fails, so a failure is an error only while the
-/// memory depends on it. As in Fluss, an override that is not above zero is ignored.
+/// An override is the fix where detection fails, so a failure is an error only while the memory
+/// depends on it. As in Fluss, an override that is not above zero is ignored.
 pub fn resolve(
     settings: &Settings,
     root: &Path,
@@ -29,7 +29,7 @@ pub fn resolve(
     Ok(overridden(resources, settings))
 }
 
-/// Of memory, and of CPU.
+/// The overrides of memory and of CPU.
 fn overrides(settings: &Settings) -> (Option<u64>, Option<f64>) {
     let memory = settings.get(&ADVERTISED_MEMORY).filter(|&bytes| bytes > 0);
     let cpu = settings.get(&ADVERTISED_CPU).filter(|&cores| cores > 0.0);

@@ -21,9 +21,9 @@ impl WriteGate {
     ///
     /// ```
     /// # use weir::{Rejection, write::WriteGate};
-    /// async fn append(gate: &WriteGate, log: &mut Vec<u8>, record: &[u8]) -> Result<(), Rejection> {
-    ///     gate.pace(record.len() as u64).await?;
-    ///     log.extend(record);
+    /// async fn append(gate: &WriteGate, log: &mut Vec<u8>, data: &[u8]) -> Result<(), Rejection> {
+    ///     gate.pace(data.len() as u64).await?;
+    ///     log.extend(data);
     ///     Ok(())
     /// }
     /// ```

@@ -57,7 +57,7 @@ impl<W> Paced<W> {
         &self.inner
     }
 
-    /// The inner writer. What is written to it directly passes the gate by.
+    /// The inner writer. What is written to it directly bypasses the gate.
     pub fn get_mut(&mut self) -> &mut W {
         &mut self.inner
     }
@@ -75,7 +75,7 @@ impl<W> Paced<W> {
                 None
             }
             Verdict::Reject => Some(0),
-            // What is left from a faster time must not become a burst.
+            // Bytes granted at a higher rate must not become a burst.
             Verdict::Throttle { bytes_per_second } => {
                 Some(self.allowance.unwrap_or(0).min(limiter::slice(bytes_per_second as f64)))
             }
@@ -114,7 +114,7 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for Paced<W> {
         buffer: &[u8],
     ) -> Poll<io::Result<usize>> {
         let (this, wanted) = (self.get_mut(), buffer.len() as u64);
-        // A turn may be left from a write that was given up, at another rate: so look again.
+        // A turn may be left from a write that was given up, at another rate, so check again.
         while this.needs_grant() {
             let turn = this.turn.get_or_insert_with(|| {
                 let gate = this.gate.clone();

@@ -6,7 +6,7 @@ pub(super) const HEARTBEAT: usize = 16;
 pub(super) const ID: usize = 24;
 const HEADER_BYTES: usize = 64;
 
-/// Slots that are no classes. A class's name cannot have a dot, so no reader takes them for one.
+/// Slots that are not classes. A class's name cannot have a dot, so no reader takes them for one.
 pub(crate) const FOLLOWERS_SLOT: &str = ".followers";
 pub(crate) const ADMISSION_SLOT: &str = ".admission";
 pub(crate) const FOLDERS_SLOT: &str = ".folders";
@@ -35,7 +35,7 @@ pub enum PageVerdict {
 }
 
 impl PageVerdict {
-    /// A slot's first byte. It is 0 for allow, which is all that a reader's fast path looks for.
+    /// A slot's first byte. It is 0 for allow, which is all that a reader's fast path tests.
     pub(super) fn state(&self, second_record: bool) -> u8 {
         let record = if second_record { SECOND_RECORD } else { 0 };
         match self {
@@ -71,7 +71,7 @@ pub(super) fn format(image: &[u8]) -> Option<u32> {
     Some(u32::from_le_bytes(*image.strip_prefix(MAGIC)?.first_chunk()?))
 }
 
-/// 0 in a page of a release that gave none.
+/// 0 if the page is from a release that wrote no id.
 pub(super) fn id(image: &[u8]) -> u64 {
     image.get(ID..).and_then(<[u8]>::first_chunk).map_or(0, |id| u64::from_le_bytes(*id))
 }
@@ -80,7 +80,7 @@ pub(super) const fn slot(index: usize) -> usize {
     HEADER_BYTES + index * SLOT_BYTES
 }
 
-/// Within a slot.
+/// The offset of a record within its slot.
 pub(super) fn record(second: bool) -> usize {
     NAME + NAME_BYTES + usize::from(second) * RECORD_BYTES
 }

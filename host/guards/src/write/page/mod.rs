@@ -70,8 +70,8 @@ struct PageSlot {
 }
 
 impl Page {
-    /// Takes over the page at `path`, or makes it. An earlier host's page is written in place, which
-    /// needs no space, and leaves its readers attached.
+    /// Takes over the page at `path`, or makes it. An earlier host's page is written in place,
+    /// which needs no space, and leaves its readers attached.
     pub fn open(path: &Path, verdicts: &SlotVerdicts, unix_ms: u64) -> Result<Self, PageError> {
         let file = open_locked(path)?;
         let mut image = vec![0; BYTES];
@@ -101,7 +101,7 @@ impl Page {
         Ok(page)
     }
 
-    /// Tells this file from other hosts' pages. It lasts across restarts.
+    /// Distinguishes this file from other hosts' pages. It lasts across restarts.
     fn id(&self) -> u64 {
         layout::id(&self.image)
     }
@@ -111,12 +111,13 @@ impl Page {
         post(&mut self.slots, verdicts, &mut writer(&self.file, &mut self.image))
     }
 
-    /// Tells readers that the verdicts are current.
+    /// Shows readers that the verdicts are current.
     fn write_heartbeat(&mut self, unix_ms: u64) -> io::Result<()> {
         writer(&self.file, &mut self.image)(layout::HEARTBEAT, &unix_ms.to_le_bytes())
     }
 
-    /// Writes the page again if somebody has overwritten or truncated it, and says whether they had.
+    /// Writes the page again if somebody has overwritten or truncated it, and says whether they
+    /// had.
     fn repair(&self) -> io::Result<bool> {
         let mut found = vec![0; BYTES];
         let is_damaged = self.file.read_exact_at(&mut found, 0).is_err() || found != self.image;
@@ -198,7 +199,7 @@ fn post(slots: &mut [PageSlot], verdicts: &SlotVerdicts, write: &mut Write<'_>) 
 }
 
 /// A class keeps its slot across restarts. A new class gets one that the last host did not use,
-/// since a reader may still be looking at those.
+/// since a reader may still be reading those.
 fn assign(image: &[u8], verdicts: &SlotVerdicts) -> Vec<PageSlot> {
     let holds = |offset: usize, class: &str| layout::is_named(image, offset, class);
     let offsets = || (0..SLOTS).map(layout::slot);

@@ -11,11 +11,11 @@ use weir_base::{clock, text};
 
 use super::{Page, PageError, SlotVerdicts};
 
-/// Readers are told to expect this.
+/// Readers rely on this interval.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Publishes verdicts and a heartbeat until dropped. A page that cannot be written is a fault to
-/// report, and is tried again at every beat.
+/// report, and is tried again at every heartbeat.
 pub(crate) struct Publisher {
     shared: Arc<PublisherState>,
     _worker: Worker,
@@ -24,15 +24,15 @@ pub(crate) struct Publisher {
 #[derive(Default)]
 struct PublisherState {
     signal: Arc<Signal>,
-    /// Empty until the first are posted, so that an earlier host's verdicts hold until then.
+    /// Empty until the first are posted, so that an earlier host's verdicts stay until then.
     latest: Mutex<SlotVerdicts>,
     fault: Mutex<Option<String>>,
     page_id: Mutex<Option<u64>>,
 }
 
 impl Publisher {
-    /// `more` gives the slots that are no classes, at each beat and whenever `bell` rings.
-    /// `on_reader` is called at each beat at which a reader is checking writes.
+    /// `extra_slots` gives the slots that are not classes, at each heartbeat and whenever `signal`
+    /// is notified. `on_reader` is called at each heartbeat at which a reader is checking writes.
     pub(crate) fn start(
         path: PathBuf,
         signal: Arc<Signal>,
@@ -110,7 +110,7 @@ fn refresh(page: &mut Option<Page>, path: &Path, verdicts: &SlotVerdicts) -> Res
             }
         }
         _ => {
-            // If the same file comes back to the path, our own lock would stand in the way.
+            // If the same file comes back to the path, our own lock would block opening it.
             *page = None;
             *page = Some(Page::open(path, verdicts, clock::unix_ms())?);
         }
