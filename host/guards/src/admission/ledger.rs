@@ -39,6 +39,7 @@ impl Ledger {
     }
 
     /// The number of reservations.
+    #[expect(clippy::len_without_is_empty, reason = "no caller needs `is_empty`")]
     pub fn len(&self) -> usize {
         self.len
     }

@@ -153,8 +153,8 @@ impl WriteGuard {
         set_if_changed(&state.summary, summary);
         self.record_round(views, asked.then_some(now), lacks_inodes);
         if let Some(record) = &evaluator.record {
-            record
-                .keep(scope::locks(&evaluator.scopes, state.evaluated.iter().map(|it| &*it.class)));
+            let classes = state.evaluated.iter().map(|cell| &*cell.class);
+            record.keep(scope::locks(&evaluator.scopes, classes));
         }
         for listener in &evaluator.listeners {
             listener(&self.class_verdicts());
