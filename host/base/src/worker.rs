@@ -81,7 +81,7 @@ impl Worker {
     }
 
     /// Makes the drop return at once, for a thread that has nothing to finish.
-    pub fn never_awaited(mut self) -> Self {
+    pub fn detached(mut self) -> Self {
         self.time_limit = Duration::ZERO;
         self
     }

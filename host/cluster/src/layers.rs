@@ -149,7 +149,7 @@ impl ClusterLayers {
 
     /// Why this host's replica limit is less strict than the cluster's, if a refused layer would
     /// tighten it. Admitting by it would overshoot the ledger that all hosts share.
-    pub(super) fn withheld_limit(&self) -> Option<String> {
+    pub(super) fn pending_limit(&self) -> Option<String> {
         let key = MEMORY_RESERVED.name();
         let offered = [(Layer::Shared, &self.offered_shared), (Layer::Fluss, &self.offered_fluss)];
         let (layer, text) =

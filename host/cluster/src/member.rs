@@ -177,7 +177,7 @@ impl Member {
         self.layers.follow(view.fluss.tree.config(), shared).await;
         let settings = Arc::clone(&self.local_resources.settings.borrow());
         self.session.set_max_request(max_request(&settings));
-        self.queue.blockers.withheld_limit = self.layers.withheld_limit();
+        self.queue.blockers.pending_limit = self.layers.pending_limit();
         // A limit that an operator has turned off is not one to wait for.
         self.queue.blockers.awaiting_servers_until.take_if(|_| settings.get(&MEMORY_RESERVED) == 0);
 
@@ -232,7 +232,7 @@ impl Member {
                  counted: start that server, or correct the id"
             )
         });
-        let withheld = self.queue.blockers.withheld_limit.as_ref();
+        let withheld = self.queue.blockers.pending_limit.as_ref();
         let withheld = withheld.map(|why| format!("KV creates get a retriable error: {why}"));
         let faults = [unregistered, ledger_fault.clone(), withheld, unknown_id];
         let report = Report {

@@ -84,8 +84,8 @@ impl Kind for Znode {
     fn read(text: &str) -> Result<String, String> {
         let names = Text::read(text)?.trim_matches('/').to_owned();
         let forbidden = |c: char| c.is_control() || c >= '\u{e000}';
-        let unfit = |name: &str| matches!(name, "" | "." | "..") || name.contains(forbidden);
-        if names.len() > 512 || (!names.is_empty() && names.split('/').any(unfit)) {
+        let invalid = |name: &str| matches!(name, "" | "." | "..") || name.contains(forbidden);
+        if names.len() > 512 || (!names.is_empty() && names.split('/').any(invalid)) {
             let fix = "write up to 512 bytes, such as /fluss, with no empty, `.` or `..` part";
             return Err(format!("{} is not a valid znode path: {fix}", quoted(text)));
         }

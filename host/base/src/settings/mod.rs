@@ -148,7 +148,7 @@ impl Settings {
 
     /// Like [`Self::error_at`], for a key that conflicts with another that `message` names. If only
     /// the other key was set, the error gives the place of that one.
-    pub fn clash_at(&self, key: &str, message: &str) -> SettingsError {
+    pub fn conflict_at(&self, key: &str, message: &str) -> SettingsError {
         let is_set = |entry: &Entry| entry.origin.layer() != Layer::Default;
         let other = self.entries.iter().find(|(other, e)| is_set(e) && message.contains(*other));
         match other.filter(|_| !self.entries.get(key).is_some_and(is_set)) {

@@ -220,7 +220,7 @@ impl LiveSettings {
                 let file = file.map(|file| file.notifying(Arc::clone(&signal)));
                 let run = move |signal: &Signal| work(&state, signal, file);
                 match Worker::spawn("weir-settings", signal, run) {
-                    Ok(worker) => *background = Background::Running(worker.never_awaited()),
+                    Ok(worker) => *background = Background::Running(worker.detached()),
                     Err(error) => tracing::error!("settings will not reload or expire: {error}"),
                 }
             }

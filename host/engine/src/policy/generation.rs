@@ -44,7 +44,7 @@ impl ValidationError {
     /// For a module that already serves, the fault lies with the new settings.
     pub(super) fn to_settings_error<D: Decision>(self, settings: &Settings) -> SettingsError {
         match self {
-            Self::Settings(Notice { key, message }) => settings.clash_at(&key, &message),
+            Self::Settings(Notice { key, message }) => settings.conflict_at(&key, &message),
             other => {
                 let message =
                     format!("the `{}` policy does not work with these settings: {other}", D::KIND);

@@ -25,7 +25,7 @@ pub struct PolicyModule(pub(super) Arc<Code>);
 pub enum OfflineError {
     /// The host would refuse the module.
     #[error("{0}")]
-    Unfit(String),
+    Invalid(String),
     /// The module, or the built-in policy behind it, refuses the settings.
     #[error(transparent)]
     Settings(#[from] SettingsError),
@@ -77,12 +77,12 @@ impl PolicyModule {
 
     /// Reads and compiles a file.
     pub fn read(path: &Path) -> Result<Self, OfflineError> {
-        let unfit = |why: String| {
-            OfflineError::Unfit(text::printable(&format!("`{}`: {why}", path.display()), 2048))
+        let invalid = |why: String| {
+            OfflineError::Invalid(text::printable(&format!("`{}`: {why}", path.display()), 2048))
         };
         let bytes =
-            read_bounded(path, MAX_MODULE_BYTES).map_err(|error| unfit(error.to_string()))?;
-        Code::compile(bytes).map(Self).map_err(|error| unfit(error.to_string()))
+            read_bounded(path, MAX_MODULE_BYTES).map_err(|error| invalid(error.to_string()))?;
+        Code::compile(bytes).map(Self).map_err(|error| invalid(error.to_string()))
     }
 
     /// A built-in policy.
@@ -102,9 +102,9 @@ impl PolicyModule {
 
     /// The decisions that it exports. Never empty.
     pub fn decisions(&self) -> Result<Vec<DecisionKind>, OfflineError> {
-        let module = self.0.module().map_err(|error| OfflineError::Unfit(error.to_string()))?;
+        let module = self.0.module().map_err(|error| OfflineError::Invalid(error.to_string()))?;
         match module.decisions() {
-            decisions if decisions.is_empty() => Err(OfflineError::Unfit(format!(
+            decisions if decisions.is_empty() => Err(OfflineError::Invalid(format!(
                 "it exports no decision of weir:policy@{WIT_VERSION}, but [{}]: build it \
                  with the SDK's `export!`",
                 module.exports().join(", ")
@@ -132,7 +132,7 @@ impl PolicyModule {
                 ValidationError::Settings(_) => {
                     OfflineError::Settings(error.to_settings_error::<D>(settings))
                 }
-                other => OfflineError::Unfit(other.to_string()),
+                other => OfflineError::Invalid(other.to_string()),
             })?;
         Ok(FallbackChain::new(0, serving, None, builtin))
     }

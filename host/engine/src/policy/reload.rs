@@ -40,7 +40,7 @@ fn spawn_shadows(policies: Policies) -> io::Result<Worker> {
             signal.pause(DRAIN_PAUSE.max(3 * clock::now().saturating_duration_since(started)));
         }
     })?;
-    Ok(worker.never_awaited())
+    Ok(worker.detached())
 }
 
 fn spawn_reload(policies: Policies) -> io::Result<Worker> {

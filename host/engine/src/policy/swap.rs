@@ -40,7 +40,7 @@ pub enum RolloutError {
     NoPrevious(DecisionKind),
     /// The module failed validation.
     #[error("the module failed validation: {0}")]
-    Unfit(String),
+    Invalid(String),
 }
 
 /// The next chain, without its generation number.
@@ -80,7 +80,7 @@ impl<D: Decision> PolicySlot<D> {
         self.swap(&Reason::Override(OverrideKind::Promoted), |current| {
             NextChain::validated(current, &code)
         })
-        .map_err(|error| RolloutError::Unfit(error.to_string()))
+        .map_err(|error| RolloutError::Invalid(error.to_string()))
     }
 
     pub(super) fn revert(&self, kind: OverrideKind) -> Result<(), RolloutError> {

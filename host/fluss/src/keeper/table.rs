@@ -95,7 +95,7 @@ impl Table {
         });
 
         let followed = self.unconfirmed.take_if(|w| w.version != table_plan.node.stat.version);
-        let undone = followed.zip(list).is_some_and(|(w, list)| w.marker.is_back_in(list));
+        let undone = followed.zip(list).is_some_and(|(w, list)| w.marker.is_undone_in(list));
         let is_idle = self.unconfirmed.is_none() && table_plan.to_trim().is_none();
         if undone {
             self.on_lost_trim(now);

@@ -198,7 +198,7 @@ impl TrimMarker {
     }
 
     /// Whether `list` has the dropped entry again, which means that a commit undid the trim.
-    pub fn is_back_in(self, list: &List) -> bool {
+    pub fn is_undone_in(self, list: &List) -> bool {
         list.items.iter().filter(|item| item.fingerprint == self.entry).count() > self.copies_left
     }
 }

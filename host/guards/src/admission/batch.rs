@@ -66,7 +66,7 @@ pub struct Facts<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Blockers {
     /// Why this host's limit is less strict than the cluster's.
-    pub withheld_limit: Option<String>,
+    pub pending_limit: Option<String>,
     /// Until then, a missing limit is taken to mean that servers have not registered again yet.
     pub awaiting_servers_until: Option<Instant>,
 }
@@ -76,7 +76,7 @@ impl Blockers {
         let awaits_servers =
             capacity.is_none() && self.awaiting_servers_until.is_some_and(|end| now < end);
         let registering = "the servers are still registering after an outage of ZooKeeper";
-        self.withheld_limit.as_deref().or(awaits_servers.then_some(registering))
+        self.pending_limit.as_deref().or(awaits_servers.then_some(registering))
     }
 }
 

@@ -71,10 +71,10 @@ pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsErr
     topic_keys.chain([(EXEMPT_TOPICS, "")]).try_for_each(|(key, class)| {
         let fits = |c: char| c.is_ascii_alphanumeric() || "._-*".contains(c);
         let patterns = settings.get_for(&key, class);
-        let unfit = patterns.iter().find(|it| !it.chars().all(fits) || it.as_str() == ".*");
-        let Some(unfit) = unfit else { return Ok(()) };
+        let invalid = patterns.iter().find(|it| !it.chars().all(fits) || it.as_str() == ".*");
+        let Some(invalid) = invalid else { return Ok(()) };
         let fix = "write its name, with `*` for any text. Regular expressions do not work";
-        let problem = format!("{} can match no topic: {fix}", quoted(unfit));
+        let problem = format!("{} can match no topic: {fix}", quoted(invalid));
         Err(settings.error_at(&key.name_for(class), problem))
     })
 }

@@ -31,8 +31,8 @@ pub fn check(settings: &Settings, _: &mut Vec<String>) -> Result<(), SettingsErr
     for key in [SERVER_ID, TABLET_SERVER_ID] {
         // The id becomes the name of a znode.
         let fits = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
-        let unfit = |id: &String| id.len() > 128 || id.starts_with('.') || !id.chars().all(fits);
-        if let Some(id) = settings.get(&key).filter(unfit) {
+        let invalid = |id: &String| id.len() > 128 || id.starts_with('.') || !id.chars().all(fits);
+        if let Some(id) = settings.get(&key).filter(invalid) {
             let fix = "use up to 128 letters, digits and `-_.:`, and do not start with a dot";
             return Err(
                 settings.error_at(key.name(), format!("{} is not a valid id: {fix}", quoted(&id)))

@@ -54,7 +54,7 @@ impl Selection {
     }
 
     /// How many of the chosen files are of another znode than this one.
-    pub fn foreign_to(&self, created: Creation) -> usize {
+    pub fn count_foreign(&self, created: Creation) -> usize {
         self.archives.iter().filter(|(file, chosen)| *chosen && file.created != created).count()
     }
 

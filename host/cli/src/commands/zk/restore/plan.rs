@@ -102,7 +102,7 @@ impl ZkCommand {
         let mut report = RestoreReport {
             path: selection.znode().to_owned(),
             present: history.present(),
-            foreign_archives: created.map_or(0, |created| selection.foreign_to(created)),
+            foreign_archives: created.map_or(0, |created| selection.count_foreign(created)),
             bytes: table.bytes(),
             budget_bytes: Limits::new(&self.settings).budget(&full_path),
             ..RestoreReport::default()

@@ -189,7 +189,7 @@ impl TrimReport {
         for lost in 0..=MAX_LOST_TRIMS {
             let table_plan = trimmer.table_plan(self.table).await?.ok_or(ZkError::NoNode)?;
             if let (Some(marker), Ok(list)) = (written.take(), &table_plan.list)
-                && !marker.is_back_in(list)
+                && !marker.is_undone_in(list)
             {
                 self.outcome = TrimOutcome::Trimmed;
                 return Ok(());
