@@ -57,6 +57,7 @@ pub struct Mark {
 /// What a [`Headroom`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Unit {
     /// A size.
     Bytes,

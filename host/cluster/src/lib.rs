@@ -89,16 +89,16 @@ impl Cluster {
         });
         let alerts = report.faults.iter().cloned().chain(duplicates).chain(skipped);
         builder.alerts.extend(alerts.map(|message| Alert::new("cluster", message)));
-        ZooKeeperStatus {
-            address: text::printable(&options.address, 1024),
-            root: options.weir_root.clone(),
-            session_id: self.session.state().session_id().map(|id| format!("{id:#x}")),
-            hosts: report.hosts.len(),
-            duplicate_ids: report.duplicates.into_iter().map(|(id, _)| id).collect(),
-            fluss_root: report.has_fluss.then(|| options.fluss_root.clone()),
-            fluss_tables: report.fluss_tables,
-            skipped_count: report.skipped_count,
-            skipped: report.skipped,
-        }
+        let mut status = ZooKeeperStatus::default();
+        status.address = text::printable(&options.address, 1024);
+        status.root = options.weir_root.clone();
+        status.session_id = self.session.state().session_id().map(|id| format!("{id:#x}"));
+        status.hosts = report.hosts.len();
+        status.duplicate_ids = report.duplicates.into_iter().map(|(id, _)| id).collect();
+        status.fluss_root = report.has_fluss.then(|| options.fluss_root.clone());
+        status.fluss_tables = report.fluss_tables;
+        status.skipped_count = report.skipped_count;
+        status.skipped = report.skipped;
+        status
     }
 }

@@ -31,6 +31,7 @@ pub struct HostOutcome {
 /// A host's answer to a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Outcome {
     /// It is in force there.
     Applied,
@@ -45,6 +46,7 @@ pub enum Outcome {
 
 /// A change that was not shared.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ShareError {
     /// This host refused it, so it was not sent to the others.
     #[error(transparent)]

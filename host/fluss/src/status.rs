@@ -28,6 +28,7 @@ pub struct RetentionStatus {
 /// A host's part in trimming.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Role {
     /// It only reports.
     #[default]

@@ -29,6 +29,7 @@ pub struct Finding {
 /// Which limit a [`Finding`] concerns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Reason {
     /// The request is larger than the servers take.
     RequestSize,
@@ -49,6 +50,7 @@ pub enum Reason {
 /// What the proxy did about a [`Finding`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Outcome {
     /// The request passed, with a warning.
     Warned,

@@ -131,7 +131,7 @@ fn change(host: &HostArgs, request: &Value, out: Output) -> anyhow::Result<Exit>
                 Outcome::Refused { error } => {
                     format!("{}: {}", out.paint(Style::Red, "refused"), printable(error, 2048))
                 }
-                Outcome::NoAnswer => out.paint(Style::Yellow, "no answer yet"),
+                _ => out.paint(Style::Yellow, "no answer yet"),
             };
             writeln!(text, "  {}: {outcome}", printable(host, 256))?;
         }

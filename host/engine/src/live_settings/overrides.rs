@@ -10,6 +10,7 @@ use weir_base::state::{StateDir, StateError};
 
 /// An edit that is in force.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Edited {
     /// Why a restart would forget it.
     pub not_stored: Option<String>,

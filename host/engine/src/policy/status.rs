@@ -74,6 +74,7 @@ pub struct Override {
 /// What put an [`Override`] in force.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum OverrideKind {
     /// `weir policy promote`.
     Promoted,

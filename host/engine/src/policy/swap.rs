@@ -22,6 +22,7 @@ pub(super) type Pending<'a> = Box<dyn FnOnce() + 'a>;
 
 /// Why a promotion or a rollback did not happen.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum RolloutError {
     /// There is no working shadow.
     #[error(

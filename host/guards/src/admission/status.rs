@@ -58,6 +58,7 @@ pub struct Verdicts {
 
 /// This host's place in the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ZooKeeperStatus {
     /// The connect string.
     pub address: String,

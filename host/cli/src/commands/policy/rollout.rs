@@ -38,7 +38,7 @@ pub(super) fn run(Args { decision, host }: &Args, step: &str, out: Output) -> an
     out.show(&status, |text| {
         let serving = match status.source {
             Source::Builtin => "the built-in policy".to_owned(),
-            Source::File => format!("module {:.12}", printable(&status.sha256, 64)),
+            _ => format!("module {:.12}", printable(&status.sha256, 64)),
         };
         writeln!(text, "{serving} now decides `{decision}`, as generation {}", status.generation)?;
         let file = printable(status.path.as_deref().unwrap_or("the policy file"), 512);

@@ -64,7 +64,7 @@ pub(super) async fn change(
 async fn share(app: &App, edit: Edit) -> Result<Vec<HostOutcome>, ApiError> {
     app.host.share_settings(edit).await.map_err(|error| match error {
         ShareError::Invalid(_) => ApiError::bad_request(error),
-        ShareError::Unavailable(_) => ApiError::unavailable(error),
+        _ => ApiError::unavailable(error),
     })
 }
 
