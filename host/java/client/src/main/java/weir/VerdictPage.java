@@ -175,7 +175,7 @@ public final class VerdictPage implements AutoCloseable {
         }
         try {
             attach();
-            listen();
+            refresh();
         } catch (IOException | RuntimeException | InternalError e) {
             // The JVM raises InternalError for a read of a mapping whose file was cut short.
             detach();
@@ -204,7 +204,7 @@ public final class VerdictPage implements AutoCloseable {
         }
     }
 
-    private void listen() throws IOException {
+    private void refresh() throws IOException {
         if (file == null) {
             return;
         }

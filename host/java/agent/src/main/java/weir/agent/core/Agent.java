@@ -41,8 +41,8 @@ public final class Agent {
     private Boolean isHostAnswering;
 
     public Agent(Server server) {
-        Executor asker = Threads.queue("weir-backoff", MAX_WAITING_FOR_DELAYS);
-        Backoff backoff = new Backoff(this::delay, asker, System::nanoTime);
+        Executor executor = Threads.queue("weir-backoff", MAX_WAITING_FOR_DELAYS);
+        Backoff backoff = new Backoff(this::delay, executor, System::nanoTime);
         this.server = server;
         this.writes = new WriteGuard(
                 server.protocol, page::verdicts, held, backoff, System::nanoTime, log);

@@ -21,22 +21,22 @@ final class Backoff {
     }
 
     /** A wait lasts this long unless the host answers. It is the built-in policy's first delay. */
-    static final long UNANSWERED = TimeUnit.SECONDS.toNanos(1);
+    static final long DEFAULT_DELAY = TimeUnit.SECONDS.toNanos(1);
 
     /** If nobody is refused for this long after a wait, the attempts start again. */
-    private static final long MEMORY = TimeUnit.SECONDS.toNanos(5);
+    private static final long RESET_AFTER = TimeUnit.SECONDS.toNanos(5);
 
     /** Clients choose the buckets that they name, so there must be a bound. */
     private static final int MAX_BUCKETS = 100_000;
 
     private final Map<String, Wait> waits = new ConcurrentHashMap<>();
     private final Delays delays;
-    private final Executor asker;
+    private final Executor executor;
     private final LongSupplier clock;
 
-    Backoff(Delays delays, Executor asker, LongSupplier clock) {
+    Backoff(Delays delays, Executor executor, LongSupplier clock) {
         this.delays = delays;
-        this.asker = asker;
+        this.executor = executor;
         this.clock = clock;
     }
 
@@ -48,13 +48,13 @@ final class Backoff {
         Wait wait = new Wait(last == null || last.isCancelled ? 0 : last.attempt + 1, now);
         if (last != null || waits.size() < MAX_BUCKETS) {
             waits.put(bucket, wait);
-            asker.execute(() -> ask(bucket, wait));
+            executor.execute(() -> ask(bucket, wait));
         }
         return wait;
     }
 
     void removeExpired(long now) {
-        waits.values().removeIf(wait -> wait.isOver(now - MEMORY));
+        waits.values().removeIf(wait -> wait.isOver(now - RESET_AFTER));
     }
 
     private void ask(String bucket, Wait wait) {
@@ -76,7 +76,7 @@ final class Backoff {
 
         private Wait(int attempt, long now) {
             this.attempt = Math.max(attempt, 0);
-            this.endsAt = now + UNANSWERED;
+            this.endsAt = now + DEFAULT_DELAY;
         }
 
         boolean isOver(long now) {

@@ -32,15 +32,15 @@ final class BatchRefusal {
         return new BatchRefusal(Cause.LOCK, message, null);
     }
 
-    static BatchRefusal follower(Protocol words, String id) {
-        String message = "Weir has paused writes to this " + words.bucket + ", because "
-                + words.server + " " + id
+    static BatchRefusal follower(Protocol protocol, String id) {
+        String message = "Weir has paused writes to this " + protocol.bucket + ", because "
+                + protocol.server + " " + id
                 + " stores a replica of it and has locked its data disk. Free up space there.";
         return new BatchRefusal(Cause.FOLLOWER, message, id);
     }
 
-    static BatchRefusal rate(Protocol words, WriteClass writeClass, long rate) {
-        String message = "Weir limits `" + writeClass.name + "` writes on this " + words.server
+    static BatchRefusal rate(Protocol protocol, WriteClass writeClass, long rate) {
+        String message = "Weir limits `" + writeClass.name + "` writes on this " + protocol.server
                 + " to " + rate + " bytes a second, and more than that is waiting. Send this batch "
                 + "again.";
         return new BatchRefusal(Cause.RATE, message, null);

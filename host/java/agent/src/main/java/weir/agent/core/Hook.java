@@ -11,7 +11,7 @@ import java.util.concurrent.atomic.LongAdder;
 /** One thing that the agent does in a server, with the methods that it changes for that. */
 public final class Hook {
     /** How long a fault stays an alert. */
-    private static final long FAULT_MEMORY = TimeUnit.MINUTES.toNanos(5);
+    private static final long ALERT_DURATION = TimeUnit.MINUTES.toNanos(5);
 
     final String name;
     final List<Site> sites = new ArrayList<>();
@@ -73,7 +73,7 @@ public final class Hook {
 
     private String recentFault(long now) {
         String fault = lastFault;
-        return fault != null && now - lastFaultAt < FAULT_MEMORY ? fault : null;
+        return fault != null && now - lastFaultAt < ALERT_DURATION ? fault : null;
     }
 
     /** One method of the server. A constructor is named {@code <init>}. */

@@ -26,13 +26,13 @@ public final class Leaders {
     private final LongSupplier clock;
     private final Map<Integer, Boolean> mayLead = new HashMap<>();
 
-    private long forgetAt;
+    private long expiresAt;
     private boolean hasFailed;
 
     Leaders(Host host, LongSupplier clock) {
         this.host = host;
         this.clock = clock;
-        this.forgetAt = clock.getAsLong();
+        this.expiresAt = clock.getAsLong();
     }
 
     /** The candidates to skip. It is never all of them, so a bucket always gets a leader. */
@@ -40,7 +40,7 @@ public final class Leaders {
         if (candidates.size() < 2) {
             return Set.of();
         }
-        if (clock.getAsLong() - forgetAt >= 0) {
+        if (clock.getAsLong() - expiresAt >= 0) {
             mayLead.clear();
             hasFailed = false;
         }
@@ -65,6 +65,6 @@ public final class Leaders {
             hasFailed = true;
         }
         long ended = clock.getAsLong();
-        forgetAt = ended + Math.max(SHORTEST_LIFETIME, LIFETIME_IN_CALLS * (ended - started));
+        expiresAt = ended + Math.max(SHORTEST_LIFETIME, LIFETIME_IN_CALLS * (ended - started));
     }
 }

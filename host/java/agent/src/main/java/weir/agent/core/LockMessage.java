@@ -27,7 +27,7 @@ public final class LockMessage {
     private static final int SMALL_BYTES = 1024;
 
     private static final long RESEND_PERIOD = TimeUnit.MILLISECONDS.toNanos(100);
-    private static final byte[] AS_BEFORE = {};
+    private static final byte[] UNCHANGED = {};
 
     /** A thread fetches from one leader. */
     private final ThreadLocal<Long> sentAt = new ThreadLocal<>();
@@ -58,7 +58,7 @@ public final class LockMessage {
         long now = clock.getAsLong();
         Long last = sentAt.get();
         if (whole.length > SMALL_BYTES && last != null && now - last < RESEND_PERIOD) {
-            return AS_BEFORE;
+            return UNCHANGED;
         }
         sentAt.set(now);
         return whole;

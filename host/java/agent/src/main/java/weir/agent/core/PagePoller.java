@@ -12,7 +12,7 @@ final class PagePoller {
     /** The host makes several writes for one change, and this lets it finish them. */
     private static final long AFTER_EVENT = TimeUnit.MILLISECONDS.toNanos(1);
 
-    private static final long OTHERWISE = TimeUnit.MILLISECONDS.toNanos(200);
+    private static final long IDLE_PERIOD = TimeUnit.MILLISECONDS.toNanos(200);
     private static final long RENEWAL_PERIOD = TimeUnit.MILLISECONDS.toNanos(500);
 
     private final Options options;
@@ -53,11 +53,11 @@ final class PagePoller {
     /** Waits for the host's next write, if it can. Returns the time to pause after that. */
     long awaitChange() {
         if (!enforcesWrites || watcher.state() == PageWatcher.State.ABSENT) {
-            return OTHERWISE;
+            return IDLE_PERIOD;
         }
         boolean hasEvents = events.areComing(System.nanoTime());
         try {
-            events.await(hasEvents ? OTHERWISE : 0);
+            events.await(hasEvents ? IDLE_PERIOD : 0);
         } catch (InterruptedException e) {
             // It may be meant for a whole thread group, and this thread must go on.
             return WITHOUT_EVENTS;

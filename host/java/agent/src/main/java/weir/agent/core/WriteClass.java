@@ -13,7 +13,7 @@ public final class WriteClass {
      * A lock may hold elsewhere while this class's writers have gone on. So a pause also ends when
      * nobody has been refused for longer than writers back off.
      */
-    private static final long QUIET = TimeUnit.SECONDS.toNanos(30);
+    private static final long IDLE_TIMEOUT = TimeUnit.SECONDS.toNanos(30);
 
     final String name;
     final Throttle throttle = new Throttle();
@@ -60,7 +60,7 @@ public final class WriteClass {
 
     long pausedNanos(long now) {
         Long since = pausedSince;
-        return since == null || now - refusedAt >= QUIET ? 0 : Math.max(0, now - since);
+        return since == null || now - refusedAt >= IDLE_TIMEOUT ? 0 : Math.max(0, now - since);
     }
 
     Map<String, Long> counts() {

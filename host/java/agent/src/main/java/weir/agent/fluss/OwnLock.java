@@ -28,7 +28,7 @@ public final class OwnLock {
     }
 
     /** Whether Weir answers this call, and Fluss's lock does not. */
-    public static boolean standsIn() {
+    public static boolean isReplaced() {
         Write write = WRITE.get();
         boolean isKnown = write == Write.NONE
                 ? FlussAdapter.agent.seesEveryWrite()

@@ -84,10 +84,10 @@ final class TabletAdvice {
     static final class OwnDiskLock {
         @Advice.OnMethodEnter(skipOn = Advice.OnNonDefaultValue.class, suppress = Throwable.class)
         static boolean enter(@Advice.Local("refusal") Throwable refusal) {
-            boolean standsIn = OwnLock.standsIn();
-            refusal = standsIn ? OwnLock.refusal() : null;
+            boolean isReplaced = OwnLock.isReplaced();
+            refusal = isReplaced ? OwnLock.refusal() : null;
             OwnLock.endCall();
-            return standsIn;
+            return isReplaced;
         }
 
         @Advice.OnMethodExit(onThrowable = Throwable.class, suppress = Throwable.class)

@@ -114,17 +114,17 @@ class KafkaWritesTest {
 
     @Test
     void aThrottleDropsNothingThatHasNoAcksAndALockCountsWhatItDrops() {
-        Records careless = new Records("a-0");
-        careless.isAcknowledged = false;
+        Records noAcks = new Records("a-0");
+        noAcks.isAcknowledged = false;
         leader.publish(null, 10);
         for (int request = 0; request < 10; request++) {
-            assertFalse(leader.send(careless).isRefused());
+            assertFalse(leader.send(noAcks).isRefused());
         }
         assertTrue(leader.send(new Records("a-0")).isRefused());
         leader.advance(7000);
         assertFalse(leader.send(new Records("a-0")).isRefused(), "only the first was charged");
         leader.publish("full", 0);
-        assertTrue(leader.send(careless).isRefused());
+        assertTrue(leader.send(noAcks).isRefused());
         assertEquals(1, leader.writeClass().counts().get("dropped_writes"));
     }
 

@@ -55,11 +55,11 @@ class WriteGuardTest {
     void aHoldEndsBeforeTheRequestsTimeoutAndAfterASecondWithNoHost() {
         server.publish("full", 0);
         server.firstDelayMillis = 3_600_000;
-        Request patient = server.send(unnumbered("7/0"));
+        Request longDelay = server.send(unnumbered("7/0"));
         server.firstDelayMillis = 0;
         Request unanswered = server.send(unnumbered("7/1"));
         server.advance(Simulation.TIMEOUT_MILLIS);
-        assertEquals(22_500, patient.waitedMillis);
+        assertEquals(22_500, longDelay.waitedMillis);
         assertEquals(1000, unanswered.waitedMillis);
     }
 
