@@ -45,8 +45,7 @@ public final class FlussDriver {
 
     public static void main(String[] args) throws Exception {
         FlussDriver driver = new FlussDriver(args[0]);
-        BufferedReader input =
-                new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             List<String> words = List.of(line.split("\t"));
             Map<String, String> options = new HashMap<>();
@@ -76,47 +75,36 @@ public final class FlussDriver {
 
     private Object run(String command, Map<String, String> options) throws Exception {
         String table = options.get("table");
-        switch (command) {
-            case "servers":
-                return admin.getServerNodes().get().stream()
-                        .filter(node -> node.serverType() == ServerType.TABLET_SERVER)
-                        .count();
-            case "create":
-                return done(create(admin, table, options));
-            case "race":
-                return race(options);
-            case "drop":
-                return done(admin.dropTable(path(table), false));
-            case "create-partition":
-                return done(admin.createPartition(path(table), partition(options), false));
-            case "drop-partition":
-                return done(admin.dropPartition(path(table), partition(options), false));
-            case "partitions":
-                return admin.listPartitionInfos(path(table)).get().stream()
-                        .map(PartitionInfo::getPartitionName)
-                        .sorted()
-                        .collect(Collectors.joining(" "));
-            case "write":
+        return switch (command) {
+            case "servers" -> admin.getServerNodes().get().stream()
+                    .filter(node -> node.serverType() == ServerType.TABLET_SERVER)
+                    .count();
+            case "create" -> done(create(admin, table, options));
+            case "race" -> race(options);
+            case "drop" -> done(admin.dropTable(path(table), false));
+            case "create-partition" ->
+                done(admin.createPartition(path(table), partition(options), false));
+            case "drop-partition" ->
+                done(admin.dropPartition(path(table), partition(options), false));
+            case "partitions" -> admin.listPartitionInfos(path(table)).get().stream()
+                    .map(PartitionInfo::getPartitionName)
+                    .sorted()
+                    .collect(Collectors.joining(" "));
+            case "write" -> {
                 Connection own = ConnectionFactory.createConnection(configuration(options));
                 writers.put(options.get("name"), new Writer(own, options));
-                return "ok";
-            case "progress":
-                return writers.get(options.get("name")).progress();
-            case "time":
-                return writers.remove(options.get("name")).time();
-            case "stop":
-                return writers.remove(options.get("name")).stop();
-            case "read":
-                return Reader.check(connection, path(table), Long.parseLong(options.get("rows")));
-            case "lookup":
-                return lookup(options);
-            case "commit":
-                return LakeCommitter.commit(configuration(options), admin, options);
-            case "snapshot":
-                return admin.getLatestLakeSnapshot(path(table)).get().getSnapshotId();
-            default:
-                throw new IllegalArgumentException("no command " + command);
-        }
+                yield "ok";
+            }
+            case "progress" -> writers.get(options.get("name")).progress();
+            case "time" -> writers.remove(options.get("name")).time();
+            case "stop" -> writers.remove(options.get("name")).stop();
+            case "read" ->
+                Reader.check(connection, path(table), Long.parseLong(options.get("rows")));
+            case "lookup" -> lookup(options);
+            case "commit" -> LakeCommitter.commit(configuration(options), admin, options);
+            case "snapshot" -> admin.getLatestLakeSnapshot(path(table)).get().getSnapshotId();
+            default -> throw new IllegalArgumentException("no command " + command);
+        };
     }
 
     /** Each create has a connection of its own, so that the coordinator takes them side by side. */

@@ -3,7 +3,6 @@ import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.fluss.client.Connection;
 import org.apache.fluss.client.admin.OffsetSpec;
@@ -22,13 +21,10 @@ final class Reader {
     @SuppressWarnings("try") // Fluss's scanner declares that closing it can throw anything.
     static String check(Connection connection, TablePath path, long rows) throws Exception {
         Table table = connection.getTable(path);
-        List<Integer> buckets = IntStream.range(0, table.getTableInfo().getNumBuckets())
-                .boxed()
-                .collect(Collectors.toList());
+        int bucketCount = table.getTableInfo().getNumBuckets();
+        List<Integer> buckets = IntStream.range(0, bucketCount).boxed().toList();
         Map<Integer, Long> ends = connection.getAdmin()
-                .listOffsets(path, buckets, new OffsetSpec.LatestSpec())
-                .all()
-                .get();
+                .listOffsets(path, buckets, new OffsetSpec.LatestSpec()).all().get();
         long unread = ends.values().stream().mapToLong(Long::longValue).sum();
 
         BitSet seen = new BitSet();

@@ -5,7 +5,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.Set;
-import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
@@ -39,38 +38,27 @@ final class Administrator {
 
     String answer(String command, Map<String, String> options) throws Exception {
         String topic = options.get("topic");
-        switch (command) {
-            case "create":
-                return done(admin.createTopics(List.of(newTopic(topic, options))).all());
-            case "delete":
-                return done(admin.deleteTopics(List.of(topic)).all());
-            case "configure":
-                return alter(new ConfigResource(ConfigResource.Type.TOPIC, topic),
-                        List.of(set(options.get("key"), options.get("value"))));
-            case "alter-much":
-                return alterMuch(Integer.parseInt(options.get("bytes")));
-            case "lead":
-                return lead(new TopicPartition(topic, 0), ids(options.get("on")));
-            case "move":
-                return done(admin.alterReplicaLogDirs(
-                        Map.of(new TopicPartitionReplica(topic, 0, 0), options.get("to"))).all());
-            case "in-sync":
-                return String.valueOf(firstPartition(topic).isr().size());
-            case "leader":
-                return firstPartition(topic).leader().idString();
-            case "controller-epoch":
-                return "" + admin.describeMetadataQuorum().quorumInfo().get().leaderEpoch();
-            case "quota":
-                return quota(options.get("client"), Double.parseDouble(options.get("rate")));
-            case "allow-alice":
-                return done(admin.createAcls(List.of(new AclBinding(
-                        new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL),
-                        new AccessControlEntry(
-                                "User:alice", "*", AclOperation.ALL, AclPermissionType.ALLOW))))
-                        .all());
-            default:
-                throw new IllegalArgumentException("no command " + command);
-        }
+        return switch (command) {
+            case "create" -> done(admin.createTopics(List.of(newTopic(topic, options))).all());
+            case "delete" -> done(admin.deleteTopics(List.of(topic)).all());
+            case "configure" -> alter(new ConfigResource(ConfigResource.Type.TOPIC, topic),
+                    List.of(set(options.get("key"), options.get("value"))));
+            case "alter-much" -> alterMuch(Integer.parseInt(options.get("bytes")));
+            case "lead" -> lead(new TopicPartition(topic, 0), ids(options.get("on")));
+            case "move" -> done(admin.alterReplicaLogDirs(
+                    Map.of(new TopicPartitionReplica(topic, 0, 0), options.get("to"))).all());
+            case "in-sync" -> String.valueOf(firstPartition(topic).isr().size());
+            case "leader" -> firstPartition(topic).leader().idString();
+            case "controller-epoch" ->
+                "" + admin.describeMetadataQuorum().quorumInfo().get().leaderEpoch();
+            case "quota" -> quota(options.get("client"), Double.parseDouble(options.get("rate")));
+            case "allow-alice" -> done(admin.createAcls(List.of(new AclBinding(
+                    new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL),
+                    new AccessControlEntry(
+                            "User:alice", "*", AclOperation.ALL, AclPermissionType.ALLOW))))
+                    .all());
+            default -> throw new IllegalArgumentException("no command " + command);
+        };
     }
 
     /** One partition {@code on} these brokers, or so many {@code partitions} on any. */
@@ -95,8 +83,7 @@ final class Administrator {
     }
 
     private String lead(TopicPartition partition, List<Integer> replicas) throws Exception {
-        Optional<NewPartitionReassignment> order =
-                Optional.of(new NewPartitionReassignment(replicas));
+        var order = Optional.of(new NewPartitionReassignment(replicas));
         admin.alterPartitionReassignments(Map.of(partition, order)).all().get();
         return done(admin.electLeaders(ElectionType.PREFERRED, Set.of(partition)).all());
     }
@@ -117,7 +104,7 @@ final class Administrator {
     }
 
     private static List<Integer> ids(String list) {
-        return Arrays.stream(list.split(",")).map(Integer::valueOf).collect(Collectors.toList());
+        return Arrays.stream(list.split(",")).map(Integer::valueOf).toList();
     }
 
     private static String done(KafkaFuture<?> future) throws Exception {

@@ -26,8 +26,7 @@ public final class KafkaDriver {
 
     public static void main(String[] args) throws IOException {
         KafkaDriver driver = new KafkaDriver(args[0]);
-        BufferedReader input =
-                new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             String[] words = line.split("\t");
             Map<String, String> options = new HashMap<>();
@@ -57,42 +56,39 @@ public final class KafkaDriver {
         Properties settings = settings(options);
         String topic = options.get("topic");
         Load load = loads.get(options.get("name"));
-        switch (command) {
-            case "write":
+        return switch (command) {
+            case "write" -> {
                 loads.put(options.get("name"), new Load(settings, options));
-                return "ok";
-            case "progress":
-                return load.progress();
-            case "mark":
-                return load.mark();
-            case "idle":
-                return load.idleSinceMark();
-            case "time":
-                return load.time();
-            case "stop":
-                return load.stop();
-            case "read":
-                return TopicReader.read(settings, topic, Long.parseLong(options.get("rows")));
-            case "commit-offset":
-                return TopicReader.commit(settings, topic, Long.parseLong(options.get("offset")));
-            case "begin":
+                yield "ok";
+            }
+            case "progress" -> load.progress();
+            case "mark" -> load.mark();
+            case "idle" -> load.idleSinceMark();
+            case "time" -> load.time();
+            case "stop" -> load.stop();
+            case "read" -> TopicReader.read(settings, topic, Long.parseLong(options.get("rows")));
+            case "commit-offset" ->
+                TopicReader.commit(settings, topic, Long.parseLong(options.get("offset")));
+            case "begin" -> {
                 settings.put("transactional.id", "open");
                 transaction = Load.producer(settings);
                 transaction.initTransactions();
                 transaction.beginTransaction();
                 transaction.send(new ProducerRecord<>(topic, new byte[Load.ROW_ID_BYTES])).get();
-                return "ok";
-            case "end":
+                yield "ok";
+            }
+            case "end" -> {
                 transaction.commitTransaction();
-                return "ok";
-            case "pose":
-                return FalseFollower.fetch(settings, options);
-            default:
+                yield "ok";
+            }
+            case "pose" -> FalseFollower.fetch(settings, options);
+            default -> {
                 if (administrator == null) {
                     administrator = new Administrator(settings(Map.of()));
                 }
-                return administrator.answer(command, options);
-        }
+                yield administrator.answer(command, options);
+            }
+        };
     }
 
     private Properties settings(Map<String, String> options) {

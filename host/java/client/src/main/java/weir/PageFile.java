@@ -120,7 +120,6 @@ final class PageFile {
             channel.close();
         } catch (IOException e) {
             // Nothing was written, so nothing is lost.
-            presence = null;
         }
     }
 }

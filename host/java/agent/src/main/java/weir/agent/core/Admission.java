@@ -122,6 +122,19 @@ public final class Admission {
         }
     }
 
+    /** Why a create may not go ahead. */
+    public static final class Refusal {
+        public final String message;
+
+        /** Whether the same request may pass later. */
+        public final boolean isRetriable;
+
+        private Refusal(String message, boolean isRetriable) {
+            this.message = message;
+            this.isRetriable = isRetriable;
+        }
+    }
+
     /** The answer for one create. Close it when that has ended, also after a refusal. */
     public final class Ticket {
         /** Null if the create may go ahead. */

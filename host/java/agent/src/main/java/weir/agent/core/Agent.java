@@ -30,7 +30,7 @@ public final class Agent {
     private final Options options = new Options(System.getProperties());
     private final HttpHost host = new HttpHost(options);
     private final PageWatcher page = new PageWatcher(options.expiry(log), log);
-    private final HeldReplies held = new HeldReplies(this::wakeReplies, log);
+    private final HeldReplies held = new HeldReplies(() -> LockSupport.unpark(this.replies), log);
 
     private volatile Thread replies;
     private volatile boolean seesEveryWrite;
@@ -114,10 +114,6 @@ public final class Agent {
             writes.removeExpired(now);
         }
         return held.size() > 0 ? REPLY_PERIOD : CLEANUP_PERIOD;
-    }
-
-    private void wakeReplies() {
-        LockSupport.unpark(replies);
     }
 
     private long send(Report report) {

@@ -65,7 +65,6 @@ final class Backoff {
             }
         } catch (IOException e) {
             // The wait keeps its default. The reporter logs that the host is away.
-            return;
         }
     }
 

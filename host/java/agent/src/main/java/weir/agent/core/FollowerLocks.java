@@ -1,9 +1,8 @@
 package weir.agent.core;
 
-import java.nio.charset.StandardCharsets;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.Arrays;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -65,7 +64,7 @@ public final class FollowerLocks {
         long expiresAt = clock.getAsLong() + Math.max(wait, 0) + TIMEOUT;
         Lock lock = isSame
                 ? new Lock(known.message, known.buckets, expiresAt)
-                : new Lock(message, parse(message), expiresAt);
+                : new Lock(message, Verdicts.lines(new String(message, UTF_8)), expiresAt);
         if (locks.put(follower, lock) == null) {
             log.warn(name(follower) + " has locked its disk, so writes to the " + protocol.bucket
                     + "s that it stores there are refused");
@@ -99,15 +98,6 @@ public final class FollowerLocks {
         return "The follower on " + protocol.server + " " + follower;
     }
 
-    private static Map<String, Set<String>> parse(byte[] message) {
-        Map<String, Set<String>> byClass = new HashMap<>();
-        for (String line : new String(message, StandardCharsets.UTF_8).split("\n")) {
-            List<String> words = List.of(line.split(" ", -1));
-            byClass.put(words.get(0), new HashSet<>(words.subList(1, words.size())));
-        }
-        return byClass;
-    }
-
     private static final class Lock {
         final byte[] message;
         final Map<String, Set<String>> buckets;
@@ -120,8 +110,7 @@ public final class FollowerLocks {
         }
 
         boolean covers(String writeClass, String bucket) {
-            Set<String> forClient = buckets.getOrDefault(Verdicts.CLIENT, Set.of());
-            Set<String> refused = buckets.getOrDefault(writeClass, forClient);
+            Set<String> refused = Verdicts.lineOf(writeClass, buckets);
             return refused.contains(LockMessage.ALL) || refused.contains(bucket);
         }
     }

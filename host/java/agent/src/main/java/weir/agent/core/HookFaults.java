@@ -25,7 +25,6 @@ public final class HookFaults {
             }
         } catch (Throwable e) {
             // Such as a lack of memory. The request matters more than the count.
-            return;
         }
     }
 }

@@ -39,9 +39,10 @@ final class Options {
                 return uri;
             }
         } catch (IllegalArgumentException e) {
-            throw badAddress(address);
+            // It is reported below, like any other bad address.
         }
-        throw badAddress(address);
+        throw new IOException("`-Dweir.address=" + address
+                + "` is not an address: write HOST:PORT, such as 127.0.0.1:9347");
     }
 
     /** Null if there is none. The file is read each time, so that a token can be replaced. */
@@ -65,10 +66,5 @@ final class Options {
                     + DEFAULT_EXPIRY_SECONDS + " is used");
         }
         return TimeUnit.SECONDS.toNanos(DEFAULT_EXPIRY_SECONDS);
-    }
-
-    private static IOException badAddress(String address) {
-        return new IOException("`-Dweir.address=" + address
-                + "` is not an address: write HOST:PORT, such as 127.0.0.1:9347");
     }
 }

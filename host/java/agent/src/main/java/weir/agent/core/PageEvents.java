@@ -34,7 +34,6 @@ final class PageEvents {
             page.getParent().register(service, StandardWatchEventKinds.ENTRY_MODIFY);
         } catch (IOException e) {
             // No events come then, and the page is polled.
-            return;
         }
     }
 

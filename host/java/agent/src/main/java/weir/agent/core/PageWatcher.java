@@ -2,7 +2,9 @@ package weir.agent.core;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.HashMap;
 import java.util.Locale;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import weir.internal.PageLayout;
 
@@ -60,14 +62,18 @@ final class PageWatcher {
         return state.name().toLowerCase(Locale.ROOT);
     }
 
-    /** Which page this is, so that a host can tell whether it is its own. */
-    String pageId() {
-        return Long.toHexString(pageId);
-    }
-
     /** Why the page is not live, or null if it is. */
     String problem() {
         return state == State.LIVE ? null : problem;
+    }
+
+    /** The id lets a host tell whether the page is its own. */
+    Map<String, ?> report() {
+        Map<String, Object> report = new HashMap<>();
+        report.put("state", stateName());
+        report.put("id", Long.toHexString(pageId));
+        report.put("error", problem());
+        return report;
     }
 
     /** Fails, and changes nothing, if the page is damaged. */

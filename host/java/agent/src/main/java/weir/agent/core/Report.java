@@ -31,6 +31,8 @@ final class Report {
 
     Map<String, ?> at(long now) {
         String version = Report.class.getPackage().getImplementationVersion();
+        Map<String, Object> hookReports = new HashMap<>();
+        hooks.forEach(hook -> hookReports.put(hook.name, hook.report(now)));
         Map<String, Object> report = new HashMap<>();
         report.put("instance", instance);
         report.put("agent_version", Objects.requireNonNullElse(version, "unknown"));
@@ -40,8 +42,8 @@ final class Report {
         report.put("server_version", server.version);
         report.put("version_known", server.isVersionKnown);
         report.put("stores_data", server.storesData);
-        report.put("page", page());
-        report.put("hooks", hooks(now));
+        report.put("page", page.report());
+        report.put("hooks", hookReports);
         report.put("classes", classes());
         report.put("held_replies", held.size());
         report.put("unheld_replies", held.overflowed());
@@ -51,20 +53,6 @@ final class Report {
         report.put("paused_ms", pausedMillis(now));
         report.put("process", process());
         return report;
-    }
-
-    private Map<String, ?> page() {
-        Map<String, Object> report = new HashMap<>();
-        report.put("state", page.stateName());
-        report.put("id", page.pageId());
-        report.put("error", page.problem());
-        return report;
-    }
-
-    private Map<String, ?> hooks(long now) {
-        Map<String, Object> reports = new HashMap<>();
-        hooks.forEach(hook -> reports.put(hook.name, hook.report(now)));
-        return reports;
     }
 
     private Map<String, ?> classes() {

@@ -14,9 +14,9 @@ public final class Server {
     /** Whether clients write to it, so that its disk and memory count. */
     volatile boolean storesData;
 
-    volatile String id;
-    volatile List<String> dataDirs = List.of();
-    volatile String metadataDir;
+    public volatile String id;
+    public volatile List<String> dataDirs = List.of();
+    public volatile String metadataDir;
 
     public Server(String name, String version, boolean isVersionKnown, Protocol protocol) {
         this.name = name;
@@ -28,17 +28,5 @@ public final class Server {
     public void setRole(String role, boolean storesData) {
         this.role = role;
         this.storesData = storesData;
-    }
-
-    public void setId(String id) {
-        this.id = id;
-    }
-
-    public void setMetadataDir(String metadataDir) {
-        this.metadataDir = metadataDir;
-    }
-
-    public void setDataDirs(List<String> dataDirs) {
-        this.dataDirs = List.copyOf(dataDirs);
     }
 }

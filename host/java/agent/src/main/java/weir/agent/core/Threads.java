@@ -51,7 +51,6 @@ final class Threads {
             log.warn("The thread " + name + " failed, and tries again", cause);
         } catch (OutOfMemoryError e) {
             // The heap may recover, and the thread must still be there then.
-            return;
         }
     }
 

@@ -103,18 +103,20 @@ final class Verdicts {
         return rates;
     }
 
-    private static Set<String> lineOf(String writeClass, Map<String, Set<String>> lines) {
+    static Set<String> lineOf(String writeClass, Map<String, Set<String>> lines) {
         return lines.getOrDefault(writeClass, lines.getOrDefault(CLIENT, Set.of()));
     }
 
-    /** Each line has a class, and then some words. */
     private static Map<String, Set<String>> lines(PageRecord record) {
+        return record == null ? Map.of() : lines(record.message);
+    }
+
+    /** Each line has a class, and then some words. It takes any text, since followers send it. */
+    static Map<String, Set<String>> lines(String text) {
         Map<String, Set<String>> byClass = new HashMap<>();
-        if (record != null) {
-            for (String line : record.message.split("\n")) {
-                List<String> words = List.of(line.split(" "));
-                byClass.put(words.get(0), new LinkedHashSet<>(words.subList(1, words.size())));
-            }
+        for (String line : text.split("\n")) {
+            List<String> words = List.of(line.stripTrailing().split(" "));
+            byClass.put(words.get(0), new LinkedHashSet<>(words.subList(1, words.size())));
         }
         return byClass;
     }

@@ -15,14 +15,13 @@ public final class ZnodeGuard {
         this.host = host;
     }
 
-    /** Null if the write may go ahead, as it does when the host cannot be asked. */
-    public Refusal check(String path, int bytes) {
+    /** The reason to refuse it, or null if it may go ahead, as it does if the host is away. */
+    public String check(String path, int bytes) {
         try {
             Map<String, ?> write = Map.of("path", path, "bytes", bytes);
             Map<?, ?> reply = host.call("POST", "/v1/znode", write, TIME_LIMIT);
-            return "reject".equals(reply.get("verdict"))
-                    ? new Refusal(Json.member(reply, "message", String.class), false)
-                    : null;
+            boolean isRejected = "reject".equals(reply.get("verdict"));
+            return isRejected ? Json.member(reply, "message", String.class) : null;
         } catch (IOException e) {
             // The reporter logs that the host is away.
             return null;

@@ -11,7 +11,6 @@ import org.apache.fluss.rpc.protocol.Errors;
 import org.apache.fluss.server.coordinator.MetadataManager;
 import org.apache.fluss.server.zk.data.PartitionAssignment;
 import weir.agent.core.Admission;
-import weir.agent.core.Refusal;
 
 /** One table or partition, from its admission to the end of its create. */
 public final class Creation {
@@ -90,7 +89,7 @@ public final class Creation {
 
     private Throwable admit(String name, boolean isKv, int buckets, BooleanSupplier exists) {
         ticket = FlussAdapter.agent.admission.ask(name, isKv, buckets);
-        Refusal refusal = ticket.refusal;
+        Admission.Refusal refusal = ticket.refusal;
         // What exists needs no room, and Fluss has its own answer to that.
         if (refusal == null || exists.getAsBoolean()) {
             return null;

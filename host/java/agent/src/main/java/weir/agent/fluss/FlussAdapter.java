@@ -36,7 +36,7 @@ public final class FlussAdapter {
                 new Hook("kv-write")
                         .at(replicas, "putRecordsToKv", TabletAdvice.KvWrite.class));
         List<Hook> hooks = new ArrayList<>(writes);
-        hooks.add(new Hook("followers").needs(() -> Followers.check()));
+        hooks.add(new Hook("followers").needs(() -> Replicas.bindFollowers()));
         hooks.add(new Hook("late-reply").at("org.apache.fluss.rpc.netty.server.NettyServerHandler",
                 "sendResponse", TabletAdvice.LateReply.class));
         hooks.add(new Hook("server-start")

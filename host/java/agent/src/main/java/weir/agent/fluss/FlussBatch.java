@@ -43,6 +43,6 @@ final class FlussBatch implements Batch {
 
     @Override
     public Iterable<String> followers() {
-        return Followers.of(Replicas.online(replicas, bucket));
+        return Replicas.followers(replicas, bucket);
     }
 }

@@ -3,7 +3,6 @@ package weir.agent.fluss;
 import org.apache.fluss.rpc.protocol.Errors;
 import org.apache.fluss.server.zk.data.ZkData.LakeTableZNode;
 import org.apache.fluss.server.zk.data.lake.LakeTable;
-import weir.agent.core.Refusal;
 
 /** Refuses a table's list of lake snapshots at a size that ZooKeeper would hang up on. */
 public final class LakeCommits {
@@ -11,10 +10,8 @@ public final class LakeCommits {
 
     /** Returns the exception for the tiering job, or null if the list may be written. */
     public static Throwable check(long tableId, LakeTable list) {
-        Refusal refusal = FlussAdapter.agent.znodes.check(
+        String reason = FlussAdapter.agent.znodes.check(
                 LakeTableZNode.path(tableId), LakeTableZNode.encode(list).length);
-        return refusal == null
-                ? null
-                : Errors.RECORD_TOO_LARGE_EXCEPTION.exception(refusal.message);
+        return reason == null ? null : Errors.RECORD_TOO_LARGE_EXCEPTION.exception(reason);
     }
 }

@@ -36,7 +36,7 @@ public final class Writes {
 
     public static void onStart(RpcGatewayService started, int serverId) {
         service = started;
-        FlussAdapter.agent.server.setId(String.valueOf(serverId));
+        FlussAdapter.agent.server.id = String.valueOf(serverId);
     }
 
     /** Returns null if the request goes ahead as it is. If no batch is left, it is answered. */
@@ -91,7 +91,7 @@ public final class Writes {
             }
         }
         // The reply to a lookup reads the store again, which only the server's own threads may do.
-        boolean mayDelay = !passed.values().stream().anyMatch(KeyRecordBatch.class::isInstance);
+        boolean mayDelay = passed.values().stream().noneMatch(KeyRecordBatch.class::isInstance);
         Rest<B, R> rest = new Rest<>(passed, written -> {
             List<R> results = new ArrayList<>(written);
             results.addAll(refused);

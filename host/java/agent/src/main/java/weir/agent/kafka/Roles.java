@@ -19,16 +19,16 @@ public final class Roles {
     public static void onController(ControllerApis apis) {
         isController = true;
         SERVER.setRole("controller", false);
-        SERVER.setId(String.valueOf(apis.config().nodeId()));
-        SERVER.setMetadataDir(absolute(apis.config().metadataLogDir()));
+        SERVER.id = String.valueOf(apis.config().nodeId());
+        SERVER.metadataDir = absolute(apis.config().metadataLogDir());
     }
 
     public static void onBroker(KafkaApis apis) throws ReflectiveOperationException {
         Fetches.onStart(apis.replicaManager());
         SERVER.setRole(isController ? "broker+controller" : "broker", true);
-        SERVER.setId(String.valueOf(apis.brokerId()));
-        SERVER.setDataDirs(logDirs(apis.config()));
-        SERVER.setMetadataDir(absolute(apis.config().metadataLogDir()));
+        SERVER.id = String.valueOf(apis.brokerId());
+        SERVER.dataDirs = logDirs(apis.config());
+        SERVER.metadataDir = absolute(apis.config().metadataLogDir());
     }
 
     /** The list is Scala's or Java's, by the version. */
