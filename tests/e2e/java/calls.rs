@@ -93,6 +93,6 @@ fn a_wrong_token_a_paused_host_and_a_dead_one_are_told_apart() {
     jvm.expect(&ask, "HttpTimeoutException ");
     jvm.expect(
         &["connect", "localhost:9347", "300"],
-        "IllegalArgumentException `localhost:9347` is no address",
+        "IllegalArgumentException `localhost:9347` is not a valid address",
     );
 }

@@ -114,8 +114,8 @@ public final class VerdictPage implements AutoCloseable {
      */
     public synchronized WriteGate gate(String writeClass) {
         if (!writeClass.matches("[a-z0-9_-]{1,32}")) {
-            throw new IllegalArgumentException(
-                    "`" + writeClass + "` is no class name: use up to 32 of a-z, 0-9, - and _");
+            throw new IllegalArgumentException("`" + writeClass
+                    + "` is not a valid class name: use 1 to 32 characters from a-z, 0-9, - and _");
         }
         WriteGate gate = gates.get(writeClass);
         if (gate == null) {

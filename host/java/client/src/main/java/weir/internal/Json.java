@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.StringJoiner;
 
 /**
- * As much JSON as talking to Weir takes. A value is a Map, List, String, Number, Boolean or null.
+ * The JSON that Weir's HTTP API needs. A value is a Map, List, String, Number, Boolean or null.
  */
 public final class Json {
     private static final int MAX_DEPTH = 32;
@@ -74,7 +74,8 @@ public final class Json {
 
     private static <T> T as(Object value, String name, Class<T> type) throws IOException {
         if (!type.isInstance(value)) {
-            throw new IOException("the reply has no valid `" + name + "`: is it Weir's?");
+            throw new IOException(
+                    "the reply has no valid `" + name + "`: check that the address is Weir's");
         }
         return type.cast(value);
     }

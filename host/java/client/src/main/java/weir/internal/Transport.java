@@ -31,8 +31,8 @@ public final class Transport {
     /** The last argument makes the exception for a status such as 400, and its cause. */
     public Transport(URI address, BiFunction<Integer, String, IOException> badRequest) {
         if (address.getHost() == null || !String.valueOf(address.getScheme()).matches("https?")) {
-            throw new IllegalArgumentException(
-                    "`" + address + "` is no address: write it like http://127.0.0.1:9347");
+            throw new IllegalArgumentException("`" + address
+                    + "` is not a valid address: use a URL such as http://127.0.0.1:9347");
         }
         this.base = address.toString().replaceAll("/+$", "");
         this.badRequest = badRequest;
@@ -44,7 +44,7 @@ public final class Transport {
 
     /** The token without the space around it. */
     public static String checkToken(String token) {
-        // The JDK's own complaint about a bad header would quote the token.
+        // The JDK's own error for a bad header would quote the token.
         if (!token.strip().matches("[!-~]+")) {
             throw new IllegalArgumentException("the token must be one word of printable ASCII");
         }
@@ -110,7 +110,7 @@ public final class Transport {
         try {
             return Json.member(Json.parseObject(body), "message", String.class);
         } catch (IOException e) {
-            return "the reply is not Weir's";
+            return "the reply is not in Weir's format";
         }
     }
 }

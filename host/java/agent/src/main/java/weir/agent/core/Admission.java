@@ -24,7 +24,7 @@ public final class Admission {
     private static final int RESTART_PAUSES = 15;
     private static final int CONFLICT = 409;
 
-    /** Past it, the host's time limit on reservations has to do. */
+    /** Beyond this many, reservations are left to expire in the host. */
     private static final int MAX_UNRELEASED = 1000;
 
     private final Host host;

@@ -97,7 +97,7 @@ public final class Agent {
         log.info("Weir's agent is in " + server.name + " " + server.role + " " + server.version
                 + ", with " + bound + " of " + hooks.size() + " hooks bound");
         if (!server.isVersionKnown) {
-            log.warn("The agent does not know this version, and may miss some of its requests");
+            log.warn("The agent does not know this server version, so it may miss some requests");
         }
         for (Hook hook : hooks) {
             if (!hook.isBound()) {
@@ -126,7 +126,7 @@ public final class Agent {
             admission.releaseLeftovers();
         } catch (IOException e) {
             if (!Boolean.FALSE.equals(isHostAnswering)) {
-                log.warn("Cannot report to Weir, so the agent works from the page alone: "
+                log.warn("Cannot report to Weir, so the agent uses only the verdict page: "
                         + e.getMessage());
             }
             isHostAnswering = false;

@@ -64,7 +64,7 @@ final class Backoff {
                 wait.endsAt = clock.getAsLong() + delay;
             }
         } catch (IOException e) {
-            // The wait keeps its default. The reporter logs that the host is away.
+            // The wait keeps its default. The reporter logs that the host is unreachable.
         }
     }
 

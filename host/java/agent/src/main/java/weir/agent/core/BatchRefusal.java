@@ -41,8 +41,8 @@ final class BatchRefusal {
 
     static BatchRefusal rate(Protocol protocol, WriteClass writeClass, long rate) {
         String message = "Weir limits `" + writeClass.name + "` writes on this " + protocol.server
-                + " to " + rate + " bytes a second, and more than that is waiting. Send this batch "
-                + "again.";
+                + " to " + rate + " bytes a second, and that limit has been reached. Send this "
+                + "batch again.";
         return new BatchRefusal(Cause.RATE, message, null);
     }
 

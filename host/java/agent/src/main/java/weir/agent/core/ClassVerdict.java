@@ -59,7 +59,7 @@ final class ClassVerdict {
         if (lockedPeers.isEmpty()) {
             return here;
         }
-        return here + " here, and refused for the buckets that these locked servers follow: "
+        return here + " here, and refused for buckets with a replica on these locked servers: "
                 + String.join(", ", lockedPeers);
     }
 

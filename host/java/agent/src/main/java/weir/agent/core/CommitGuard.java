@@ -43,7 +43,7 @@ public final class CommitGuard {
                         "items", List.of(Map.of("records", records, "bytes", bytes)),
                         "max_records", maxRecords, "max_bytes", maxBytes));
             } catch (IOException e) {
-                // The reporter logs that the host is away.
+                // The reporter logs that the host is unreachable.
                 mayAskAt = clock.getAsLong() + PAUSE_AFTER_FAILURE;
             }
         }

@@ -67,7 +67,7 @@ public final class FollowerLocks {
                 : new Lock(message, Verdicts.lines(new String(message, UTF_8)), expiresAt);
         if (locks.put(follower, lock) == null) {
             log.warn(name(follower) + " has locked its disk, so writes to the " + protocol.bucket
-                    + "s that it stores there are refused");
+                    + "s that have a replica on that disk are refused");
         }
     }
 

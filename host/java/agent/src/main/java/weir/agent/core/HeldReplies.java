@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 
 /**
- * Replies that are put off. Stock clients retry a refusal at once, but wait for a reply as long as
+ * Delayed replies. Stock clients retry a refusal at once, but wait for a reply as long as
  * it takes, so holding one back is what makes them back off.
  *
  * <p>Any thread may add one, and one thread sends them.
@@ -74,7 +74,7 @@ final class HeldReplies {
         } catch (Throwable e) {
             if (!hasFailed) {
                 hasFailed = true;
-                log.warn("The server could not send a reply that the agent gave it", e);
+                log.warn("The server failed to send the reply to a write request", e);
             }
         }
     }

@@ -54,7 +54,7 @@ public final class Hook {
         unboundBecause = why;
     }
 
-    /** Returns whether it is the first fault for a while, and so worth a line in the log. */
+    /** Returns whether it is the first fault for a while, and so should be logged. */
     boolean recordFault(Throwable fault, long now) {
         boolean isFirst = recentFault(now) == null;
         faults.increment();

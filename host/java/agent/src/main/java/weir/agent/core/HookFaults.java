@@ -19,7 +19,7 @@ public final class HookFaults {
         try {
             for (Hook hook : hooks) {
                 if (hook.name.equals(hookName) && hook.recordFault(fault, System.nanoTime())) {
-                    log.warn("The hook `" + hookName + "` failed. Each request that it fails on "
+                    log.warn("The hook `" + hookName + "` failed. When it fails, the request "
                             + "goes ahead unchecked", fault);
                 }
             }

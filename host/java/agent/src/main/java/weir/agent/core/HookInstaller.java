@@ -109,7 +109,7 @@ final class HookInstaller implements ClassFileTransformer {
         int found = type.getDeclaredMethods().filter(method).size();
         if (found != 1) {
             throw new NoSuchMethodException("`" + type.getSimpleName() + "` has " + found
-                    + " methods named `" + site.method + "`, and the agent knows of one");
+                    + " methods named `" + site.method + "`, but the agent expects exactly one");
         }
         StackManipulation recordFault = new StackManipulation.Compound(
                 new TextConstant(site.hook.name),

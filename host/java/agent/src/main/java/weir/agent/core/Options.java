@@ -62,8 +62,8 @@ final class Options {
             return TimeUnit.SECONDS.toNanos(Long.parseLong(seconds));
         }
         if (seconds != null) {
-            log.warn("`-Dweir.expiry-seconds=" + seconds + "` is not a whole number from 5 up, so "
-                    + DEFAULT_EXPIRY_SECONDS + " is used");
+            log.warn("`-Dweir.expiry-seconds=" + seconds + "` must be a whole number, at least 5. "
+                    + "The default of " + DEFAULT_EXPIRY_SECONDS + " is used");
         }
         return TimeUnit.SECONDS.toNanos(DEFAULT_EXPIRY_SECONDS);
     }

@@ -128,7 +128,7 @@ final class PageWatcher {
 
     private void logState() {
         if (state == State.LIVE) {
-            log.info("Weir is live, and its verdicts are followed");
+            log.info("Weir is live, and this server follows its verdicts");
         } else if (state == State.STALE) {
             log.warn("Weir has stopped updating the page: " + problem
                     + ". Its last verdicts hold for up to "

@@ -48,7 +48,7 @@ final class Threads {
 
     private static void warnOfFailure(Log log, String name, Throwable cause) {
         try {
-            log.warn("The thread " + name + " failed, and tries again", cause);
+            log.warn("The thread " + name + " failed, and will try again", cause);
         } catch (OutOfMemoryError e) {
             // The heap may recover, and the thread must still be there then.
         }

@@ -37,7 +37,7 @@ final class WriteOrder {
     /** How long a writer is kept out once it sends an early batch again, and so hears replies. */
     private static final long RETURN_TIMEOUT = TimeUnit.SECONDS.toNanos(5);
 
-    /** About 20 MB. Past it, the server's own check of sequences has to do. */
+    /** About 20 MB. Beyond this, only the server's own sequence check applies. */
     static final int MAX_GAPS = 100_000;
 
     private final Map<String, Gap> gaps = new ConcurrentHashMap<>();

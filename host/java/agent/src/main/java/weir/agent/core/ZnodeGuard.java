@@ -15,7 +15,7 @@ public final class ZnodeGuard {
         this.host = host;
     }
 
-    /** The reason to refuse it, or null if it may go ahead, as it does if the host is away. */
+    /** The reason to refuse it, or null if it is allowed or the host is unreachable. */
     public String check(String path, int bytes) {
         try {
             Map<String, ?> write = Map.of("path", path, "bytes", bytes);
@@ -23,7 +23,7 @@ public final class ZnodeGuard {
             boolean isRejected = "reject".equals(reply.get("verdict"));
             return isRejected ? Json.member(reply, "message", String.class) : null;
         } catch (IOException e) {
-            // The reporter logs that the host is away.
+            // The reporter logs that the host is unreachable.
             return null;
         }
     }

@@ -4,7 +4,7 @@ import org.apache.fluss.rpc.protocol.Errors;
 import org.apache.fluss.server.zk.data.ZkData.LakeTableZNode;
 import org.apache.fluss.server.zk.data.lake.LakeTable;
 
-/** Refuses a table's list of lake snapshots at a size that ZooKeeper would hang up on. */
+/** Refuses a table's list of lake snapshots if it is too large for ZooKeeper. */
 public final class LakeCommits {
     private LakeCommits() {}
 

@@ -3,7 +3,7 @@ package weir.agent.fluss;
 import org.apache.fluss.rpc.protocol.Errors;
 
 /**
- * Puts Weir's verdict in the place of Fluss 1.0's own disk lock, while Weir is live.
+ * Puts Weir's verdict in place of Fluss 1.0's own disk lock, while Weir is live.
  *
  * <p>Fluss asks its lock before a write, a new KV leadership and a download for its cache. A write
  * has been checked by then, for its own class. The other two follow `client`. Where the agent has

@@ -14,7 +14,7 @@ import weir.agent.core.FollowerLocks;
  * agent skips a tag that it does not know.
  *
  * <p>Anybody can put a broker's id into a fetch. So a leader only notes the request when it
- * arrives, and believes it once Kafka has checked that the sender may act as a broker.
+ * arrives, and trusts it once Kafka has checked that the sender may act as a broker.
  */
 public final class Fetches {
     /** Far above the numbers that Kafka gives out. */

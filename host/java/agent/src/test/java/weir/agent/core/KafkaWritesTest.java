@@ -14,7 +14,7 @@ import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** What Kafka needs of the core: folders, followers that speak for themselves, and its clients. */
+/** What Kafka needs of the core: folders, locks that followers send, and its clients. */
 class KafkaWritesTest {
     private static final Map<String, String> FOLDERS = Map.of("a-0", "/full", "b-0", "/open");
 
