@@ -34,14 +34,14 @@ impl Server {
                 threads.spawn(|| {
                     for stream in listener.incoming().flatten() {
                         // It ends in an error when the client hangs up.
-                        let _ = self.converse(stream);
+                        let _ = self.serve_connection(stream);
                     }
                 });
             }
         });
     }
 
-    fn converse(&self, stream: TcpStream) -> io::Result<()> {
+    fn serve_connection(&self, stream: TcpStream) -> io::Result<()> {
         let mut stream = wire::prepare(stream)?;
         let mut follower = self.follower.map(Connection::to);
         loop {

@@ -22,18 +22,21 @@ impl Report {
     }
 
     pub(crate) fn at_most(&mut self, what: &str, value: f64, target: f64) {
-        self.judge(value <= target, format_args!("{what}: {value:.3} (target: at most {target})"));
+        self.record(value <= target, format_args!("{what}: {value:.3} (target: at most {target})"));
     }
 
     pub(crate) fn at_least(&mut self, what: &str, value: f64, target: f64) {
-        self.judge(value >= target, format_args!("{what}: {value:.3} (target: at least {target})"));
+        self.record(
+            value >= target,
+            format_args!("{what}: {value:.3} (target: at least {target})"),
+        );
     }
 
     pub(crate) fn failure(&mut self, error: &anyhow::Error) {
-        self.judge(false, format_args!("it could not run: {error:#}"));
+        self.record(false, format_args!("it could not run: {error:#}"));
     }
 
-    fn judge(&mut self, met: bool, line: impl Display) {
+    fn record(&mut self, met: bool, line: impl Display) {
         *(if met { &mut self.met } else { &mut self.missed }) += 1;
         println!("  {} {line}", if met { "met   " } else { "MISSED" });
     }

@@ -1,4 +1,4 @@
-//! The proxy beside HAProxy in TCP mode, in front of one ZooKeeper server; and its memory while it
+//! The proxy beside HAProxy in TCP mode, in proxy of one ZooKeeper server; and its memory while it
 //! refuses 100 MB.
 
 use std::io::Write;
@@ -18,7 +18,7 @@ const CONNECTIONS: usize = 4;
 /// Each connection sends this many requests at a time, and keeps two such batches under way.
 const BATCH: usize = 64;
 const VALUE_BYTES: usize = 100;
-/// Many short rounds in turn, so that both proxies meet the same weather.
+/// Many short rounds in turn, so that both proxies meet the same noise.
 const ROUNDS: usize = 21;
 const ROUND: Duration = Duration::from_millis(400);
 const WARM_UP: Duration = Duration::from_secs(4);
@@ -27,7 +27,7 @@ const WARM_UP: Duration = Duration::from_secs(4);
 type Load = fn(&str) -> Request;
 
 /// A proxy that is running.
-struct Front {
+struct Proxy {
     process: Running,
     port: Port,
 }
@@ -42,14 +42,14 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         direct.call(&Request::create(&path(connection), VALUE_BYTES))?;
     }
 
-    let weir = Front::weir(member, folder.path())?;
+    let weir = Proxy::weir(member, folder.path())?;
     refuse_100_mb(report, &weir)?;
-    let haproxy = Front::haproxy(member, folder.path())?;
+    let haproxy = Proxy::haproxy(member, folder.path())?;
     compare(report, "reads", Request::get, &weir, &haproxy)?;
     compare(report, "writes", |path| Request::set(path, VALUE_BYTES), &weir, &haproxy)
 }
 
-fn refuse_100_mb(report: &mut Report, weir: &Front) -> Result<()> {
+fn refuse_100_mb(report: &mut Report, weir: &Proxy) -> Result<()> {
     let mut client = Bare::connect(weir.port.address())?;
     // The first refusal pages in its code.
     client.set_huge(&path(0), 2_000_000, || {})?;
@@ -71,8 +71,8 @@ fn compare(
     report: &mut Report,
     what: &str,
     load: Load,
-    weir: &Front,
-    haproxy: &Front,
+    weir: &Proxy,
+    haproxy: &Proxy,
 ) -> Result<()> {
     weir.measure(load, WARM_UP)?;
     haproxy.measure(load, WARM_UP)?;
@@ -80,8 +80,8 @@ fn compare(
     for round in 0..ROUNDS {
         let mut turns = [(weir, &mut ours), (haproxy, &mut theirs)];
         turns.rotate_left(round % 2);
-        for (front, rounds) in turns {
-            rounds.push(front.measure(load, ROUND)?);
+        for (proxy, rounds) in turns {
+            rounds.push(proxy.measure(load, ROUND)?);
         }
     }
     for (name, rounds) in [("HAProxy", &theirs), ("Weir", &ours)] {
@@ -97,7 +97,7 @@ fn compare(
     Ok(())
 }
 
-impl Front {
+impl Proxy {
     /// With every guard on.
     fn weir(member: SocketAddr, folder: &Path) -> Result<Self> {
         let port = Port::claim();

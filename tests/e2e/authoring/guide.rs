@@ -1,4 +1,4 @@
-//! Runs the commands of `docs/policies.md`, and holds what they print against it.
+//! Runs the commands of `docs/policies.md`, and checks that they print what it shows.
 
 use std::fs;
 use std::path::Path;

@@ -14,8 +14,8 @@ fn await_stale(host: &Weir) -> Value {
     host.wait_for_status("a stale view", |status| status["cluster"]["stale"] == true)
 }
 
-/// Asks until the answer is not to ask again.
-fn settle(host: &Weir, name: &str, buckets: u64) -> Value {
+/// Asks again for as long as the answer is retriable.
+fn final_verdict(host: &Weir, name: &str, buckets: u64) -> Value {
     wait_for("a final verdict", || {
         Some(admit(host, name, buckets)).filter(|v| v["retriable"] != true)
     })
@@ -31,7 +31,7 @@ fn a_paused_ensemble_gives_retriable_refusals_and_the_disk_is_still_guarded() {
         .set(SESSION_TIMEOUT, "6s")
         .set(TIMEOUT, "500ms")
         .start();
-    assert_eq!(settle(&host, "db.a", 40)["verdict"], "allow");
+    assert_eq!(final_verdict(&host, "db.a", 40)["verdict"], "allow");
 
     ensemble.pause();
     assert_told_to_retry(&admit(&host, "db.b", 40), "ask again");
@@ -54,7 +54,7 @@ fn a_paused_ensemble_gives_retriable_refusals_and_the_disk_is_still_guarded() {
     host.cli(["config", "unset", "--local", RESERVED]).success();
 
     ensemble.resume();
-    assert_eq!(settle(&host, "db.b", 40)["verdict"], "allow");
+    assert_eq!(final_verdict(&host, "db.b", 40)["verdict"], "allow");
     assert_eq!(await_gauges(&host, 80, 100)["cluster"]["zookeeper"]["hosts"], 1);
 }
 
@@ -64,7 +64,7 @@ fn a_lost_quorum_is_survived_and_a_restart_meanwhile_keeps_the_shared_limit() {
     let mut host = member(&ensemble, 1, "100mb").set(RESERVED, "0").set(TIMEOUT, "500ms").start();
     await_gauges(&host, 0, -1);
     host.cli(["config", "set", &format!("{RESERVED}=2mb")]).success();
-    assert_eq!(settle(&host, "db.a", 50)["verdict"], "allow");
+    assert_eq!(final_verdict(&host, "db.a", 50)["verdict"], "allow");
 
     let leader = ensemble.kill_leader();
     ensemble.kill((leader + 1) % 3);
@@ -77,7 +77,7 @@ fn a_lost_quorum_is_survived_and_a_restart_meanwhile_keeps_the_shared_limit() {
 
     ensemble.restart(leader);
     assert_eq!(await_gauges(&host, 50, 50)["cluster"]["zookeeper"]["hosts"], 1);
-    assert_eq!(settle(&host, "db.b", 1)["code"], 71);
+    assert_eq!(final_verdict(&host, "db.b", 1)["code"], 71);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_host_whose_session_expires_registers_again_and_sees_what_it_missed() {
     steady.cli(["config", "set", &format!("{RESERVED}=2mb")]).success();
     frozen.signal(Signal::CONT);
 
-    assert_eq!(settle(&frozen, "db.b", 1)["code"], 71);
+    assert_eq!(final_verdict(&frozen, "db.b", 1)["code"], 71);
     assert_ne!(session(await_gauges(&frozen, 100, 100)), first_session);
     await_gauges(&steady, 100, 100);
     // The new session has its watches.
@@ -114,5 +114,5 @@ fn a_host_that_starts_in_an_outage_waits_for_the_others_before_it_admits_without
     await_gauges(&coordinator, 0, -1);
     assert_told_to_retry(&admit(&coordinator, "db.t", 1000), "still registering");
     let _server = member(&ensemble, 1, "100mb").start();
-    assert_eq!(settle(&coordinator, "db.t", 1000)["code"], 71);
+    assert_eq!(final_verdict(&coordinator, "db.t", 1000)["code"], 71);
 }

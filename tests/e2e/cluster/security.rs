@@ -7,7 +7,7 @@ use zookeeper_client::Error;
 use super::{RESERVED, admit, assert_told_to_retry, await_alert, await_gauges, member, server};
 use crate::support::znodes::{self, Znodes};
 use crate::support::zookeeper::Ensemble;
-use crate::support::{certify, tool};
+use crate::support::{tool, write_certificate};
 
 #[test]
 fn under_a_chroot_a_digest_login_keeps_others_from_writing_weirs_znodes() {
@@ -63,7 +63,7 @@ fn tls_works_with_a_client_certificate_and_not_with_a_strangers_ca() {
     for (name, ca) in
         [("ca", None), ("other", None), ("server", Some("ca")), ("client", Some("ca"))]
     {
-        certify(&openssl, folder.path(), name, ca);
+        write_certificate(&openssl, folder.path(), name, ca);
     }
     let ensemble = Ensemble::builder().tls(&path("server.pem"), &path("ca.pem")).start();
     let Some(ensemble) = ensemble else { return };

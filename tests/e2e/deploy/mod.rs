@@ -1,4 +1,4 @@
-//! The files in examples/deploy, held against the real binary and their own checkers.
+//! The files in examples/deploy, checked with the real binary and their own checkers.
 
 mod alerts;
 mod units;

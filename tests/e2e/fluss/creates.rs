@@ -1,4 +1,4 @@
-//! Creates outrun memory.
+//! Creating more tables than the servers have memory for.
 
 use rustix::process::Signal;
 use serde_json::json;

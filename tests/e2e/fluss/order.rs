@@ -38,7 +38,7 @@ fn after_many_locks_every_record_is_there_once_and_in_the_promised_order() {
     }
 
     let rounds = rounds(250, 1000);
-    server.lock_again_and_again(&disk, rounds);
+    server.lock_repeatedly(&disk, rounds);
 
     let mut written = Vec::new();
     for client in clients.iter_mut().rev() {

@@ -1,4 +1,4 @@
-//! Holds docs/openapi.json against the server. That it lacks no route is a test beside the routes.
+//! Checks docs/openapi.json against the server. That it lacks no route is a test beside the routes.
 
 use std::collections::BTreeSet;
 

@@ -37,7 +37,7 @@ fn after_many_locks_every_record_is_there_once_and_in_order(version: &str) {
     start_writing(&mut librdkafka, "librdkafka", &format!("{options} {QUICK_RETRIES}"));
 
     let locks = rounds(250, 1000);
-    server.lock_again_and_again(&disk, locks);
+    server.lock_repeatedly(&disk, locks);
 
     loads.iter().for_each(|(topic, _)| assert_intact(&mut java, topic));
     assert_topic_has(&mut java, "librdkafka", librdkafka.stop("librdkafka"));

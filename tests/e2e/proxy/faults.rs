@@ -81,14 +81,14 @@ fn it_starts_before_its_member_and_outlasts_a_pause() {
 fn oversized_and_slow_clients_take_little_memory_and_stall_nobody() {
     let Some(zookeeper) = Ensemble::start() else { return };
     let weir = proxy_to(zookeeper.address()).start();
-    let [mut good, mut huge, mut deaf, halting] =
+    let [mut good, mut huge, mut not_reading, stalled] =
         [(); 4].map(|()| Bare::connect(through(&weir)).unwrap());
     good.call(&Request::create("/a", 500_000)).unwrap();
     let mut is_served = || assert_eq!(good.call(&Request::children("/")).unwrap().code, 0);
     let before = memory(&weir);
 
-    halting.socket().write_all(&Request::set("/a", 1_000_000).frame()[..999_999]).unwrap();
-    deaf.socket().write_all(&Request::get("/a").frame().repeat(200)).unwrap();
+    stalled.socket().write_all(&Request::set("/a", 1_000_000).frame()[..999_999]).unwrap();
+    not_reading.socket().write_all(&Request::get("/a").frame().repeat(200)).unwrap();
     let mut peak = 0;
     let refusal = huge.set_huge("/a", 100_000_000, || {
         is_served();
@@ -99,9 +99,9 @@ fn oversized_and_slow_clients_take_little_memory_and_stall_nobody() {
     assert!(peak.saturating_sub(before) < 10 << 20, "from {before} to {peak} bytes");
 
     for _ in 0..200 {
-        assert_eq!(deaf.receive().unwrap().length, 500_088);
+        assert_eq!(not_reading.receive().unwrap().length, 500_088);
     }
-    drop((huge, deaf, halting));
+    drop((huge, not_reading, stalled));
     wait_until("their connections to go", || route(&weir)["connections"] == 1);
     assert_eq!(good.call(&Request::get("/a")).unwrap().length, 500_088, "half a write was sent");
 }
@@ -152,11 +152,11 @@ fn idle_malformed_and_surplus_connections_are_closed() {
     }
 
     set("weir.proxy.connect-timeout=100ms");
-    let (idle, mut halting) =
+    let (idle, mut stalled) =
         (TcpStream::connect(&address).unwrap(), TcpStream::connect(&address).unwrap());
-    halting.write_all(&[0, 0, 0, 45, 0]).unwrap();
+    stalled.write_all(&[0, 0, 0, 45, 0]).unwrap();
     assert_closed(&idle);
-    assert_closed(&halting);
+    assert_closed(&stalled);
     set("weir.proxy.connect-timeout=60s");
 
     set("weir.proxy.max-connections=1");

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::clients::{Bare, Curator, Kazoo};
 use super::{BAD_ARGUMENTS, proxy_to, through};
 use crate::support::zookeeper::Ensemble;
-use crate::support::{certify, has_alert, tool};
+use crate::support::{has_alert, tool, write_certificate};
 
 const PASSWORD: &str = "correct-horse";
 
@@ -58,7 +58,7 @@ fn plain_clients_reach_a_tls_ensemble_and_certificates_renew_in_place() {
     for (name, issuer) in
         [("ca", None), ("stranger", None), ("zk", Some("ca")), ("weir", Some("ca"))]
     {
-        certify(&openssl, folder.path(), name, issuer);
+        write_certificate(&openssl, folder.path(), name, issuer);
     }
     let Some(zookeeper) = Ensemble::builder().tls(&file("zk.pem"), &file("ca.pem")).start() else {
         return;

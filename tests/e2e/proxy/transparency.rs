@@ -69,7 +69,7 @@ fn a_random_mix_gives_the_same_results_with_and_without_the_proxy() {
     }
     assert_eq!(direct_events, proxied_events);
     let errors: BTreeSet<_> = direct.iter().filter_map(Value::as_i64).collect();
-    assert_eq!(errors, [-111, -110, -103, -101].into(), "the mix is too tame");
+    assert_eq!(errors, [-111, -110, -103, -101].into(), "the mix causes too few kinds of error");
     assert!(direct_events.as_array().unwrap().len() > 20);
     assert!(weir.status()["proxy"]["writes"]["allowed"].as_u64().unwrap() > 1000);
 }

@@ -11,11 +11,11 @@ use crate::support::TIMEOUT;
 
 pub(super) struct Relay {
     pub(super) address: String,
-    trap: Trap,
+    next_hold: NextHold,
 }
 
 /// The opcode of the next request to hold, and where to report it.
-type Trap = Arc<Mutex<Option<(i32, Sender<Held>)>>>;
+type NextHold = Arc<Mutex<Option<(i32, Sender<Held>)>>>;
 
 pub(super) const GET_DATA: i32 = 4;
 pub(super) const SET_DATA: i32 = 5;
@@ -29,13 +29,15 @@ pub(super) struct Expected(Receiver<Held>);
 impl Relay {
     pub(super) fn to(server: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay =
-            Self { address: listener.local_addr().unwrap().to_string(), trap: Trap::default() };
-        let trap = Arc::clone(&relay.trap);
+        let relay = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            next_hold: NextHold::default(),
+        };
+        let next_hold = Arc::clone(&relay.next_hold);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let trap = Arc::clone(&trap);
-                thread::spawn(move || serve(&client, server, &trap));
+                let next_hold = Arc::clone(&next_hold);
+                thread::spawn(move || serve(&client, server, &next_hold));
             }
         });
         relay
@@ -43,7 +45,7 @@ impl Relay {
 
     pub(super) fn hold_next(&self, opcode: i32) -> Expected {
         let (report, expected) = channel();
-        *self.trap.lock().unwrap() = Some((opcode, report));
+        *self.next_hold.lock().unwrap() = Some((opcode, report));
         Expected(expected)
     }
 }
@@ -60,7 +62,7 @@ impl Held {
     }
 }
 
-fn serve(client: &TcpStream, server: SocketAddr, trap: &Trap) -> io::Result<()> {
+fn serve(client: &TcpStream, server: SocketAddr, next_hold: &NextHold) -> io::Result<()> {
     let server = &TcpStream::connect(server)?;
     [client, server].into_iter().try_for_each(|stream| stream.set_nodelay(true))?;
     thread::scope(|scope| {
@@ -68,19 +70,24 @@ fn serve(client: &TcpStream, server: SocketAddr, trap: &Trap) -> io::Result<()> 
             let _ = io::copy(&mut { server }, &mut { client });
             client.shutdown(Shutdown::Both)
         });
-        let _ = forward_requests(client, server, trap);
+        let _ = forward_requests(client, server, next_hold);
         server.shutdown(Shutdown::Both)
     })
 }
 
-fn forward_requests(mut client: &TcpStream, mut server: &TcpStream, trap: &Trap) -> io::Result<()> {
+fn forward_requests(
+    mut client: &TcpStream,
+    mut server: &TcpStream,
+    next_hold: &NextHold,
+) -> io::Result<()> {
     loop {
         let mut length = [0; 4];
         client.read_exact(&mut length)?;
         let mut frame = vec![0; u32::from_be_bytes(length) as usize];
         client.read_exact(&mut frame)?;
-        let sprung = trap.lock().unwrap().take_if(|(opcode, _)| is_for_table(&frame, *opcode));
-        if let Some((_, report)) = sprung {
+        let matched =
+            next_hold.lock().unwrap().take_if(|(opcode, _)| is_for_table(&frame, *opcode));
+        if let Some((_, report)) = matched {
             let (release, released) = channel();
             report.send(Held(release)).map_err(io::Error::other)?;
             released.recv().map_err(io::Error::other)?;

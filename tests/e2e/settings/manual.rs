@@ -1,4 +1,4 @@
-//! Holds the manual's table of keys against the registry.
+//! Checks the manual's table of keys against the registry.
 
 use std::fmt::Write;
 use std::{env, fs};

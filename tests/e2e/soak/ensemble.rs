@@ -11,7 +11,7 @@ use zookeeper_client::{Client, Error};
 use super::rounds;
 use crate::support::znodes::Znodes;
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Http, Raise, Weir, wait_until};
+use crate::support::{Http, SetOnDrop, Weir, wait_until};
 
 /// The hosts have room for two tables of this size between them, and one of them alone for one.
 const BUCKETS: u64 = 10;
@@ -107,7 +107,7 @@ fn nothing_overshoots_or_is_lost_and_both_loads_resume_after_each_fault() {
 
     let load = &Load::default();
     std::thread::scope(|scope| {
-        let _stop = Raise(&load.done);
+        let _stop = SetOnDrop(&load.done);
         for caller in 0..4 {
             let http = hosts[caller % 2].http();
             scope.spawn(move || load.admit(&http, caller % 2, &format!("db.t{caller}")));

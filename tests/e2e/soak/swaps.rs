@@ -9,7 +9,7 @@ use crate::guests::{Guest, SPIN};
 use crate::support::{Http, Weir};
 use crate::swap::{under_load, wait_for_error, wait_for_module};
 
-const GREED: &str = "(loop $more (drop (memory.grow (i32.const 100))) (br $more))";
+const GROW_FOREVER: &str = "(loop $more (drop (memory.grow (i32.const 100))) (br $more))";
 
 /// Every good module answers within this range, and the built-in and the maximum lie far outside it.
 const GOOD_MS: std::ops::Range<u64> = 1_000_000..1_100_000;
@@ -57,10 +57,10 @@ fn no_decision_fails_or_goes_wrong_and_the_host_levels_off() {
         match round % 8 {
             0 => refuse(&good(round).build()[..100], "cut short"),
             1 => refuse(&good(round).deciding(SPIN).build(), "endless loop"),
-            2 => refuse(&good(round).deciding(GREED).build(), "of memory"),
+            2 => refuse(&good(round).deciding(GROW_FOREVER).build(), "of memory"),
             // These pass their trials, and fault under the load until they are rolled back.
             3 => refuse(&good(round).on_attempt_13(SPIN).build(), "rolled back"),
-            4 => refuse(&good(round).on_attempt_13(GREED).build(), "rolled back"),
+            4 => refuse(&good(round).on_attempt_13(GROW_FOREVER).build(), "rolled back"),
             _ => {}
         }
     };

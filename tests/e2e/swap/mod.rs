@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use crate::guests::{Guest, SPIN};
-use crate::support::{Disk, Http, Raise, Weir, sha256, wait_for};
+use crate::support::{Disk, Http, SetOnDrop, Weir, sha256, wait_for};
 use crate::write::{verdict, wait_for_verdict};
 
 #[track_caller]
@@ -41,7 +41,7 @@ pub(crate) fn under_load(
                 numbers.inspect(|number| request(&http, 2 * number + caller)).count() as u64
             })
         });
-        let stop = Raise(done);
+        let stop = SetOnDrop(done);
         scenario();
         drop(stop);
         callers.map(|caller| caller.join().unwrap()).iter().sum()

@@ -144,10 +144,10 @@ pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Raises a flag when it is dropped, so that a failing test still stops its threads.
-pub struct Raise<'a>(pub &'a AtomicBool);
+/// Sets a flag when it is dropped, so that a failing test still stops its threads.
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
 
-impl Drop for Raise<'_> {
+impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::SeqCst);
     }
@@ -155,7 +155,7 @@ impl Drop for Raise<'_> {
 
 /// Writes `NAME.key`, `NAME.crt` and both in `NAME.pem`, for loopback. With no issuer it is an
 /// authority.
-pub fn certify(openssl: &Path, folder: &Path, name: &str, issuer: Option<&str>) {
+pub fn write_certificate(openssl: &Path, folder: &Path, name: &str, issuer: Option<&str>) {
     let mut words = format!(
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name} \
          -keyout {name}.key -out {name}.crt"

@@ -197,7 +197,7 @@ impl Server {
     }
 
     /// Fills and frees the disk that the host guards, each time for some milliseconds.
-    pub fn lock_again_and_again(&self, disk: &Disk, locks: u64) {
+    pub fn lock_repeatedly(&self, disk: &Disk, locks: u64) {
         // `client` has the first slot.
         let is_locked = || fs::read(self.page()).unwrap()[64] != 0;
         let mut random = fastrand::Rng::with_seed(14);
