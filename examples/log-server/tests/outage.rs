@@ -22,10 +22,9 @@ const UNGUARDED: &str = "--set=server.data-disk.write-limit-ratio=1.0";
 fn a_full_disk_stops_clients_but_not_replication_and_nothing_is_lost() {
     let [first_dir, mount_point, last_dir] = [(); 3].map(|()| tempfile::tempdir().unwrap());
     let Some(mut on_small_disk) = on_small_disk(mount_point.path()) else { return };
-    let (_last, last) = serve(Command::new(BINARY).arg(UNGUARDED), last_dir.path(), None);
+    let (_last, last) = serve_unguarded(last_dir.path(), None);
     let (middle_process, middle) = serve(&mut on_small_disk, mount_point.path(), Some(last));
-    let (_first, first) =
-        serve(Command::new(BINARY).arg(UNGUARDED), first_dir.path(), Some(middle));
+    let (_first, first) = serve_unguarded(first_dir.path(), Some(middle));
     let middle_dir = middle_process.sees(mount_point.path());
     let (mut through_middle, mut to_middle) = (Client::new(first, 0), Client::new(middle, 1));
     for client in [&mut through_middle, &mut to_middle] {
@@ -66,10 +65,8 @@ fn a_full_disk_stops_clients_but_not_replication_and_nothing_is_lost() {
 #[test]
 fn a_record_that_is_retried_until_the_follower_is_back_is_stored_once() {
     let [leader_dir, follower_dir] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let (crashing, follower) =
-        serve(Command::new(BINARY).arg(UNGUARDED), follower_dir.path(), None);
-    let (_leader, leader) =
-        serve(Command::new(BINARY).arg(UNGUARDED), leader_dir.path(), Some(follower));
+    let (crashing, follower) = serve_unguarded(follower_dir.path(), None);
+    let (_leader, leader) = serve_unguarded(leader_dir.path(), Some(follower));
     let mut client = Client::new(leader, 0);
     client.send(10);
     client.await_acknowledgements();
@@ -96,10 +93,8 @@ fn a_record_that_is_retried_until_the_follower_is_back_is_stored_once() {
 #[test]
 fn a_new_writer_goes_on_after_a_record_that_the_follower_never_got() {
     let [leader_dir, follower_dir] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let (_follower, follower) =
-        serve(Command::new(BINARY).arg(UNGUARDED), follower_dir.path(), None);
-    let (_leader, leader) =
-        serve(Command::new(BINARY).arg(UNGUARDED), leader_dir.path(), Some(follower));
+    let (_follower, follower) = serve_unguarded(follower_dir.path(), None);
+    let (_leader, leader) = serve_unguarded(leader_dir.path(), Some(follower));
     // A copy is stored and not passed on, as an append is while the follower is down.
     let stranded = Request { kind: Kind::Replicate, bucket: 0, offset: 0, record: "one".into() };
     assert_eq!(Connection::to(leader).call(&stranded), Ok(1));
@@ -133,6 +128,10 @@ fn serve(binary: &mut Command, dir: &Path, follower: Option<SocketAddr>) -> (Pro
     let process = Process::spawn(binary);
     let address = process.output.recv_timeout(TIMEOUT).unwrap().parse().unwrap();
     (process, address)
+}
+
+fn serve_unguarded(dir: &Path, follower: Option<SocketAddr>) -> (Process, SocketAddr) {
+    serve(Command::new(BINARY).arg(UNGUARDED), dir, follower)
 }
 
 fn stored(dir: &Path, bucket: u8) -> Vec<String> {

@@ -36,13 +36,11 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let file = dir.path().join("_metadata");
     for shape in &SHAPES {
         let elements = generate(&file, shape).context("cannot write a 3 GB file")?;
-        let inspect = |command: &mut Command| {
-            command.args(["flink", "inspect", "--json"]).arg(&file);
-        };
+        let inspect = ["flink", "inspect", "--json"];
 
         // This run also warms the page cache.
         let mut timed = Command::new("time");
-        inspect(timed.args(["-f", "%M"]).arg(&weir));
+        timed.args(["-f", "%M"]).arg(&weir).args(inspect).arg(&file);
         let output = timed.output().context("cannot run GNU `time`")?;
         let peak = String::from_utf8_lossy(&output.stderr);
         let peak_kib: f64 = peak.trim().parse().with_context(|| format!("weir failed: {peak}"))?;
@@ -51,9 +49,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         let (mut ours, mut cats) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             cats.push(seconds(Command::new("cat").arg(&file))?);
-            let mut command = Command::new(&weir);
-            inspect(&mut command);
-            ours.push(seconds(&mut command)?);
+            ours.push(seconds(Command::new(&weir).args(inspect).arg(&file))?);
         }
         let (ours, cat) = (median(ours), median(cats));
         report.figure(shape.name, format_args!("{ours:.3} s, and {cat:.3} s for cat"));
@@ -90,9 +86,8 @@ fn generate(path: &Path, shape: &Shape) -> Result<u64> {
     // The magic number, the version, checkpoint 1, and no master states.
     file.write_all(&ints(&[0x4960_672d, 3, 0, 1, 0, OPERATORS]))?;
     for id in 0..OPERATORS {
-        file.write_all(
-            &[ints(&[0, 0, 0, id, subtasks, 32_768]), vec![0], ints(&[subtasks])].concat(),
-        )?;
+        let operator = ints(&[0, 0, 0, id, subtasks, 32_768]);
+        file.write_all(&[operator, vec![0], ints(&[subtasks])].concat())?;
         for index in 0..subtasks {
             file.write_all(&ints(&[index]))?;
             file.write_all(&subtask)?;

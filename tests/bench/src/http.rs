@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::measure::{Report, Running, median, weir_binary};
+use crate::measure::{Report, cpu_time, median, peak_bytes, weir_binary};
+use crate::support::Process;
 
 const CONNECTIONS: usize = 32;
 const BUCKETS: u32 = 1000;
@@ -30,7 +31,7 @@ enum Peer {
 
 struct Server {
     peer: Peer,
-    process: Running,
+    process: Process,
     address: SocketAddr,
     /// From the start of the process until its first decision.
     start: Duration,
@@ -63,7 +64,7 @@ async fn throughput(report: &mut Report) -> Result<()> {
     }
     let medians =
         |of: fn(&Load) -> f64| loads.each_ref().map(|l| median(l.iter().map(of).collect()));
-    let [weir, opa] = servers.each_ref().map(|server| server.process.peak_bytes());
+    let [weir, opa] = servers.each_ref().map(|server| peak_bytes(&server.process));
     let mib = [weir?, opa?].map(|bytes| bytes as f64 / f64::from(1 << 20));
 
     compare(report, "requests a second", medians(|load| load.per_second));
@@ -107,12 +108,8 @@ impl Peer {
                 std::fs::write(home.join("backoff.rego"), include_str!("backoff/rule.rego"))?;
                 command = Command::new("opa");
                 command.args(["run", "--server", "--skip-version-check", "--log-level", "error"]);
-                command.args([
-                    "--optimize-store-for-read-speed",
-                    "--addr",
-                    &address,
-                    "backoff.rego",
-                ]);
+                command.arg("--optimize-store-for-read-speed");
+                command.args(["--addr", &address, "backoff.rego"]);
             }
         }
         command.current_dir(home).stdout(Stdio::null()).stderr(Stdio::null());
@@ -150,7 +147,7 @@ impl Server {
         let mut command = peer.command(home, address)?;
         let began = Instant::now();
         let process = command.spawn().with_context(|| format!("cannot start {command:?}"));
-        let process = Running(process?);
+        let process = Process(process?);
         let mut stream = loop {
             if let Ok(stream) = TcpStream::connect(address).await {
                 break stream;
@@ -165,13 +162,13 @@ impl Server {
     async fn load(&self) -> Result<Load> {
         let requests: Vec<_> =
             (0..BUCKETS).map(|bucket| self.peer.backoff_request(bucket)).collect();
-        let (cpu_before, began) = (self.process.cpu_time()?, Instant::now());
+        let (cpu_before, began) = (cpu_time(&self.process)?, Instant::now());
         let callers = (0..CONNECTIONS).map(|caller| {
             let requests = requests.iter().cycle().skip(caller * requests.len() / CONNECTIONS);
             call(self.address, requests, began + ROUND)
         });
         let mut latencies = futures_util::future::try_join_all(callers).await?.concat();
-        let (cpu, elapsed) = (self.process.cpu_time()?.saturating_sub(cpu_before), began.elapsed());
+        let (cpu, elapsed) = (cpu_time(&self.process)?.saturating_sub(cpu_before), began.elapsed());
         latencies.sort();
         let p99 = latencies.get(latencies.len() * 99 / 100).context("nothing was answered")?;
         Ok(Load {

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::measure::{Report, median};
+use crate::servers::time_until;
+use crate::support::repository;
 
 /// The JIT does not compile alike in every run.
 const JVMS: usize = 5;
@@ -14,22 +16,15 @@ const JVMS: usize = 5;
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (built, page) = (folder.path(), folder.path().join("verdicts"));
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../host/java/build");
-    ensure!(
-        Command::new(script).arg("--tests").arg(built).status()?.success(),
-        "the client does not build"
-    );
+    let mut build = Command::new(repository().join("host/java/build"));
+    ensure!(build.arg("--tests").arg(built).status()?.success(), "the client does not build");
 
     let _host = weir::Host::builder()
         .data_dir(built)
         .set("server.data-disk.write-limit-ratio", "1.0")
         .set("weir.page.file", page.display().to_string())
         .build()?;
-    let start = Instant::now();
-    while !page.exists() {
-        ensure!(start.elapsed() < Duration::from_secs(10), "the host made no page");
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    time_until(Duration::from_secs(10), || page.exists()).context("the host made no page")?;
 
     let (read, check, ratio) = time(built, &page)?;
     report.figure("a volatile read", format_args!("{read:.2} ns"));

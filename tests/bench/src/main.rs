@@ -40,28 +40,24 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("retention", retention::run),
     ("flink", flink::run),
     ("java", java::run),
-    ("fluss-throughput", fluss::throughput),
-    ("fluss-outage", fluss::outage),
-    ("fluss-follower", fluss::follower),
-    ("kafka-throughput", kafka::throughput),
-    ("kafka-outage", kafka::outage),
-    ("kafka-follower", kafka::follower),
-    ("kafka-throttle", kafka::throttle),
+    ("fluss-throughput", fluss::throughput::run),
+    ("fluss-outage", fluss::outage::run),
+    ("fluss-follower", fluss::follower::run),
+    ("kafka-throughput", kafka::throughput::run),
+    ("kafka-outage", kafka::outage::run),
+    ("kafka-follower", kafka::follower::run),
+    ("kafka-throttle", kafka::throttle::run),
 ];
 
 fn main() -> Result<ExitCode> {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
-    let names = || BENCHMARKS.iter().map(|&(name, _)| name);
-    if let Some(unknown) = wanted.iter().find(|wanted| !names().any(|name| name == *wanted)) {
-        bail!(
-            "there is no benchmark `{unknown}`: choose from {}",
-            names().collect::<Vec<_>>().join(", ")
-        );
+    let names: Vec<_> = BENCHMARKS.iter().map(|&(name, _)| name).collect();
+    if let Some(unknown) = wanted.iter().find(|wanted| !names.contains(&wanted.as_str())) {
+        bail!("there is no benchmark `{unknown}`: choose from {}", names.join(", "));
     }
     let mut report = Report::default();
-    for (name, run) in
-        BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
-    {
+    let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
+    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)) {
         println!("\n{name}");
         if let Err(error) = run(&mut report) {
             report.failure(&error);

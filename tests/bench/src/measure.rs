@@ -2,11 +2,13 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::process::{Child, ExitCode};
+use std::process::ExitCode;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+
+use crate::support::Process;
 
 /// Prints figures as they come, and remembers whether a target was missed.
 #[derive(Default)]
@@ -83,34 +85,17 @@ pub(crate) fn weir_binary() -> Result<PathBuf> {
     Ok(path)
 }
 
-/// A child process that ends with this value.
-pub(crate) struct Running(pub(crate) Child);
-
-impl Running {
-    /// The CPU time of its live threads, to the nanosecond.
-    pub(crate) fn cpu_time(&self) -> Result<Duration> {
-        let mut nanos = 0;
-        for task in std::fs::read_dir(format!("/proc/{}/task", self.0.id()))? {
-            let stat = std::fs::read_to_string(task?.path().join("schedstat")).unwrap_or_default();
-            nanos += stat.split(' ').next().and_then(|field| field.parse().ok()).unwrap_or(0);
-        }
-        Ok(Duration::from_nanos(nanos))
+/// The CPU time of its live threads, to the nanosecond.
+pub(crate) fn cpu_time(process: &Process) -> Result<Duration> {
+    let mut nanos = 0;
+    for task in std::fs::read_dir(format!("/proc/{}/task", process.0.id()))? {
+        let stat = std::fs::read_to_string(task?.path().join("schedstat")).unwrap_or_default();
+        nanos += stat.split(' ').next().and_then(|field| field.parse().ok()).unwrap_or(0);
     }
-
-    /// Its peak resident memory.
-    pub(crate) fn peak_bytes(&self) -> Result<u64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))
-            .context("the process has ended")?;
-        Ok(line.trim().trim_end_matches(" kB").parse::<u64>()? * 1024)
-    }
+    Ok(Duration::from_nanos(nanos))
 }
 
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+/// Its peak resident memory.
+pub(crate) fn peak_bytes(process: &Process) -> Result<u64> {
+    process.memory("VmHWM").context("the process has ended")
 }

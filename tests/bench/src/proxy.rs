@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use self::bare::{Bare, Request};
-use crate::measure::{Report, Running, median, weir_binary};
-use crate::support::bare;
+use crate::measure::{Report, cpu_time, median, peak_bytes, weir_binary};
+use crate::support::Process;
+use crate::support::bare::{Bare, Request};
 use crate::support::zookeeper::{Ensemble, Port};
 
 const CONNECTIONS: usize = 4;
@@ -28,7 +28,7 @@ type Load = fn(&str) -> Request;
 
 /// A proxy that is running.
 struct Proxy {
-    process: Running,
+    process: Process,
     port: Port,
 }
 
@@ -55,9 +55,9 @@ fn refuse_100_mb(report: &mut Report, weir: &Proxy) -> Result<()> {
     client.set_huge(&path(0), 2_000_000, || {})?;
     // Forgets the peak of starting up, which would hide a rise.
     std::fs::write(format!("/proc/{}/clear_refs", weir.process.0.id()), "5")?;
-    let (before, start) = (weir.process.peak_bytes()?, Instant::now());
+    let (before, start) = (peak_bytes(&weir.process)?, Instant::now());
     let reply = client.set_huge(&path(0), 100_000_000, || {})?;
-    let (took, after) = (start.elapsed(), weir.process.peak_bytes()?);
+    let (took, after) = (start.elapsed(), peak_bytes(&weir.process)?);
     ensure!(reply.code == -8, "100 MB got code {}", reply.code);
     ensure!(client.call(&Request::get(&path(0)))?.code == 0, "the session did not live");
 
@@ -125,7 +125,7 @@ impl Proxy {
 
     fn start(mut command: Command, port: Port) -> Result<Self> {
         let process = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let process = Running(process.with_context(|| format!("cannot start {command:?}"))?);
+        let process = Process(process.with_context(|| format!("cannot start {command:?}"))?);
         let start = Instant::now();
         while Bare::connect(port.address()).is_err() {
             ensure!(start.elapsed() < Duration::from_secs(60), "{command:?} does not serve");
@@ -138,7 +138,7 @@ impl Proxy {
     fn measure(&self, load: Load, length: Duration) -> Result<(f64, f64)> {
         let clients = (0..CONNECTIONS).map(|_| Bare::connect(self.port.address()));
         let clients: Vec<_> = clients.collect::<Result<_, _>>()?;
-        let (cpu, start) = (self.process.cpu_time()?, Instant::now());
+        let (cpu, start) = (cpu_time(&self.process)?, Instant::now());
         let answered = std::thread::scope(|scope| {
             let spawn = |(connection, client)| {
                 scope.spawn(move || pipeline(client, &load(&path(connection)), start + length))
@@ -150,7 +150,7 @@ impl Proxy {
             running.into_iter().map(join).sum::<Result<usize>>()
         })? as f64;
         let seconds = start.elapsed().as_secs_f64();
-        let cpu = self.process.cpu_time()?.saturating_sub(cpu);
+        let cpu = cpu_time(&self.process)?.saturating_sub(cpu);
         Ok((answered / seconds, cpu.as_secs_f64() * 1e6 / answered))
     }
 }

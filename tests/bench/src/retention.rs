@@ -24,10 +24,8 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         let list = TablePlan::new(&policy, 0, read, budget as u64).list?;
         let after = LakeTable::parse(node.as_bytes())?.without(list.plan.dropped());
         let elapsed = start.elapsed();
-        ensure!(
-            (budget / 2 - 256..=budget / 2).contains(&after.len()),
-            "the trim missed its target"
-        );
+        let target = budget / 2 - 256..=budget / 2;
+        ensure!(target.contains(&after.len()), "the trim missed its target");
         Ok(elapsed.as_secs_f64() * 1e3)
     };
     // In turns, so that a busy machine slows both alike.

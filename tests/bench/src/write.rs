@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hint::black_box;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,7 +12,8 @@ use anyhow::{Context, Result, ensure};
 use weir::Host;
 use weir::write::Verdict;
 
-use crate::measure::{Report, Running, nanos_per_call, weir_binary};
+use crate::measure::{Report, cpu_time, nanos_per_call, weir_binary};
+use crate::support::Process;
 
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     check(report)?;
@@ -56,30 +57,23 @@ fn check(report: &mut Report) -> Result<()> {
         }
         report.at_most("check / atomic load", check / load, 2.0);
         // Two cores of a virtual machine may be one core's two threads, which slows the load too.
-        match threads {
-            1 => alone = check / load,
-            _ => report.at_most(
-                "that on 2 threads / on 1, with 10% for noise",
-                check / load / alone,
-                1.1,
-            ),
+        if threads == 1 {
+            alone = check / load;
+        } else {
+            let what = "that on 2 threads / on 1, with 10% for noise";
+            report.at_most(what, check / load / alone, 1.1);
         }
     }
     Ok(())
 }
 
 /// The disk lasts as long as the process, and is reached through its `/proc/PID/root`.
-fn mount_tmpfs(at: &Path) -> Result<Running> {
+fn mount_tmpfs(at: &Path) -> Result<Process> {
     let mut holder = Command::new("unshare");
-    holder.args([
-        "-Urm",
-        "sh",
-        "-c",
-        "mount -t tmpfs -o size=2g tmpfs \"$0\" && echo ready && exec cat",
-    ]);
-    let mut holder = Running(holder.arg(at).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
-    let output = holder.0.stdout.take().context("no output")?;
-    BufReader::new(output).lines().next().context("`unshare -Urm` cannot mount a tmpfs")??;
+    let script = r#"mount -t tmpfs -o size=2g tmpfs "$0" && echo ready && exec cat"#;
+    holder.args(["-Urm", "sh", "-c", script]);
+    let mut holder = Process(holder.arg(at).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+    holder.lines().next().context("`unshare -Urm` cannot mount a tmpfs")?;
     Ok(holder)
 }
 
@@ -127,16 +121,14 @@ fn idle(report: &mut Report, name: &str, disk: &Path) -> Result<()> {
     let folders = tempfile::tempdir()?;
     let mut weir = Command::new(weir_binary()?);
     weir.args(["run", "--listen", "127.0.0.1:0", "--data-dir"]).arg(disk);
-    weir.arg("--policy-dir")
-        .arg(folders.path())
-        .arg("--state-dir")
-        .arg(folders.path().join("state"));
-    let weir = Running(weir.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+    weir.arg("--policy-dir").arg(folders.path());
+    weir.arg("--state-dir").arg(folders.path().join("state"));
+    let weir = Process(weir.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
     // The start, and the compiling of the other built-ins after it, are not idling.
     std::thread::sleep(Duration::from_secs(5));
-    let before = weir.cpu_time()?;
+    let before = cpu_time(&weir)?;
     std::thread::sleep(WINDOW);
-    let percent = 100.0 * weir.cpu_time()?.saturating_sub(before).div_duration_f64(WINDOW);
+    let percent = 100.0 * cpu_time(&weir)?.saturating_sub(before).div_duration_f64(WINDOW);
     report.at_most(&format!("idle on {name}, percent of a core"), percent, 0.1);
     Ok(())
 }

@@ -3,11 +3,10 @@
 use std::fs;
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use weir::policy::DecisionKind;
 
 use crate::guests::{Guest, SPIN};
-use crate::support::{Weir, repository};
+use crate::support::{Weir, repository, sha256};
 
 #[test]
 fn every_built_in_policy_passes_its_cases_and_the_check() {
@@ -18,17 +17,13 @@ fn every_built_in_policy_passes_its_cases_and_the_check() {
 
         weir.cli(["policy", "export", decision, "exported.wasm"]).success();
         let bytes = fs::read(weir.path("exported.wasm")).unwrap();
-        let sha256: String = Sha256::digest(&bytes).iter().map(|b| format!("{b:02x}")).collect();
         let report = weir.cli(["policy", "check", "exported.wasm", "--json"]).success().json();
         assert_eq!(
             ["decisions", "wit_version", "sha256", "bytes"].map(|field| report[field].clone()),
-            [json!([decision]), json!("1.0.0"), json!(sha256), json!(bytes.len())]
+            [json!([decision]), json!("1.0.0"), json!(sha256(&bytes)), json!(bytes.len())]
         );
-        assert!(
-            ["fuel", "memory_bytes"]
-                .iter()
-                .all(|used| report["trials"][0][used].as_u64() > Some(0))
-        );
+        let trial = &report["trials"][0];
+        assert!(trial["fuel"].as_u64() > Some(0) && trial["memory_bytes"].as_u64() > Some(0));
     }
 }
 
@@ -42,12 +37,11 @@ fn check_refuses_what_a_host_would() {
         ("write.wasm", Guest::delaying(1).build(), "decides `backoff`, not `write`"),
     ] {
         fs::write(weir.path(name), module).unwrap();
-        weir.cli(["policy", "check", name]).exits(1).says(cause);
+        weir.cli(["policy", "check", name]).fails_with(cause);
     }
-    weir.cli(["policy", "check", "write.shadow.wasm"]).exits(1).says("No such file");
+    weir.cli(["policy", "check", "write.shadow.wasm"]).fails_with("No such file");
     weir.cli(["policy", "check", "backoff", "--set", "client.writer.retry-backoff=1h"])
-        .exits(1)
-        .says("client.writer.retry-backoff");
+        .fails_with("client.writer.retry-backoff");
     weir.cli(["policy", "export", "wirte", "x.wasm"]).exits(2).says("write");
 }
 
@@ -61,15 +55,12 @@ fn eval_answers_one_input_and_says_who_did() {
         [("backoff", input, false), ("defers.wasm", "input.json", true)]
     {
         let answered = weir.cli(["policy", "eval", module, input, "--json"]).success().json();
-        assert_eq!(
-            [&answered["answer"], &answered["deferred"]],
-            [&json!({"delay_ms": 750}), &json!(deferred)]
-        );
+        assert_eq!(answered["answer"], json!({"delay_ms": 750}));
+        assert_eq!(answered["deferred"], deferred);
     }
     weir.cli(["policy", "eval", "backoff", r#"{"atempt": 1}"#])
-        .exits(1)
-        .says("unknown field `atempt`");
-    weir.cli(["policy", "eval", "backoff", "{"]).exits(1).says("not valid JSON");
+        .fails_with("unknown field `atempt`");
+    weir.cli(["policy", "eval", "backoff", "{"]).fails_with("not valid JSON");
 }
 
 #[test]

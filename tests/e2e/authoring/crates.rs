@@ -40,7 +40,7 @@ fn every_new_crate_builds_and_passes_its_tests_outside_the_repository() {
         cargo.env("CARGO_PROFILE_RELEASE_LTO", "off").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         run(cargo.args(["test", "--release"]).current_dir(&dir)).success().says("1 passed");
     }
-    run(weir_policy().args(["new", "write"]).arg(&dir)).exits(1).says("is not empty");
+    run(weir_policy().args(["new", "write"]).arg(&dir)).fails_with("is not empty");
 
     let source = fs::read_to_string(home.path().join("backoff/src/lib.rs")).unwrap();
     let panicking = source
@@ -49,13 +49,12 @@ fn every_new_crate_builds_and_passes_its_tests_outside_the_repository() {
     fs::write(dir.join("src/lib.rs"), panicking).unwrap();
     build(&dir, &module);
     run(weir_policy().arg("eval").arg(&module).arg(r#"{"attempt": 13}"#))
-        .exits(1)
-        .says("unlucky")
+        .fails_with("unlucky")
         .says("src/lib.rs:")
         .says("policy_my::refuse");
 
     fs::write(dir.join("src/lib.rs"), "fn broken(").unwrap();
-    run(weir_policy().arg("build").arg(&dir)).exits(1).says("unclosed delimiter");
+    run(weir_policy().arg("build").arg(&dir)).fails_with("unclosed delimiter");
 }
 
 #[test]

@@ -2,27 +2,18 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use tempfile::TempDir;
 
 use super::building;
-use crate::support::{Run, TIMEOUT, free_port, repository, run, tool, wait_for};
+use crate::support::{Process, Run, TIMEOUT, free_port, repository, run, tool, wait_for};
 
 /// A `$` line, and the output below it. In that, `…` stands for any text.
 struct Step<'a> {
     command: &'a str,
     output: Vec<&'a str>,
-}
-
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 #[test]
@@ -38,9 +29,7 @@ fn its_commands_print_what_it_says() {
     for step in steps {
         if let Some(command) = step.command.strip_suffix('&') {
             let mut shell = shell(&format!("exec {command}"), home.path());
-            background.push(Background(
-                shell.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
-            ));
+            background.push(Process::spawn(shell.stdout(Stdio::null()).stderr(Stdio::null())));
             continue;
         }
         // A reader types more slowly than a host starts, logs or loads a file.

@@ -16,9 +16,8 @@ fn building(mut command: Command) -> Command {
     if let Some(toolchain) = env::var_os("WEIR_GUEST_TOOLCHAIN") {
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = [toolchain.clone().into()].into_iter().chain(env::split_paths(&path));
-        command
-            .env("PATH", env::join_paths(folders).unwrap())
-            .env("WEIR_GUEST_TOOLCHAIN", toolchain);
+        command.env("PATH", env::join_paths(folders).unwrap());
+        command.env("WEIR_GUEST_TOOLCHAIN", toolchain);
     }
     command
 }

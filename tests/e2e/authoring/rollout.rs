@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::guests::{Guest, SPIN};
-use crate::support::{Disk, Weir, run, wait_until};
+use crate::support::{Disk, Weir, run, sha256, wait_until};
 
 /// The delay that a bucket with no history is given.
 fn delay(weir: &Weir, attempt: u32) -> u64 {
@@ -14,11 +14,6 @@ fn delay(weir: &Weir, attempt: u32) -> u64 {
     let bucket = format!("7/{}", BUCKET.replace(BUCKET.get() + 1));
     let failure = json!({"bucket": bucket, "error": "DISK_WRITE_LOCKED", "attempt": attempt});
     weir.post("/v1/backoff", failure).ok()["delay_ms"].as_u64().unwrap()
-}
-
-fn wait_for_policy(weir: &Weir, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
-    let status = weir.wait_for_status(what, |status| condition(&status["policies"]["backoff"]));
-    status["policies"]["backoff"].clone()
 }
 
 fn logged(weir: &Weir, decision: &str) -> Vec<Value> {
@@ -35,31 +30,26 @@ fn a_log_replays_alike_on_its_own_module_and_differently_on_another() {
     delay(&weir, 0);
     wait_until("the log", || logged(&weir, "backoff").len() == 6);
     let log = logged(&weir, "backoff");
-    assert_eq!(
-        [&log[4]["version"], &log[4]["input"]["attempt"], &log[4]["answer"]["delay_ms"]],
-        [1, 4, delays[4]]
-    );
+    assert_eq!([&log[4]["version"], &log[4]["input"]["attempt"]], [1, 4]);
+    assert_eq!(log[4]["answer"]["delay_ms"], delays[4]);
     assert!(log[4]["input"]["unix_ms"].as_u64() > Some(0));
     assert!(log[5]["generation"].as_u64() > log[4]["generation"].as_u64());
 
     let replay = |args: &[&str]| weir.cli(["policy", "replay"].iter().chain(args));
     replay(&["backoff"]).success().says("0 of 6 `backoff` decisions differ");
     replay(&["backoff", "--set", "client.writer.disk-write-locked.backoff=1s"])
-        .exits(1)
-        .says("1 of 6");
-    replay(&["backoff", "--config", "server.yaml"]).exits(1).says("1 of 6");
+        .fails_with("1 of 6");
+    replay(&["backoff", "--config", "server.yaml"]).fails_with("1 of 6");
     fs::write(weir.path("other.wasm"), Guest::delaying(7).build()).unwrap();
     let report =
         replay(&["other.wasm", "state/decisions.jsonl", "--limit", "2", "--json"]).exits(1).json();
-    assert_eq!(
-        (&report["different"], report["differences"].as_array().unwrap().len()),
-        (&json!(6), 2)
-    );
+    assert_eq!(report["different"], 6);
+    assert_eq!(report["differences"].as_array().unwrap().len(), 2);
     assert_eq!(report["differences"][0]["logged"]["delay_ms"], delays[0]);
     assert_eq!(report["differences"][0]["replayed"]["delay_ms"], 7);
     replay(&["backoff", "--set", "weir.flink.frame-size=1kb"]).exits(2).says("is not given");
     replay(&["backoff", "--set", "weir.policy.backoff.x=1"]).success().says("does not read");
-    replay(&["retention"]).exits(1).says("no `retention` decisions");
+    replay(&["retention"]).fails_with("no `retention` decisions");
 
     weir.post("/v1/backoff", json!({"bucket": "orders/3", "pressure": 0.5})).ok();
     wait_until("the topic's name", || {
@@ -95,17 +85,17 @@ fn a_shadow_is_compared_and_never_changes_an_answer() {
     weir.write_policy("backoff.wasm", &Guest::delaying(5000).build());
     let weir = weir.start();
     let shadow = |module: Guest| {
-        let before = weir.status()["policies"]["backoff"]["shadow"]["sha256"].clone();
-        weir.write_policy("backoff.shadow.wasm", &module.build());
-        wait_for_policy(&weir, "the shadow", |policy| {
-            policy["shadow"]["sha256"].is_string() && policy["shadow"]["sha256"] != before
+        let module = module.build();
+        weir.write_policy("backoff.shadow.wasm", &module);
+        weir.wait_for_policy("backoff", "the shadow", |it| {
+            it["shadow"]["sha256"] == sha256(&module)
         });
     };
 
     shadow(Guest::delaying(5000).on_attempt_13(SPIN));
     assert_eq!([0, 13, 1].map(|attempt| delay(&weir, attempt)), [5000; 3]);
-    wait_for_policy(&weir, "its tally", |p| {
-        p["shadow"]["agreed"] == 2 && p["shadow"]["faults"] == 1
+    weir.wait_for_policy("backoff", "its tally", |it| {
+        it["shadow"]["agreed"] == 2 && it["shadow"]["faults"] == 1
     });
 
     weir.cli(["policy", "promote", "backoff"]).success().says("faulted 1 times");
@@ -113,12 +103,11 @@ fn a_shadow_is_compared_and_never_changes_an_answer() {
 
     shadow(Guest::delaying(7));
     assert_eq!(delay(&weir, 3), 5000);
-    let policy = wait_for_policy(&weir, "a disagreement", |p| p["shadow"]["disagreed"] == 1);
+    let policy =
+        weir.wait_for_policy("backoff", "a disagreement", |it| it["shadow"]["disagreed"] == 1);
     let seen = &policy["shadow"]["recent_disagreements"][0];
-    assert_eq!(
-        [&seen["input"]["attempt"], &seen["serving"]["delay_ms"], &seen["shadow"]["delay_ms"]],
-        [3, 5000, 7]
-    );
+    assert_eq!(seen["input"]["attempt"], 3);
+    assert_eq!([&seen["serving"]["delay_ms"], &seen["shadow"]["delay_ms"]], [5000, 7]);
 }
 
 #[test]
@@ -136,7 +125,7 @@ fn promotion_and_rollback_hold_on_a_read_only_folder_until_the_file_changes() {
     std::os::unix::fs::symlink(disk.path(), weir.policy_dir()).unwrap();
     run(disk.command("touch").arg(weir.policy_dir().join("probe"))).exits(1);
     let mut weir = weir.start();
-    wait_for_policy(&weir, "the shadow", |policy| policy["shadow"]["sha256"].is_string());
+    weir.wait_for_policy("backoff", "the shadow", |it| it["shadow"]["sha256"].is_string());
 
     for (command, kind, expected) in
         [("promote", "promoted", 6000), ("rollback", "rolled_back", 5000)]
@@ -149,7 +138,7 @@ fn promotion_and_rollback_hold_on_a_read_only_folder_until_the_file_changes() {
     }
 
     put("backoff.wasm", 7000);
-    let policy = wait_for_policy(&weir, "the new file", |policy| policy["override"].is_null());
+    let policy = weir.wait_for_policy("backoff", "the new file", |it| it["override"].is_null());
     assert_eq!(delay(&weir, 0), 7000);
     let history = policy["history"].to_string();
     for why in ["promoted the shadow", "rolled back", "the policy file changed"] {
@@ -160,8 +149,8 @@ fn promotion_and_rollback_hold_on_a_read_only_folder_until_the_file_changes() {
 #[test]
 fn a_rollout_with_nothing_to_roll_or_no_right_to_is_refused() {
     let weir = Weir::new().start();
-    weir.cli(["policy", "promote", "write"]).exits(1).says("write.shadow.wasm");
-    weir.cli(["policy", "rollback", "write"]).exits(1).says("built-in");
+    weir.cli(["policy", "promote", "write"]).fails_with("write.shadow.wasm");
+    weir.cli(["policy", "rollback", "write"]).fails_with("built-in");
     assert!(matches!(weir.post("/v1/policies/write/rollback", "").status, 401 | 403));
 }
 
@@ -171,7 +160,7 @@ fn a_promotion_that_cannot_be_stored_serves_and_says_so() {
     let weir = Weir::new().seeing(&disk).state_in(disk.path().join("state"));
     weir.write_policy("backoff.shadow.wasm", &Guest::delaying(6000).build());
     let weir = weir.start();
-    wait_for_policy(&weir, "the shadow", |policy| policy["shadow"]["sha256"].is_string());
+    weir.wait_for_policy("backoff", "the shadow", |it| it["shadow"]["sha256"].is_string());
     disk.fill_to(1.0);
     weir.cli(["policy", "promote", "backoff"])
         .success()

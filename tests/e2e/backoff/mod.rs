@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::guests::Guest;
-use crate::support::{Weir, repository, wait_until, weir};
+use crate::support::{Weir, wait_until};
 
 const THROTTLE: &str = "client.writer.kv-backpressure.max-throttle";
 const DISK: &str = "client.writer.disk-write-locked.backoff";
@@ -19,15 +19,9 @@ fn delay(weir: &Weir, report: Value) -> u64 {
 }
 
 #[test]
-fn the_builtin_policy_passes_its_cases() {
-    let cases = repository().join("policies/backoff/cases.json");
-    weir(["policy", "test", cases.to_str().unwrap()]).success();
-}
-
-#[test]
 fn each_signal_gets_the_delay_that_fluss_gives() {
     let weir = Weir::new().start();
-    for (index, (mut report, range)) in [
+    let signals = [
         (json!({"error": "DISK_WRITE_LOCKED", "attempt": 0}), 800..=1199),
         (json!({"error": "disk_write_locked"}), 800..=1199),
         (json!({"error": 70, "attempt": "2"}), 3200..=4799),
@@ -41,10 +35,8 @@ fn each_signal_gets_the_delay_that_fluss_gives() {
         (json!({"pressure": -1}), 0..=0),
         (json!({"pressure": "NaN"}), 0..=0),
         (json!({}), 0..=0),
-    ]
-    .into_iter()
-    .enumerate()
-    {
+    ];
+    for (index, (mut report, range)) in signals.into_iter().enumerate() {
         report["bucket"] = format!("7/{index}").into();
         let delay = delay(&weir, report.clone());
         assert!(range.contains(&delay), "{delay} for {report}");
@@ -99,8 +91,7 @@ fn gates_survive_a_swap_and_new_settings_and_only_pressure_shortens() {
     assert_eq!(delay(&weir, json!({"bucket": "7/0", "pressure": 1})), 7_200_000);
     assert_holds(delay(&weir, json!({"bucket": "7/0", "pressure": 0})));
 
-    weir.write_policy("backoff.wasm", &Guest::delaying(5000).build());
-    weir.wait_for_status("the swap", |status| status["policies"]["backoff"]["source"] == "file");
+    assert_eq!(weir.serve("backoff", &Guest::delaying(5000).build())["source"], "file");
     assert_eq!(locked("7/1"), 5000);
     assert_holds(locked("7/0"));
 
@@ -128,6 +119,6 @@ fn the_table_is_bounded_and_drains_with_no_further_calls() {
 fn bounds_that_fluss_refuses_stop_the_start() {
     for (key, value, cause) in [(DISK, "0ms", "at least 1ms"), (DISK_MAX, "500ms", "is more than")]
     {
-        Weir::new().set(key, value).try_start().unwrap_err().exits(1).says(cause);
+        Weir::new().set(key, value).try_start().unwrap_err().fails_with(cause);
     }
 }

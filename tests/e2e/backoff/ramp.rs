@@ -1,15 +1,13 @@
 //! The built-in write policy's ramp, on a real disk.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{Disk, Weir, wait_for};
 
 const MIB: f64 = (1 << 20) as f64;
 
 fn await_verdict(weir: &Weir, what: &str, wanted: impl Fn(&Value) -> bool) {
-    wait_for(what, || {
-        Some(weir.post("/v1/write", json!({"class": "client"})).ok()).filter(&wanted)
-    });
+    wait_for(what, || Some(weir.verdict("client")).filter(&wanted));
 }
 
 #[test]
@@ -29,13 +27,12 @@ fn the_rate_falls_as_the_disk_fills_but_only_when_asked_to() {
             let rate = reply["bytes_per_second"].as_f64().unwrap_or(0.0);
             reply["verdict"] == "throttle" && (rate / MIB - mib_per_second).abs() < 0.02
         });
-        let replication = ramped.post("/v1/write", json!({"class": "replication"})).ok();
-        assert_eq!(replication["verdict"], "allow");
+        assert_eq!(ramped.verdict("replication")["verdict"], "allow");
     }
     plain.wait_for_status("the sample", |status| {
         status["disk"]["usage_ratio"].as_f64() > Some(0.79)
     });
-    assert_eq!(plain.post("/v1/write", json!({"class": "client"})).ok()["verdict"], "allow");
+    assert_eq!(plain.verdict("client")["verdict"], "allow");
 
     disk.fill_to(0.9);
     await_verdict(&ramped, "the lock", |reply| reply["code"] == 70);

@@ -4,14 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::json;
 
-use super::{MEMORY, RESERVED, admit, await_alert, await_gauges, server};
-use crate::support::{Disk, Weir, has_alert, repository, wait_until, weir};
-
-#[test]
-fn the_built_in_policy_passes_its_cases() {
-    let cases = repository().join("policies/admission/cases.json");
-    weir(["policy", "test", cases.to_str().unwrap()]).success();
-}
+use super::{MEMORY, RESERVED, admit, await_gauges, server};
+use crate::support::{Disk, Weir, has_alert, wait_until};
 
 #[test]
 fn the_limit_refuses_in_flusss_words_and_changes_without_a_restart() {
@@ -33,7 +27,7 @@ fn the_limit_refuses_in_flusss_words_and_changes_without_a_restart() {
     assert_eq!(host.metric(r#"weir_admissions_total{verdict="reject"}"#), Some(1.0));
     assert_eq!(host.status()["refusals"][0]["subject"], "shop.days.mon");
 
-    host.cli(["config", "set", &format!("{RESERVED}=-8mb")]).exits(1).says(RESERVED);
+    host.cli(["config", "set", &format!("{RESERVED}=-8mb")]).fails_with(RESERVED);
     assert_eq!(admit(&host, "shop.days.mon", 5)["code"], 71);
     host.cli(["config", "set", &format!("{RESERVED}=0")]).success();
     assert_eq!(admit(&host, "shop.days.mon", 5)["verdict"], "allow");
@@ -44,7 +38,7 @@ fn the_limit_refuses_in_flusss_words_and_changes_without_a_restart() {
 
 #[test]
 fn a_negative_reserve_is_refused_at_the_start() {
-    Weir::new().set(RESERVED, "-1mb").try_start().unwrap_err().exits(1).says(RESERVED);
+    Weir::new().set(RESERVED, "-1mb").try_start().unwrap_err().fails_with(RESERVED);
 }
 
 #[test]
@@ -104,10 +98,8 @@ fn every_reservation_that_was_granted_survives_sigkill() {
             scope.spawn(|| {
                 let name = || format!("db.t{}", granted.load(Ordering::SeqCst));
                 let body = || json!({"name": name(), "kind": "kv", "buckets": 1}).to_string();
-                while http
-                    .send("POST", "/v1/admit", &body())
-                    .is_ok_and(|reply| reply.ok()["verdict"] == "allow")
-                {
+                let ask = || http.send("POST", "/v1/admit", &body());
+                while ask().is_ok_and(|reply| reply.ok()["verdict"] == "allow") {
                     granted.fetch_add(1, Ordering::SeqCst);
                 }
             });
@@ -129,7 +121,7 @@ fn on_a_full_state_disk_the_limit_holds_and_the_ledger_is_stored_later() {
     disk.fill_to(1.0);
     assert_eq!(admit(&host, "db.a", 100)["verdict"], "allow");
     assert_eq!(admit(&host, "db.b", 1)["code"], 71);
-    await_alert(&host, "reservations-");
+    host.wait_for_alert("reservations-");
     disk.free();
     host.wait_for_status("the ledger to be stored", |status| !has_alert(status, "reservations-"));
     host.restart();

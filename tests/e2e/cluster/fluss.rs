@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{MEMORY, RESERVED, admit, await_alert, await_gauges, member};
+use super::{MEMORY, RESERVED, admit, await_gauges, member};
 use crate::support::wait_until;
 use crate::support::znodes::{Znodes, partition, server, table, table_path};
 use crate::support::zookeeper::Ensemble;
@@ -18,7 +18,7 @@ fn servers_tags_tables_and_config_are_followed_by_watches() {
     assert_eq!(await_gauges(&host, 0, 100)["cluster"]["zookeeper"]["fluss_root"], json!(null));
 
     fluss.put_all([server(ROOT, 3, None)]);
-    super::await_alert(&host, "no live server has this host's id, `1`");
+    host.wait_for_alert("no live server has this host's id, `1`");
 
     // Server 1 is of Fluss 0.9, and has its memory from Weir.
     fluss.put_all([server(ROOT, 1, None), server(ROOT, 2, Some(300 * MB))]);
@@ -42,18 +42,15 @@ fn servers_tags_tables_and_config_are_followed_by_watches() {
     await_gauges(&host, 4, 500);
 
     let config = format!("{ROOT}/config/server/global");
-    fluss.put(
-        &config,
-        json!({"version": 1, "configs": {RESERVED: "2mb", "datalake.secret": "s3cr3t"}}),
-    );
+    let configure = |configs| fluss.put(&config, json!({"version": 1, "configs": configs}));
+    configure(json!({RESERVED: "2mb", "datalake.secret": "s3cr3t"}));
     assert_eq!(admit(&host, "shop.huge", 247)["code"], 71);
-    assert!(
-        !std::fs::read_to_string(host.state_dir().join("cluster.json")).unwrap().contains("s3cr3t")
-    );
-    fluss.put(&config, json!({"version": 1, "configs": {RESERVED: "-2mb"}}));
-    await_alert(&host, RESERVED);
+    let stored = std::fs::read_to_string(host.state_dir().join("cluster.json")).unwrap();
+    assert!(!stored.contains("s3cr3t"));
+    configure(json!({RESERVED: "-2mb"}));
+    host.wait_for_alert(RESERVED);
     await_gauges(&host, 4, 250);
-    fluss.put(&config, json!({"version": 1, "configs": {RESERVED: null}}));
+    configure(json!({RESERVED: null}));
     await_gauges(&host, 4, 500);
 }
 
@@ -61,8 +58,8 @@ fn servers_tags_tables_and_config_are_followed_by_watches() {
 fn a_first_read_passes_over_what_is_half_made_and_a_change_causes_no_rescan() {
     let Some(ensemble) = Ensemble::start() else { return };
     let fluss = Znodes::connect(&ensemble.address());
-    fluss
-        .put_all((0..300).map(|id| table(ROOT, &format!("db{}.t{id}", id % 7), id, true, Some(2))));
+    let tables = (0..300).map(|id| table(ROOT, &format!("db{}.t{id}", id % 7), id, true, Some(2)));
+    fluss.put_all(tables);
     let mut half_made = table(ROOT, "db0.half", 900, true, Some(50));
     let registration = half_made.pop().unwrap();
     fluss.put_all([half_made]);
@@ -78,14 +75,12 @@ fn a_first_read_passes_over_what_is_half_made_and_a_change_causes_no_rescan() {
     ] {
         assert!(skipped.contains(expected), "{skipped}");
     }
-    await_alert(&host, "znodes are skipped");
+    host.wait_for_alert("znodes are skipped");
 
     let received = || {
         let figures = ensemble.ask(0, "srvr").unwrap();
-        figures
-            .lines()
-            .find_map(|line| line.strip_prefix("Received: ")?.parse::<u64>().ok())
-            .unwrap()
+        let count = figures.lines().find_map(|line| line.strip_prefix("Received: "));
+        count.unwrap().parse::<u64>().unwrap()
     };
     let before = received();
     fluss.put_all([vec![registration]]);

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 use weir::admission::Kind;
 
-use super::{
-    MEMORY, RESERVED, TIMEOUT, admit, assert_told_to_retry, await_alert, await_gauges, member,
-};
+use super::{MEMORY, RESERVED, TIMEOUT, admit, assert_told_to_retry, await_gauges, member};
 use crate::support::znodes::Znodes;
 use crate::support::zookeeper::Ensemble;
 use crate::support::{Disk, Run, Weir, has_alert, wait_until};
@@ -25,7 +23,7 @@ fn three_servers_of_32gb_and_one_unknown_hold_16384_and_membership_is_followed()
     known[2].stop();
     await_gauges(&coordinator, 0, 12288);
     known[1].stop();
-    await_alert(&coordinator, "1 of 2 live servers report memory");
+    coordinator.wait_for_alert("1 of 2 live servers report memory");
     await_gauges(&coordinator, 0, -1);
 
     let pid = format!("weir.resources.pid={}", std::process::id());
@@ -57,7 +55,7 @@ fn a_duplicate_id_is_reported_and_a_crash_leaves_none_behind() {
     let Some(ensemble) = Ensemble::start() else { return };
     let mut first = member(&ensemble, 1, "100mb").start();
     let mut twin = member(&ensemble, 1, "100mb").start();
-    let status = await_alert(&first, "server id `1` is claimed by more than one host");
+    let status = first.wait_for_alert("server id `1` is claimed by more than one host");
     assert_eq!(status["cluster"]["zookeeper"]["duplicate_ids"], json!(["1"]));
     assert_eq!(status["cluster"]["kv_leader_replica_capacity"], 100);
     twin.stop();
@@ -81,17 +79,14 @@ fn znodes_that_are_deleted_come_back_and_those_of_a_later_version_are_left_alone
 
     let later = json!({"version": 2});
     let page = format!("/fluss-weir/ledger/{}", znodes.children("/fluss-weir/ledger")[0]);
-    for path in [&*page, "/fluss-weir/ledger", "/fluss-weir/settings"] {
+    let paths = [&*page, "/fluss-weir/ledger", "/fluss-weir/settings"];
+    for path in paths {
         znodes.put(path, &later);
         assert_told_to_retry(&admit(&host, "db.t", 60), "format version 2");
     }
     assert_eq!(host.status()["cluster"]["stale"], true);
-    host.cli(["config", "set", &format!("{RESERVED}=2mb")]).exits(1).says("format version 2");
-    assert!(
-        [&*page, "/fluss-weir/ledger", "/fluss-weir/settings"]
-            .iter()
-            .all(|path| znodes.get(path) == later)
-    );
+    host.cli(["config", "set", &format!("{RESERVED}=2mb")]).fails_with("format version 2");
+    assert!(paths.iter().all(|path| znodes.get(path) == later));
 
     znodes.delete("/fluss-weir/ledger");
     assert!(!has_alert(&await_gauges(&host, 0, 100), "cannot use the ledger"));

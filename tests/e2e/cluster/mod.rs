@@ -10,7 +10,7 @@ mod security;
 use serde_json::{Value, json};
 
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Http, Weir, has_alert};
+use crate::support::{Http, Weir, wait_for};
 
 const RESERVED: &str = "kv.leader-replica.memory-reserved";
 const MEMORY: &str = "tablet-server.advertised-resource.memory-size";
@@ -31,7 +31,7 @@ fn member(ensemble: &Ensemble, id: u32, memory: &str) -> Weir {
 }
 
 #[track_caller]
-fn admit(host: &Http, name: &str, buckets: u64) -> Value {
+pub(crate) fn admit(host: &Http, name: &str, buckets: u64) -> Value {
     host.post("/v1/admit", json!({"name": name, "kind": "kv", "buckets": buckets})).ok()
 }
 
@@ -46,15 +46,15 @@ fn await_gauges(host: &Weir, count: u64, capacity: i64) -> Value {
     })
 }
 
-/// Waits for an alert with this text in it, and returns the status.
-#[track_caller]
-fn await_alert(host: &Weir, text: &str) -> Value {
-    host.wait_for_status(&format!("an alert of `{text}`"), |status| has_alert(status, text))
-}
-
 #[track_caller]
 fn assert_told_to_retry(verdict: &Value, cause: &str) {
     let refusal = json!([verdict["verdict"], verdict["error"], verdict["retriable"]]);
     assert_eq!(refusal, json!(["reject", "ADMISSION_UNAVAILABLE", true]), "{verdict}");
     assert!(verdict["message"].as_str().unwrap().contains(cause), "{verdict}");
+}
+
+/// Asks again for as long as the answer is retriable.
+fn final_verdict(host: &Http, name: &str, buckets: u64) -> Value {
+    let ask = || Some(admit(host, name, buckets)).filter(|verdict| verdict["retriable"] != true);
+    wait_for("a final verdict", ask)
 }

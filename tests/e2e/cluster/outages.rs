@@ -4,21 +4,14 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{
-    RESERVED, SESSION_TIMEOUT, TIMEOUT, admit, assert_told_to_retry, await_alert, await_gauges,
+    RESERVED, SESSION_TIMEOUT, TIMEOUT, admit, assert_told_to_retry, await_gauges, final_verdict,
     member,
 };
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Disk, Weir, wait_for};
+use crate::support::{Disk, Weir};
 
 fn await_stale(host: &Weir) -> Value {
     host.wait_for_status("a stale view", |status| status["cluster"]["stale"] == true)
-}
-
-/// Asks again for as long as the answer is retriable.
-fn final_verdict(host: &Weir, name: &str, buckets: u64) -> Value {
-    wait_for("a final verdict", || {
-        Some(admit(host, name, buckets)).filter(|v| v["retriable"] != true)
-    })
 }
 
 #[test]
@@ -39,16 +32,14 @@ fn a_paused_ensemble_gives_retriable_refusals_and_the_disk_is_still_guarded() {
     assert_eq!(host.metric("weir_cluster_stale"), Some(1.0));
     assert_told_to_retry(&admit(&host, "db.b", 40), "ZooKeeper");
     host.delete("/v1/admit/db.a").refused(503, "ask again");
-    assert_eq!(
-        host.post("/v1/admit", json!({"name": "db.l", "kind": "log"})).ok()["verdict"],
-        "allow"
-    );
+    let log_table = host.post("/v1/admit", json!({"name": "db.l", "kind": "log"})).ok();
+    assert_eq!(log_table["verdict"], "allow");
     disk.fill_to(0.9);
     host.wait_for_status("the lock", |status| status["disk"]["locked"] == true);
     let leaders = host.post("/v1/leaders", json!({"candidates": [1]})).ok();
     assert_eq!(json!([leaders["eligible"], leaders["stale"]]), json!([[], true]));
 
-    host.cli(["config", "set", &format!("{RESERVED}=0")]).exits(1).says("--local");
+    host.cli(["config", "set", &format!("{RESERVED}=0")]).fails_with("--local");
     host.cli(["config", "set", "--local", &format!("{RESERVED}=0")]).success();
     assert_eq!(admit(&host, "db.c", 999), json!({"verdict": "allow", "counted": false}));
     host.cli(["config", "unset", "--local", RESERVED]).success();
@@ -72,7 +63,7 @@ fn a_lost_quorum_is_survived_and_a_restart_meanwhile_keeps_the_shared_limit() {
     assert_told_to_retry(&admit(&host, "db.b", 1), "ZooKeeper");
     host.restart();
     assert_eq!(host.get("/readyz").status, 200);
-    await_alert(&host, "cannot reach ZooKeeper");
+    host.wait_for_alert("cannot reach ZooKeeper");
     assert_told_to_retry(&admit(&host, "db.b", 1), "cannot reach ZooKeeper");
 
     ensemble.restart(leader);
@@ -109,7 +100,7 @@ fn a_host_that_starts_in_an_outage_waits_for_the_others_before_it_admits_without
     ensemble.kill(0);
     let coordinator = Weir::new().args(["--zookeeper", &ensemble.address()]);
     let coordinator = coordinator.set(RESERVED, "1mb").set(SESSION_TIMEOUT, "10min").start();
-    await_alert(&coordinator, "cannot reach ZooKeeper");
+    coordinator.wait_for_alert("cannot reach ZooKeeper");
     ensemble.restart(0);
     await_gauges(&coordinator, 0, -1);
     assert_told_to_retry(&admit(&coordinator, "db.t", 1000), "still registering");

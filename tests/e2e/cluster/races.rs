@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
-use super::{admit, await_gauges, member};
+use super::{admit, await_gauges, final_verdict, member};
 use crate::support::znodes::{self, Znodes};
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Http, Weir, wait_for, wait_until};
+use crate::support::{Http, Weir, wait_until};
 
 /// Two hosts with 1,000 places between them, of which 100 are left.
 fn nearly_full(hosts: [Weir; 2]) -> [Weir; 2] {
@@ -79,9 +79,7 @@ fn nothing_overshoots_when_the_leader_of_three_is_killed_in_the_middle() {
                 ..90 => answered.load(Ordering::SeqCst) + 8 >= u64::from(n),
                 _ => killed.load(Ordering::SeqCst) == 1,
             });
-            let ask =
-                || Some(admit(host, &format!("db.t{n}"), 1)).filter(|v| v["retriable"] != true);
-            let verdict = wait_for("a final verdict", ask);
+            let verdict = final_verdict(host, &format!("db.t{n}"), 1);
             answered.fetch_add(1, Ordering::SeqCst);
             verdict
         })

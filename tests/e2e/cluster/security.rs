@@ -4,7 +4,7 @@ use std::fs;
 
 use zookeeper_client::Error;
 
-use super::{RESERVED, admit, assert_told_to_retry, await_alert, await_gauges, member, server};
+use super::{RESERVED, admit, assert_told_to_retry, await_gauges, member, server};
 use crate::support::znodes::{self, Znodes};
 use crate::support::zookeeper::Ensemble;
 use crate::support::{tool, write_certificate};
@@ -28,7 +28,7 @@ fn under_a_chroot_a_digest_login_keeps_others_from_writing_weirs_znodes() {
     await_gauges(&host, 65, 100);
 
     let wrong = under_chroot(2).set("weir.zookeeper.digest", "weir:wrong").start();
-    await_alert(&wrong, "cannot register this host");
+    wrong.wait_for_alert("cannot register this host");
     assert_told_to_retry(&admit(&wrong, "db.u", 1), "ACL");
 }
 
@@ -46,11 +46,11 @@ fn an_ensemble_that_demands_sasl_is_joined_once_the_password_file_is_right() {
     let mut host = member(&ensemble, 1, "100mb")
         .set("weir.zookeeper.sasl", "weir")
         .set("weir.zookeeper.password-file", password.display());
-    host.try_start().unwrap_err().exits(1).says(password.to_str().unwrap());
+    host.try_start().unwrap_err().fails_with(password.to_str().unwrap());
 
     fs::write(&password, "wrong\n").unwrap();
     host.restart();
-    await_alert(&host, "refused the login");
+    host.wait_for_alert("refused the login");
     fs::write(&password, "s3:cr3t\n").unwrap();
     await_gauges(&host, 0, 100);
     assert_eq!(admit(&host, "db.t", 60)["verdict"], "allow");
@@ -77,8 +77,8 @@ fn tls_works_with_a_client_certificate_and_not_with_a_strangers_ca() {
 
     let host = trusting("ca.crt").start();
     assert_eq!(admit(&host, "db.t", 60)["verdict"], "allow");
-    await_alert(&trusting("other.crt").start(), "cannot reach ZooKeeper");
-    trusting("ca.key").try_start().unwrap_err().exits(1).says("give a CA certificate in PEM form");
+    trusting("other.crt").start().wait_for_alert("cannot reach ZooKeeper");
+    trusting("ca.key").try_start().unwrap_err().fails_with("give a CA certificate in PEM form");
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn no_write_is_over_a_small_jute_maxbuffer() {
     refused.iter().for_each(|verdict| assert_told_to_retry(verdict, "znode for this name is full"));
 
     let long = format!("weir.policy.admission.note={}", "x".repeat(5000));
-    host.cli(["config", "set", &long]).exits(1).says("over the limit of 4096");
+    host.cli(["config", "set", &long]).fails_with("over the limit of 4096");
     host.cli(["config", "set", &format!("{RESERVED}=2mb")]).success();
     let status = await_gauges(&host, allowed.len() as u64, 512);
     assert_eq!(status["cluster"]["zookeeper"]["session_id"], session);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Weir, repository, weir};
+use crate::support::Weir;
 
 /// The commit of the KRaft incident: 38,457 records in 19,267 items.
 fn incident(atomic: bool) -> Value {
@@ -18,26 +18,12 @@ fn records(count: u64) -> Value {
 }
 
 #[test]
-fn the_built_in_policy_passes_its_cases() {
-    let cases = repository().join("policies/metadata/cases.json");
-    weir(["policy", "test", cases.to_str().unwrap()]).success();
-}
-
-#[test]
 fn the_kraft_incident_is_refused_whole_or_split() {
     let weir = Weir::new().set("weir.metadata.kraft.max-records", 25_000).start();
 
     let refused = weir.post("/v1/commit", incident(true)).ok();
-    assert_eq!(
-        [
-            &refused["verdict"],
-            &refused["error"],
-            &refused["code"],
-            &refused["retriable"],
-            &refused["batches"]
-        ],
-        [&json!("reject"), &json!("METADATA_TOO_LARGE"), &json!(1002), &json!(false), &Value::Null],
-    );
+    let fields = ["verdict", "error", "code", "retriable", "batches"].map(|field| &refused[field]);
+    assert_eq!(json!(fields), json!(["reject", "METADATA_TOO_LARGE", 1002, false, null]));
     let message = refused["message"].as_str().unwrap();
     assert!(message.contains(
         "38457 records, 13457 over the limit of 25000 (weir.metadata.kraft.max-records)"
@@ -80,11 +66,8 @@ fn exactly_the_limit_passes_and_settings_apply_while_it_runs() {
 fn a_named_commit_that_keeps_growing_gets_a_forecast() {
     let weir = Weir::new().set("weir.metadata.catalog.max-bytes", "1mb").start();
     let replies = [200_000, 250_000, 300_000, 350_000, 400_000, 450_000].map(|bytes| {
-        weir.post(
-            "/v1/commit",
-            json!({"target": "catalog", "name": "db.t", "items": [{"bytes": bytes}]}),
-        )
-        .ok()
+        let commit = json!({"target": "catalog", "name": "db.t", "items": [{"bytes": bytes}]});
+        weir.post("/v1/commit", commit).ok()
     });
     assert_eq!(replies[1], json!({"verdict": "allow"}));
     assert_eq!(replies[5]["verdict"], "warn");

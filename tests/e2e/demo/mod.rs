@@ -1,12 +1,11 @@
 //! `weir demo`, with and without a disk of its own.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::support::{Disk, run, weir, weir_command};
+use crate::support::{Disk, Process, run, weir, weir_command};
 
 fn is_empty(folder: &Path) -> bool {
     folder.read_dir().unwrap().next().is_none()
@@ -60,14 +59,14 @@ fn an_interruption_cleans_up_too() {
         let temp = tempfile::tempdir().unwrap();
         let mut demo = weir_command();
         demo.args(["demo", "--dir"]).arg(temp.path()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut demo = demo.spawn().unwrap();
-        let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines();
-        assert!(lines.any(|line| line.unwrap().starts_with("2. ")));
+        let mut demo = Process::spawn(&mut demo);
+        let mut lines = demo.lines();
+        assert!(lines.any(|line| line.starts_with("2. ")));
         assert!(!is_empty(temp.path()));
-        kill_process(Pid::from_child(&demo), signal).unwrap();
-        assert_eq!(demo.wait().unwrap().code(), Some(1));
+        demo.signal(signal);
+        assert_eq!(demo.0.wait().unwrap().code(), Some(1));
         assert!(is_empty(temp.path()));
     }
 
-    weir(["demo", "--dir", "/dev/null"]).exits(1).says("cannot make a folder in `/dev/null`");
+    weir(["demo", "--dir", "/dev/null"]).fails_with("cannot make a folder in `/dev/null`");
 }

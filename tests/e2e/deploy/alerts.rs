@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use serde_json::json;
-use zookeeper_client::{Acls, Client, CreateMode};
 
 use super::{example, read};
+use crate::support::znodes::Znodes;
 use crate::support::zookeeper::{Ensemble, Port};
 use crate::support::{Disk, Weir, repository, run, tool, wait_for};
 
@@ -26,7 +26,9 @@ fn promtool_passes_the_rules_and_each_fires_in_a_test() {
 fn a_busy_host_passes_promtool_and_has_all_that_the_rules_read() {
     let (Some(promtool), Some(disk)) = (tool("promtool"), Disk::new(64 << 20)) else { return };
     let Some(ensemble) = Ensemble::start() else { return };
-    add_lake_table(&ensemble);
+    let list = fs::read_to_string(repository().join("tests/fixtures/v1/archive/restored.json"));
+    Znodes::connect(&ensemble.address())
+        .put("/fluss/tabletservers/tables/7/laketable", list.unwrap());
     let port = Port::claim();
     let weir = Weir::new()
         .on(&disk)
@@ -102,14 +104,4 @@ fn needs(rules: &str) -> Vec<Need> {
 /// What a series has in it, if it has the selector's value or starts with its pattern.
 fn as_text(selector: &str) -> String {
     selector.replace("!=", "=").replace("=~", "=").replace(".*\"", "")
-}
-
-fn add_lake_table(ensemble: &Ensemble) {
-    let list = fs::read(repository().join("tests/fixtures/v1/archive/restored.json")).unwrap();
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let client = Client::connect(&ensemble.address()).await.unwrap();
-        let options = CreateMode::Persistent.with_acls(Acls::anyone_all());
-        client.mkdir("/fluss/tabletservers/tables/7", &options).await.unwrap();
-        client.create("/fluss/tabletservers/tables/7/laketable", &list, &options).await.unwrap();
-    });
 }

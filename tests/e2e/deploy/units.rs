@@ -3,13 +3,13 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::read;
 use crate::support::zookeeper::Port;
-use crate::support::{run, tool, wait_for, weir_command};
+use crate::support::{Process, run, tool, wait_for, weir_command};
 
 #[test]
 fn systemd_accepts_the_units_and_finds_them_hardened() {
@@ -22,10 +22,8 @@ fn systemd_accepts_the_units_and_finds_them_hardened() {
         // An unknown directive is only a warning.
         let verified = run(Command::new(&analyze).arg("verify").arg(&unit)).success();
         assert!(!verified.stderr.contains(name), "{}", verified.stderr);
-        run(Command::new(&analyze)
-            .args(["security", "--offline=true", "--threshold=25"])
-            .arg(&unit))
-        .success();
+        let security = ["security", "--offline=true", "--threshold=25"];
+        run(Command::new(&analyze).args(security).arg(&unit)).success();
     }
 }
 
@@ -118,7 +116,7 @@ impl Root {
         let log = fs::File::create(self.0.path().join("log")).unwrap();
         let mut command = weir();
         command.args(args).arg("--listen=127.0.0.1:0").stdout(log.try_clone().unwrap()).stderr(log);
-        let mut host = Running(command.spawn().unwrap());
+        let mut host = Process::spawn(&mut command);
         wait_for("the host to serve", || {
             let log = fs::read_to_string(self.0.path().join("log")).unwrap();
             assert_eq!(host.0.try_wait().unwrap(), None, "{log}");
@@ -126,14 +124,5 @@ impl Root {
             let status = (asked.code == Some(0)).then(|| asked.json())?;
             status["page"]["file"].as_str().is_none_or(|page| self.has(page)).then_some(status)
         })
-    }
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }

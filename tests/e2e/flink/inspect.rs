@@ -13,17 +13,11 @@ use super::{fixture, inspect, publish, savepoint};
 fn split_state(dir: &Path, name: &str, subtasks: i32, bytes: i32) -> PathBuf {
     let ints =
         |values: &[i32]| values.iter().flat_map(|value| value.to_be_bytes()).collect::<Vec<_>>();
-    let mut file = [
-        ints(&[0x4960_672d, 3, 0, 1, 0, 1, 7, 7, 7, 7, subtasks, 128]),
-        vec![0],
-        ints(&[subtasks]),
-    ]
-    .concat();
+    let header = ints(&[0x4960_672d, 3, 0, 1, 0, 1, 7, 7, 7, 7, subtasks, 128]);
+    let mut file = [header, vec![0], ints(&[subtasks])].concat();
     for index in 0..subtasks {
-        file.extend(
-            [ints(&[index, 1]), vec![4], ints(&[1]), vec![0, name.len() as u8], name.into()]
-                .concat(),
-        );
+        file.extend([ints(&[index, 1]), vec![4], ints(&[1])].concat());
+        file.extend([vec![0, name.len() as u8], name.into()].concat());
         file.extend([vec![0], ints(&[1, 0, 0]), vec![1, 0, 0], ints(&[bytes])].concat());
         file.extend(vec![0; bytes as usize + 14]);
     }
@@ -31,13 +25,14 @@ fn split_state(dir: &Path, name: &str, subtasks: i32, bytes: i32) -> PathBuf {
     dir.to_owned()
 }
 
+#[track_caller]
+fn inspect_json(paths: &[&Path]) -> Value {
+    inspect(paths, &["--json"]).success().json()
+}
+
 fn cases(report: &Value) -> Vec<&str> {
-    report["advice"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|advice| advice["case"].as_str().unwrap())
-        .collect()
+    let advice = report["advice"].as_array().unwrap();
+    advice.iter().map(|advice| advice["case"].as_str().unwrap()).collect()
 }
 
 #[test]
@@ -49,16 +44,11 @@ fn the_largest_parts_come_first_with_bars() {
     let first_after = |title: &str| {
         shown.stdout.lines().skip_while(|line| !line.starts_with(title)).nth(1).unwrap()
     };
-    assert!(
-        first_after("Operators").ends_with("996b6a87ee8aaf9605e65217f0f9304b  holder (holder-uid)")
-    );
+    let operator = first_after("Operators");
+    assert!(operator.ends_with("996b6a87ee8aaf9605e65217f0f9304b  holder (holder-uid)"));
     let part = first_after("Largest parts");
-    assert!(
-        part.contains("███")
-            && part.contains("6400  union")
-            && part.ends_with("holder / union-offsets"),
-        "{part}"
-    );
+    assert!(part.contains("███") && part.contains("6400  union"), "{part}");
+    assert!(part.ends_with("holder / union-offsets"), "{part}");
 }
 
 #[test]
@@ -77,17 +67,17 @@ fn a_jobs_folder_means_its_latest_finished_checkpoint() {
     publish(&savepoint(3), &job.join("chk-8"));
     fs::create_dir(job.join("chk-11")).unwrap();
     for path in [&job, &job.join("chk-10"), &job.join("chk-10/_metadata"), root.path()] {
-        assert_eq!(inspect(&[path], &["--json"]).success().json()["checkpoint_id"], 10);
+        assert_eq!(inspect_json(&[path])["checkpoint_id"], 10);
     }
     let stop = job.join("savepoint-aaaaaa-0123456789ab");
     publish(&savepoint(1), &stop);
     let later = SystemTime::now() + Duration::from_secs(5);
     File::open(stop.join("_metadata")).unwrap().set_modified(later).unwrap();
-    assert_eq!(inspect(&[&job], &["--json"]).success().json()["checkpoint_id"], 4);
+    assert_eq!(inspect_json(&[&job])["checkpoint_id"], 4);
 
-    inspect(&[&job.join("chk-11")], &[]).exits(1).says("holds no finished `_metadata`");
+    inspect(&[&job.join("chk-11")], &[]).fails_with("holds no finished `_metadata`");
     publish(&savepoint(0), &root.path().join("b".repeat(32)).join("chk-2"));
-    inspect(&[root.path()], &[]).exits(1).says("several jobs");
+    inspect(&[root.path()], &[]).fails_with("several jobs");
 }
 
 #[test]
@@ -105,23 +95,18 @@ fn two_checkpoints_show_what_grew() {
         job.path().join(name)
     });
     inspect(&[&tenth, &ninth], &[]).says("multiplied by 4.0");
-    let report = inspect(&[&earlier, &later], &["--json"]).success().json();
+    let report = inspect_json(&[&earlier, &later]);
     let change = &report["growth"]["changes"][0];
-    assert_eq!(
-        (&report["bytes"], &report["growth"]["earlier_bytes"]),
-        (&json!(113_207), &json!(36_407))
-    );
-    assert_eq!(
-        (&change["name"], &change["after"]["elements"]),
-        (&json!("union-offsets"), &json!(6400))
-    );
+    assert_eq!([&report["bytes"], &report["growth"]["earlier_bytes"]], [113_207, 36_407]);
+    assert_eq!(change["name"], "union-offsets");
+    assert_eq!(change["after"]["elements"], 6400);
     assert_eq!(cases(&report), ["union_growth"]);
 }
 
 #[test]
 fn a_forecast_names_its_factor_and_steady_union_state_gets_none() {
     let finding = |earlier| {
-        let report = inspect(&[&savepoint(earlier), &savepoint(2)], &["--json"]).success().json();
+        let report = inspect_json(&[&savepoint(earlier), &savepoint(2)]);
         report["advice"][0]["finding"].as_str().unwrap().to_owned()
     };
     let grown = finding(0);
@@ -135,8 +120,7 @@ fn a_forecast_names_its_factor_and_steady_union_state_gets_none() {
 #[test]
 fn restore_data_is_held_against_the_frame_size() {
     let path = savepoint(4);
-    let restore =
-        inspect(&[&path], &["--json"]).success().json()["restore"]["bytes"].as_u64().unwrap();
+    let restore = inspect_json(&[&path])["restore"]["bytes"].as_u64().unwrap();
     assert!((8 * 102_400..826_563).contains(&restore), "every offset goes to every subtask");
 
     inspect(&[&path], &["--check", "--frame-size", &restore.to_string()]).success();
@@ -150,19 +134,17 @@ fn restore_data_is_held_against_the_frame_size() {
     let dir = TempDir::new().unwrap();
     let config = dir.path().join("weir.yaml");
     fs::write(&config, "weir.flink.frame-size: 512kb").unwrap();
-    inspect(&[&path], &["--check", "--config", config.to_str().unwrap()])
-        .exits(1)
-        .says("512.0 KiB");
+    inspect(&[&path], &["--check", "--config", config.to_str().unwrap()]).fails_with("512.0 KiB");
 }
 
 #[test]
 fn the_same_bytes_are_valid_when_spread_and_too_large_in_one_subtask() {
     let dir = TempDir::new().unwrap();
     let spread = split_state(dir.path(), "buffer", 12, 1 << 20);
-    assert_eq!(cases(&inspect(&[&spread], &["--json"]).success().json()), ["large_state"]);
+    assert_eq!(cases(&inspect_json(&[&spread])), ["large_state"]);
     inspect(&[&spread], &[]).success().says("data-inline-threshold");
     let lumped = split_state(dir.path(), "buffer", 1, 12 << 20);
-    assert_eq!(cases(&inspect(&[&lumped], &["--json"]).success().json()), ["over_frame_size"]);
+    assert_eq!(cases(&inspect_json(&[&lumped])), ["over_frame_size"]);
 }
 
 #[test]
@@ -186,9 +168,9 @@ fn what_cannot_be_read_says_why() {
         (b"PK\x03\x04", "not Flink checkpoint metadata"),
     ] {
         fs::write(&file, bytes).unwrap();
-        inspect(&[&file], &[]).exits(1).says(cause);
+        inspect(&[&file], &[]).fails_with(cause);
     }
-    inspect(&[Path::new("s3://bucket/chk-1")], &[]).exits(1).says("is a URL");
-    inspect(&[&dir.path().join("absent")], &[]).exits(1).says("No such file");
-    inspect(&[Path::new("/dev/null")], &[]).exits(1).says("not a regular file");
+    inspect(&[Path::new("s3://bucket/chk-1")], &[]).fails_with("is a URL");
+    inspect(&[&dir.path().join("absent")], &[]).fails_with("No such file");
+    inspect(&[Path::new("/dev/null")], &[]).fails_with("not a regular file");
 }

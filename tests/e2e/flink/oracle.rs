@@ -31,20 +31,14 @@ fn agree(folder: &Path) -> (usize, usize) {
         let file = folder.join(flink["path"].as_str().unwrap());
         let run = inspect(&[&file], &["--json"]);
         if let Some(error) = flink["error"].as_str() {
-            run.exits(1).says(if error.contains("Legacy state") {
-                "legacy state at offset"
-            } else {
-                "version 1 at offset 4"
-            });
+            let is_legacy = error.contains("Legacy state");
+            let cause = if is_legacy { "legacy state at offset" } else { "version 1 at offset 4" };
+            run.fails_with(cause);
             refused += 1;
         } else {
             let weir = run.success().json();
-            assert_eq!(
-                as_flink_reads(&weir),
-                by_id(flink, number(&weir["version"])),
-                "{}",
-                file.display()
-            );
+            let expected = by_id(flink, number(&weir["version"]));
+            assert_eq!(as_flink_reads(&weir), expected, "{}", file.display());
             assert_eq!(attributed(&weir), fs::metadata(&file).unwrap().len(), "{}", file.display());
             read += 1;
         }
@@ -56,25 +50,15 @@ fn as_flink_reads(weir: &Value) -> Value {
     let operators = list(&weir["operators"]).iter().map(|operator| {
         let elements = list(&operator["states"]).iter().map(|state| {
             let stream = if state["raw"] == true { "raw" } else { "managed" };
-            (
-                format!("{stream}/{}/{}", text(&state["mode"]), text(&state["name"])),
-                &state["elements"],
-            )
+            let key = format!("{stream}/{}/{}", text(&state["mode"]), text(&state["name"]));
+            (key, &state["elements"])
         });
         let mut reading = json!({
             "coordinator_payload": operator["coordinator"]["inline_bytes"],
             "elements": elements.collect::<BTreeMap<_, _>>(),
         });
-        for key in [
-            "id",
-            "name",
-            "uid",
-            "parallelism",
-            "max_parallelism",
-            "subtasks",
-            "fully_finished",
-            "finished_subtasks",
-        ] {
+        let counts = ["parallelism", "max_parallelism", "subtasks", "finished_subtasks"];
+        for key in ["id", "name", "uid", "fully_finished"].into_iter().chain(counts) {
             reading[key] = operator[key].clone();
         }
         if weir["version"] == 6 {

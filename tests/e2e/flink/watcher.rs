@@ -40,33 +40,22 @@ fn union_growth_is_named_by_the_third_savepoint_and_a_restart_forgets_nothing() 
     let third = take_savepoint(&weir, dir.path(), 2);
     assert_eq!((&third["verdict"], &third["bytes"]), (&"warn".into(), &113_207.into()));
     assert!(third["message"].as_str().unwrap().contains("`union-offsets`"), "{third}");
-    assert!(
-        weir.status()["alerts"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|alert| alert["message"] == third["message"])
-    );
+    let alerts = weir.status()["alerts"].take();
+    assert!(alerts.as_array().unwrap().iter().any(|alert| alert["message"] == third["message"]));
     weir.wait_for_log("`union-offsets`");
 
     let metric = |name: &str, more: &str| {
-        weir.metric(&format!(
-            r#"weir_flink_{name}{{job_id="000002",folder="{}"{more}}}"#,
-            dir.path().display()
-        ))
+        let folder = dir.path().display();
+        weir.metric(&format!(r#"weir_flink_{name}{{job_id="000002",folder="{folder}"{more}}}"#))
     };
     let holder = r#",operator_id="996b6a87ee8aaf9605e65217f0f9304b""#;
     assert_eq!(metric("metadata_bytes", ""), Some(113_207.0));
     assert_eq!(metric("metadata_change_bytes", ""), Some(76_800.0));
     assert_eq!(metric("verdict", r#",verdict="warn""#), Some(1.0));
-    assert_eq!(
-        metric("operator_bytes", &format!(r#"{holder},operator="holder""#)),
-        Some(106_741.0)
-    );
-    assert_eq!(
-        metric("union_state_elements", &format!(r#"{holder},state="union-offsets""#)),
-        Some(6400.0)
-    );
+    let operator = format!(r#"{holder},operator="holder""#);
+    assert_eq!(metric("operator_bytes", &operator), Some(106_741.0));
+    let state = format!(r#"{holder},state="union-offsets""#);
+    assert_eq!(metric("union_state_elements", &state), Some(6400.0));
     assert!(metric("metadata_age_seconds", "").is_some_and(|age| age < 600.0));
 
     for restores in 3..5 {

@@ -4,7 +4,6 @@ use std::fs;
 use std::process::Command;
 
 use rustix::process::Signal;
-use serde_json::json;
 
 use super::{LOCK_MESSAGE, SHORT_BACKOFF};
 use crate::support::fluss::{Artifacts, Client, Fluss, Library};
@@ -92,10 +91,9 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
 
     let agent = server.wait_for_agent("a report", |agent| agent["server_id"] == "0");
     let bound = ["log-write", "kv-write"].map(|hook| &agent["hooks"][hook]["bound"]);
-    assert_eq!(
-        json!([agent["server_version"], agent["healthy"], bound]),
-        json!(["7.0", false, [true, false]])
-    );
+    assert_eq!(agent["server_version"], "7.0");
+    assert_eq!(agent["healthy"], false);
+    assert_eq!(bound, [true, false]);
     let status = server.weir.status();
     assert!(has_alert(&status, "does not know version `7.0`"), "{status}");
     assert!(has_alert(&status, "could not bind its hook `kv-write`"), "{status}");
@@ -113,15 +111,13 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
     // The hook now needs the table's name, and this server has no method of the name that it knows.
     server.weir.cli(["config", "set", "weir.write.class.bulk.tables=x.*"]).success();
     client.wait_until_writing("log", 1);
-    server.weir.wait_for_status("the fault", |status| {
-        has_alert(status, "its hook `log-write` failed: java.lang.NoSuchMethodError")
-    });
+    server.weir.wait_for_alert("its hook `log-write` failed: java.lang.NoSuchMethodError");
     assert_eq!(server.logged("The hook `log-write` failed").len(), 1);
     let rows = client.stop("log");
     assert_eq!(client.read_back("log", rows), 0);
 
     server.kill();
-    server.weir.wait_for_status("the silence", |status| has_alert(status, "has not reported for"));
+    server.weir.wait_for_alert("has not reported for");
 }
 
 #[test]

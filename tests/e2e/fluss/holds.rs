@@ -33,42 +33,42 @@ fn policies_decide_how_stock_clients_retry_how_fast_they_write_and_who_is_shed()
 
 /// Each wait for refusals would fail under the delay that came before it.
 fn backoff_follows_the_policy(server: &Server, client: &mut Client) {
-    server.serve("backoff", &Guest::delaying(5).build());
-    server.serve("write", &Guest::rejecting("closed", 6).build());
+    server.weir.serve("backoff", &Guest::delaying(5).build());
+    server.weir.serve("write", &Guest::rejecting("closed", 6).build());
     client.ok("write name=w tables=orders rate=20 client.request-timeout=2h");
     server.await_refusals(100);
 
-    server.serve("backoff", &Guest::delaying(3_600_000).build());
+    server.weir.serve("backoff", &Guest::delaying(3_600_000).build());
     let refused = || count(&server.next_report(), "client", "refused_writes");
     wait_until("the retries to stop", || refused() == refused());
     assert!(server.next_report()["held_replies"].as_u64() > Some(0));
 
     client.ok("write name=impatient tables=orders rows=1 client.request-timeout=200ms");
     server.await_refusals(10);
-    server.serve("write", &Guest::allowing().build());
+    server.weir.serve("write", &Guest::allowing().build());
     client.wait_until_writing("w", 1);
     client.stop("impatient");
 
     server.weir.cli(["config", "set", "--local", "weir.agent.max-held-replies=0"]).success();
     server.next_report();
-    server.serve("write", &Guest::rejecting("closed", 6).build());
+    server.weir.serve("write", &Guest::rejecting("closed", 6).build());
     let agent = server.await_refusals(100);
     assert!(agent["held_replies"] == 0 && agent["unheld_replies"].as_u64() > Some(0), "{agent}");
     server.weir.cli(["config", "unset", "--local", "weir.agent.max-held-replies"]).success();
-    server.serve("write", &Guest::allowing().build());
+    server.weir.serve("write", &Guest::allowing().build());
     client.stop("w");
 }
 
 /// It dies with replies unread, so its connection is reset and not closed.
 fn a_client_dies_while_its_replies_are_held(server: &Server, mut client: Client) {
-    server.serve("write", &Guest::rejecting("closed", 6).build());
+    server.weir.serve("write", &Guest::rejecting("closed", 6).build());
     client.ok("write name=w tables=orders rate=20 client.request-timeout=8s \
          client.writer.enable-idempotence=false client.writer.batch-timeout=1ms");
     wait_until("the first reply", || client.log().contains("closed"));
     client.freeze();
     server.next_report();
     drop(client);
-    server.serve("write", &Guest::allowing().build());
+    server.weir.serve("write", &Guest::allowing().build());
     server.wait_for_agent("the last reply", |agent| agent["held_replies"] == 0);
     assert_eq!(server.logged("Failed to release"), [""; 0], "a buffer was freed twice");
 }
@@ -78,7 +78,7 @@ fn a_throttle_bounds_what_is_written(server: &Server, client: &mut Client) {
     const RATE: u64 = 1_000_000;
     const BATCH: u64 = 262_144;
     client.create("paced buckets=2");
-    server.serve("write", &Guest::throttling(RATE).build());
+    server.weir.serve("write", &Guest::throttling(RATE).build());
     let passed = |agent: &serde_json::Value| count(agent, "client", "passed_bytes");
     let before = passed(&server.next_report());
     let started = Instant::now();
@@ -87,13 +87,13 @@ fn a_throttle_bounds_what_is_written(server: &Server, client: &mut Client) {
     let allowed = (started.elapsed().as_secs_f64() + 1.1) * RATE as f64 + BATCH as f64;
     assert!((passed(&agent) - before) as f64 <= allowed, "{agent} from {before}: over {allowed}");
 
-    server.serve("write", &Guest::allowing().build());
+    server.weir.serve("write", &Guest::allowing().build());
     let rows = client.stop("w");
     assert_eq!(client.read_back("paced", rows), 0);
 }
 
 fn one_class_is_shed(server: &Server, client: &mut Client, pattern: &str, bulk_writer: &str) {
-    server.serve("write", &Guest::rejecting_bulk().build());
+    server.weir.serve("write", &Guest::rejecting_bulk().build());
     let setting = format!("weir.write.class.bulk.{pattern}");
     server.weir.cli(["config", "set", &setting]).success();
     server.next_report();
@@ -107,7 +107,7 @@ fn one_class_is_shed(server: &Server, client: &mut Client, pattern: &str, bulk_w
     assert_eq!(client.progress("bulk").acknowledged, 0);
     assert_eq!(refused(&agent, "client"), refused(&before, "client"));
 
-    server.serve("write", &Guest::allowing().build());
+    server.weir.serve("write", &Guest::allowing().build());
     client.wait_until_writing("bulk", 1);
     client.stop("bulk");
     client.stop("other");

@@ -37,18 +37,13 @@ fn the_terminal_the_metrics_and_the_page_show_each_agent() {
         .says("fluss <b>tablet</b>  version 0.9.1-incubating, 1 of 2 hooks bound")
         .says("passed 1200 (3.0 MiB), refused 7 (2.0 KiB)")
         .says("the agent may not enforce this");
-    let agent = r#"agent="fluss <b>tablet</b>""#;
-    for (series, value) in [
-        (format!("weir_agent_healthy{{{agent}}}"), 0.0),
-        (format!(r#"weir_agent_hook_bound{{{agent},hook="kv-write"}}"#), 0.0),
-        (format!(r#"weir_agent_writes_total{{{agent},class="bulk",outcome="passed"}}"#), 1200.0),
-        (
-            format!(r#"weir_agent_write_bytes_total{{{agent},class="bulk",outcome="refused"}}"#),
-            2048.0,
-        ),
-    ] {
-        assert_eq!(weir.metric(&series), Some(value), "{series}");
-    }
+    let metric = |name: &str, labels: &str| {
+        weir.metric(&format!(r#"weir_agent_{name}{{agent="fluss <b>tablet</b>"{labels}}}"#))
+    };
+    assert_eq!(metric("healthy", ""), Some(0.0));
+    assert_eq!(metric("hook_bound", r#",hook="kv-write""#), Some(0.0));
+    assert_eq!(metric("writes_total", r#",class="bulk",outcome="passed""#), Some(1200.0));
+    assert_eq!(metric("write_bytes_total", r#",class="bulk",outcome="refused""#), Some(2048.0));
 
     browser.wait_for_text("#agents", "fluss <b>tablet</b> 0.9.1-incubating");
     browser.wait_for_text("#agents .critical", "kv-write is not bound");

@@ -17,10 +17,10 @@ fn bearer(weir: &Weir) -> Http {
 #[test]
 fn an_address_off_loopback_is_refused_without_a_token() {
     let mut weir = Weir::new().listen("0.0.0.0:0");
-    weir.try_start().unwrap_err().exits(1).says("needs a token").says("--token-file");
+    weir.try_start().unwrap_err().fails_with("needs a token").says("--token-file");
 
     fs::write(weir.path("token"), "\n").unwrap();
-    weir.args(["--token-file", "token"]).try_start().unwrap_err().exits(1).says("is empty");
+    weir.args(["--token-file", "token"]).try_start().unwrap_err().fails_with("is empty");
 }
 
 #[test]
@@ -52,9 +52,9 @@ fn settings_change_only_by_the_socket_or_the_token() {
 
     let change = ["config", "set", "server.data-disk.check-interval=7s", "--address"];
     let change = [&change[..], &[host.address()]].concat();
-    weir(&change).exits(1).says("socket or the token");
+    weir(&change).fails_with("socket or the token");
     let with_token = |token| run(weir_command().args(&change).env("WEIR_TOKEN", token));
-    with_token("wrong").exits(1).says("the token is wrong");
+    with_token("wrong").fails_with("the token is wrong");
     let interval = || host.cli(["config", "show", "--json"]).success().stdout.contains("\"7s\"");
     assert!(!interval());
     with_token(TOKEN).success();

@@ -4,7 +4,6 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
-use serde_json::json;
 
 use super::{connect, exchange, rest_of};
 use crate::support::{Weir, wait_until};
@@ -13,18 +12,11 @@ const POST: &str = "POST /v1/write HTTP/1.1\r\nHost: localhost\r\n";
 
 #[track_caller]
 fn assert_serves(weir: &Weir) {
-    let verdict = weir.http().post("/v1/write", json!({"class": "replication"})).ok();
-    assert_eq!(verdict["verdict"], "allow");
+    assert_eq!(weir.http().verdict("replication")["verdict"], "allow");
 }
 
 fn descriptors(weir: &Weir) -> u64 {
     std::fs::read_dir(format!("/proc/{}/fd", weir.pid())).unwrap().count() as u64
-}
-
-fn peak_memory_kib(weir: &Weir) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", weir.pid())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
 }
 
 fn limit_descriptors(weir: &Weir, limit: u64) {
@@ -60,7 +52,8 @@ fn malformed_and_oversized_requests_are_refused() {
 fn a_huge_body_is_refused_and_never_held() {
     let weir = Weir::new().start();
     assert_serves(&weir);
-    let before = peak_memory_kib(&weir);
+    let peak_memory = || weir.process().memory("VmHWM").unwrap();
+    let before = peak_memory();
     let mut stream = connect(&weir);
     write!(stream, "{POST}Transfer-Encoding: chunked\r\n\r\n").unwrap();
     let megabyte = format!("100000\r\n{}\r\n", " ".repeat(1 << 20));
@@ -69,7 +62,7 @@ fn a_huge_body_is_refused_and_never_held() {
     stream.read_exact(&mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 413");
     let _ = (0..100).try_for_each(|_| stream.write_all(megabyte.as_bytes()));
-    assert!(peak_memory_kib(&weir) < before + (32 << 10));
+    assert!(peak_memory() < before + (32 << 20));
 }
 
 #[test]

@@ -41,8 +41,7 @@ fn a_lock_shows_on_every_route_but_the_probes() {
     let Some(disk) = Disk::new(16 << 20) else { return };
     let weir = Weir::new().on(&disk).set("weir.server-id", 7).set("weir.write.classes", "bulk");
     let weir = weir.start();
-    let write = |class| weir.post("/v1/write", json!({ "class": class })).ok();
-    assert_eq!(write("client"), json!({"verdict": "allow"}));
+    assert_eq!(weir.verdict("client"), json!({"verdict": "allow"}));
     assert_eq!(weir.get("/v1/gate").ok(), json!({"verdict": "allow"}));
     assert_eq!(weir.metric("weir_disk_write_locked"), Some(0.0));
 
@@ -55,9 +54,9 @@ fn a_lock_shows_on_every_route_but_the_probes() {
         "message": "TabletServer 7 has rejected writes because the data disk usage reached 87.50% \
                     (limit: 85.00%). Free up space or scale the cluster.",
     });
-    wait_until("the latest usage in the message", || write("bulk") == rejection);
-    assert_eq!(write("client"), rejection);
-    assert_eq!(write("replication"), json!({"verdict": "allow"}));
+    wait_until("the latest usage in the message", || weir.verdict("bulk") == rejection);
+    assert_eq!(weir.verdict("client"), rejection);
+    assert_eq!(weir.verdict("replication"), json!({"verdict": "allow"}));
 
     let gate = weir.get("/v1/gate");
     assert_eq!((gate.status, gate.json()), (503, rejection));
@@ -74,7 +73,7 @@ fn a_throttle_gives_its_rate_and_leaves_the_gate_open() {
     let Some(disk) = Disk::new(16 << 20) else { return };
     disk.fill_to(0.75);
     let weir = Weir::new().on(&disk).set("weir.policy.write.throttle-from-ratio", 0.5).start();
-    let verdict = weir.post("/v1/write", json!({"class": "client"})).ok();
+    let verdict = weir.verdict("client");
     assert_eq!(verdict["verdict"], "throttle");
     assert!((1..64 << 20).contains(&verdict["bytes_per_second"].as_u64().unwrap()), "{verdict}");
     assert_eq!(weir.get("/v1/gate").ok(), verdict);

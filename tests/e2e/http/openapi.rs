@@ -113,10 +113,8 @@ fn the_server_answers_as_the_description_says() {
     let paths = description.0["paths"].as_object().unwrap();
     let operations = || {
         paths.iter().flat_map(|(path, item)| {
-            item.as_object()
-                .unwrap()
-                .iter()
-                .map(move |(method, operation)| (method, path, operation))
+            let methods = item.as_object().unwrap();
+            methods.iter().map(move |(method, operation)| (method, path, operation))
         })
     };
 
@@ -134,9 +132,7 @@ fn the_server_answers_as_the_description_says() {
         status["policies"]["write"]["shadow"]["disagreed"].as_u64() > Some(0)
             && status["disk"]["locked"] == true
     });
-    weir.wait_for_status("the shadow", |s| {
-        s["policies"]["backoff"]["shadow"]["sha256"].is_string()
-    });
+    weir.wait_for_policy("backoff", "the shadow", |it| it["shadow"]["sha256"].is_string());
     for (method, path, operation) in operations() {
         let expected = if path == "/v1/gate" { 503 } else { 200 };
         assert_eq!(description.call(&admin, method, path, operation), [expected].into(), "{path}");

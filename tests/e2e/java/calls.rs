@@ -2,17 +2,17 @@
 
 use rustix::process::Signal;
 
-use super::jvm::Jvm;
-use crate::support::Weir;
+use super::start_jvm;
+use crate::support::{Dialogue, Weir};
 
-fn connect(jvm: &mut Jvm, weir: &Weir, options: &[&str]) {
+fn connect(jvm: &mut Dialogue, weir: &Weir, options: &[&str]) {
     let address = format!("http://{}/", weir.address());
     jvm.expect(&[&["connect", &address], options].concat(), "ok");
 }
 
 #[test]
 fn admission_reserves_refuses_and_releases() {
-    let Some(mut jvm) = Jvm::start() else { return };
+    let Some(mut jvm) = start_jvm() else { return };
     let weir = Weir::new()
         .set("weir.server-id", 1)
         .set("tablet-server.advertised-resource.memory-size", "800mb")
@@ -26,10 +26,8 @@ fn admission_reserves_refuses_and_releases() {
         jvm.expect(&["admit", awkward, "KV", "100"], "ok");
     }
     jvm.expect(&["admit", awkward, "KV", "99"], "RequestException HTTP 409: ");
-    jvm.expect(
-        &["admit", "db.u", "KV", "1"],
-        "refused 71 INSUFFICIENT_KV_LEADER_REPLICA_CAPACITY false ",
-    );
+    let refusal = "refused 71 INSUFFICIENT_KV_LEADER_REPLICA_CAPACITY false ";
+    jvm.expect(&["admit", "db.u", "KV", "1"], refusal);
     jvm.expect(&["admit", "db.log", "LOG", "1"], "ok");
     assert_eq!(jvm.ask(&["leaders", "1"]), "[1]");
     jvm.expect(&["release", awkward], "ok");
@@ -38,7 +36,7 @@ fn admission_reserves_refuses_and_releases() {
 
 #[test]
 fn backoff_and_commits_get_their_answers() {
-    let Some(mut jvm) = Jvm::start() else { return };
+    let Some(mut jvm) = start_jvm() else { return };
     let weir = Weir::new().start();
     connect(&mut jvm, &weir, &["60000"]);
 
@@ -63,7 +61,7 @@ fn backoff_and_commits_get_their_answers() {
 
 #[test]
 fn a_release_that_may_be_tried_again_is_no_wrong_request() {
-    let Some(mut jvm) = Jvm::start() else { return };
+    let Some(mut jvm) = start_jvm() else { return };
     let weir = Weir::new();
     std::fs::create_dir_all(weir.state_dir()).unwrap();
     std::fs::write(weir.state_dir().join("reservations-0.json"), r#"{"version":2}"#).unwrap();
@@ -74,7 +72,7 @@ fn a_release_that_may_be_tried_again_is_no_wrong_request() {
 
 #[test]
 fn a_wrong_token_a_paused_host_and_a_dead_one_are_told_apart() {
-    let Some(mut jvm) = Jvm::start() else { return };
+    let Some(mut jvm) = start_jvm() else { return };
     let mut weir = Weir::new().env("WEIR_TOKEN", "a-token-that-is-long-enough").start();
     let ask = ["pressure", "7/0", "0"];
     connect(&mut jvm, &weir, &["60000", "wrong"]);
@@ -91,8 +89,6 @@ fn a_wrong_token_a_paused_host_and_a_dead_one_are_told_apart() {
     weir.signal(Signal::STOP);
     connect(&mut jvm, &weir, &["300"]);
     jvm.expect(&ask, "HttpTimeoutException ");
-    jvm.expect(
-        &["connect", "localhost:9347", "300"],
-        "IllegalArgumentException `localhost:9347` is not a valid address",
-    );
+    let refusal = "IllegalArgumentException `localhost:9347` is not a valid address";
+    jvm.expect(&["connect", "localhost:9347", "300"], refusal);
 }

@@ -1,15 +1,14 @@
 //! Write verdicts, through the memory-mapped page.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use serde_json::json;
 use weir_guards::write::page::{Page, PageVerdict};
 
-use super::jvm::Jvm;
-use crate::support::{Disk, TIMEOUT, Weir, wait_until};
+use super::start_jvm;
+use crate::support::{Dialogue, Disk, TIMEOUT, Weir, wait_until};
 
 const LOCKED: &str = "refused 70 DISK_WRITE_LOCKED true ";
 const SOON: Duration = Duration::from_secs(2);
@@ -21,15 +20,21 @@ fn host(disk: &Disk) -> (Weir, PathBuf) {
     (weir.set("weir.page.file", page.display()), page)
 }
 
-fn set_up() -> Option<(Disk, Jvm)> {
-    Some((Disk::new(16 << 20)?, Jvm::start()?))
+/// Has the JVM open the page, and returns the page's state.
+fn open(jvm: &mut Dialogue, page: &Path, stale_after: Duration, allow_after: Duration) -> String {
+    let [stale, allow] = [stale_after, allow_after].map(|time| time.as_millis().to_string());
+    jvm.ask(&["open", page.to_str().unwrap(), &stale, &allow])
+}
+
+fn set_up() -> Option<(Disk, Dialogue)> {
+    Some((Disk::new(16 << 20)?, start_jvm()?))
 }
 
 #[test]
 fn a_server_is_refused_while_the_disk_is_full() {
     let Some((disk, mut jvm)) = set_up() else { return };
     let (weir, page) = host(&disk);
-    assert_eq!(jvm.open(&page, NEVER, NEVER), "ABSENT");
+    assert_eq!(open(&mut jvm, &page, NEVER, NEVER), "ABSENT");
     jvm.expect(&["check", "client"], "ok");
 
     let weir = weir.start();
@@ -39,10 +44,9 @@ fn a_server_is_refused_while_the_disk_is_full() {
 
     disk.fill_to(0.9);
     wait_until("the page to give the message that HTTP gives", || {
-        let verdict = weir.post("/v1/write", json!({"class": "client"})).ok();
-        jvm.ask(&["check", "client"])
-            .strip_prefix(LOCKED)
-            .is_some_and(|text| verdict["message"] == text)
+        let verdict = weir.verdict("client");
+        let answer = jvm.ask(&["check", "client"]);
+        answer.strip_prefix(LOCKED).is_some_and(|text| verdict["message"] == text)
     });
     jvm.expect(&["acquire", "client", "1"], LOCKED);
     jvm.expect(&["reserve", "client", "1"], LOCKED);
@@ -58,7 +62,7 @@ fn a_lock_stops_being_advisory_when_a_jvm_checks_the_page() {
     disk.fill_to(0.9);
     let (weir, page) = host(&disk);
     let weir = weir.start();
-    jvm.open(&page, NEVER, NEVER);
+    open(&mut jvm, &page, NEVER, NEVER);
     jvm.wait_for(&["state"], "LIVE");
     // Having the page open is not asking, however many beats go by. Nor is checking replication.
     for _ in 0..2 {
@@ -77,12 +81,12 @@ fn a_lock_stops_being_advisory_when_a_jvm_checks_the_page() {
 #[test]
 fn a_dead_hosts_verdict_holds_then_expires_and_a_new_host_is_picked_up() {
     let Some((disk, mut holding)) = set_up() else { return };
-    let Some(mut temporary) = Jvm::start() else { return };
+    let Some(mut temporary) = start_jvm() else { return };
     disk.fill_to(0.9);
     let (weir, page) = host(&disk);
     let mut weir = weir.start();
-    holding.open(&page, SOON, NEVER);
-    temporary.open(&page, SOON, SOON);
+    open(&mut holding, &page, SOON, NEVER);
+    open(&mut temporary, &page, SOON, SOON);
     for jvm in [&mut holding, &mut temporary] {
         jvm.wait_for(&["check", "client"], LOCKED);
     }
@@ -94,7 +98,7 @@ fn a_dead_hosts_verdict_holds_then_expires_and_a_new_host_is_picked_up() {
     temporary.expect(&["check", "client"], "ok");
     // A JVM that starts now can tell at once how long the host has been gone.
     temporary.expect(&["close"], "CLOSED");
-    assert_eq!(temporary.open(&page, SOON, SOON), "EXPIRED");
+    assert_eq!(open(&mut temporary, &page, SOON, SOON), "EXPIRED");
 
     weir.restart();
     temporary.wait_for(&["check", "client"], LOCKED);
@@ -116,7 +120,7 @@ fn a_gate_survives_a_restart_with_other_classes() {
     let Some((disk, mut jvm)) = set_up() else { return };
     let (weir, page) = host(&disk);
     let mut weir = weir.config("weir.write.classes: bulk").start();
-    jvm.open(&page, NEVER, NEVER);
+    open(&mut jvm, &page, NEVER, NEVER);
     jvm.wait_for(&["state"], "LIVE");
     jvm.expect(&["check", "bulk"], "ok");
     assert!(!jvm.log().contains("no write class"));
@@ -138,7 +142,7 @@ fn writers_share_a_throttle_and_a_waiter_hears_of_a_lock() {
     disk.fill_to(0.6);
     let (weir, page) = host(&disk);
     let _weir = weir.set("weir.policy.write.throttle-from-ratio", 0.5).start();
-    jvm.open(&page, NEVER, NEVER);
+    open(&mut jvm, &page, NEVER, NEVER);
     let verdict = jvm.wait_for(&["verdict", "client"], "throttle ");
     let rate: u64 = verdict.trim_start_matches("throttle ").parse().unwrap();
 
@@ -163,7 +167,7 @@ fn the_page_may_be_on_the_full_disk() {
     let status =
         weir.wait_for_status("the fault", |status| status["page"]["last_error"].is_string());
     assert!(status["alerts"].to_string().contains("cannot publish write verdicts"));
-    assert_eq!(jvm.open(&outside, NEVER, NEVER), "ABSENT");
+    assert_eq!(open(&mut jvm, &outside, NEVER, NEVER), "ABSENT");
 
     disk.free();
     jvm.wait_for(&["state"], "LIVE");
@@ -177,12 +181,12 @@ fn the_page_may_be_on_the_full_disk() {
 
 #[test]
 fn no_verdict_is_ever_torn() {
-    let Some(mut jvm) = Jvm::start() else { return };
+    let Some(mut jvm) = start_jvm() else { return };
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("verdicts");
     let mut page = Page::open(&path, &vec![("client".to_owned(), PageVerdict::Allow)], 0).unwrap();
     // The heartbeat stays at 1970, so the verdicts must be held for longer than that.
-    jvm.open(&path, SOON, Duration::from_secs(1 << 40));
+    open(&mut jvm, &path, SOON, Duration::from_secs(1 << 40));
     let changes = if std::env::var_os("WEIR_SOAK").is_some() { "1000000" } else { "5000" };
 
     let done = AtomicBool::new(false);

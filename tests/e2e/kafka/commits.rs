@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::{await_alert, start_writing};
+use super::start_writing;
 use crate::support::kafka::{Kafka, Role};
 use crate::support::{Writers, wait_until};
 
@@ -22,10 +22,9 @@ fn a_commit_over_the_limit_is_refused_and_the_controller_stays_leader(version: &
     let mut java = kafka.java();
     let epoch = java.ask("controller-epoch");
 
-    let refusal = java.ask(&format!("alter-much bytes={TOO_MUCH}"));
-    assert!(refusal.starts_with("PolicyViolationException: Weir refused"), "{refusal}");
+    let refusal = assert_refused(&mut java, TOO_MUCH);
     assert!(refusal.contains("`incrementalAlterConfigs`"), "{refusal}");
-    await_alert(controller, &format!("over the limit of {MAX_BYTES} (the server's own)"));
+    controller.weir.wait_for_alert(&format!("over the limit of {MAX_BYTES} (the server's own)"));
 
     // Weir's figure is Kafka's to the byte: the most that it lets through is a batch that fits.
     let message = controller.weir.status()["commits"]["targets"]["kraft"]["worst"].clone();
@@ -53,7 +52,8 @@ fn a_commit_over_the_limit_is_refused_and_the_controller_stays_leader(version: &
 }
 
 #[track_caller]
-fn assert_refused(java: &mut Writers, bytes: u64) {
+fn assert_refused(java: &mut Writers, bytes: u64) -> String {
     let answer = java.ask(&format!("alter-much bytes={bytes}"));
     assert!(answer.starts_with("PolicyViolationException: Weir refused"), "{answer}");
+    answer
 }

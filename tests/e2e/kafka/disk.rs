@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    LOCK_MESSAGE, QUICK_RETRIES, assert_intact, assert_topic_has, await_alert, start_writing,
-};
+use super::{LOCK_MESSAGE, QUICK_RETRIES, assert_intact, assert_topic_has, start_writing};
 use crate::support::kafka::{Kafka, Role, log_dir, place};
 use crate::support::{Disk, Server, Writers, count, has_alert, wait_until};
 
@@ -49,7 +47,7 @@ fn producers_pause_where_a_disk_is_full_and_all_else_goes_on(version: &str) {
     assert!((0.85..0.86).contains(&usage), "{usage}");
     let reason = format!("NOT_ENOUGH_REPLICAS. Error Message: Broker 0 {LOCK_MESSAGE}");
     assert!(java.log().contains(&reason));
-    await_alert(server, "Their sends fail after `delivery.timeout.ms`");
+    server.weir.wait_for_alert("Their sends fail after `delivery.timeout.ms`");
 
     all_else_goes_on(server, &mut java);
     what_has_no_acks_is_counted(server, &mut java);
@@ -110,7 +108,7 @@ fn an_operator_frees_space(server: &Server, java: &mut Writers) {
 
 fn a_full_metadata_volume_is_critical(server: &Server, metadata: &Disk, java: &mut Writers) {
     metadata.fill_to(0.9);
-    await_alert(server, "critical: the volume of the KRaft metadata log");
+    server.weir.wait_for_alert("critical: the volume of the KRaft metadata log");
     let status = server.weir.status();
     let is_metadata = |item: &&Value| item["kind"] == "metadata-log";
     let volume = status["headroom"].as_array().unwrap().iter().find(is_metadata).unwrap();

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use super::{QUICK_RETRIES, assert_intact, await_alert, start_writing};
+use super::{QUICK_RETRIES, assert_intact, start_writing};
 use crate::support::kafka::{Kafka, Role, newest};
 use crate::support::{Server, other_version, wait_until};
 
@@ -48,7 +48,7 @@ fn writes_go_on_or_follow_the_last_verdict_whatever_happens_to_weir_and_its_page
 fn the_host_guards_another_folder(server: &mut Server) {
     server.configure(&format!("log.dirs={}", server.disk().path().display()));
     server.weir.restart();
-    await_alert(server, "/logs`, which this host does not guard");
+    server.weir.wait_for_alert("/logs`, which this host does not guard");
     // For a moment a forecast from the first samples may make it a warning.
     server.weir.wait_for_status("an unguarded disk", |it| it["headroom"][0]["health"] == "unknown");
 }
@@ -69,9 +69,9 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
     let mut java = kafka.java();
     let server = &mut kafka.servers[0];
 
-    await_alert(server, "does not know version `7.0.0`");
-    await_alert(server, "could not bind its hook `leader-change`");
-    await_alert(server, "could not bind its hook `produce`");
+    server.weir.wait_for_alert("does not know version `7.0.0`");
+    server.weir.wait_for_alert("could not bind its hook `leader-change`");
+    server.weir.wait_for_alert("could not bind its hook `produce`");
     // The first report may be from before the broker's half of the server had started.
     server.weir.wait_for_status("an unguarded disk", |it| it["headroom"][0]["health"] == "unknown");
 
@@ -84,5 +84,5 @@ fn an_unknown_version_an_unbound_hook_a_hook_that_throws_and_a_quiet_agent_are_a
     assert_eq!(server.errors(), [""; 0]);
 
     server.kill();
-    await_alert(server, "has not reported for");
+    server.weir.wait_for_alert("has not reported for");
 }

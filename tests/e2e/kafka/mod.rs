@@ -26,7 +26,7 @@ mod followers;
 mod order;
 mod policies;
 
-use crate::support::{Server, Writers, has_alert};
+use crate::support::Writers;
 
 const LOCK_MESSAGE: &str = "has rejected writes because the data disk usage reached";
 
@@ -51,9 +51,4 @@ fn assert_intact(client: &mut Writers, topic: &str) {
 fn assert_topic_has(java: &mut Writers, topic: &str, rows: u64) {
     // A transaction's last marker is written after its commit has returned.
     java.wait_for(&format!("read topic={topic} rows={rows}"), "0 0 0");
-}
-
-#[track_caller]
-fn await_alert(server: &Server, text: &str) {
-    server.weir.wait_for_status(text, |status| has_alert(status, text));
 }

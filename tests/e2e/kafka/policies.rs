@@ -23,7 +23,7 @@ fn a_policy_paces_and_sheds_and_kafkas_own_rules_hold(version: &str) {
     a_quota_holds_under_a_throttle(server, &mut java);
 
     java.ok("allow-alice topic=orders");
-    server.serve("write", &Guest::rejecting_bulk().build());
+    server.weir.serve("write", &Guest::rejecting_bulk().build());
     start_writing(&mut java, "orders", "rate=20 bytes=20");
     for (pattern, writer) in [
         ("topics=lo*", "topic=logs".to_owned()),
@@ -34,7 +34,7 @@ fn a_policy_paces_and_sheds_and_kafkas_own_rules_hold(version: &str) {
     }
 
     // Somebody who may not write hears that, and not Weir's reason.
-    server.serve("write", &Guest::rejecting("closed", 6).build());
+    server.weir.serve("write", &Guest::rejecting("closed", 6).build());
     java.ok(&format!("write name=denied topic=logs rows=1 {}", kafka.as_alice()));
     assert!(java.progress("denied").first_failure.starts_with("TopicAuthorizationException"));
     assert_eq!(server.errors(), [""; 0]);
@@ -44,7 +44,7 @@ fn a_policy_paces_and_sheds_and_kafkas_own_rules_hold(version: &str) {
 fn a_throttle_bounds_what_is_written(server: &Server, java: &mut Writers) {
     const RATE: u64 = 500_000;
     let passed = || count(&server.next_report(), "client", "passed_bytes");
-    server.serve("write", &Guest::throttling(RATE).build());
+    server.weir.serve("write", &Guest::throttling(RATE).build());
     let started = Instant::now();
     java.ok("write name=paced topic=paced producers=4 buffer.memory=1000000");
     java.ok("write name=careless topic=careless acks=0 rows=1000");
@@ -53,7 +53,7 @@ fn a_throttle_bounds_what_is_written(server: &Server, java: &mut Writers) {
     let most = RATE as f64 * (started.elapsed().as_secs_f64() + 1.0);
     assert!((written as f64) < most, "{written} of {most}");
 
-    server.serve("write", &Guest::allowing().build());
+    server.weir.serve("write", &Guest::allowing().build());
     assert_intact(java, "paced");
     assert_topic_has(java, "careless", 1000);
     assert_eq!(count(&server.next_report(), "client", "refused_writes"), 0);
@@ -62,16 +62,12 @@ fn a_throttle_bounds_what_is_written(server: &Server, java: &mut Writers) {
 /// Kafka measures a quota over the last 10 s, so its first 10 s may go at once.
 fn a_quota_holds_under_a_throttle(server: &Server, java: &mut Writers) {
     java.ok("quota client=limited rate=20000");
-    server.serve("write", &Guest::throttling(100_000_000).build());
+    server.weir.serve("write", &Guest::throttling(100_000_000).build());
     let started = Instant::now();
     java.ok("write name=limited topic=limited client.id=limited rows=300");
-    assert_intact_when_done(java, "limited", 300);
+    wait_until("the writer", || java.progress("limited").acknowledged == 300);
+    assert_intact(java, "limited");
     assert!(started.elapsed().as_secs_f64() > 2.0, "the quota did not apply");
-}
-
-fn assert_intact_when_done(java: &mut Writers, topic: &str, rows: u64) {
-    wait_until("the writer", || java.progress(topic).acknowledged == rows);
-    assert_intact(java, topic);
 }
 
 fn one_class_is_shed(server: &Server, java: &mut Writers, pattern: &str, writer: &str) {

@@ -1,16 +1,16 @@
 //! Headless Chromium, driven over WebDriver.
 
 use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Http, tool, wait_for, wait_until};
+use crate::support::{Http, Process, tool, wait_for, wait_until};
 
 pub(crate) struct Browser {
-    driver: Child,
+    _driver: Process,
     http: Http,
     session: String,
     _profile: TempDir,
@@ -23,7 +23,7 @@ impl Browser {
         let profile = TempDir::new().unwrap();
         let log = profile.path().join("driver.log");
         let mut driver = Command::new(chromedriver);
-        let driver = driver.arg("--port=0").stdout(File::create(&log).unwrap()).spawn().unwrap();
+        let driver = Process::spawn(driver.arg("--port=0").stdout(File::create(&log).unwrap()));
         let port: u16 = wait_for("chromedriver", || {
             let log = fs::read_to_string(&log).unwrap();
             log.split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
@@ -46,7 +46,8 @@ impl Browser {
             args.push("--no-sandbox");
         }
         let http = Http::new(&format!("127.0.0.1:{port}"));
-        let mut browser = Self { driver, http, session: "/session".to_owned(), _profile: profile };
+        let session = "/session".to_owned();
+        let mut browser = Self { _driver: driver, http, session, _profile: profile };
         let wanted = json!({
             "goog:chromeOptions": {"binary": chromium, "args": args},
             "goog:loggingPrefs": {"browser": "ALL"},
@@ -114,7 +115,5 @@ impl Drop for Browser {
     fn drop(&mut self) {
         // Ending the session is what ends the browser.
         let _ = self.http.send("DELETE", &self.session, "");
-        let _ = self.driver.kill();
-        let _ = self.driver.wait();
     }
 }

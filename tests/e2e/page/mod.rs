@@ -6,11 +6,12 @@ use std::fs;
 
 use serde_json::json;
 use weir::policy::DecisionKind;
-use zookeeper_client as zk;
 
 use self::browser::Browser;
+use crate::proxy::{proxy_to, through};
+use crate::support::znodes::Znodes;
 use crate::support::zookeeper::Ensemble;
-use crate::support::{Disk, TIMEOUT, Weir};
+use crate::support::{Disk, Weir};
 
 #[test]
 fn the_page_follows_a_host_through_a_lock_and_an_outage() {
@@ -36,11 +37,11 @@ fn the_page_follows_a_host_through_a_lock_and_an_outage() {
     disk.fill_to(0.875);
     browser.wait_for_text(".summary.critical", "102% of its limit");
     browser.wait_for_text("#summary", "reached");
-    assert_eq!(weir.post("/v1/write", json!({"class": "client"})).ok()["code"], 70);
+    assert_eq!(weir.verdict("client")["code"], 70);
     browser.wait_for_text("#refusals", "the data disk usage reached");
     weir.write_policy("backoff.wasm", b"not a module");
-    let status = weir.wait_for_status("it", |s| s["policies"]["backoff"]["last_error"].is_string());
-    let error = status["policies"]["backoff"]["last_error"].as_str().unwrap();
+    let policy = weir.wait_for_policy("backoff", "the error", |it| it["last_error"].is_string());
+    let error = policy["last_error"].as_str().unwrap();
     browser.wait_for_text("#policies", &error.replace('`', ""));
     browser.wait_for_text("#alerts code", "backoff.wasm");
 
@@ -105,15 +106,9 @@ fn what_has_no_card_is_listed_and_the_unknown_is_not_shown_as_healthy() {
 fn what_an_observing_proxy_would_refuse_shows_on_the_page_and_in_the_terminal() {
     let Some(zookeeper) = Ensemble::start() else { return };
     let Some(browser) = Browser::start() else { return };
-    let weir = Weir::new().set("weir.proxy.routes", format!("127.0.0.1:0={}", zookeeper.address()));
-    let weir = weir.set("weir.zookeeper.max-request", 4096).set("weir.proxy.mode", "observe");
-    let weir = weir.set("weir.zookeeper.address", "none").start();
-    let route = weir.status()["proxy"]["routes"][0]["listen"].as_str().unwrap().to_owned();
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let client = zk::Client::connector().with_session_timeout(TIMEOUT).connect(&route).await;
-        let options = zk::CreateMode::Persistent.with_acls(zk::Acls::anyone_all());
-        client.unwrap().create("/large", &[0; 5000], &options).await.unwrap();
-    });
+    let weir = proxy_to(zookeeper.address()).set("weir.zookeeper.max-request", 4096);
+    let weir = weir.set("weir.proxy.mode", "observe").start();
+    Znodes::connect(&through(&weir)).put("/large", "\0".repeat(5000));
 
     browser.open(&format!("http://{}/", weir.address()));
     browser.wait_for_text("#proxy", "Observing. Routes: 1.");

@@ -17,9 +17,7 @@ fn route(weir: &Weir) -> Value {
 
 /// The heap and stacks that are resident.
 fn memory(weir: &Weir) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", weir.pid())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+    weir.process().memory("RssAnon").unwrap()
 }
 
 #[track_caller]
@@ -42,11 +40,8 @@ fn a_session_moves_to_another_route_when_its_member_dies() {
 
     zookeeper.kill(leader);
     wait_until("the client to be back", || {
-        kazoo
-            .run(json!(["states"]))
-            .as_array()
-            .unwrap()
-            .ends_with(&["SUSPENDED", "CONNECTED"].map(Value::from))
+        let states = kazoo.run(json!(["states"]));
+        states.as_array().unwrap().ends_with(&["SUSPENDED", "CONNECTED"].map(Value::from))
     });
     assert_eq!(kazoo.run(json!(["session"])), session);
     let results = kazoo.pipeline([2_000_000, 3].map(|size| json!(["set", "/lock", size])));
@@ -60,7 +55,7 @@ fn it_starts_before_its_member_and_outlasts_a_pause() {
     zookeeper.kill(0);
     let weir = proxy_to(zookeeper.address()).start();
     assert!(Bare::connect(through(&weir)).is_err());
-    weir.wait_for_status("the cause", |status| has_alert(status, "Connection refused"));
+    weir.wait_for_alert("Connection refused");
 
     zookeeper.restart(0);
     let mut client = Bare::connect(through(&weir)).unwrap();
@@ -181,9 +176,7 @@ fn clients_are_served_while_and_after_descriptors_run_out() {
     allow(128);
     let crowd: Vec<_> = (0..200).map(|_| TcpStream::connect(&address).unwrap()).collect();
     assert_closed(&crowd[199]);
-    weir.wait_for_status("the cause", |status| {
-        has_alert(status, "of 32 connections: raise `ulimit -n`")
-    });
+    weir.wait_for_alert("of 32 connections: raise `ulimit -n`");
     drop(crowd);
 
     allow(3);
@@ -204,5 +197,5 @@ fn the_limit_on_connections_from_one_address_is_named_when_it_bites() {
     let _served = [(); 3].map(|()| wait_for("a session", || Bare::connect(&address).ok()));
 
     assert!(Bare::connect(&address).is_err());
-    weir.wait_for_status("the cause", |status| has_alert(status, "maxClientCnxns"));
+    weir.wait_for_alert("maxClientCnxns");
 }

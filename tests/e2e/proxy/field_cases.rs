@@ -1,6 +1,6 @@
 //! Other projects' `jute.maxbuffer` outages, at the sizes that were reported.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::clients::{Bare, Kazoo, Request};
@@ -122,10 +122,9 @@ fn a_session_is_stopped_short_of_a_close_that_would_overflow() {
     // The sum outlives the connection, and follows deletes that the proxy never saw.
     // A server that is still starting can take a handshake and neither answer nor hang up, so the
     // proxy is frozen until it serves.
-    let proxy = Pid::from_raw(weir.pid().cast_signed()).unwrap();
-    kill_process(proxy, Signal::STOP).unwrap();
+    weir.signal(Signal::STOP);
     zookeeper.restart(0);
-    kill_process(proxy, Signal::CONT).unwrap();
+    weir.signal(Signal::CONT);
     wait_until("the session to be taken up", || {
         kazoo.run(json!(["states"])) == json!(["CONNECTED", "SUSPENDED", "CONNECTED"])
     });

@@ -80,8 +80,6 @@ fn data_that_a_java_client_cannot_read_back_is_an_error_either_way() {
     assert_eq!(curator.run("get /a"), "1048487");
     assert_eq!(curator.run("states"), "[CONNECTED]");
 
-    weir.wait_for_status("the tracker to be noticed", |status| {
-        has_alert(status, "ensemble tracker")
-    });
+    weir.wait_for_alert("ensemble tracker");
     weir.wait_for_log("zookeeper.client.ensemble-tracker: false");
 }

@@ -21,7 +21,7 @@ const MAX_REPLY: &str = "weir.zookeeper.max-reply";
 const BAD_ARGUMENTS: i32 = -8;
 
 /// A host that is only a proxy, with a route to each member of the connect string.
-fn proxy_to(members: impl Display) -> Weir {
+pub(crate) fn proxy_to(members: impl Display) -> Weir {
     let members = members.to_string();
     let routes: Vec<_> = members.split(',').map(|member| format!("127.0.0.1:0={member}")).collect();
     Weir::new()
@@ -31,7 +31,7 @@ fn proxy_to(members: impl Display) -> Weir {
 }
 
 /// The connect string that leads through the proxy.
-fn through(weir: &Weir) -> String {
+pub(crate) fn through(weir: &Weir) -> String {
     let status = weir.status();
     let routes = status["proxy"]["routes"].as_array().unwrap();
     routes.iter().map(|route| route["listen"].as_str().unwrap()).collect::<Vec<_>>().join(",")

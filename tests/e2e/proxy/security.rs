@@ -69,12 +69,12 @@ fn plain_clients_reach_a_tls_ensemble_and_certificates_renew_in_place() {
         .set("weir.zookeeper.tls.key-file", file("weir.key").display());
 
     fs::write(file("trusted"), "").unwrap();
-    weir.try_start().unwrap_err().exits(1).says("give certificates in PEM form");
+    weir.try_start().unwrap_err().fails_with("give certificates in PEM form");
 
     fs::copy(file("stranger.crt"), file("trusted")).unwrap();
     weir.restart();
     assert!(Bare::connect(through(&weir)).is_err());
-    weir.wait_for_status("the cause", |status| has_alert(status, "invalid peer certificate"));
+    weir.wait_for_alert("invalid peer certificate");
 
     fs::copy(file("ca.crt"), file("trusted")).unwrap();
     let Some(mut kazoo) = Kazoo::connect(&through(&weir)) else { return };
@@ -92,5 +92,5 @@ fn plain_clients_reach_a_tls_ensemble_and_certificates_renew_in_place() {
     kazoo.assert_never_disconnected();
 
     TcpStream::connect(through(&weir)).unwrap().write_all(&[0x16, 3, 1, 0, 0]).unwrap();
-    weir.wait_for_status("a warning", |status| has_alert(status, "its writes pass unguarded"));
+    weir.wait_for_alert("its writes pass unguarded");
 }

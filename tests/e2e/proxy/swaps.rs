@@ -6,7 +6,6 @@ use weir::policy::DecisionKind;
 use super::clients::Kazoo;
 use super::{BAD_ARGUMENTS, assert_says, finding, proxy_to, through};
 use crate::guests::Guest;
-use crate::support::Weir;
 use crate::support::zookeeper::Ensemble;
 
 /// Answers `some(reject("frozen"))`.
@@ -22,12 +21,6 @@ fn allowing_everything() -> Guest {
     Guest::new(DecisionKind::Metadata).deciding("(i32.store8 (i32.const 0) (i32.const 1))")
 }
 
-fn swap(weir: &Weir, guest: &Guest) {
-    let before = weir.status()["policies"]["metadata"]["sha256"].take();
-    weir.write_policy("metadata.wasm", &guest.build());
-    weir.wait_for_status("the swap", |status| status["policies"]["metadata"]["sha256"] != before);
-}
-
 #[test]
 fn swaps_change_the_verdicts_and_leave_the_socket_open() {
     let Some(zookeeper) = Ensemble::start() else { return };
@@ -36,7 +29,7 @@ fn swaps_change_the_verdicts_and_leave_the_socket_open() {
     kazoo.pipeline(["/a", "/b", "/c"].map(|path| json!(["create", path, 5])));
     let write = json!(["set", "/a", 9]);
 
-    swap(&weir, &refusing_everything());
+    weir.serve("metadata", &refusing_everything().build());
     assert_eq!(kazoo.run(write.clone()), BAD_ARGUMENTS);
     assert_says(&finding(&weir, "policy"), &["frozen"]);
     weir.wait_for_log("/a");
@@ -59,7 +52,7 @@ fn swaps_change_the_verdicts_and_leave_the_socket_open() {
     assert_eq!(kazoo.run(json!(["set", "/controller", 9]))["bytes"], 9);
     set("weir.proxy.mode=enforce");
 
-    swap(&weir, &allowing_everything());
+    weir.serve("metadata", &allowing_everything().build());
     assert_eq!(kazoo.run(json!(["create", "/d", 5])), "/d");
     assert_eq!(kazoo.run(json!(["set", "/d", 1 << 20])), BAD_ARGUMENTS, "the limit still holds");
 

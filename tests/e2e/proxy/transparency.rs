@@ -107,10 +107,10 @@ fn four_letter_words_pass_and_observing_refuses_nothing() {
 #[test]
 fn it_does_not_start_on_a_guess_or_without_its_port() {
     let mut unsure = Weir::new().set("weir.proxy.routes", "127.0.0.1:0=127.0.0.1:1");
-    unsure.try_start().unwrap_err().exits(1).says("set `weir.zookeeper.max-request`");
+    unsure.try_start().unwrap_err().fails_with("set `weir.zookeeper.max-request`");
 
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let route = format!("{}=127.0.0.1:1", taken.local_addr().unwrap());
     let mut crowded = proxy_to("127.0.0.1:1").set("weir.proxy.routes", route);
-    crowded.try_start().unwrap_err().exits(1).says("the proxy cannot listen on");
+    crowded.try_start().unwrap_err().fails_with("the proxy cannot listen on");
 }

@@ -54,19 +54,19 @@ fn overrides_win_one_by_one_and_zero_is_no_override() {
     assert_eq!(found["memory_source"], MEMORY);
     assert_eq!(figures(&with(&format!("{MEMORY}=0"))), json!([2_u64 << 30, 4.0]));
     assert_eq!(figures(&with(&format!("{CPU}=0.25"))), json!([32_u64 << 30, 0.25]));
-    in_container(&["--set", &format!("{MEMORY}=lots")]).exits(1).says(MEMORY);
+    in_container(&["--set", &format!("{MEMORY}=lots")]).fails_with(MEMORY);
 }
 
 #[test]
 fn a_process_that_is_not_there_is_an_error_unless_memory_is_overridden() {
-    in_container(&["--pid", "7"]).exits(1).says("no process 7");
-    in_container(&["--set", "weir.resources.pid=8"]).exits(1).says("no process 8");
+    in_container(&["--pid", "7"]).fails_with("no process 7");
+    in_container(&["--set", "weir.resources.pid=8"]).fails_with("no process 8");
     let found =
         in_container(&["--pid", "7", "--json", "--set", &format!("{MEMORY}=1gb")]).success();
     assert_eq!(figures(&found.json()), json!([1 << 30, 1.5]));
     found.says("the CPU figure is Weir's own");
     in_container(&["--pid", "0"]).exits(2);
-    weir(["resources", "--root", "/dev/null"]).exits(1).says("is not a folder");
+    weir(["resources", "--root", "/dev/null"]).fails_with("is not a folder");
 }
 
 #[test]

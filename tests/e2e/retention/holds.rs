@@ -6,17 +6,13 @@ use weir::policy::DecisionKind;
 use zookeeper_client::{Acl, AuthId, Permission};
 
 use super::fluss::{Fluss, path};
-use super::{TABLE, incident, keeper, table};
+use super::{TABLE, incident, keeper, table, wait_for_lead};
 use crate::guests::Guest;
 use crate::support::{Weir, has_alert};
 
 const WEIR_ROOT: &str = "/own-root";
 const SETTINGS: &str = "/own-root/settings";
 const NEWER: &str = r#"{"version":99}"#;
-
-fn wait_for_lead(weir: &Weir) {
-    weir.wait_for_status("the election", |status| status["retention"]["role"] == "leader");
-}
 
 /// Commits `count` entries, and sees that the host takes note of them and drops none.
 #[track_caller]
@@ -48,7 +44,7 @@ fn the_built_in_policy_does_not_trim_in_place_of_a_file_that_fails() {
 
     // A leader finds out before its next trim.
     weir.write_policy("retention.wasm", b"nor is this");
-    weir.wait_for_status("the file to fail", |status| has_alert(status, "is not in service"));
+    weir.wait_for_alert("is not in service");
     assert_held(&weir, &mut fluss, 1_700, ALERT);
     weir.write_policy("retention.wasm", &Guest::new(DecisionKind::Retention).build());
     fluss.wait_for_room();
@@ -64,7 +60,7 @@ fn nothing_is_written_while_the_shared_settings_cannot_be_read() {
         fluss.put(SETTINGS, data);
         fluss.trim(&["--set", &root]).success().says("the shared settings are ignored");
         let applied = fluss.trim(&["--set", &root, "--apply"]);
-        applied.exits(1).says("`--apply` needs the shared settings").says(fix);
+        applied.fails_with("`--apply` needs the shared settings").says(fix);
     }
     assert_eq!((fluss.read().len(), fluss.archives().len()), (4_500, 0));
 
@@ -77,7 +73,7 @@ fn nothing_is_written_while_the_shared_settings_cannot_be_read() {
 
     fluss.put(SETTINGS, NEWER);
     let restore = ["--set", &root, "--unverified", "--apply"];
-    fluss.restore(&fluss.archives()[0], &restore).exits(1).says("needs the shared settings");
+    fluss.restore(&fluss.archives()[0], &restore).fails_with("needs the shared settings");
 }
 
 #[test]
@@ -104,7 +100,7 @@ fn a_trim_by_hand_does_not_overlook_what_a_keeper_is_set_to_keep() {
     let stale = weir.path("stale.yaml");
     fs::write(&stale, format!("{PIN}: 8000\n")).unwrap();
     for args in [&["--apply"][..], &["--apply", "--config", stale.to_str().unwrap()]] {
-        fluss.trim(args).exits(1).says(&format!("a keeper has `{PIN}=0`"));
+        fluss.trim(args).fails_with(&format!("a keeper has `{PIN}=0`"));
     }
     assert_eq!(fluss.read().len(), 4_500);
     fluss.trim(&["--apply", "--set", &format!("{PIN}=21")]).success().says("dropped 10 entries");
@@ -118,7 +114,7 @@ fn a_write_that_is_refused_is_retried_on_the_tick_and_not_at_each_commit() {
     let config =
         |interval| format!("weir.retention.mode: enforce\nweir.retention.interval: {interval}");
     let weir = keeper(&fluss, &fluss.address()).config(&config("1h")).start();
-    weir.wait_for_status("the refusal", |status| has_alert(status, "ACL denies access"));
+    weir.wait_for_alert("ACL denies access");
     wait_for_lead(&weir);
 
     // A keeper that tried again would now succeed.

@@ -7,16 +7,12 @@ use crate::support::Weir;
 #[test]
 fn a_caller_puts_its_own_list_to_the_policy() {
     let weir = Weir::new().set("weir.policy.retention.keep-recent", 0).start();
-    let entries: Vec<Value> = (0..9)
-        .map(
-            |at| json!({"id": i64::MAX - at, "bytes": 100, "readable": at == 1, "pinned": at == 3}),
-        )
-        .collect();
+    let entry =
+        |at| json!({"id": i64::MAX - at, "bytes": 100, "readable": at == 1, "pinned": at == 3});
+    let entries: Vec<Value> = (0..9_i64).map(entry).collect();
     let ask = |budget: u64| {
-        weir.post(
-            "/v1/retain",
-            json!({"name": "orders", "budget_bytes": budget, "entries": entries}),
-        )
+        let list = json!({"name": "orders", "budget_bytes": budget, "entries": entries});
+        weir.post("/v1/retain", list)
     };
     assert_eq!(
         ask(1_000).ok(),

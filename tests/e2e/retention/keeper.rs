@@ -36,7 +36,7 @@ fn an_observer_reports_every_table_and_changes_nothing() {
         (3, "{\x1b[2J"),
     ];
     others.iter().for_each(|(id, data)| fluss.put(&path(*id), data));
-    let status = weir.wait_for_status("new tables", |s| has_alert(s, "table 3 cannot be trimmed"));
+    let status = weir.wait_for_alert("table 3 cannot be trimmed");
     assert_eq!(status["retention"]["table_count"], 4);
     assert!(has_alert(&status, "table 2 cannot be trimmed: its version is `3`"));
     assert!(!has_alert(&status, "table 1 "));
@@ -79,7 +79,7 @@ fn one_host_trims_and_gives_way_when_it_cannot_archive_or_stops() {
         .set("weir.retention.archive-dir", blocked.display())
         .set("weir.retention.interval", "1s")
         .start();
-    first.wait_for_status("the alert", |status| has_alert(status, "cannot archive to"));
+    first.wait_for_alert("cannot archive to");
     assert_eq!(fluss.read().len(), 4_500, "nothing is dropped that is not archived");
 
     let mut second = keeper(&fluss, &fluss.address()).start();
@@ -129,6 +129,6 @@ fn a_shared_setting_binds_the_command_and_a_keeper_that_has_only_just_started() 
     fluss.trim(&["--set", "weir.policy.retention.earliest-snapshot.42=11"]).says("drop 5 entries");
 
     let second = keeper(&fluss, &fluss.address()).start();
-    second.wait_for_status("the alert", |status| has_alert(status, "the lake still retains"));
+    second.wait_for_alert("the lake still retains");
     assert_eq!(fluss.read().len(), 4_490);
 }

@@ -3,7 +3,6 @@
 mod fluss;
 mod holds;
 mod http;
-use crate::support::incident;
 mod keeper;
 mod races;
 mod relay;
@@ -14,7 +13,7 @@ mod trim;
 use serde_json::Value;
 
 use self::fluss::{Fluss, ROOT, TABLE};
-use crate::support::Weir;
+use crate::support::{Weir, incident};
 
 /// A host that watches the tables through `address`. It is not running yet.
 fn observer(address: &str) -> Weir {
@@ -38,4 +37,9 @@ fn table(status: &Value) -> &Value {
 fn soak() -> Option<usize> {
     let asked = std::env::var("WEIR_SOAK").ok()?;
     Some(asked.parse().ok().filter(|&kills| kills > 1).unwrap_or(100))
+}
+
+#[track_caller]
+fn wait_for_lead(weir: &Weir) {
+    weir.wait_for_status("the election", |status| status["retention"]["role"] == "leader");
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::fluss::{Fluss, MARK};
 use super::incident::{self, BUDGET};
 use super::relay::{GET_DATA, Relay, SET_DATA};
-use super::{keeper, soak, table};
+use super::{keeper, soak, table, wait_for_lead};
 use crate::support::zookeeper::Ensemble;
 use crate::support::{has_alert, run, weir_command};
 
@@ -146,7 +146,7 @@ fn sigkill_at_any_point_of_a_trim_loses_nothing() {
 
         fluss.commit(1);
         weir.restart();
-        weir.wait_for_status("the election", |status| status["retention"]["role"] == "leader");
+        wait_for_lead(&weir);
         fluss.wait_for_room();
         fluss.assert_nothing_lost();
     }

@@ -29,10 +29,8 @@ pub(super) struct Expected(Receiver<Held>);
 impl Relay {
     pub(super) fn to(server: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self {
-            address: listener.local_addr().unwrap().to_string(),
-            next_hold: NextHold::default(),
-        };
+        let address = listener.local_addr().unwrap().to_string();
+        let relay = Self { address, next_hold: NextHold::default() };
         let next_hold = Arc::clone(&relay.next_hold);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {

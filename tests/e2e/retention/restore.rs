@@ -5,7 +5,7 @@ use std::fs;
 use weir::policy::DecisionKind;
 
 use super::fluss::{Fluss, path};
-use super::{TABLE, incident, keeper};
+use super::{TABLE, incident, keeper, wait_for_lead};
 use crate::guests::Guest;
 use crate::support::wait_until;
 
@@ -19,7 +19,7 @@ fn it_undoes_a_trim_to_the_byte_unless_that_would_not_fit() {
     let (archive, trimmed) = (fluss.archives().remove(0), fluss.get(&path(TABLE)));
     let dropped = format!("{} entries", fluss.committed.len() - fluss.read().len());
 
-    fluss.restore(&archive, &["--apply"]).exits(1).says("add `--unverified`");
+    fluss.restore(&archive, &["--apply"]).fails_with("add `--unverified`");
     fluss.restore(&archive, &["--unverified"]).success().says(&format!("would restore {dropped}"));
     assert_eq!(fluss.get(&path(TABLE)), trimmed);
     fluss.restore(&archive, APPLY).success().says(&format!("restored {dropped}"));
@@ -31,10 +31,10 @@ fn it_undoes_a_trim_to_the_byte_unless_that_would_not_fit() {
     // The incident's node is within the budget, but the commit after it is not.
     fluss.restore(&archive, &["--unverified"]).success().says("no room for the next commit");
     fluss.commit(1);
-    fluss.restore(&archive, APPLY).exits(1).says("and its budget is 1048487");
+    fluss.restore(&archive, APPLY).fails_with("and its budget is 1048487");
     assert!(fluss.bytes() < original.len());
     fluss.put(&path(TABLE), &incident::node(&incident::entries(5)));
-    fluss.restore(&archive, APPLY).exits(1).says("newer than the node's last entry");
+    fluss.restore(&archive, APPLY).fails_with("newer than the node's last entry");
     assert_eq!(fluss.read().len(), 5);
     assert!(archive.exists());
 }
@@ -53,7 +53,7 @@ fn it_tells_the_archives_of_two_znodes_that_had_one_path() {
     let other = incident::node(&incident::entries(20)[10..]);
     recreate(&other);
     fluss.trim(&trim).success();
-    fluss.restore(&first, APPLY).exits(1).says("another znode with this path");
+    fluss.restore(&first, APPLY).fails_with("another znode with this path");
     fluss.restore(&fluss.archive_folder(), APPLY).success().says("1 archives of another znode");
     assert_eq!(fluss.get(&path(TABLE)), other);
 
@@ -76,14 +76,14 @@ fn it_keeps_order_and_newer_commits_and_waits_for_the_keeper_to_stand_down() {
     let archives = fluss.archives();
 
     // The command is not told of the keeper's maximum.
-    fluss.restore(&archives[0], APPLY).exits(1).says("a keeper would trim 22 entries again");
+    fluss.restore(&archives[0], APPLY).fails_with("a keeper would trim 22 entries again");
     weir.write_policy("retention.wasm", &Guest::new(DecisionKind::Retention).build());
     wait_until("the keeper to tell of its new module", || {
         fluss.restore(&archives[0], APPLY).exits(1).stderr.contains("another policy module")
     });
     let policy_dir = weir.policy_dir();
     let same_policy = [APPLY, &["--policy-dir", policy_dir.to_str().unwrap()]].concat();
-    fluss.restore(&archives[0], &same_policy).exits(1).says("a keeper would trim 22 entries again");
+    fluss.restore(&archives[0], &same_policy).fails_with("a keeper would trim 22 entries again");
 
     weir.write_config("weir.retention.mode: observe");
     weir.wait_for_status("it to stand down", |status| status["retention"]["role"] == "observer");
@@ -109,7 +109,7 @@ fn it_checks_local_offsets_files_and_lets_a_keeper_be_that_would_not_trim() {
     fluss.trim(&["--apply", "--set", "weir.policy.retention.max-entries=2"]).success();
     assert!((0..6).all(|id| file(id).exists()), "a trim deletes no offsets file");
     let weir = keeper(&fluss, &fluss.address()).start();
-    weir.wait_for_status("the election", |status| status["retention"]["role"] == "leader");
+    wait_for_lead(&weir);
 
     fs::remove_file(file(1)).unwrap();
     let restore = fluss.restore(&fluss.archives()[0], &["--apply"]);

@@ -19,23 +19,23 @@ fn it_ranks_znodes_and_child_lists_by_their_share_of_the_limit() {
     fluss.create_all(&["/other/secret".to_owned()], Acls::new(&unreadable));
     fluss.create_all(&["/other/secret/child".to_owned()], Acls::anyone_all());
 
-    let scan = fluss.zk(["scan", "--json", "--top", "2"]).exits(1).says("znodes so far").json();
+    let scan = fluss.zk(["scan", "--json", "--top", "2"]).fails_with("znodes so far").json();
     let (znode, list) = (&scan["znodes"][0], &scan["child_lists"][0]);
     assert_eq!((&znode["path"], &znode["packet_bytes"]), (&json!(path(TABLE)), &json!(1_048_406)));
     assert_eq!((&list["path"], &list["packet_bytes"]), (&json!("/other/wide"), &json!(1_048_648)));
     assert_eq!((&scan["warnings"], &scan["denied_paths"]), (&json!(2), &json!(["/other/secret"])));
     assert_eq!(scan["znodes"].as_array().unwrap().len(), 2);
 
-    fluss.zk(["scan", ROOT]).exits(1).says("99.9%  reply").says("5 znodes scanned, 1 past");
+    fluss.zk(["scan", ROOT]).fails_with("99.9%  reply").says("5 znodes scanned, 1 past");
     fluss.zk(["scan", ROOT, "--warn-ratio", "100%"]).success();
     fluss
         .zk(["scan", ROOT, "--set", "weir.zookeeper.max-reply=100mb"])
         .says("99.9%  request")
         .says("1048575 bytes for a request, and 104857600 for a reply");
     fluss.zk(["scan", "/other/small/"]).success().says("1 znodes scanned");
-    fluss.zk(["scan", "/other/secret"]).exits(1).says("ACLs hide");
-    fluss.zk(["scan", "/other/secret", "--top", "0"]).exits(1).says("ACLs hide");
-    fluss.zk(["scan", "/nowhere"]).exits(1).says("there is no znode `/nowhere`");
+    fluss.zk(["scan", "/other/secret"]).fails_with("ACLs hide");
+    fluss.zk(["scan", "/other/secret", "--top", "0"]).fails_with("ACLs hide");
+    fluss.zk(["scan", "/nowhere"]).fails_with("there is no znode `/nowhere`");
     fluss.zk(["scan", "fluss"]).exits(2);
 
     // The server counts a chroot as part of the path.

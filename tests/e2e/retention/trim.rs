@@ -24,25 +24,22 @@ fn it_shows_its_plan_and_writes_only_with_apply() {
 
     let fenced = fluss.trim(&["--json", "--set", "weir.policy.retention.earliest-snapshot.42=21"]);
     assert_eq!(fenced.success().json()["tables"][0]["dropped"], 10);
-    let misspelt = fluss.trim(&["--set", "weir.policy.retention.earliest-snapshots.42=21"]);
-    misspelt.says("warning: `weir.policy.retention.earliest-snapshots.42`");
-    fluss
-        .trim(&["--apply", "--set", "weir.policy.retention.earliest-snapshots.42=21"])
-        .exits(1)
-        .says("nothing was written");
+    let misspelt = "weir.policy.retention.earliest-snapshots.42=21";
+    fluss.trim(&["--set", misspelt]).says("warning: `weir.policy.retention.earliest-snapshots.42`");
+    fluss.trim(&["--apply", "--set", misspelt]).fails_with("nothing was written");
     let all_retained = fluss.trim(&["--set", "weir.policy.retention.earliest-snapshot.42=0"]);
-    all_retained.exits(1).says("the next commit would not fit");
+    all_retained.fails_with("the next commit would not fit");
 
     fluss.zk(["trim", "--root", ROOT, "--apply"]).exits(2).says("needs `--archive-dir DIR`");
-    fluss.zk(["trim"]).exits(1).says("try `--root /fluss-cluster-01`");
-    fluss.trim(&["--table", "7"]).exits(1).says("there is no znode");
+    fluss.zk(["trim"]).fails_with("try `--root /fluss-cluster-01`");
+    fluss.trim(&["--table", "7"]).fails_with("there is no znode");
     weir(["zk", "trim"]).exits(2).says("--zookeeper");
     let unwritable = ["trim", "--root", ROOT, "--apply", "--archive-dir", "/dev/null/archive"];
-    fluss.zk(unwritable).exits(1).says("cannot archive to");
+    fluss.zk(unwritable).fails_with("cannot archive to");
     let policies = tempfile::tempdir().unwrap();
     fs::write(policies.path().join("retention.wasm"), "not a module").unwrap();
     let with_policy = fluss.trim(&["--apply", "--policy-dir", policies.path().to_str().unwrap()]);
-    with_policy.exits(1).says("the retention policy cannot be used");
+    with_policy.fails_with("the retention policy cannot be used");
     assert_eq!(fluss.bytes(), incident::BYTES);
 
     let report = fluss.trim(&["--table", "42", "--apply", "--json"]).success().json();
@@ -55,17 +52,17 @@ fn it_shows_its_plan_and_writes_only_with_apply() {
     fluss.put(&path(1), r#"{"version":1,"snapshot_id":12,"table_id":1,"buckets":[]}"#);
     fluss.trim(&["--apply"]).success().says("a version 1 node").says("nothing to drop: 1 of 2");
     fluss.put(&path(2), r#"{"version":2,"lake_snap"#);
-    fluss.trim(&["--apply"]).exits(1).says("not a list of lake snapshots");
+    fluss.trim(&["--apply"]).fails_with("not a list of lake snapshots");
 }
 
 #[test]
 fn it_rescues_a_node_that_is_over_the_limit() {
     let Some(raised) = Ensemble::builder().max_buffer(8 << 20).start() else { return };
     let fluss = Fluss::on(raised, incident::entries(15_000));
-    fluss.zk(["scan"]).exits(1).says("295.5%");
+    fluss.zk(["scan"]).fails_with("295.5%");
 
     let timid = ["--apply", "--set", "weir.policy.retention.keep-recent=10000"];
-    fluss.trim(&timid).exits(1).says("ZooKeeper accepts 1048504");
+    fluss.trim(&timid).fails_with("ZooKeeper accepts 1048504");
     assert_eq!(fluss.archives().len(), 0);
 
     fluss.trim(&["--apply"]).success();

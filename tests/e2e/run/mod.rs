@@ -3,12 +3,12 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Disk, Http, Weir, run, wait_until, weir, weir_command};
+use crate::support::{Disk, Http, Process, Weir, run, wait_until, weir, weir_command};
 
 #[test]
 fn with_no_config_it_guards_this_folder_and_status_finds_it() {
@@ -19,13 +19,12 @@ fn with_no_config_it_guards_this_folder_and_status_finds_it() {
         command.env_remove("XDG_STATE_HOME").env("HOME", &folder).current_dir(&folder);
         command
     };
-    run(command().arg("status")).exits(1).says("no host answers").says("weir run");
+    run(command().arg("status")).fails_with("no host answers").says("weir run");
 
     let mut host = command();
     host.args(["run", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut host = Background(host.spawn().unwrap());
-    let lines = BufReader::new(host.0.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let banner: Vec<_> = lines.take_while(|line| !line.contains("Ctrl-C")).collect();
+    let mut host = Process::spawn(&mut host);
+    let banner: Vec<_> = host.lines().take_while(|line| !line.contains("Ctrl-C")).collect();
     let status = run(command().arg("status"));
     let change = run(command().args(["config", "set", "server.data-disk.check-interval=5s"]));
 
@@ -41,7 +40,7 @@ fn with_no_config_it_guards_this_folder_and_status_finds_it() {
 fn a_hangup_does_not_stop_a_service() {
     let weir = Weir::new().start();
     weir.signal(Signal::HUP);
-    wait_until("a word of it", || weir.log().contains("SIGHUP is ignored"));
+    weir.wait_for_log("SIGHUP is ignored");
     assert_eq!(weir.get("/healthz").status, 200);
 }
 
@@ -49,7 +48,7 @@ fn a_hangup_does_not_stop_a_service() {
 fn the_working_folder_stands_in_with_a_warning_until_the_file_names_a_data_folder() {
     let weir = Weir::new().config("tablet-server.id: 1\ndata.dir: \"\"\n").start();
     assert_eq!(weir.status()["disk"]["volumes"].as_array().unwrap().len(), 1);
-    wait_until("the warning", || weir.log().contains("names no data folder"));
+    weir.wait_for_log("names no data folder");
     weir.write_config("tablet-server.id: 1\ndata.dir: /elsewhere\n");
     weir.wait_for_status("the change", |s| s["settings"]["needs_restart"] == json!(["data.dir"]));
 }
@@ -82,9 +81,9 @@ fn a_signal_stops_it_cleanly_after_the_request_in_hand() {
 fn a_second_host_takes_neither_the_state_folder_nor_the_port() {
     let first = Weir::new().start();
     let mut second = Weir::new().state_in(first.state_dir());
-    second.try_start().unwrap_err().exits(1).says("another Weir is using the state folder");
+    second.try_start().unwrap_err().fails_with("another Weir is using the state folder");
     let mut third = Weir::new().listen(first.address());
-    third.try_start().unwrap_err().exits(1).says(first.address()).says("--listen");
+    third.try_start().unwrap_err().fails_with(first.address()).says("--listen");
     first.cli(["status"]).success();
 }
 
@@ -116,8 +115,7 @@ fn logs_can_be_json_and_a_reader_may_leave() {
     let weir = Weir::new().config("weir.log.format: json");
     let mut command = weir.command();
     command.args(["run", "--config", "server.yaml", "--listen", "127.0.0.1:0"]);
-    let mut host =
-        Background(command.stdout(closed_pipe()).stderr(Stdio::piped()).spawn().unwrap());
+    let mut host = Process::spawn(command.stdout(closed_pipe()).stderr(Stdio::piped()));
     let log = BufReader::new(host.0.stderr.take().unwrap()).lines();
     let mut log = log.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap_or_default());
     let serving = log.find(|line| line.is_null() || line["message"] == "serving");
@@ -141,9 +139,8 @@ fn a_log_that_nobody_reads_does_not_stop_the_guarding() {
     let weir = Weir::new().seeing(&disk);
     let mut command = weir.command();
     command.args(["run", "--json", "--listen", "127.0.0.1:0", "--data-dir"]).arg(disk.path());
-    let mut host = Background(command.stdout(Stdio::piped()).stderr(log).spawn().unwrap());
-    let started = BufReader::new(host.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let started: Value = serde_json::from_str(&started).unwrap();
+    let mut host = Process::spawn(command.stdout(Stdio::piped()).stderr(log));
+    let started: Value = serde_json::from_str(&host.lines().next().unwrap()).unwrap();
     let http = Http::new(started["listen"].as_str().unwrap());
     for (usage, gate) in [(0.9, 503), (0.1, 200)] {
         disk.fill_to(usage);
@@ -152,16 +149,6 @@ fn a_log_that_nobody_reads_does_not_stop_the_guarding() {
     let metrics = http.get("/metrics").text;
     let dropped = metrics.lines().find_map(|l| l.strip_prefix("weir_log_lines_dropped_total "));
     assert!(dropped.unwrap().parse::<u64>().unwrap() >= 2, "{dropped:?}");
-}
-
-/// A host that the test starts by hand. It ends with the test.
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 fn closed_pipe() -> std::io::PipeWriter {
@@ -173,9 +160,9 @@ fn status_tells_the_story_of_a_lock() {
     let Some(disk) = Disk::new(16 << 20) else { return };
     disk.fill_to(0.875);
     let weir = Weir::new().on(&disk).start();
-    assert_eq!(weir.post("/v1/write", json!({"class": "client"})).ok()["code"], 70);
+    assert_eq!(weir.verdict("client")["code"], 70);
     weir.write_policy("backoff.wasm", b"not a module");
-    weir.wait_for_status("the error", |s| s["policies"]["backoff"]["last_error"].is_string());
+    weir.wait_for_policy("backoff", "the error", |it| it["last_error"].is_string());
     weir.wait_for_status("the refusal", |status| status["refusals"][0].is_object());
 
     let story = weir.cli(["status"]).success().says("Nearest its limit").says("critical");

@@ -21,16 +21,15 @@ fn it_gives_each_value_in_its_usual_spelling_with_its_source() {
     ] {
         assert_eq!([&view["settings"][key], &view["sources"][key]], [value, source]);
     }
-    weir.cli(check.iter().chain(&["--strict"])).exits(1).says(&format!("write `{LIMIT}: 0.9`"));
+    weir.cli(check.iter().chain(&["--strict"])).fails_with(&format!("write `{LIMIT}: 0.9`"));
 }
 
 #[test]
 fn a_policy_s_refusal_or_warning_names_the_line() {
     let check = |file: &str| Weir::new().config(file).cli(["config", "check", "server.yaml"]);
     check(&format!("a: b\n{RECOVER}: 0.9"))
-        .exits(1)
-        .says(&format!("server.yaml:2: `{RECOVER}`: Invalid disk write-limit configuration"));
-    check(&format!("a: b\n{LIMIT}: 0.7")).exits(1).says("server.yaml:2: ");
+        .fails_with(&format!("server.yaml:2: `{RECOVER}`: Invalid disk write-limit configuration"));
+    check(&format!("a: b\n{LIMIT}: 0.7")).fails_with("server.yaml:2: ");
     check("weir.token-file: absent").success().says("so a host would not start");
     check("weir.policy.write.fastest-fil: 1gb")
         .success()
@@ -42,11 +41,10 @@ fn a_broken_module_or_a_missing_file_fails_and_wrong_usage_exits_2() {
     let weir = Weir::new();
     weir.write_policy("write.wasm", b"not a module");
     weir.cli(["config", "check", "server.yaml", "--policy-dir", "policies"])
-        .exits(1)
-        .says("write.wasm");
-    weir.cli(["config", "check", "server.yaml", "--strict"]).exits(1).says("sets no key");
-    weir.cli(["config", "check", "absent.yaml"]).exits(1).says("cannot read the settings file");
+        .fails_with("write.wasm");
+    weir.cli(["config", "check", "server.yaml", "--strict"]).fails_with("sets no key");
+    weir.cli(["config", "check", "absent.yaml"]).fails_with("cannot read the settings file");
     weir.cli(["config", "set", "no-value"]).exits(2).says("KEY=VALUE");
     weir.cli(["config", "set", "a=b", "--for", "2"]).exits(2).says("has no unit");
-    weir.cli(["config", "show"]).exits(1).says("no host answers");
+    weir.cli(["config", "show"]).fails_with("no host answers");
 }

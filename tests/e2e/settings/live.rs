@@ -22,10 +22,6 @@ fn wait_for_value(weir: &Weir, key: &str, value: &str) {
     wait_until(&format!("`{key}` to be {value}"), || shown(weir, key)[0] == value);
 }
 
-fn wait_for_alert(weir: &Weir, text: &str) {
-    weir.wait_for_status(text, |status| status["alerts"].to_string().contains(text));
-}
-
 #[test]
 fn an_override_wins_survives_a_kill_and_ends_with_unset() {
     let mut weir = Weir::new().config(&format!("{LIMIT}: 0.9\n")).set(LIMIT, "0.91").start();
@@ -40,11 +36,11 @@ fn an_override_wins_survives_a_kill_and_ends_with_unset() {
 fn a_change_is_applied_whole_or_not_at_all() {
     let weir = Weir::new().start();
     let set = |other: &str| weir.cli(["config", "set", &format!("{LIMIT}=0.9"), other]);
-    set(&format!("{RECOVER}=0.95")).exits(1).says("Invalid disk write-limit configuration");
-    set("kv.leader-replica.memory-reserved=-1mb").exits(1).says("cannot be negative");
-    set("server.data-disk.check-intervall=1s").exits(1).says("did you mean");
-    set("data.dirs=/elsewhere").exits(1).says("restart Weir");
-    weir.cli(["config", "unset", "weir.retention.mod"]).exits(1).says("did you mean");
+    set(&format!("{RECOVER}=0.95")).fails_with("Invalid disk write-limit configuration");
+    set("kv.leader-replica.memory-reserved=-1mb").fails_with("cannot be negative");
+    set("server.data-disk.check-intervall=1s").fails_with("did you mean");
+    set("data.dirs=/elsewhere").fails_with("restart Weir");
+    weir.cli(["config", "unset", "weir.retention.mod"]).fails_with("did you mean");
     assert_eq!(shown(&weir, LIMIT), ["0.85", "default"]);
     assert_eq!(weir.status()["settings"]["generation"], 1);
     set("weir.policy.write.fastest-fil=1gb")
@@ -98,12 +94,12 @@ fn the_file_is_followed_and_a_bad_one_leaves_the_values_alone() {
 
     for (file, alert) in [("", "the file is empty"), (&format!("{LIMIT}: 0.5\n"), "Invalid disk")] {
         weir.write_config(file);
-        wait_for_alert(&weir, alert);
+        weir.wait_for_alert(alert);
         assert_eq!(shown(&weir, LIMIT)[0], "0.91");
     }
 
     weir.write_config(&format!("{LIMIT}: 0.92\nweir.server-id: 7\n"));
-    wait_for_alert(&weir, "restart Weir to apply `weir.server-id`");
+    weir.wait_for_alert("restart Weir to apply `weir.server-id`");
     assert_eq!(shown(&weir, LIMIT)[0], "0.92");
     assert_eq!(shown(&weir, "weir.server-id")[0], Value::Null);
     assert_eq!(weir.status()["settings"]["refused"], json!({}));
@@ -140,17 +136,14 @@ fn in_a_cluster_each_host_answers_for_itself_and_local_keys_stay_local() {
     });
     assert_eq!(shown(&strict, RECOVER), ["0.7", "config set"]);
 
-    share(&[&format!("{RECOVER}=0.9")])
-        .exits(1)
-        .says("(server 2): refused")
-        .says("on 1 of 2 hosts");
+    share(&[&format!("{RECOVER}=0.9")]).fails_with("(server 2): refused").says("on 1 of 2 hosts");
     assert_eq!([&shown(&roomy, RECOVER)[0], &shown(&strict, RECOVER)[0]], ["0.9", "0.7"]);
 
     share(&["--local", &format!("{RECOVER}=0.5")]).success();
     share(&[&format!("{RECOVER}=0.6")]).success().says("still wins");
 
     let archive = "weir.retention.archive-dir";
-    share(&[&format!("{archive}=/a"), &format!("{RECOVER}=0.7")]).exits(1).says("add --local");
+    share(&[&format!("{archive}=/a"), &format!("{RECOVER}=0.7")]).fails_with("add --local");
     share(&[&format!("{archive}=/a")]).success().says("applied on this host");
     assert_eq!(shown(&strict, archive)[0], Value::Null);
 }
@@ -170,7 +163,7 @@ fn a_state_folder_that_hangs_stops_no_expire_and_no_reload() {
 fn a_file_that_was_emptied_stops_the_next_start() {
     let mut weir = Weir::new().config(&format!("{LIMIT}: 0.9\n")).start();
     weir.write_config("");
-    weir.try_start().unwrap_err().exits(1).says("the file is empty: restore it");
+    weir.try_start().unwrap_err().fails_with("the file is empty: restore it");
     weir.write_config("# the defaults\n");
     weir.restart();
 }
@@ -194,8 +187,8 @@ fn shared_overrides_expire_apart_and_count_at_the_next_start() {
     let share = |sets: &[&str]| weir.cli(["config", "set"].iter().chain(sets));
     // Only the longer wait makes room for the first one, so its expiry must fail.
     share(&["--for", "1h", "client.writer.retry-backoff-max=9s"]).success().says(", until 2");
-    share(&["client.writer.retry-backoff=7s"]).exits(1).says("only until an override expires");
-    share(&["--for", "2h", "client.writer.retry-backoff=7s"]).exits(1).says("only until");
+    share(&["client.writer.retry-backoff=7s"]).fails_with("only until an override expires");
+    share(&["--for", "2h", "client.writer.retry-backoff=7s"]).fails_with("only until");
     share(&["--local", "client.writer.retry-backoff=7s"]).success();
     // Another host, which knows nothing of that local override, cuts the time short.
     let (znodes, path) = (Znodes::connect(&ensemble.address()), "/fluss-weir/settings");
@@ -203,7 +196,7 @@ fn shared_overrides_expire_apart_and_count_at_the_next_start() {
     shared["lapsing"]["client.writer.retry-backoff-max"]["until"] = json!(until);
     shared["lapsing"][LIMIT] = json!({"value": "1.0", "until": until});
     znodes.put(path, shared);
-    wait_for_alert(&weir, "was refused");
+    weir.wait_for_alert("was refused");
     wait_for_value(&weir, LIMIT, "0.7");
     assert_eq!(shown(&weir, "client.writer.retry-backoff-max")[0], "9s");
 }

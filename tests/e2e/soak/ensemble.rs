@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 use zookeeper_client::{Client, Error};
 
 use super::rounds;
+use crate::cluster::admit;
+use crate::proxy::through;
 use crate::support::znodes::Znodes;
 use crate::support::zookeeper::Ensemble;
 use crate::support::{Http, SetOnDrop, Weir, wait_until};
@@ -44,9 +46,7 @@ impl Load {
     /// Takes and gives back one table, over and over. A request of unknown outcome is asked again.
     fn admit(&self, host: &Http, index: usize, name: &str) {
         while !self.done.load(SeqCst) {
-            let verdict = host
-                .post("/v1/admit", json!({"name": name, "kind": "kv", "buckets": BUCKETS}))
-                .ok();
+            let verdict = admit(host, name, BUCKETS);
             if verdict["verdict"] != "allow" {
                 assert!(verdict["code"] == 71 || verdict["retriable"] == true, "{verdict}");
                 continue;
@@ -54,7 +54,7 @@ impl Load {
             assert!(self.held.fetch_add(1, SeqCst) < 2, "the cluster overshot");
             self.admitted[index].fetch_add(1, SeqCst);
             // Holds it for as long as a request takes, so that an overshoot would be seen.
-            assert_eq!(host.post("/v1/write", json!({"class": "client"})).ok()["verdict"], "allow");
+            assert_eq!(host.verdict("client")["verdict"], "allow");
             self.held.fetch_sub(1, SeqCst);
             wait_until("a release", || host.delete(&format!("/v1/admit/{name}")).status == 200);
         }
@@ -93,13 +93,7 @@ fn nothing_overshoots_or_is_lost_and_both_loads_resume_after_each_fault() {
     let Some(mut ensemble) = Ensemble::builder().members(3).start() else { return };
     Znodes::connect(&ensemble.address()).put("/counter", 0);
     let hosts = [1, 2].map(|id| member(&ensemble, id));
-    let status = hosts[0].status();
-    let routes = status["proxy"]["routes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|route| route["listen"].as_str().unwrap());
-    let routes = routes.collect::<Vec<_>>().join(",");
+    let routes = through(&hosts[0]);
     let capacity = |places: u64| {
         let is_so = |status: &Value| status["cluster"]["kv_leader_replica_capacity"] == places;
         hosts[0].wait_for_status("a server to leave or join", is_so);
@@ -112,19 +106,16 @@ fn nothing_overshoots_or_is_lost_and_both_loads_resume_after_each_fault() {
             let http = hosts[caller % 2].http();
             scope.spawn(move || load.admit(&http, caller % 2, &format!("db.t{caller}")));
         }
-        scope.spawn(|| {
-            tokio::runtime::Builder::new_current_thread()
-                .build()
-                .unwrap()
-                .block_on(load.write(&routes))
-        });
+        let runtime = || tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let routes = &routes;
+        scope.spawn(move || runtime().block_on(load.write(routes)));
 
         load.wait_for_progress("the start");
         for _ in 0..rounds(1, 10) {
             ensemble.pause();
-            hosts.iter().for_each(|host| {
-                drop(host.wait_for_status("a stale view", |s| s["cluster"]["stale"] == true))
-            });
+            for host in &hosts {
+                host.wait_for_status("a stale view", |status| status["cluster"]["stale"] == true);
+            }
             ensemble.resume();
             load.wait_for_progress("a pause");
 

@@ -9,8 +9,7 @@ use weir_base::settings::quantity::duration as parse_duration;
 use super::rounds;
 use crate::guests::Guest;
 use crate::support::{Disk, Weir, sha256};
-use crate::swap::wait_for_module;
-use crate::write::{verdict, verdict_at};
+use crate::write::verdict_at;
 
 const INTERVAL: &str = "server.data-disk.check-interval";
 
@@ -20,12 +19,9 @@ fn swap_until_dead(weir: &Weir, mut confirmed: u64) -> u64 {
         let module = Guest::delaying(confirmed + 1).build();
         weir.write_policy("backoff.wasm", &module);
         loop {
-            match weir.send("GET", "/v1/status", "") {
-                Ok(status) if status.json()["policies"]["backoff"]["sha256"] == sha256(&module) => {
-                    break;
-                }
-                Ok(_) => {}
-                Err(_) => return confirmed,
+            let Ok(status) = weir.send("GET", "/v1/status", "") else { return confirmed };
+            if status.json()["policies"]["backoff"]["sha256"] == sha256(&module) {
+                break;
             }
         }
         confirmed += 1;
@@ -33,9 +29,8 @@ fn swap_until_dead(weir: &Weir, mut confirmed: u64) -> u64 {
 }
 
 fn set_until_dead(weir: &Weir, mut confirmed: u64) -> u64 {
-    while weir.cli(["config", "set", "--local", &format!("{INTERVAL}={}s", confirmed + 1)]).code
-        == Some(0)
-    {
+    let set = |seconds| weir.cli(["config", "set", "--local", &format!("{INTERVAL}={seconds}s")]);
+    while set(confirmed + 1).code == Some(0) {
         confirmed += 1;
     }
     confirmed
@@ -62,8 +57,7 @@ fn every_restart_has_its_lock_its_settings_its_reservations_and_its_last_good_po
         .start();
     verdict_at(&weir, &disk, 0.9);
     verdict_at(&weir, &disk, 0.82);
-    weir.write_policy("backoff.wasm", &Guest::delaying(1).build());
-    wait_for_module(&weir, "backoff", &Guest::delaying(1).build());
+    weir.serve("backoff", &Guest::delaying(1).build());
     weir.cli(["config", "set", "--local", &format!("{INTERVAL}=1s")]).success();
 
     let (mut module, mut interval, mut tables) = (1, 1, 0);
@@ -88,16 +82,14 @@ fn every_restart_has_its_lock_its_settings_its_reservations_and_its_last_good_po
         // The step that was under way may or may not have been taken.
         let status = weir.status();
         let serving = &status["policies"]["backoff"]["sha256"];
-        assert!(
-            [module, module + 1].iter().any(|&ms| *serving == sha256(&Guest::delaying(ms).build())),
-            "round {round}"
-        );
+        let serves = |ms| *serving == sha256(&Guest::delaying(ms).build());
+        assert!(serves(module) || serves(module + 1), "round {round}");
         let shown = status["settings"]["overrides"][INTERVAL]["value"].as_str().unwrap();
         let seconds = parse_duration(shown).unwrap().as_secs();
         assert!((interval..=interval + 1).contains(&seconds), "{shown} for {interval}s");
         let count = status["cluster"]["kv_leader_replica_count"].as_u64().unwrap();
         assert!((tables..=tables + 1).contains(&count), "{count} of {tables} in round {round}");
-        assert_eq!(verdict(&weir, "client")["verdict"], "reject");
+        assert_eq!(weir.verdict("client")["verdict"], "reject");
         assert!(!status["alerts"].to_string().contains("corrupt"), "{status}");
     }
     println!("confirmed {module} swaps, {interval} settings and {tables} reservations");

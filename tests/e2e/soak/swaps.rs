@@ -7,7 +7,7 @@ use serde_json::json;
 use super::rounds;
 use crate::guests::{Guest, SPIN};
 use crate::support::{Http, Weir};
-use crate::swap::{under_load, wait_for_error, wait_for_module};
+use crate::swap::{under_load, wait_for_error};
 
 const GROW_FOREVER: &str = "(loop $more (drop (memory.grow (i32.const 100))) (br $more))";
 
@@ -25,10 +25,8 @@ struct Footprint {
 impl Footprint {
     fn of(weir: &Weir) -> Self {
         let path = |name| format!("/proc/{}/{name}", weir.pid());
-        let status = fs::read_to_string(path("status")).unwrap();
-        let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
         Self {
-            resident_kib: resident.trim().trim_end_matches(" kB").parse().unwrap(),
+            resident_kib: weir.process().memory("RssAnon").unwrap() >> 10,
             threads: fs::read_dir(path("task")).unwrap().count(),
             descriptors: fs::read_dir(path("fd")).unwrap().count(),
             mappings: fs::read_to_string(path("maps")).unwrap().lines().count(),
@@ -43,17 +41,12 @@ fn no_decision_fails_or_goes_wrong_and_the_host_levels_off() {
     let padding = "x".repeat(rounds(256 << 10, 0) as usize);
     let data = format!(r#"(data (i32.const 131072) "{padding}")"#);
     let good = |round: u64| Guest::delaying(GOOD_MS.start + 60_000 + round).with(&data);
-    let serve = |guest: Guest| {
-        let module = guest.build();
-        weir.write_policy("backoff.wasm", &module);
-        wait_for_module(&weir, "backoff", &module);
-    };
     let refuse = |module: &[u8], cause| {
         weir.write_policy("backoff.wasm", module);
         wait_for_error(&weir, "backoff", cause);
     };
     let swap = |round| {
-        serve(good(round));
+        weir.serve("backoff", &good(round).build());
         match round % 8 {
             0 => refuse(&good(round).build()[..100], "cut short"),
             1 => refuse(&good(round).deciding(SPIN).build(), "endless loop"),
@@ -71,7 +64,7 @@ fn no_decision_fails_or_goes_wrong_and_the_host_levels_off() {
         assert!(GOOD_MS.contains(&delay), "{delay}");
     };
 
-    serve(good(0));
+    weir.serve("backoff", &good(0).build());
     let (swaps, mut footprints) = (rounds(32, 1000), Vec::new());
     let requests = under_load(&weir, request, || {
         for half in [0..swaps / 2, swaps / 2..swaps] {

@@ -8,22 +8,18 @@ use serde_json::{Value, json};
 
 use crate::guests::{Guest, SPIN};
 use crate::support::{Disk, Http, SetOnDrop, Weir, sha256, wait_for};
-use crate::write::{verdict, wait_for_verdict};
+use crate::write::wait_for_verdict;
 
 #[track_caller]
 pub(crate) fn wait_for_module(weir: &Weir, decision: &str, module: &[u8]) -> Value {
-    let sha256 = sha256(module);
-    let status =
-        weir.wait_for_status("the swap", |status| status["policies"][decision]["sha256"] == sha256);
-    status["policies"][decision].clone()
+    let hash = sha256(module);
+    weir.wait_for_policy(decision, "the swap", |it| it["sha256"] == hash)
 }
 
 #[track_caller]
 pub(crate) fn wait_for_error(weir: &Weir, decision: &str, cause: &str) -> Value {
-    let names_it = |status: &Value| {
-        status["policies"][decision]["last_error"].as_str().is_some_and(|e| e.contains(cause))
-    };
-    weir.wait_for_status(cause, names_it)["policies"][decision].clone()
+    let names_it = |error: &str| error.contains(cause);
+    weir.wait_for_policy(decision, cause, |it| it["last_error"].as_str().is_some_and(names_it))
 }
 
 /// Makes `request` again and again from two threads while `scenario` runs. Gives how many it made.
@@ -54,22 +50,19 @@ fn closed(message: &str) -> Vec<u8> {
 
 #[track_caller]
 fn wait_for_message(weir: &Weir, message: &str) {
-    wait_for(message, || (verdict(weir, "client")["message"] == message).then_some(()));
+    wait_for(message, || (weir.verdict("client")["message"] == message).then_some(()));
 }
 
 #[test]
 fn a_swap_changes_the_answer_while_requests_flow_and_bad_modules_change_nothing() {
     let Some(disk) = Disk::new(16 << 20) else { return };
     let weir = Weir::new().on(&disk).start();
-    let (file, module) = (weir.policy_dir().join("write.wasm"), closed("closed for stocktaking"));
-    let ask = |http: &Http| http.post("/v1/write", json!({"class": "client"})).ok();
+    let message = "closed for stocktaking";
+    let (file, module) = (weir.policy_dir().join("write.wasm"), closed(message));
 
     let either = |http: &Http, _| {
-        let answer = ask(http);
-        assert!(
-            answer["verdict"] == "allow" || answer["message"] == "closed for stocktaking",
-            "{answer}"
-        );
+        let answer = http.verdict("client");
+        assert!(answer["verdict"] == "allow" || answer["message"] == message, "{answer}");
     };
     let requests = under_load(&weir, either, || {
         fs::write(&file, &module).unwrap();
@@ -77,9 +70,9 @@ fn a_swap_changes_the_answer_while_requests_flow_and_bad_modules_change_nothing(
     });
     let serving = wait_for_module(&weir, "write", &module);
     assert!(requests > 0 && serving["source"] == "file" && serving["generation"] == 2, "{serving}");
-    assert_eq!(verdict(&weir, "replication")["verdict"], "allow");
+    assert_eq!(weir.verdict("replication")["verdict"], "allow");
 
-    let unchanged = |http: &Http, _| assert_eq!(ask(http)["message"], "closed for stocktaking");
+    let unchanged = |http: &Http, _| assert_eq!(http.verdict("client")["message"], message);
     let looping = Guest::allowing().deciding(SPIN).build();
     under_load(&weir, unchanged, || {
         for (bytes, cause) in [
@@ -137,11 +130,10 @@ fn every_way_of_replacing_a_file_works() {
 #[test]
 fn a_restart_beside_a_broken_file_serves_the_last_good_module() {
     let mut weir = Weir::new().start();
-    weir.write_policy("write.wasm", &closed("good"));
-    wait_for_module(&weir, "write", &closed("good"));
+    weir.serve("write", &closed("good"));
     weir.write_policy("write.wasm", b"\0asm");
     weir.restart();
-    assert_eq!(verdict(&weir, "client")["message"], "good");
+    assert_eq!(weir.verdict("client")["message"], "good");
     wait_for_error(&weir, "write", "is not in service");
 }
 
@@ -151,9 +143,7 @@ fn a_module_that_faults_only_on_live_inputs_is_covered_for_and_rolled_back() {
     weir.write_policy("write.wasm", &closed("previous"));
     wait_for_message(&weir, "previous");
 
-    let unchanged = |http: &Http, _| {
-        assert_eq!(http.post("/v1/write", json!({"class": "client"})).ok()["message"], "previous");
-    };
+    let unchanged = |http: &Http, _| assert_eq!(http.verdict("client")["message"], "previous");
     under_load(&weir, unchanged, || {
         weir.write_policy("write.wasm", &Guest::allowing().once_live(SPIN).build());
         let policy = wait_for_error(&weir, "write", "rolled back after 5 faults");
@@ -170,8 +160,8 @@ fn a_guest_that_floods_the_log_still_serves_and_its_lines_stay_text() {
         Guest::rejecting("on", 2).logging().with(r#"(data (i32.const 512) "hi\0aforged\1b")"#);
     weir.write_policy("write.wasm", &flooding.deciding(&line.repeat(100)).build());
     wait_for_message(&weir, "on");
-    weir.wait_for_status("dropped lines", |s| {
-        s["policies"]["write"]["log_lines_dropped"].as_u64() > Some(1000)
+    weir.wait_for_policy("write", "dropped lines", |it| {
+        it["log_lines_dropped"].as_u64() > Some(1000)
     });
 
     let log = weir.log();

@@ -1,12 +1,11 @@
 //! Disks and state folders that misbehave.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use super::{LIMIT, verdict, verdict_at, wait_for_verdict};
+use super::{LIMIT, verdict_at, wait_for_verdict};
 use crate::guests::Guest;
-use crate::support::{Disk, Weir, has_alert, run, skip, wait_until, weir_command};
+use crate::support::{Disk, Process, Weir, has_alert, run, skip, wait_until, weir_command};
 
 fn message(answer: &serde_json::Value) -> &str {
     answer["message"].as_str().unwrap()
@@ -53,7 +52,7 @@ fn a_read_only_filesystem_locks_and_a_read_only_mount_of_a_healthy_one_does_not(
     let Some(disk) = Disk::new(16 << 20) else { return };
     disk.remount("bind,ro");
     let weir = Weir::new().on(&disk).start();
-    assert_eq!(verdict(&weir, "client")["verdict"], "allow");
+    assert_eq!(weir.verdict("client")["verdict"], "allow");
 
     disk.remount("ro");
     assert!(message(&wait_for_verdict(&weir, "reject")).contains("is read-only"));
@@ -68,7 +67,7 @@ fn a_folder_that_goes_missing_is_reported_never_created_and_never_unlocks() {
     let mut weir =
         Weir::new().seeing(&disk).set("data.dir", disk.path().join("data").display()).start();
     assert!(has_alert(&weir.status(), "does not exist"));
-    assert_eq!(verdict(&weir, "client")["verdict"], "allow");
+    assert_eq!(weir.verdict("client")["verdict"], "allow");
 
     fs::create_dir(&folder).unwrap();
     assert_eq!(verdict_at(&weir, &disk, 0.9)["verdict"], "reject");
@@ -77,7 +76,7 @@ fn a_folder_that_goes_missing_is_reported_never_created_and_never_unlocks() {
     disk.free();
     weir.stop();
     weir.restart();
-    assert!(message(&verdict(&weir, "client")).contains("cannot be sampled"));
+    assert!(message(&weir.verdict("client")).contains("cannot be sampled"));
     assert!(!folder.exists());
 
     weir.cli(["config", "set", &format!("{LIMIT}=1.0")]).success();
@@ -93,9 +92,8 @@ fn a_filesystem_that_hangs_blocks_neither_the_start_nor_another_disk_nor_the_sto
                   && echo mounted && exec cat";
     let mut server = disk.command("sh");
     server.args(["-c", script]).arg(hung.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut server = server.spawn().unwrap();
-    if BufReader::new(server.stdout.take().unwrap()).lines().next().is_none() {
-        server.wait().unwrap();
+    let mut server = Process::spawn(&mut server);
+    if server.lines().next().is_none() {
         return skip("FUSE cannot be mounted here");
     }
 
@@ -107,7 +105,6 @@ fn a_filesystem_that_hangs_blocks_neither_the_start_nor_another_disk_nor_the_sto
     assert_eq!(verdict_at(&weir, &disk, 0.5)["verdict"], "allow");
     assert!(threads() <= before + 1);
     weir.stop();
-    server.wait().unwrap();
 }
 
 #[test]
@@ -133,7 +130,7 @@ fn the_lock_survives_a_swap_and_a_kill_with_the_state_on_the_full_disk() {
     weir.restart();
     assert_eq!(verdict_at(&weir, &disk, 0.82)["verdict"], "reject");
     weir.restart();
-    assert_eq!(verdict(&weir, "client")["verdict"], "reject");
+    assert_eq!(weir.verdict("client")["verdict"], "reject");
     assert_eq!(verdict_at(&weir, &disk, 0.79)["verdict"], "allow");
 }
 
@@ -148,8 +145,8 @@ fn a_read_only_state_folder_is_read_and_reported_and_guarding_goes_on() {
     disk.fill_to(0.82);
     state.remount("ro");
     weir.restart();
-    assert_eq!(verdict(&weir, "client")["verdict"], "reject");
-    weir.wait_for_status("the report", |status| has_alert(status, "Read-only file system"));
+    assert_eq!(weir.verdict("client")["verdict"], "reject");
+    weir.wait_for_alert("Read-only file system");
     weir.cli(["config", "set", "--local", &format!("{LIMIT}=1.0")]).success();
     wait_for_verdict(&weir, "allow");
 }
@@ -158,8 +155,7 @@ fn a_read_only_state_folder_is_read_and_reported_and_guarding_goes_on() {
 fn a_state_folder_of_corrupt_files_starts_locked_until_usage_is_at_recover() {
     let Some(disk) = Disk::new(16 << 20) else { return };
     let mut weir = Weir::new().on(&disk).start();
-    weir.write_policy("backoff.wasm", &Guest::delaying(1).build());
-    weir.wait_for_status("the swap", |status| status["policies"]["backoff"]["source"] == "file");
+    assert_eq!(weir.serve("backoff", &Guest::delaying(1).build())["source"], "file");
     weir.cli(["config", "set", "--local", "server.data-disk.check-interval=5s"]).success();
     assert_eq!(verdict_at(&weir, &disk, 0.82)["verdict"], "allow");
     weir.stop();
@@ -174,7 +170,7 @@ fn a_state_folder_of_corrupt_files_starts_locked_until_usage_is_at_recover() {
     let status = weir.status();
     assert!(has_alert(&status, "policy-backoff.json.corrupt"), "{status}");
     assert_eq!(status["policies"]["backoff"]["source"], "file");
-    assert_eq!(verdict(&weir, "client")["verdict"], "reject");
+    assert_eq!(weir.verdict("client")["verdict"], "reject");
     assert_eq!(verdict_at(&weir, &disk, 0.79)["verdict"], "allow");
 }
 
@@ -184,8 +180,7 @@ fn the_disk_under_an_unmounted_volume_does_not_stand_in_for_it() {
     let weir = Weir::new().on(&disk).start();
     assert_eq!(verdict_at(&weir, &disk, 0.9)["verdict"], "reject");
     run(disk.command("umount").arg("--lazy").arg(disk.path())).success();
-    let status =
-        weir.wait_for_status("the report", |status| has_alert(status, "no longer mounted"));
+    let status = weir.wait_for_alert("no longer mounted");
     assert_eq!([&status["disk"]["locked"], &status["disk"]["volumes"][0]["stale"]], [true, true]);
 
     run(disk.command("mount").args(["-t", "tmpfs", "-o", "size=16m", "tmpfs"]).arg(disk.path()))

@@ -9,22 +9,18 @@ use crate::support::{Disk, Weir, wait_for};
 const LIMIT: &str = "server.data-disk.write-limit-ratio";
 const RECOVER: &str = "server.data-disk.write-recover-ratio";
 
-pub(crate) fn verdict(weir: &Weir, class: &str) -> Value {
-    weir.post("/v1/write", json!({"class": class})).ok()
-}
-
 /// The client verdict, once the host has seen the disk as it is now.
 pub(crate) fn verdict_at(weir: &Weir, disk: &Disk, usage: f64) -> Value {
     disk.fill_to(usage);
     let seen =
         |status: &Value| (status["disk"]["usage_ratio"].as_f64().unwrap() - usage).abs() < 0.002;
     weir.wait_for_status("a sample of the new usage", seen);
-    verdict(weir, "client")
+    weir.verdict("client")
 }
 
 #[track_caller]
 pub(crate) fn wait_for_verdict(weir: &Weir, wanted: &str) -> Value {
-    wait_for(wanted, || Some(verdict(weir, "client")).filter(|answer| answer["verdict"] == wanted))
+    wait_for(wanted, || Some(weir.verdict("client")).filter(|answer| answer["verdict"] == wanted))
 }
 
 #[test]
@@ -38,13 +34,13 @@ fn a_filling_disk_locks_stays_locked_at_82_percent_and_recovers() {
                    (limit: 85.00%). Free up space or scale the cluster.";
     disk.fill_to(0.875);
     let refusal = wait_for("the message", || {
-        Some(verdict(&weir, "client")).filter(|v| v["message"] == message)
+        Some(weir.verdict("client")).filter(|v| v["message"] == message)
     });
     assert_eq!(
         refusal,
         json!({"verdict": "reject", "error": "DISK_WRITE_LOCKED", "code": 70, "retriable": true, "message": message})
     );
-    assert_eq!(verdict(&weir, "replication")["verdict"], "allow");
+    assert_eq!(weir.verdict("replication")["verdict"], "allow");
     assert_eq!(weir.get("/v1/gate").status, 503);
 
     assert_eq!(verdict_at(&weir, &disk, 0.82)["verdict"], "reject");
@@ -58,14 +54,11 @@ fn the_first_answer_already_knows_the_disk_and_a_lock_is_advisory_until_a_server
     disk.fill_to(0.9);
     let weir = Weir::new().on(&disk).start();
     let status = weir.status();
-    assert_eq!(
-        (&status["disk"]["locked"], &status["disk"]["advisory"]),
-        (&json!(true), &json!(true))
-    );
+    assert_eq!([&status["disk"]["locked"], &status["disk"]["advisory"]], [true, true]);
     assert_eq!(status["disk"]["volumes"][0]["device"], "tmpfs");
     weir.cli(["status"]).says("advisory");
 
-    assert_eq!(verdict(&weir, "client")["verdict"], "reject");
+    assert_eq!(weir.verdict("client")["verdict"], "reject");
     assert_eq!(weir.status()["disk"]["advisory"], false);
 }
 
@@ -76,15 +69,14 @@ fn the_ratios_change_at_run_time_together_and_the_lock_carries_over() {
     assert_eq!(verdict_at(&weir, &disk, 0.5)["verdict"], "allow");
 
     weir.cli(["config", "set", &format!("{LIMIT}=0.4")])
-        .exits(1)
-        .says("Invalid disk write-limit configuration:");
+        .fails_with("Invalid disk write-limit configuration:");
     weir.cli(["config", "set", &format!("{LIMIT}=40%"), &format!("{RECOVER}=0.3")]).success();
     wait_for_verdict(&weir, "reject");
 
     // A higher limit alone does not unlock: usage must still come down to recover.
     weir.cli(["config", "set", &format!("{LIMIT}=0.9")]).success();
     wait_for("the new limit", || {
-        verdict(&weir, "client")["message"].as_str()?.contains("90.00%").then_some(())
+        weir.verdict("client")["message"].as_str()?.contains("90.00%").then_some(())
     });
 
     weir.cli(["config", "unset", LIMIT, RECOVER]).success();
@@ -119,18 +111,14 @@ fn the_fullest_of_several_filesystems_decides_for_every_class_but_replication() 
         std::fs::create_dir(roomy.outside().join(name)).unwrap();
         roomy.path().join(name).display().to_string()
     });
-    let config = format!(
-        "data.dirs: {},{},{}\nweir.write.classes: bulk\n",
-        folders[0],
-        folders[1],
-        full.path().display()
-    );
+    let dirs = format!("{},{}", folders.join(","), full.path().display());
+    let config = format!("data.dirs: {dirs}\nweir.write.classes: bulk\n");
     let weir = Weir::new().seeing(&roomy).config(&config).start();
 
     let status = weir.status();
     assert_eq!(status["disk"]["volumes"].as_array().unwrap().len(), 2);
     assert_eq!(status["disk"]["volumes"][0]["dirs"], json!(folders));
     let verdicts =
-        ["client", "bulk", "replication"].map(|class| verdict(&weir, class)["verdict"].clone());
+        ["client", "bulk", "replication"].map(|class| weir.verdict(class)["verdict"].clone());
     assert_eq!(verdicts, ["reject", "reject", "allow"]);
 }

@@ -156,8 +156,6 @@ fn interface_sections(module: &[u8]) -> Vec<u8> {
 /// The number, and where it ends.
 fn leb128(bytes: &[u8], start: usize) -> (usize, usize) {
     let end = start + bytes[start..].iter().position(|byte| byte & 0x80 == 0).unwrap() + 1;
-    (
-        bytes[start..end].iter().rev().fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)),
-        end,
-    )
+    let groups = bytes[start..end].iter().rev();
+    (groups.fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)), end)
 }

@@ -33,6 +33,12 @@ impl Run {
         self
     }
 
+    /// Asserts exit code 1, and that either stream has `text`.
+    #[track_caller]
+    pub fn fails_with(self, text: &str) -> Self {
+        self.exits(1).says(text)
+    }
+
     /// Asserts that either stream has `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {

@@ -1,18 +1,19 @@
 //! A program that answers each line of words with one line.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::io::Write;
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use tempfile::NamedTempFile;
 
+use super::process::{Process, print_log_end, read_text};
 use super::{TIMEOUT, wait_for};
 
 /// Dropping it kills the program, and shows the end of its log if the test is failing.
 pub struct Dialogue {
-    process: Child,
+    process: Process,
     answers: Receiver<String>,
     log: NamedTempFile,
 }
@@ -21,16 +22,15 @@ impl Dialogue {
     pub fn start(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen().unwrap());
-        let mut process = command.spawn().unwrap();
-        let mut lines =
-            BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut process = Process::spawn(command);
+        let mut lines = process.lines();
         let (sender, answers) = mpsc::channel();
         std::thread::spawn(move || lines.try_for_each(|line| sender.send(line)));
         Self { process, answers, log }
     }
 
     pub fn send(&mut self, words: &[&str]) {
-        writeln!(self.process.stdin.as_mut().unwrap(), "{}", words.join("\t")).unwrap();
+        writeln!(self.process.0.stdin.as_mut().unwrap(), "{}", words.join("\t")).unwrap();
     }
 
     pub fn answer_within(&mut self, time: Duration) -> Option<String> {
@@ -59,23 +59,18 @@ impl Dialogue {
 
     /// Sends SIGSTOP.
     pub fn freeze(&self) {
-        kill_process(Pid::from_child(&self.process), Signal::STOP).unwrap();
+        self.process.signal(Signal::STOP);
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap_or_default()).into_owned()
+        read_text(self.log.path())
     }
 }
 
 impl Drop for Dialogue {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
         if std::thread::panicking() {
-            let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
-            let tail = lines[lines.len().saturating_sub(30)..].join("\n");
-            eprintln!("--- the end of a client's log:\n{tail}");
+            print_log_end("a client", self.log().lines(), 30);
         }
     }
 }

@@ -2,14 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{run, skip};
+use super::{Process, run, skip};
 
 pub struct Disk {
     namespace: Arc<Namespace>,
@@ -17,35 +17,26 @@ pub struct Disk {
 }
 
 /// Lives as long as a process that waits for its input to close.
-pub(super) struct Namespace(Child);
+pub(super) struct Namespace(Process);
 
 impl Namespace {
     pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("nsenter");
         command.args(["--user", "--mount", "--preserve-credentials", "--target"]);
-        command.arg(self.0.id().to_string()).arg(program);
+        command.arg(self.0.0.id().to_string()).arg(program);
         command
-    }
-}
-
-impl Drop for Namespace {
-    fn drop(&mut self) {
-        // Waiting closes its input first.
-        let _ = self.0.wait();
     }
 }
 
 impl Disk {
     /// An empty disk. Where user namespaces are denied, it [skips](skip) the test.
     pub fn new(bytes: u64) -> Option<Self> {
-        let holder = Command::new("unshare")
-            .args(["-Urm", "sh", "-c", "echo ready && exec cat"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn();
-        let disk = holder.ok().map(Namespace).and_then(|mut namespace| {
-            BufReader::new(namespace.0.stdout.as_mut()?).lines().next()?.ok()?;
-            Self::mount(Arc::new(namespace), bytes)
+        let mut holder = Command::new("unshare");
+        holder.args(["-Urm", "sh", "-c", "echo ready && exec cat"]);
+        let holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let disk = holder.ok().map(Process).and_then(|mut holder| {
+            holder.lines().next()?;
+            Self::mount(Arc::new(Namespace(holder)), bytes)
         });
         if disk.is_none() {
             skip("`unshare -Urm` cannot mount a tmpfs here");
@@ -77,7 +68,7 @@ impl Disk {
 
     /// Where the test itself finds the disk.
     pub fn outside(&self) -> PathBuf {
-        format!("/proc/{}/root{}", self.namespace.0.id(), self.path().display()).into()
+        format!("/proc/{}/root{}", self.namespace.0.0.id(), self.path().display()).into()
     }
 
     /// A program that runs where the disk is mounted, and may mount more.

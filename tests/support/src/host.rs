@@ -4,16 +4,17 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::Arc;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::command::{binary, isolated};
 use super::disk::Namespace;
-use super::{Disk, Http, Run, run, wait_for, wait_until};
+use super::process::{Process, print_log_end, read_text};
+use super::{Disk, Http, Run, has_alert, run, sha256, wait_for, wait_until};
 
 /// Describe a host, then [`start`](Self::start) it. It derefs to its [`Http`] client.
 ///
@@ -26,7 +27,7 @@ pub struct Weir {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     namespace: Option<Arc<Namespace>>,
-    process: Option<Child>,
+    process: Option<Process>,
     address: String,
     http: Http,
 }
@@ -128,7 +129,7 @@ impl Weir {
         }
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
         command.args(&self.args).stdout(File::create(self.path("stdout")).unwrap()).stderr(log);
-        self.process = Some(command.spawn().unwrap());
+        self.process = Some(Process::spawn(&mut command));
 
         wait_until("weir to start", || self.read("stdout").ends_with('\n') || !self.is_running());
         match self.started()["listen"].as_str() {
@@ -162,31 +163,32 @@ impl Weir {
 
     /// Sends SIGKILL, and waits until it is gone.
     pub fn kill(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            let _ = process.kill();
-            let _ = process.wait();
-        }
+        self.process = None;
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_raw(self.pid().cast_signed()).unwrap(), signal).unwrap();
+        self.process().signal(signal);
     }
 
     /// Waits until it exits.
     #[track_caller]
     pub fn wait(&mut self) -> Run {
         let process = self.process.as_mut().expect("weir is not running");
-        let code = wait_for("weir to exit", || process.try_wait().unwrap()).code();
+        let code = wait_for("weir to exit", || process.0.try_wait().unwrap()).code();
         self.process = None;
         Run { code, stdout: self.read("stdout"), stderr: self.log() }
     }
 
     pub fn is_running(&mut self) -> bool {
-        self.process.as_mut().is_some_and(|process| process.try_wait().unwrap().is_none())
+        self.process.as_mut().is_some_and(Process::is_running)
     }
 
     pub fn pid(&self) -> u32 {
-        self.process.as_ref().expect("weir is not running").id()
+        self.process().0.id()
+    }
+
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("weir is not running")
     }
 
     /// Its `HOST:PORT`.
@@ -224,6 +226,32 @@ impl Weir {
     #[track_caller]
     pub fn wait_for_status(&self, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
         wait_for(what, || Some(self.status()).filter(&condition))
+    }
+
+    /// Waits for an alert with this text in it, and returns the status.
+    #[track_caller]
+    pub fn wait_for_alert(&self, text: &str) -> Value {
+        self.wait_for_status(&format!("an alert of `{text}`"), |status| has_alert(status, text))
+    }
+
+    /// Waits until something holds of a decision's policy in the status, and returns that part.
+    #[track_caller]
+    pub fn wait_for_policy(
+        &self,
+        decision: &str,
+        what: &str,
+        holds: impl Fn(&Value) -> bool,
+    ) -> Value {
+        let policy = || self.status()["policies"][decision].take();
+        wait_for(what, || Some(policy()).filter(&holds))
+    }
+
+    /// Swaps in a policy, waits until it decides, and returns its status.
+    #[track_caller]
+    pub fn serve(&self, decision: &str, module: &[u8]) -> Value {
+        self.write_policy(&format!("{decision}.wasm"), module);
+        let hash = sha256(module);
+        self.wait_for_policy(decision, "the swap", |policy| policy["sha256"] == hash)
     }
 
     /// The value of one series, written as in `/metrics`: `weir_x` or `weir_x{label="text"}`.
@@ -276,7 +304,7 @@ impl Weir {
     }
 
     fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+        read_text(&self.path(name))
     }
 }
 
@@ -299,10 +327,7 @@ impl Drop for Weir {
                     eprintln!("--- {section}: {:.1500}", status[section].to_string());
                 }
             }
-            let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
-            let tail = lines[lines.len().saturating_sub(60)..].join("\n");
-            eprintln!("--- the end of the log of {}:\n{tail}", self.address);
+            print_log_end(&self.address, self.log().lines(), 60);
         }
         self.kill();
     }

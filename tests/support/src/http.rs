@@ -1,6 +1,6 @@
 //! HTTP calls, made by a client that is not ours.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::http::{HeaderMap, Request};
 
 /// Calls one server over kept-alive connections. Clone it for another thread.
@@ -73,6 +73,12 @@ impl Http {
     #[track_caller]
     pub fn delete(&self, path: &str) -> Reply {
         self.send("DELETE", path, "").unwrap()
+    }
+
+    /// The host's verdict on a write of this class.
+    #[track_caller]
+    pub fn verdict(&self, class: &str) -> Value {
+        self.post("/v1/write", json!({"class": class})).ok()
     }
 
     /// For a server that may be gone.

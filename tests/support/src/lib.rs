@@ -1,12 +1,12 @@
-//! What the tests and the benchmarks share: the real binary, a small real disk, HTTP calls and waits on conditions.
-//!
+//! What the tests and the benchmarks share: the real binary, a small real disk, HTTP calls and
+//! waits on conditions.
 //!
 //! ```text
 //! let Some(disk) = Disk::new(16 << 20) else { return };
 //! let weir = Weir::new().on(&disk).set("server.data-disk.check-interval", "100ms").start();
 //! disk.fill_to(0.9);
 //! weir.wait_for_status("the lock", |status| status["disk"]["locked"] == true);
-//! assert_eq!(weir.post("/v1/write", json!({"class": "client"})).json()["code"], 70);
+//! assert_eq!(weir.verdict("client")["code"], 70);
 //! weir.cli(["config", "set", "server.data-disk.write-limit-ratio=1.0"]).success();
 //! ```
 
@@ -28,6 +28,7 @@ mod host;
 mod http;
 pub mod incident;
 pub mod kafka;
+mod process;
 mod server;
 mod writers;
 pub mod znodes;
@@ -50,6 +51,7 @@ pub use self::dialogue::Dialogue;
 pub use self::disk::Disk;
 pub use self::host::Weir;
 pub use self::http::Http;
+pub use self::process::Process;
 pub use self::server::{PAGE, Server, count, other_version};
 pub use self::writers::Writers;
 

@@ -2,16 +2,16 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::process::{ProcessGroup, print_log_end, read_text};
 use crate::zookeeper::Port;
-use crate::{Disk, Weir, java_build, repository, run, sha256, wait_for, wait_until};
+use crate::{Disk, Weir, java_build, repository, run, wait_for, wait_until};
 
 /// In a folder of its own, as in the manual. Beside the server's log, each line would wake the agent.
 pub const PAGE: &str = "run/verdicts";
@@ -29,7 +29,7 @@ pub struct Server {
     pub class_path: Vec<PathBuf>,
     /// The main class and its arguments.
     pub(super) program: Vec<String>,
-    process: Option<Child>,
+    process: Option<ProcessGroup>,
 }
 
 impl Server {
@@ -93,24 +93,16 @@ impl Server {
     /// Starts the JVM, and does not wait for it.
     pub fn launch(&mut self) {
         self.kill();
-        let java = self.java();
-        // The pipe closes however this process ends, and the shell then kills the server's group.
-        let script = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@""#;
-        let mut command = Command::new("sh");
-        command.args(["-c", script, "server"]).arg(java.get_program()).args(java.get_args());
-        command.args(&self.program);
         let log = File::create(self.weir.path("server.log")).unwrap();
-        command.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log);
-        self.process = Some(command.process_group(0).spawn().unwrap());
+        self.process = Some(ProcessGroup::spawn(self.java().args(&self.program), log));
     }
 
     pub fn is_running(&mut self) -> bool {
-        self.process.as_mut().is_some_and(|process| process.try_wait().unwrap().is_none())
+        self.process.as_mut().is_some_and(|group| group.0.is_running())
     }
 
     pub fn signal(&self, signal: Signal) {
-        let process = self.process.as_ref().expect("the server is not running");
-        kill_process(Pid::from_child(process), signal).unwrap();
+        self.process.as_ref().expect("the server is not running").0.signal(signal);
     }
 
     /// Sends SIGTERM, on which a server hands over its leaderships, and waits for the end.
@@ -121,15 +113,12 @@ impl Server {
     }
 
     pub fn kill(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            let _ = kill_process_group(Pid::from_child(&process), Signal::KILL);
-            let _ = process.wait();
-        }
+        self.process = None;
     }
 
     /// What it has logged since its last start.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.weir.path("server.log")).unwrap_or_default()).into()
+        read_text(&self.weir.path("server.log"))
     }
 
     /// The lines of its log with this text in them.
@@ -160,13 +149,6 @@ impl Server {
         let refused = |agent: &Value| count(agent, "client", "refused_writes");
         let before = refused(&self.next_report());
         self.wait_for_agent("more refusals", |agent| refused(agent) >= before + more)
-    }
-
-    /// Swaps in a policy, and waits until it decides.
-    pub fn serve(&self, decision: &str, module: &[u8]) {
-        self.weir.write_policy(&format!("{decision}.wasm"), module);
-        let hash = sha256(module);
-        self.weir.wait_for_status("the swap", |it| it["policies"][decision]["sha256"] == hash);
     }
 
     /// Damages the page in each of four ways, and calls `meanwhile` before the host can repair it.
@@ -251,14 +233,11 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            let log = self.log();
             let is_setting = |line: &str| line.starts_with('\t') && line.contains(" = ");
             let notable = |line: &&str| {
                 line.contains("weir.agent") || !line.contains(" INFO ") && !is_setting(line)
             };
-            let lines: Vec<_> = log.lines().filter(notable).collect();
-            let tail = lines[lines.len().saturating_sub(40)..].join("\n");
-            eprintln!("--- the end of the log of {}:\n{tail}", self.program[0]);
+            print_log_end(&self.program[0], self.log().lines().filter(notable), 40);
         }
     }
 }

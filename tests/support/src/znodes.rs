@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
-use zookeeper_client::{Acls, Client, CreateMode, CreateOptions, Error};
+use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, CreateOptions, Error, Permission};
+
+/// Paths with their data, in the order in which they are written.
+pub type Nodes = Vec<(String, String)>;
 
 /// A blocking client, which threads may share.
 pub struct Znodes {
@@ -35,12 +39,10 @@ impl Znodes {
 
     /// Creates a node that nobody may read.
     pub fn put_secret(&self, path: &str) {
-        use zookeeper_client::{Acl, AuthId, Permission};
         let acl = [Acl::new(Permission::ADMIN, AuthId::anyone())];
         let options = CreateMode::Persistent.with_acls(Acls::new(&acl));
-        self.runtime
-            .block_on(self.client.create(path, b"{}", &options))
-            .expect("the znode is made");
+        let created = self.runtime.block_on(self.client.create(path, b"{}", &options));
+        created.expect("the znode is made");
     }
 
     /// A node's JSON, or null if it is absent or holds none.
@@ -64,9 +66,8 @@ impl Znodes {
     }
 
     /// Writes each list of nodes in order, and many lists at once.
-    pub fn put_all(&self, lists: impl IntoIterator<Item = Vec<(String, String)>>) {
-        use futures_util::StreamExt;
-        let write = async |list: Vec<(String, String)>| {
+    pub fn put_all(&self, lists: impl IntoIterator<Item = Nodes>) {
+        let write = async |list: Nodes| {
             for (path, data) in list {
                 self.write(&path, data).await.expect("the znode is written");
             }
@@ -85,7 +86,7 @@ impl Znodes {
 }
 
 /// A tablet server's registration: Fluss 0.9's without memory, and a later one's with.
-pub fn server(root: &str, id: u32, memory_bytes: Option<u64>) -> Vec<(String, String)> {
+pub fn server(root: &str, id: u32, memory_bytes: Option<u64>) -> Nodes {
     let listeners = format!("FLUSS://ts-{id}:9123");
     let registration = match memory_bytes {
         None => json!({"version": 3, "listeners": listeners, "register_timestamp": 1}),
@@ -99,13 +100,7 @@ pub fn server(root: &str, id: u32, memory_bytes: Option<u64>) -> Vec<(String, St
 
 /// A table's schema, assignment and registration, in the order that Fluss writes them. With no
 /// `buckets` it is partitioned, and has no assignment.
-pub fn table(
-    root: &str,
-    name: &str,
-    id: u32,
-    kv: bool,
-    buckets: Option<u32>,
-) -> Vec<(String, String)> {
+pub fn table(root: &str, name: &str, id: u32, kv: bool, buckets: Option<u32>) -> Nodes {
     let path = table_path(root, name);
     let columns =
         json!([{"name": "id", "data_type": {"type": "BIGINT", "nullable": false}, "id": 0}]);
@@ -126,13 +121,7 @@ pub fn table(
     znodes
 }
 
-pub fn partition(
-    root: &str,
-    table: &str,
-    name: &str,
-    id: u32,
-    buckets: u32,
-) -> Vec<(String, String)> {
+pub fn partition(root: &str, table: &str, name: &str, id: u32, buckets: u32) -> Nodes {
     let registration = json!({"version": 1, "partition_id": id}).to_string();
     vec![
         (format!("{root}/tabletservers/partitions/{id}"), assignment(buckets)),

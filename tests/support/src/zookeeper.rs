@@ -8,13 +8,15 @@ use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::Signal;
 use tempfile::TempDir;
+
+use crate::process::{ProcessGroup, read_text};
+use crate::skip;
 
 /// One ZooKeeper server or several. They end when it is dropped, or when this process does.
 pub struct Ensemble {
@@ -32,12 +34,13 @@ pub struct Builder {
 }
 
 struct Member {
+    /// First, so that it ends before its ports are given back.
+    process: Option<ProcessGroup>,
     folder: PathBuf,
     client: Port,
     tls: Port,
     quorum: Port,
     election: Port,
-    process: Option<Child>,
 }
 
 impl Builder {
@@ -77,10 +80,7 @@ impl Builder {
     /// fails.
     pub fn start(self) -> Option<Ensemble> {
         if !Path::new(JARS).join("zookeeper.jar").exists() {
-            let missing = "ZooKeeper is not installed: `apt-get install zookeeper`";
-            assert!(std::env::var_os("CI").is_none(), "{missing}");
-            // Not `eprintln!`, which the test harness would swallow.
-            let _ = writeln!(std::io::stderr(), "skipped: {missing}");
+            skip("ZooKeeper is not installed: `apt-get install zookeeper`");
             return None;
         }
         let folder = tempfile::tempdir().expect("a temporary folder");
@@ -136,16 +136,9 @@ impl Ensemble {
         self.members[member].client.address()
     }
 
-    /// The process of a running member.
-    #[allow(dead_code, reason = "only the benchmarks use it")]
-    pub fn pid(&self, member: usize) -> u32 {
-        self.members[member].process.as_ref().expect("the member is running").id()
-    }
-
     /// What a member has logged.
     pub fn log(&self, member: usize) -> String {
-        let log = fs::read(self.members[member].folder.join("log")).unwrap_or_default();
-        String::from_utf8_lossy(&log).into_owned()
+        read_text(&self.members[member].folder.join("log"))
     }
 
     /// A member's answer to a four-letter word such as `mntr`, if it gives one.
@@ -172,7 +165,7 @@ impl Ensemble {
 
     /// Sends a member SIGKILL. Its data and ports are kept.
     pub fn kill(&mut self, member: usize) {
-        self.members[member].kill();
+        self.members[member].process = None;
     }
 
     /// Kills a member if it runs, and starts it again. With a quorum running, waits until it serves.
@@ -200,8 +193,8 @@ impl Ensemble {
     }
 
     fn signal(&self, signal: Signal) {
-        for process in self.members.iter().filter_map(|member| member.process.as_ref()) {
-            kill_process(Pid::from_child(process), signal).expect("the member is signalled");
+        for group in self.members.iter().filter_map(|member| member.process.as_ref()) {
+            group.0.signal(signal);
         }
     }
 
@@ -248,38 +241,15 @@ impl Member {
     }
 
     fn launch(&mut self, jvm_flags: &[String]) {
-        self.kill();
+        self.process = None;
         let log = File::options().create(true).append(true).open(self.folder.join("log"));
-        let log = log.expect("the log is opened");
         let jars = ["zookeeper", "slf4j-simple", "netty-codec", "netty-resolver"];
-        // The pipe closes however this process ends, and the shell then kills the member's group.
-        let script = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec java "$@""#;
-        let process = Command::new("sh")
-            .args(["-c", script, "zookeeper"])
-            .args(QUICK_JVM)
-            .args(jvm_flags)
-            .args(["-cp", &jars.map(|jar| format!("{JARS}/{jar}.jar")).join(":")])
-            .arg("org.apache.zookeeper.server.quorum.QuorumPeerMain")
-            .arg(self.folder.join("zoo.cfg"))
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(log.try_clone().expect("the log is shared"))
-            .stderr(log)
-            .spawn();
-        self.process = Some(process.expect("sh starts"));
-    }
-
-    fn kill(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            let _ = kill_process_group(Pid::from_child(&process), Signal::KILL);
-            let _ = process.wait();
-        }
-    }
-}
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        self.kill();
+        let mut java = Command::new("java");
+        java.args(QUICK_JVM).args(jvm_flags);
+        java.args(["-cp", &jars.map(|jar| format!("{JARS}/{jar}.jar")).join(":")]);
+        java.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain")
+            .arg(self.folder.join("zoo.cfg"));
+        self.process = Some(ProcessGroup::spawn(&java, log.expect("the log is opened")));
     }
 }
 

@@ -1,14 +1,11 @@
 //! Stock Fluss with the agent, beside the same server without it.
 
-mod follower;
-mod outage;
-mod throughput;
+pub(crate) mod follower;
+pub(crate) mod outage;
+pub(crate) mod throughput;
 
 use anyhow::{Context, Result};
 
-pub(crate) use self::follower::run as follower;
-pub(crate) use self::outage::run as outage;
-pub(crate) use self::throughput::run as throughput;
 use crate::servers::{DISK, production_jvm};
 use crate::support::fluss::Fluss;
 

@@ -1,16 +1,12 @@
 //! Stock Kafka with the agent, beside the same broker without it and with Strimzi's quota plugin.
 
-mod follower;
-mod outage;
-mod throttle;
-mod throughput;
+pub(crate) mod follower;
+pub(crate) mod outage;
+pub(crate) mod throttle;
+pub(crate) mod throughput;
 
 use anyhow::{Context, Result};
 
-pub(crate) use self::follower::run as follower;
-pub(crate) use self::outage::run as outage;
-pub(crate) use self::throttle::run as throttle;
-pub(crate) use self::throughput::run as throughput;
 use crate::servers::{DISK, production_jvm};
 use crate::support::kafka::{Kafka, Role, newest};
 

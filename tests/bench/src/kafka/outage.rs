@@ -59,11 +59,8 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
                 let recovery = survival.recovery.context("a producer did not come back")?.1;
                 report.at_most("points past the limit", overshoot(outcome.usage), 0.5);
                 report.at_most("seconds from the unlock", recovery.as_secs_f64(), 1.5);
-                report.at_least(
-                    "the bystander's share of its rate",
-                    survival.bystander_share,
-                    0.95,
-                );
+                let share = survival.bystander_share;
+                report.at_least("the bystander's share of its rate", share, 0.95);
             }
         }
     }

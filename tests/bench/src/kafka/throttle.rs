@@ -34,7 +34,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let mut admin = kafka.java();
     for (name, is_librdkafka, rate, writer) in LOADS {
         let mut client = if is_librdkafka { kafka.librdkafka() } else { kafka.java() };
-        server.serve("write", &Guest::throttling(rate).build());
+        server.weir.serve("write", &Guest::throttling(rate).build());
         admin.ok("create topic=t");
         client.ok(&format!("write name=w topic=t {writer}"));
         sleep(Duration::from_secs(4));
@@ -46,7 +46,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
 
         // It has let go once it has written what the throttle would have taken 5 s for.
         let before = written();
-        server.serve("write", &Guest::allowing().build());
+        server.weir.serve("write", &Guest::allowing().build());
         let is_free = || written() - before > 5.0 * rate as f64;
         let free = time_until(TIMEOUT, is_free).context("it did not let go")?;
         report.at_most(&format!("{name}, seconds to let go"), free.as_secs_f64(), 2.0);

@@ -2,12 +2,12 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-pub(super) use self::bare::{Bare, Request};
-use crate::support::{bare, repository, skip, tool};
+pub(super) use crate::support::bare::{Bare, Request};
+use crate::support::{Process, repository, skip, tool};
 
 /// Curator, on the Java client. `CuratorDriver.java` lists the commands.
 pub(super) struct Curator(Driver);
@@ -17,7 +17,7 @@ pub(super) struct Kazoo(Driver);
 
 /// A process that answers each line with a line.
 struct Driver {
-    process: Child,
+    process: Process,
     answers: BufReader<ChildStdout>,
 }
 
@@ -77,22 +77,15 @@ impl Kazoo {
 
 impl Driver {
     fn start(command: &mut Command) -> Self {
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        Self { answers: BufReader::new(process.stdout.take().unwrap()), process }
+        let mut process = Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        Self { answers: BufReader::new(process.0.stdout.take().unwrap()), process }
     }
 
     fn ask(&mut self, line: &str) -> String {
-        self.process.stdin.as_ref().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        writeln!(self.process.0.stdin.as_ref().unwrap(), "{line}").unwrap();
         let mut answer = String::new();
         assert!(self.answers.read_line(&mut answer).unwrap() > 0, "the client died on {line:.200}");
         answer.trim_end().to_owned()
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }
 

@@ -55,11 +55,8 @@ impl Kafka {
         let mut servers = Vec::new();
         for (id, role) in roles.iter().enumerate() {
             let mut server = Server::new("server.properties", Some(Disk::new(disk)?));
-            let for_clients = format!(
-                "PLAINTEXT://{},USERS://{}",
-                server.port.address(),
-                user_ports[id].address()
-            );
+            let (plain, users) = (server.port.address(), user_ports[id].address());
+            let for_clients = format!("PLAINTEXT://{plain},USERS://{users}");
             let (roles, listeners) = match role {
                 Role::Broker => ("broker", for_clients),
                 Role::Controller => ("controller", format!("CONTROLLER://{controller}")),
