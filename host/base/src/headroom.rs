@@ -28,6 +28,9 @@ pub struct Headroom {
     pub health: Health,
     /// What Weir is doing about it, in a few words.
     pub action: String,
+    /// Its place by urgency among all of one status. The most urgent has 0.
+    #[serde(default)]
+    pub rank: usize,
     /// Its figures as people read them.
     #[serde(default)]
     pub words: HeadroomWords,
@@ -92,6 +95,7 @@ impl Headroom {
             seconds_to_limit: None,
             health,
             action: action.to_owned(),
+            rank: 0,
             words: HeadroomWords::default(),
         }
     }
@@ -120,11 +124,13 @@ impl Headroom {
     }
 }
 
-/// Sorts the most urgent first, by health and then by share of the limit, and fills in the words.
+/// Ranks by health and then by share of the limit, and fills in the words. The order stays.
 pub fn rank_and_describe(items: &mut [Headroom]) {
     let share = |item: &Headroom| item.share().unwrap_or(-1.0);
+    let mut items: Vec<_> = items.iter_mut().collect();
     items.sort_by(|a, b| b.urgency().cmp(&a.urgency()).then(share(b).total_cmp(&share(a))));
-    for item in items {
+    for (rank, item) in items.into_iter().enumerate() {
+        item.rank = rank;
         let share = item.share().map(text::percent);
         item.words = HeadroomWords { share, usage: usage(item), forecast: forecast(item) };
     }
@@ -176,8 +182,7 @@ mod tests {
             Headroom { health: Health::Critical, ..headroom("read-only", 1) },
         ];
         rank_and_describe(&mut all);
-        let names: Vec<_> = all.iter().map(|item| item.name.as_str()).collect();
-        assert_eq!(names, ["read-only", "big", "unseen", "fuller", "empty", "unlimited"]);
+        assert_eq!(all.map(|item| item.rank), [5, 4, 3, 2, 1, 0]);
     }
 
     #[test]

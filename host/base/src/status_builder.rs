@@ -35,7 +35,7 @@ pub struct StatusBuilder {
 }
 
 impl StatusBuilder {
-    /// Takes the headroom, the most urgent first.
+    /// Takes the headroom, with its ranks and words.
     pub fn take_headroom(&mut self) -> Vec<Headroom> {
         crate::headroom::rank_and_describe(&mut self.headroom);
         std::mem::take(&mut self.headroom)
@@ -53,7 +53,7 @@ impl StatusBuilder {
 
 /// Adds the metrics that all features share, so that one alert rule covers them all.
 pub fn collect(headroom: &[Headroom], alerts: &[Alert], metrics: &mut Metrics) {
-    for item in headroom.iter().take(MAX_ITEMS) {
+    for item in headroom.iter().filter(|item| item.rank < MAX_ITEMS) {
         let labels = &[("kind", item.kind.as_str()), ("name", &item.name)];
         let help = "How much of the limit is used.";
         metrics.gauge("weir_headroom_used_ratio", help, labels, item.share());

@@ -34,6 +34,7 @@
  * @property {number | null} seconds_to_limit
  * @property {"ok" | "unknown" | "warning" | "critical"} health
  * @property {string} action
+ * @property {number} rank
  * @property {{ share: string | null, usage: string, forecast: string }} words
  */
 

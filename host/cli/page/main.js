@@ -4,7 +4,7 @@
 import { showAgents } from "./agents.js";
 import { fetchHistory, fetchStatus } from "./api.js";
 import { element, part, quoted, show } from "./dom.js";
-import {  showHeadroom, showSummary } from "./headroom.js";
+import { showHeadroom, showSummary } from "./headroom.js";
 import { History } from "./history.js";
 import { showPolicies, showProxy, showRefusals } from "./tables.js";
 
@@ -21,7 +21,7 @@ let lastAnswer = null;
 async function refresh() {
   history ??= new History(await fetchHistory());
   const status = await fetchStatus();
-  const { headroom } = status;
+  const headroom = status.headroom.sort((a, b) => a.rank - b.rank);
   history.record(headroom);
 
   show("identity", identity(status));

@@ -11,7 +11,6 @@ use weir_fluss::keeper::Keeper;
 use weir_fluss::status::RetentionStatus;
 use weir_guards::admission::AdmissionService;
 use weir_guards::admission::local_store::LocalStore;
-use weir_guards::admission::status::ZooKeeperStatus;
 use weir_guards::metadata::MetadataService;
 use weir_proxy::keys::{ROUTES, zookeeper_address};
 use weir_proxy::server::Proxy;
@@ -84,9 +83,8 @@ impl Ensemble {
     pub(crate) fn status(
         &self,
         builder: &mut StatusBuilder,
-    ) -> (Option<ZooKeeperStatus>, Option<ProxyStatus>, Option<RetentionStatus>) {
+    ) -> (Option<ProxyStatus>, Option<RetentionStatus>) {
         (
-            self.cluster.as_ref().map(|cluster| cluster.status(builder)),
             self.proxy.as_ref().map(|proxy| proxy.status(builder, clock::now())),
             self.keeper.as_ref().map(|keeper| keeper.status(builder)),
         )

@@ -107,7 +107,7 @@ pub struct Status {
     pub flink: Option<flink::FlinkStatus>,
     /// The settings, and the latest changes to them.
     pub settings: SettingsStatus,
-    /// Everything that can fill up, the most urgent first.
+    /// Everything that can fill up.
     pub headroom: Vec<Headroom>,
     /// Everything that an operator should fix.
     pub alerts: Vec<Alert>,
@@ -136,11 +136,10 @@ impl Host {
         let disk = context.write.status(builder, clock::now());
         let mut page = parts.page.status(builder);
         let mut cluster = parts.admission.status(builder);
-        let (zookeeper, proxy, retention) = cfg_select! {
-            feature = "zookeeper" => parts.ensemble.status(builder),
-            _ => (None, None, None),
+        cluster.zookeeper = cfg_select! {
+            feature = "zookeeper" => parts.ensemble.cluster.as_ref().map(|it| it.status(builder)),
+            _ => None,
         };
-        cluster.zookeeper = zookeeper;
         let backoff = parts.backoff.status(builder);
         let commits = parts.metadata.status(clock::now(), builder);
         // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
@@ -148,6 +147,10 @@ impl Host {
         let agents = context.agents.status(view, clock::now(), builder);
         let reporting = agents.iter().filter(|agent| !agent.quiet);
         page.locked_peers.extend(reporting.flat_map(|agent| agent.report.locked_followers.clone()));
+        let (proxy, retention) = cfg_select! {
+            feature = "zookeeper" => parts.ensemble.status(builder),
+            _ => (None, None),
+        };
         Status {
             version: env!("CARGO_PKG_VERSION"),
             server_id: server::id(&context.settings.current()),

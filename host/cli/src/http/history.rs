@@ -27,10 +27,9 @@ impl History {
     const POINTS: usize = 360;
     const SERIES: usize = 32;
 
-    /// `headroom` has the most urgent first.
     pub(super) fn record(&mut self, headroom: &[Headroom], now: Instant) {
         let mut earlier = std::mem::take(&mut self.0);
-        for item in headroom.iter().take(Self::SERIES) {
+        for item in headroom.iter().filter(|item| item.rank < Self::SERIES) {
             let key = (item.kind.clone(), item.name.clone());
             let mut points = earlier.remove(&key).unwrap_or_default();
             if points.len() == Self::POINTS {
@@ -58,7 +57,11 @@ mod tests {
     use super::*;
 
     fn headroom(name: &str, used: u64) -> Headroom {
-        Headroom::new("disk", name, Unit::Bytes, Health::Ok, "").measured(Some(used), None, None)
+        Headroom::new("disk", name, Unit::Bytes, Health::Ok, "").measured(
+            Some(used),
+            Some(1000),
+            None,
+        )
     }
 
     #[test]
@@ -67,7 +70,8 @@ mod tests {
         for step in 0..400 {
             now += History::INTERVAL;
             let mut all: Vec<_> = (0..50).map(|n| headroom(&format!("{step}/{n}"), n)).collect();
-            all.insert(0, headroom("lasting", 100 + step));
+            all.push(headroom("lasting", 100 + step));
+            weir_base::headroom::rank_and_describe(&mut all);
             history.record(&all, now);
         }
         let series = history.series(now);

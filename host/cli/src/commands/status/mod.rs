@@ -36,8 +36,9 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     }
     let mut status: Status = serde_json::from_str(report.get())
         .context("the host runs another version of Weir: use that version, or `--json`")?;
-    // An older host sends neither the order nor the words.
+    // An older host sends neither the ranks nor the words.
     rank_and_describe(&mut status.headroom);
+    status.headroom.sort_by_key(|item| item.rank);
     let rows = if args.all { usize::MAX } else { 10 };
     let view = StatusView { status: &status, rows, out };
     out.show(&(), |text| view.write(text))?;
