@@ -34,6 +34,7 @@ pub struct Weir {
 
 impl Weir {
     /// A host that is not running yet. Its settings file and its policy folder exist, and are empty.
+    #[expect(clippy::new_without_default, reason = "it makes a folder, and can panic")]
     pub fn new() -> Self {
         let home = TempDir::new().unwrap();
         let address = "127.0.0.1:0";

@@ -42,7 +42,7 @@ pub(crate) enum ValidationError {
 
 impl ValidationError {
     /// For a module that already serves, the fault lies with the new settings.
-    pub(super) fn to_settings_error<D: Decision>(self, settings: &Settings) -> SettingsError {
+    pub(super) fn into_settings_error<D: Decision>(self, settings: &Settings) -> SettingsError {
         match self {
             Self::Settings(Notice { key, message }) => settings.conflict_at(&key, &message),
             other => {
@@ -82,7 +82,7 @@ impl<D: Decision> Generation<D> {
         if *settings == *Setting::list(&all.schema().defaults(), D::KIND) {
             return Ok(Arc::new(Self::unvalidated(&code, &settings)));
         }
-        Self::validate(&code, &settings).map_err(|error| error.to_settings_error::<D>(all))
+        Self::validate(&code, &settings).map_err(|error| error.into_settings_error::<D>(all))
     }
 
     pub(super) fn unvalidated(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Self {

@@ -130,7 +130,7 @@ impl PolicyModule {
         let serving =
             Generation::validate(&self.0, &builtin.settings).map_err(|error| match error {
                 ValidationError::Settings(_) => {
-                    OfflineError::Settings(error.to_settings_error::<D>(settings))
+                    OfflineError::Settings(error.into_settings_error::<D>(settings))
                 }
                 other => OfflineError::Invalid(other.to_string()),
             })?;

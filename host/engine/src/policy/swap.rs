@@ -110,12 +110,12 @@ impl<D: Decision> PolicySlot<D> {
         if given == current.serving.settings {
             return Ok(Box::new(|| self.notify_listeners()));
         }
-        let to_settings_error = |error: ValidationError| error.to_settings_error::<D>(settings);
+        let into_settings_error = |error: ValidationError| error.into_settings_error::<D>(settings);
         let builtin = Generation::builtin(settings)?;
         let serving = match current.serving.code.source {
             Source::Builtin => Arc::clone(&builtin),
             Source::File => {
-                Generation::validate(&current.serving.code, &given).map_err(to_settings_error)?
+                Generation::validate(&current.serving.code, &given).map_err(into_settings_error)?
             }
         };
         // A module that no longer serves cannot veto a change. It only stops being a fallback.
