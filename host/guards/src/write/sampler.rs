@@ -29,7 +29,7 @@ enum Event {
 const SLOW_DISK_WAIT: Duration = Duration::from_millis(5);
 
 impl Sampler {
-    /// Returns once the guard has its first verdicts, for which it waits [`HANG_TIMEOUT`] at most.
+    /// Returns once the guard has its first verdicts, for which it waits `HANG_TIMEOUT` at most.
     pub fn start(dirs: &[PathBuf], guard: &WriteGuard) -> io::Result<Self> {
         let (events, inbox) = mpsc::channel();
         let probes =

@@ -17,7 +17,7 @@ mod replies;
 mod requests;
 #[cfg(test)]
 mod tests;
-mod write;
+pub(crate) mod write;
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ use self::ephemerals::Ephemerals;
 use self::pending::Pending;
 use self::replies::Replies;
 use self::requests::Requests;
-pub(crate) use self::write::{MultiOp, Question};
+pub(crate) use self::write::Question;
 use crate::finding::Finding;
 use crate::rules::Rules;
 use crate::wire::{self, PREFIX};

@@ -142,7 +142,7 @@ impl ClientWarning {
 
 impl RelayObserver for ConnectionObserver<'_> {
     fn ask(&self, question: Question<'_>, now: Instant) -> relay::Verdict {
-        let part = |op: relay::MultiOp| Part {
+        let part = |op: relay::write::MultiOp| Part {
             name: op.path,
             kind: op.kind.name().to_owned(),
             bytes: op.bytes,
