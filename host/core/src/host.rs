@@ -39,7 +39,8 @@ pub struct Host {
     pub(crate) parts: Arc<Parts>,
 }
 
-/// The fields are dropped in order: first what takes requests, last what the others need.
+/// The fields are dropped in order. The host leaves its cluster first, and the context, which the
+/// others need, goes last.
 pub(crate) struct Parts {
     #[cfg(feature = "zookeeper")]
     pub(crate) ensemble: crate::ensemble::Ensemble,

@@ -1,8 +1,8 @@
 //! The life of a policy: watch, validate, swap, fall back, shadow and log.
 //!
-//! A module with its settings is a [`generation`]. The generations that may answer one decision
-//! form a [`chain`], which its [`slot`] replaces atomically. Everything slow happens before that,
-//! on the [`reload`] thread or in the caller who changes a setting. Nothing here knows a disk or a
+//! A module with its settings is a `generation`. The generations that may answer one decision
+//! form a `chain`, which its `slot` replaces atomically. Everything slow happens before that,
+//! on the `reload` thread or in the caller who changes a setting. Nothing here knows a disk or a
 //! znode.
 
 mod any_slot;

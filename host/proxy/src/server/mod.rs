@@ -1,5 +1,5 @@
-//! The proxy's sockets: [`route`] accepts clients, and [`connection`] moves their bytes.
-//! [`monitor`] is what connections share: it asks the policy, and logs and records the findings.
+//! The proxy's sockets: `route` accepts clients, and `connection` moves their bytes.
+//! `monitor` is what connections share: it asks the policy, and logs and records the findings.
 
 mod children;
 mod connection;
