@@ -1,6 +1,6 @@
 // The serving policies, the proxy, and what they have refused.
 
-/** @import { Policy, Refusal,  ZooKeeperProxy } from "./api.js" */
+/** @import { Policy, Refusal, ZooKeeperProxy } from "./api.js" */
 import { element, part, quoted, show, table } from "./dom.js";
 
 /** @param {Record<string, Policy>} policies */

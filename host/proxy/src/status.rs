@@ -114,3 +114,15 @@ pub struct RecentFinding {
     /// path.
     pub standing: bool,
 }
+
+/// The words for a status, which follow from its other fields.
+pub fn describe(proxy: &ProxyStatus) -> String {
+    let WriteCounts { refused, would_refuse, warned, .. } = proxy.writes;
+    format!(
+        "{}. Routes: {}. Connections: {}. Writes: {refused} refused, {would_refuse} would be \
+         refused, {warned} passed with a warning.",
+        if proxy.mode == Mode::Enforce { "Enforcing" } else { "Observing" },
+        proxy.routes.len(),
+        proxy.routes.iter().map(|route| route.connections).sum::<u64>(),
+    )
+}

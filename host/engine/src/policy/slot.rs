@@ -17,7 +17,9 @@ use super::file::{FileState, POLICY_FILE, Tracker};
 use super::manifest::PolicyManifest;
 use super::repeats::Repeats;
 use super::shadow::Shadow;
-use super::status::{FaultStatus, OverrideKind, PolicyStatus, PolicyWords, RecentFault, Source};
+use super::status::{
+    FaultStatus, OverrideKind, PolicyStatus, PolicyWords, RecentFault, Source, describe,
+};
 use crate::decision::Decision;
 use crate::decision::configure::Notice;
 use crate::sandbox::Fault;
@@ -167,8 +169,8 @@ impl<D: Decision> PolicySlot<D> {
                 && clock::wall().duration_since(fault.at).as_mins() < 60
         });
         let shadow = self.shadow.status();
-        PolicyStatus {
-            words: PolicyWords::new(manifest.override_.as_ref(), &faults, shadow.as_ref()),
+        let status = PolicyStatus {
+            words: PolicyWords::default(),
             source: chain.serving.code.source,
             sha256: chain.identity.digest.to_string(),
             generation: manifest.generation,
@@ -184,7 +186,8 @@ impl<D: Decision> PolicySlot<D> {
             warnings: chain.warnings(&self.context.settings.load()),
             shadow,
             history: manifest.history.into(),
-        }
+        };
+        PolicyStatus { words: describe(&status), ..status }
     }
 
     pub(super) fn path(&self, suffix: &str) -> Option<PathBuf> {

@@ -170,22 +170,18 @@ impl PolicyStatus {
     }
 }
 
-impl PolicyWords {
-    pub(super) fn new(
-        in_force: Option<&Override>,
-        faults: &FaultStatus,
-        shadow: Option<&ShadowStatus>,
-    ) -> Self {
-        let override_ = in_force.map(|in_force| match in_force.kind {
-            OverrideKind::Promoted => "promoted",
-            OverrideKind::RolledBack => "rolled back",
-            OverrideKind::Faulting => "rolled back after faults",
-        });
-        Self {
-            override_: override_.map(str::to_owned),
-            faults: (faults.count > 0).then(|| format!("failed calls: {}", faults.count)),
-            shadow: shadow.map(ShadowStatus::agreement),
-        }
+/// The words for a status, which follow from its other fields.
+pub fn describe(policy: &PolicyStatus) -> PolicyWords {
+    let PolicyStatus { override_, faults, shadow, .. } = policy;
+    let override_ = override_.as_ref().map(|in_force| match in_force.kind {
+        OverrideKind::Promoted => "promoted",
+        OverrideKind::RolledBack => "rolled back",
+        OverrideKind::Faulting => "rolled back after faults",
+    });
+    PolicyWords {
+        override_: override_.map(str::to_owned),
+        faults: (faults.count > 0).then(|| format!("failed calls: {}", faults.count)),
+        shadow: shadow.as_ref().map(ShadowStatus::agreement),
     }
 }
 

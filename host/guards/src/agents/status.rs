@@ -92,14 +92,10 @@ impl Agents {
             }
             builder.alerts.extend(long_pause(&report, &settings).filter(|_| !quiet));
             let report_age_ms = clock::millis(age);
-            let state = match (healthy, quiet) {
-                (true, _) => "guarding",
-                (false, true) => "quiet",
-                (false, false) => "impaired",
-            };
-            let writes = report.classes.iter().map(|(class, it)| (class.clone(), describe(it)));
-            let words = AgentWords { state: state.to_owned(), writes: writes.collect() };
-            agents.push(AgentStatus { name, healthy, quiet, report_age_ms, words, report });
+
+            let words = AgentWords::default();
+            let agent = AgentStatus { name, healthy, quiet, report_age_ms, words, report };
+            agents.push(AgentStatus { words: describe(&agent), ..agent });
         }
         builder.headroom.iter_mut().for_each(|item| mark_if_unenforced(item, &agents));
         agents.sort_by(|a, b| a.name.cmp(&b.name));
@@ -107,7 +103,19 @@ impl Agents {
     }
 }
 
-fn describe(counts: &WriteCounts) -> String {
+/// The words for a status, which follow from its other fields.
+pub fn describe(agent: &AgentStatus) -> AgentWords {
+    let state = match (agent.healthy, agent.quiet) {
+        (true, _) => "guarding",
+        (false, true) => "quiet",
+        (false, false) => "impaired",
+    };
+    let classes = agent.report.classes.iter();
+    let writes = classes.map(|(class, counts)| (class.clone(), describe_writes(counts)));
+    AgentWords { state: state.to_owned(), writes: writes.collect() }
+}
+
+fn describe_writes(counts: &WriteCounts) -> String {
     let passed = format!("{} ({})", counts.passed_writes, text::size(counts.passed_bytes));
     let refused = format!("{} ({})", counts.refused_writes, text::size(counts.refused_bytes));
     let text = format!("passed {passed}, refused {refused}");

@@ -10,7 +10,7 @@ use super::Proxy;
 use crate::finding::{Finding, Outcome, Subject};
 use crate::keys::Mode;
 use crate::rules::Rules;
-use crate::status::{ProxyStatus, WriteCounts};
+use crate::status::{ProxyStatus, WriteCounts, describe};
 
 /// How long a client warning stays an alert after it last occurred.
 const ALERT_FOR: Duration = Duration::from_secs(3600);
@@ -44,16 +44,9 @@ impl Proxy {
             would_refuse: writes_with(Outcome::WouldRefuse),
             refused: writes_with(Outcome::Refused),
         };
-        let WriteCounts { refused, would_refuse, warned, .. } = writes;
-        let words = format!(
-            "{}. Routes: {}. Connections: {}. Writes: {refused} refused, {would_refuse} would be \
-             refused, {warned} passed with a warning.",
-            if rules.enforce { "Enforcing" } else { "Observing" },
-            routes.len(),
-            routes.iter().map(|route| route.connections).sum::<u64>(),
-        );
-        ProxyStatus {
-            words,
+
+        let status = ProxyStatus {
+            words: String::new(),
             mode: if rules.enforce { Mode::Enforce } else { Mode::Observe },
             max_request: rules.max_request,
             max_reply: rules.max_reply,
@@ -63,7 +56,8 @@ impl Proxy {
             findings,
             config_reads: monitor.config_reads.seen().count,
             tls_clients: monitor.tls_clients.seen().count,
-        }
+        };
+        ProxyStatus { words: describe(&status), ..status }
     }
 }
 

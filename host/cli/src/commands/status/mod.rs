@@ -36,9 +36,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     }
     let mut status: Status = serde_json::from_str(report.get())
         .context("the host runs another version of Weir: use that version, or `--json`")?;
-    // An older host sends neither the ranks nor the words.
-    rank_and_describe(&mut status.headroom);
-    status.headroom.sort_by_key(|item| item.rank);
+    status.describe();
     let rows = if args.all { usize::MAX } else { 10 };
     let view = StatusView { status: &status, rows, out };
     out.show(&(), |text| view.write(text))?;
@@ -56,6 +54,23 @@ struct Status {
     proxy: Option<ProxyStatus>,
     #[serde(default)]
     agents: Vec<AgentStatus>,
+}
+
+impl Status {
+    /// An older host sends neither ranks nor words, so they are derived from the figures.
+    fn describe(&mut self) {
+        rank_and_describe(&mut self.headroom);
+        self.headroom.sort_by_key(|item| item.rank);
+        for policy in self.policies.values_mut() {
+            policy.words = weir_engine::policy::status::describe(policy);
+        }
+        for agent in &mut self.agents {
+            agent.words = weir_guards::agents::describe(agent);
+        }
+        if let Some(proxy) = &mut self.proxy {
+            proxy.words = weir_proxy::status::describe(proxy);
+        }
+    }
 }
 
 struct StatusView<'a> {
@@ -191,4 +206,19 @@ fn remarks(policy: &PolicyStatus) -> Cell {
     ];
     let text = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
     if policy.last_error.is_some() { Cell::styled(Style::Red, text) } else { Cell::new(text) }
+}
+
+#[test]
+fn a_status_without_words_gets_them() {
+    let host = weir::Host::builder().build().unwrap();
+    host.on_agent_report(weir::agents::AgentReport::default());
+    let mut json = serde_json::to_value(host.status()).unwrap();
+    json["policies"]["write"]["faults"]["count"] = 3.into();
+    for part in ["/policies/write", "/agents/0"] {
+        json.pointer_mut(part).unwrap().as_object_mut().unwrap().remove("words").unwrap();
+    }
+    let mut status: Status = serde_json::from_value(json).unwrap();
+    status.describe();
+    assert_eq!(status.policies["write"].words.faults.as_deref(), Some("failed calls: 3"));
+    assert_eq!(status.agents[0].words.state, "impaired");
 }
