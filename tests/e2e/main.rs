@@ -17,6 +17,7 @@ mod deploy;
 mod flink;
 mod fluss;
 mod http;
+mod isolation;
 mod java;
 mod kafka;
 mod page;

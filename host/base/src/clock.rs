@@ -2,7 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "this is the one place")]
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -18,6 +18,12 @@ pub fn coarse_nanos() -> u64 {
     time.tv_sec.unsigned_abs() * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// The processor time that this thread has used, its page faults included. It costs a system call.
+pub fn thread_time() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    Duration::try_from(time).unwrap_or_default()
+}
+
 /// The wall clock, for what people read and what outlives the process. It can jump.
 pub fn wall() -> Timestamp {
     Timestamp::now()
@@ -29,6 +35,6 @@ pub fn unix_ms() -> u64 {
 }
 
 /// Whole milliseconds, saturating.
-pub fn millis(duration: std::time::Duration) -> u64 {
+pub fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }

@@ -16,7 +16,7 @@ pub struct FolderWatch {
 }
 
 impl FolderWatch {
-    /// Never fails: without a watch, polling still finds every change.
+    /// Does not touch the folder yet. Never fails: without a watch, polling still finds every change.
     pub fn new(folder: &Path, on_hint: impl Fn() + Send + 'static) -> Self {
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             // The owner's own reads must not wake it.
@@ -31,9 +31,7 @@ impl FolderWatch {
         let watcher = watcher
             .inspect_err(|error| tracing::info!("cannot watch a folder, so it is polled: {error}"))
             .ok();
-        let mut watch = Self { folder: folder.to_owned(), watcher, watched: None };
-        watch.renew();
-        watch
+        Self { folder: folder.to_owned(), watcher, watched: None }
     }
 
     /// Watches again if the folder has appeared or been replaced.

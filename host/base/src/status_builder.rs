@@ -32,9 +32,17 @@ pub struct StatusBuilder {
     pub headroom: Vec<Headroom>,
     /// The alerts, in any order. Duplicates are removed later.
     pub alerts: Vec<Alert>,
+    /// The parts of the host that do not run. Any one makes it unready.
+    pub failures: Vec<String>,
 }
 
 impl StatusBuilder {
+    /// Reports a part of the host that does not run, with an alert.
+    pub fn fail(&mut self, message: String) {
+        self.alerts.push(Alert::new("host", &message));
+        self.failures.push(message);
+    }
+
     /// Takes the headroom, with its ranks and words.
     pub fn take_headroom(&mut self) -> Vec<Headroom> {
         crate::headroom::rank_and_describe(&mut self.headroom);

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::supervisor;
+
 /// Wakes a [`Worker`]. Notifications that come while it works count as one.
 #[derive(Debug, Default)]
 pub struct Signal {
@@ -52,6 +54,11 @@ impl Signal {
         self.changed.wait_while_for(&mut self.state.lock(), |state| !state.stopping, duration);
     }
 
+    /// Whether the worker has been told to stop.
+    pub fn is_stopping(&self) -> bool {
+        self.state.lock().stopping
+    }
+
     fn update(&self, change: impl FnOnce(&mut SignalState)) {
         change(&mut self.state.lock());
         self.changed.notify_all();
@@ -66,18 +73,26 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// `work` must return once the signal gives [`Woken::Stopping`].
+    /// `work` must return once the signal gives [`Woken::Stopping`]. After a panic it is called
+    /// again, with the signal notified.
     pub fn spawn(
-        name: &str,
+        name: &'static str,
         signal: Arc<Signal>,
-        work: impl FnOnce(&Signal) + Send + 'static,
+        mut work: impl FnMut(&Signal) + Send + 'static,
     ) -> io::Result<Self> {
         let shared = Arc::clone(&signal);
         std::thread::Builder::new().name(name.to_owned()).spawn(move || {
-            work(&shared);
+            while let Err(pause) = supervisor::run_once(name, || work(&shared))
+                && !shared.is_stopping()
+            {
+                shared.pause(pause);
+                shared.notify();
+            }
+            // What the work holds may be a file lock, which the next host needs.
+            drop(work);
             shared.update(|state| state.finished = true);
         })?;
-        Ok(Self { signal, time_limit: Duration::from_secs(3) })
+        Ok(Self { signal, time_limit: Duration::from_secs(2) })
     }
 
     /// Makes the drop return at once, for a thread that has nothing to finish.

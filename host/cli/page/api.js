@@ -45,7 +45,7 @@
  * @property {number} generation
  * @property {string | null} last_error
  * @property {{ disagreed: number, last_error: string | null } | null} shadow
- * @property {{ override: string | null, faults: string | null, shadow: string | null }} words
+ * @property {{ override: string | null, compiling: string | null, faults: string | null, shadow: string | null }} words
  * @property {{ since: string, came_because: string }[]} history
  */
 

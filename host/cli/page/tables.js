@@ -51,6 +51,7 @@ function serving({ source, sha256, words }) {
   const hash = element("code", "quiet", sha256.slice(0, 12));
   const cell = element("span", "", source === "builtin" ? "built-in " : "file ", hash);
   if (words.override) cell.append(" ", element("span", "badge warning", words.override));
+  if (words.compiling) cell.append(" ", element("span", "badge warning", words.compiling));
   return cell;
 }
 

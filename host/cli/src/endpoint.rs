@@ -7,8 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use weir_base::time_limit::TimeLimit;
 
 /// Where a host listens when nothing says otherwise.
 pub(crate) const DEFAULT_LISTEN: SocketAddr =
@@ -44,7 +46,9 @@ pub(crate) fn socket_file(state_dir: &Path) -> PathBuf {
 ///
 /// They have no permissions, so both ends check who the other is.
 pub(crate) fn fallback_sockets(state_dir: &Path) -> Vec<net::SocketAddr> {
-    let by_inode = state_dir.metadata().map(|dir| format!("weir/{}/{}", dir.dev(), dir.ino()));
+    let dir = state_dir.to_owned();
+    let found = TimeLimit::new(Duration::from_secs(1)).run(move || dir.metadata()).flatten();
+    let by_inode = found.map(|dir| format!("weir/{}/{}", dir.dev(), dir.ino()));
     let by_path = std::path::absolute(state_dir).map(|path| {
         let path: PathBuf = path.components().collect();
         format!("weir/{:016x}", fnv1a(path.as_os_str()))

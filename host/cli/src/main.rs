@@ -18,6 +18,7 @@ use crate::commands::Cli;
 use crate::output::Output;
 
 fn main() -> ExitCode {
+    weir::policy::isolate_compiler();
     let exit = match Cli::try_parse() {
         Ok(Cli { json, command }) => {
             let out = Output::new(json);

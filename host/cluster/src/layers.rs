@@ -4,11 +4,9 @@
 //! the replica limit off.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_base::clock;
 use weir_base::settings::{Layer, Overrides, Pairs, Settings};
@@ -55,8 +53,6 @@ pub(super) struct ClusterLayers {
     live: LiveSettings,
     state: StateDir,
     stored: StoredLayers,
-    /// The latest value to store, and a lock that is held while writing it.
-    to_store: Arc<(Mutex<StoredLayers>, Mutex<()>)>,
     shared: Overrides,
     /// What was last offered as each layer, whether or not it was taken.
     offered_fluss: Pairs,
@@ -79,7 +75,6 @@ impl ClusterLayers {
         Self {
             live,
             state,
-            to_store: Arc::default(),
             shared: stored.shared.clone(),
             stored,
             offered_fluss,
@@ -196,14 +191,9 @@ impl ClusterLayers {
         if stored == self.stored {
             return;
         }
-        *self.to_store.0.lock() = stored.clone();
+        let write = self.state.store(FILE, VERSION, &stored);
         self.stored = stored;
-        let (to_store, state) = (Arc::clone(&self.to_store), self.state.clone());
-        let writing = tokio::task::spawn_blocking(move || {
-            let _lock = to_store.1.lock();
-            let latest = to_store.0.lock().clone();
-            state.store(FILE, VERSION, &latest)
-        });
+        let writing = tokio::task::spawn_blocking(move || write.wait());
         // The state folder reports a failure, and a disk that hangs must not hold up admission.
         let _ = tokio::time::timeout(STORE_WAIT, writing).await;
     }

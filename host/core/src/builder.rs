@@ -93,7 +93,9 @@ impl HostBuilder {
     }
 
     /// Starts the host. It returns once each data folder has been sampled, or has hung for 2 s, and
-    /// the built-in policies are compiled. It does not wait for ZooKeeper.
+    /// the policies are compiled. It does not wait for ZooKeeper. After
+    /// [`isolate_compiler`](crate::policy::isolate_compiler) it waits 300 ms at most for policy
+    /// files, and each decision's fallback answers until its module is ready.
     ///
     /// A broken policy file, a missing data folder or an unwritable state folder is no error: the
     /// host guards as well as it can, and reports them in [`Host::status`].

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use weir_base::settings::Sources;
@@ -11,8 +12,8 @@ use weir_base::worker::Worker;
 use weir_base::{clock, text};
 use weir_engine::keys::{POLICY_DIR, STATE_DIR};
 use weir_engine::live_settings::LiveSettings;
-use weir_engine::policy::Policies;
 use weir_engine::policy::log::DecisionLog;
+use weir_engine::policy::{self, Policies};
 use weir_engine::refusals::Refusals;
 use weir_guards::admission::AdmissionService;
 use weir_guards::admission::local_resources::LocalResources;
@@ -22,6 +23,9 @@ use weir_guards::write::WriteGuard;
 use weir_guards::write::peers::PeerLocks;
 
 use crate::settings::SCHEMA;
+
+/// Enough for an ordinary module, which then answers the very first call.
+const WAIT_FOR_MODULES: Duration = Duration::from_millis(300);
 
 pub(crate) struct Context {
     pub(crate) started: Timestamp,
@@ -53,14 +57,20 @@ impl Context {
         );
         #[cfg(not(feature = "zookeeper"))]
         let remembered = Vec::new();
-        let load = |settings: &_| Policies::load(settings, policy_dir.clone(), state.clone());
+        let load = |settings: &_| {
+            let (dir, state) = (policy_dir.clone(), state.clone());
+            if policy::is_compiler_isolated() {
+                Policies::load_within(settings, dir, state, WAIT_FOR_MODULES)
+            } else {
+                Policies::load(settings, dir, state)
+            }
+        };
         let (settings, policies) =
             loaded.start(state.clone(), remembered, load).map_err(StartError::new)?;
         let refusals = Refusals::default();
         let mut context = Self {
             started: clock::wall(),
-            write: WriteGuard::new(policies.get(), &state, refusals.clone())
-                .map_err(StartError::no_thread)?,
+            write: WriteGuard::new(policies.get(), &state, refusals.clone()),
             peer_locks: Arc::default(),
             agents: Agents::new(settings.watch()),
             settings,
@@ -89,13 +99,14 @@ impl Context {
     }
 
     /// Admission for a host that is not in a cluster.
-    pub(crate) fn local_admission(&self) -> AdmissionService {
+    pub(crate) fn local_admission(&self) -> Result<AdmissionService, StartError> {
         AdmissionService::standalone(
             self.policies.get(),
             self.local_resources(true),
             self.refusals.clone(),
             self.state.clone(),
         )
+        .map_err(StartError::no_thread)
     }
 }
 
@@ -103,7 +114,6 @@ impl Drop for Context {
     fn drop(&mut self) {
         self.settings.stop();
         self.workers.clear();
-        self.write.stop();
         self.decision_log = None;
         self.state.release();
     }

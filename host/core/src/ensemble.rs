@@ -3,9 +3,9 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use tokio::runtime::{self, Handle, Runtime};
-use weir_base::clock;
+use tokio::runtime::{Handle, Runtime};
 use weir_base::status_builder::StatusBuilder;
+use weir_base::{clock, runtime};
 use weir_cluster::Cluster;
 use weir_fluss::keeper::Keeper;
 use weir_fluss::status::RetentionStatus;
@@ -38,7 +38,7 @@ impl Ensemble {
         let mut this = Self::default();
         let settings = context.settings.current();
         let Some(address) = zookeeper_address(&settings) else {
-            return Ok((this, context.local_admission()));
+            return Ok((this, context.local_admission()?));
         };
         let runtime = this.start_runtime()?;
         let session =
@@ -97,9 +97,8 @@ impl Ensemble {
         }
         let threads =
             std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-        let mut builder = runtime::Builder::new_multi_thread();
-        builder.worker_threads(threads).thread_name("weir-service").enable_all();
-        Ok(self.runtime.insert(builder.build().map_err(StartError::no_thread)?).handle().clone())
+        let runtime = runtime::start("weir-service", threads).map_err(StartError::no_thread)?;
+        Ok(self.runtime.insert(runtime).handle().clone())
     }
 }
 

@@ -60,7 +60,7 @@ impl Host {
         #[cfg(feature = "zookeeper")]
         let (mut ensemble, admission) = crate::ensemble::Ensemble::join(&context, sidecar)?;
         #[cfg(not(feature = "zookeeper"))]
-        let (_, admission) = (sidecar, context.local_admission());
+        let (_, admission) = (sidecar, context.local_admission()?);
         let admission = Arc::new(admission);
         if !cfg!(feature = "zookeeper") && !settings.current().get(&ROUTES).is_empty() {
             let key = ROUTES.name();
@@ -86,7 +86,8 @@ impl Host {
         let parts = Parts {
             #[cfg(feature = "zookeeper")]
             ensemble,
-            flink: Checkpoints::start(Arc::clone(&metadata), policies.get(), context.state.clone()),
+            flink: Checkpoints::start(Arc::clone(&metadata), policies.get(), context.state.clone())
+                .map_err(StartError::no_thread)?,
             admission,
             backoff: BackoffService::new(policies.get()),
             metadata,

@@ -33,7 +33,11 @@
 //!
 //! - The host runs on threads of its own. Its async methods work under any executor. Each but
 //!   `opening`, which is made for a `select`, has a `_blocking` version for a plain thread.
-//! - It logs through [`tracing`](https://docs.rs/tracing).
+//! - It logs through [`tracing`](https://docs.rs/tracing), also on the threads that guard. Give it a
+//!   subscriber that never blocks.
+//! - Policy files are compiled in your process, with no limit on memory or time, and
+//!   [`build`](HostBuilder::build) waits for them. A valid file of 1 MiB can take 1 GiB, and the
+//!   allocator may keep it. Call [`policy::isolate_compiler`] unless you trust every file.
 //! - Every decision but `write` runs its policy on the calling thread, which needs 256 KiB of stack
 //!   to spare.
 //! - The sandbox installs handlers for `SIGSEGV`, `SIGILL` and `SIGFPE`, and passes on the signals
@@ -75,8 +79,24 @@ pub mod metrics {
     pub use weir_base::metrics::{Family, Metrics, Sample};
 }
 
-/// The names of the decisions, and why a promotion or a rollback can fail.
+/// The names of the decisions, where modules are compiled, and why a promotion or a rollback can
+/// fail.
 pub mod policy {
     pub use weir_engine::decision::{DecisionKind, UnknownDecisionError};
     pub use weir_engine::policy::RolloutError;
+
+    /// Has policy files compiled in a child process, within `weir.compile.max-memory` and
+    /// `weir.compile.max-time`, as the `weir` binary does.
+    ///
+    /// Call it on the first line of `main`. The child is your own program, started again under the
+    /// name `weir-compiler`, and in that child this function never returns.
+    ///
+    /// ```no_run
+    /// weir::policy::isolate_compiler();
+    /// let host = weir::Host::builder().policy_dir("/etc/weir/policies").build()?;
+    /// # Ok::<(), weir::StartError>(())
+    /// ```
+    pub fn isolate_compiler() {
+        weir_engine::policy::isolate_compiler(weir_guards::admission::resources::own_memory);
+    }
 }

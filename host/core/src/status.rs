@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use weir_base::clock;
 pub use weir_base::headroom::{Headroom, HeadroomWords, Health, Mark, Unit};
 use weir_base::metrics::Metrics;
 pub use weir_base::status_builder::Alert;
 use weir_base::status_builder::{self, StatusBuilder};
+use weir_base::{clock, supervisor};
 use weir_engine::decision::DecisionKind;
 pub use weir_engine::live_settings::{Change, SettingsStatus};
 use weir_engine::policy::log::DecisionLog;
@@ -111,6 +111,8 @@ pub struct Status {
     pub headroom: Vec<Headroom>,
     /// Everything that an operator should fix.
     pub alerts: Vec<Alert>,
+    /// The parts of the host that do not run. Each is an alert too, and makes `/readyz` fail.
+    pub failures: Vec<String>,
     /// Recent refusals, the latest first.
     pub refusals: Vec<Refusal>,
 }
@@ -131,6 +133,7 @@ impl Host {
         let parts = &*self.parts;
         let context = &parts.context;
         let builder = &mut StatusBuilder::default();
+        supervisor::report(builder, clock::now());
         context.state.report(builder);
         let policies = context.policies.status(builder);
         let disk = context.write.status(builder, clock::now());
@@ -175,6 +178,7 @@ impl Host {
             settings: context.settings.status(builder),
             headroom: builder.take_headroom(),
             alerts: builder.take_alerts(),
+            failures: std::mem::take(&mut builder.failures),
             refusals: context.refusals.recent(),
         }
     }

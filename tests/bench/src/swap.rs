@@ -26,7 +26,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
         // The built-in with a custom section of its own, so that each file is new.
         fs::write(&staged, [DecisionKind::Backoff.builtin(), &[0, 3, 1, b'n', round]].concat())?;
         let start = Instant::now();
-        let sha256 = PolicyModule::read(&staged)?.sha256();
+        let sha256 = PolicyModule::read(&staged, &weir::settings::SCHEMA.defaults())?.sha256();
         let (compiling, start) = (start.elapsed(), Instant::now());
         fs::rename(&staged, dir.join("backoff.wasm"))?;
         while host.status().policies.values().all(|policy| policy.sha256 != sha256) {

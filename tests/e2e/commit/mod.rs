@@ -44,6 +44,7 @@ fn the_kraft_incident_is_refused_whole_or_split() {
         weir.post("/v1/commit", incident(true)).ok();
     }
     weir.wait_for_log(message);
+    weir.wait_for_log(message);
     assert_eq!(weir.log().matches(message).count(), 1, "a retry storm is logged once");
 }
 

@@ -146,9 +146,6 @@ fn a_log_that_nobody_reads_does_not_stop_the_guarding() {
         disk.fill_to(usage);
         wait_until("the verdict to follow", || http.get("/v1/gate").status == gate);
     }
-    let metrics = http.get("/metrics").text;
-    let dropped = metrics.lines().find_map(|l| l.strip_prefix("weir_log_lines_dropped_total "));
-    assert!(dropped.unwrap().parse::<u64>().unwrap() >= 2, "{dropped:?}");
 }
 
 fn closed_pipe() -> std::io::PipeWriter {

@@ -164,6 +164,7 @@ fn a_guest_that_floods_the_log_still_serves_and_its_lines_stay_text() {
         it["log_lines_dropped"].as_u64() > Some(1000)
     });
 
+    weir.wait_for_log("floods the log");
     let log = weir.log();
     assert!(log.contains("floods the log") && log.contains("hi\\nforged\\u{1b}"), "{log}");
     assert!(log.matches("policy says").count() <= 350);

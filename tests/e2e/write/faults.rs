@@ -1,11 +1,10 @@
 //! Disks and state folders that misbehave.
 
 use std::fs;
-use std::process::Stdio;
 
 use super::{LIMIT, verdict_at, wait_for_verdict};
 use crate::guests::Guest;
-use crate::support::{Disk, Process, Weir, has_alert, run, skip, wait_until, weir_command};
+use crate::support::{Disk, HungMount, Weir, has_alert, run, wait_until, weir_command};
 
 fn message(answer: &serde_json::Value) -> &str {
     answer["message"].as_str().unwrap()
@@ -86,16 +85,8 @@ fn a_folder_that_goes_missing_is_reported_never_created_and_never_unlocks() {
 #[test]
 fn a_filesystem_that_hangs_blocks_neither_the_start_nor_another_disk_nor_the_stop() {
     let Some(disk) = Disk::new(16 << 20) else { return };
-    // A FUSE mount whose server never reads a request.
     let hung = tempfile::tempdir().unwrap();
-    let script = "exec 3<>/dev/fuse && mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 hung \"$0\" \
-                  && echo mounted && exec cat";
-    let mut server = disk.command("sh");
-    server.args(["-c", script]).arg(hung.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut server = Process::spawn(&mut server);
-    if server.lines().next().is_none() {
-        return skip("FUSE cannot be mounted here");
-    }
+    let Some(_mount) = HungMount::over(hung.path(), &disk) else { return };
 
     let mut weir = Weir::new().on(&disk).args(["--data-dir".as_ref(), hung.path()]).start();
     assert!(has_alert(&weir.status(), "its sample hangs"));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Disk, Weir, wait_for};
 
-const LIMIT: &str = "server.data-disk.write-limit-ratio";
+pub(crate) const LIMIT: &str = "server.data-disk.write-limit-ratio";
 const RECOVER: &str = "server.data-disk.write-recover-ratio";
 
 /// The client verdict, once the host has seen the disk as it is now.

@@ -102,6 +102,27 @@ impl Guest {
         self
     }
 
+    /// Makes each call write to every page of so many MiB, which costs little fuel and much time.
+    pub fn touching(self, mebibytes: u32) -> Self {
+        let (pages, end) = (mebibytes * 16, (17 << 16) + (mebibytes << 20));
+        self.deciding("(call $touch)").with(&format!(
+            "(func $touch (local $at i32)
+               (if (i32.eq (memory.size) (i32.const 17)) (then (drop (memory.grow (i32.const {pages})))))
+               (local.set $at (i32.const {start}))
+               (loop $next
+                 (i32.store8 (local.get $at) (i32.const 1))
+                 (local.set $at (i32.add (local.get $at) (i32.const 4096)))
+                 (br_if $next (i32.lt_u (local.get $at) (i32.const {end})))))",
+            start = 17 << 16
+        ))
+    }
+
+    /// Adds tiny functions that are never called, each of which the compiler must still compile.
+    pub fn padded(self, functions: usize) -> Self {
+        let indices: String = (0..functions).map(|index| format!(" {index}")).collect();
+        self.with(&"(func)".repeat(functions)).with(&format!("(elem declare func{indices})"))
+    }
+
     pub fn importing(mut self, import: &str) -> Self {
         self.imports += import;
         self

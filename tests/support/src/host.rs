@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::command::{binary, isolated};
 use super::disk::Namespace;
 use super::process::{Process, print_log_end, read_text};
-use super::{Disk, Http, Run, has_alert, run, sha256, wait_for, wait_until};
+use super::{Cgroup, Disk, Http, Run, has_alert, run, sha256, wait_for, wait_until};
 
 /// Describe a host, then [`start`](Self::start) it. It derefs to its [`Http`] client.
 ///
@@ -27,6 +27,9 @@ pub struct Weir {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     namespace: Option<Arc<Namespace>>,
+    /// What `weir run` is run through.
+    wrapper: Vec<String>,
+    log: PathBuf,
     process: Option<Process>,
     address: String,
     http: Http,
@@ -40,6 +43,8 @@ impl Weir {
         let address = "127.0.0.1:0";
         let weir = Self {
             state_dir: home.path().join("state"),
+            log: home.path().join("log"),
+            wrapper: Vec::new(),
             home,
             config_name: "server.yaml",
             data_dirs: Vec::new(),
@@ -96,6 +101,16 @@ impl Weir {
         self
     }
 
+    pub fn log_in(mut self, file: impl Into<PathBuf>) -> Self {
+        self.log = file.into();
+        self
+    }
+
+    pub fn within(mut self, cgroup: &Cgroup) -> Self {
+        self.wrapper = cgroup.wrapper();
+        self
+    }
+
     pub fn listen(mut self, address: &str) -> Self {
         self.address = address.to_owned();
         self
@@ -118,8 +133,23 @@ impl Weir {
 
     /// Like [`Self::restart`], for a host that may refuse to start.
     pub fn try_start(&mut self) -> Result<(), Run> {
+        self.start_serving()?;
+        if self.started()["compiling"] == true {
+            let is_done = |policy: &Value| {
+                policy["compiling"].is_null() && policy["shadow"]["compiling"] != true
+            };
+            wait_until("the modules to be compiled", || {
+                let status = self.cli(["status", "--json"]).json();
+                status["policies"].as_object().unwrap().values().all(is_done)
+            });
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::try_start`], but does not wait for its modules to be compiled.
+    pub fn start_serving(&mut self) -> Result<(), Run> {
         self.kill();
-        let mut command = self.command();
+        let mut command = self.wrapped(&self.wrapper);
         command.args(["run", "--json", "--log-format", "text", "--listen", &self.address]);
         command.arg("--config").arg(self.config_file()).arg("--policy-dir").arg(self.policy_dir());
         for dir in &self.data_dirs {
@@ -128,7 +158,7 @@ impl Weir {
         if self.would_guard_a_crowded_disk() {
             command.args(["--data-dir", "/dev/shm"]);
         }
-        let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
+        let log = File::options().create(true).append(true).open(&self.log).unwrap();
         command.args(&self.args).stdout(File::create(self.path("stdout")).unwrap()).stderr(log);
         self.process = Some(Process::spawn(&mut command));
 
@@ -209,11 +239,15 @@ impl Weir {
 
     /// The weir binary, with this host's environment, namespace and working folder.
     pub fn command(&self) -> Command {
+        self.wrapped(&[])
+    }
+
+    fn wrapped(&self, wrapper: &[String]) -> Command {
         let mut command = isolated(match &self.namespace {
             Some(namespace) => namespace.command("env"),
             None => Command::new("env"),
         });
-        command.arg("--chdir").arg(self.home.path()).arg(binary());
+        command.arg("--chdir").arg(self.home.path()).args(wrapper).arg(binary());
         command.env("WEIR_STATE_DIR", &self.state_dir).envs(self.env.iter().cloned());
         command
     }
@@ -264,7 +298,7 @@ impl Weir {
 
     /// All that it has logged, across restarts.
     pub fn log(&self) -> String {
-        self.read("log")
+        read_text(&self.log)
     }
 
     #[track_caller]

@@ -20,10 +20,12 @@
 )]
 
 pub mod bare;
+mod cgroup;
 mod command;
 mod dialogue;
 mod disk;
 pub mod fluss;
+mod freezer;
 mod host;
 mod http;
 pub mod incident;
@@ -46,9 +48,11 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+pub use self::cgroup::Cgroup;
 pub use self::command::{Run, run, weir, weir_command};
 pub use self::dialogue::Dialogue;
 pub use self::disk::Disk;
+pub use self::freezer::{FreezableDisk, HungMount};
 pub use self::host::Weir;
 pub use self::http::Http;
 pub use self::process::Process;

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustix::fs::OFlags;
@@ -12,13 +12,29 @@ use rustix::fs::OFlags;
 /// Reads a regular file, stopping one byte past `limit` so that the caller can detect a larger one.
 /// A pipe or a device under the name is an error, never a wait.
 pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let file = OpenOptions::new()
-        .read(true)
-        .custom_flags(OFlags::NONBLOCK.bits().cast_signed())
-        .open(path)?;
+    read_up_to(open_regular(path, OFlags::empty())?, limit)
+}
+
+/// Like [`read_bounded`], for a file that nobody but this user can have written.
+pub fn read_private(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let file = open_regular(path, OFlags::NOFOLLOW)?;
+    let found = file.metadata()?;
+    if found.uid() != rustix::process::geteuid().as_raw() || found.mode() & 0o077 != 0 {
+        return Err(io::Error::other("it does not belong to this user alone"));
+    }
+    read_up_to(file, limit)
+}
+
+fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
+    let flags = (flags | OFlags::NONBLOCK).bits().cast_signed();
+    let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
     }
+    Ok(file)
+}
+
+fn read_up_to(file: File, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -27,18 +43,31 @@ pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 /// Replaces a file so that a crash or a full disk leaves the old content or the new, and makes the
 /// change durable. The temporary name is fixed, so that crashes do not pile up temporary files.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut name = OsString::from(".");
-    name.extend([path.file_name().unwrap_or_default(), ".tmp".as_ref()]);
-    let temporary = path.with_file_name(name);
-    let replace = || {
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o644).open(&temporary)?;
+    replace(path, bytes, File::options().create(true).truncate(true).mode(0o644))
+}
+
+/// Like [`write_atomically`], for [`read_private`]. It never writes into a file that someone else
+/// may have made or opened.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let _ = fs::remove_file(temporary_for(path));
+    replace(path, bytes, File::options().create_new(true).mode(0o600))
+}
+
+fn replace(path: &Path, bytes: &[u8], options: &mut OpenOptions) -> io::Result<()> {
+    let temporary = temporary_for(path);
+    let written = options.write(true).open(&temporary).and_then(|mut file| {
         file.write_all(bytes)?;
         file.sync_all()?;
         fs::rename(&temporary, path)
-    };
-    replace().inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+    });
+    written.inspect_err(|_| drop(fs::remove_file(&temporary)))?;
     File::open(parent_of(path))?.sync_all()
+}
+
+fn temporary_for(path: &Path) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.extend([path.file_name().unwrap_or_default(), ".tmp".as_ref()]);
+    path.with_file_name(name)
 }
 
 /// The folder that holds `path`. For a bare name `Path::parent` is empty, which cannot be opened.

@@ -1,45 +1,42 @@
 //! The state folder: small versioned files that survive a crash.
 //!
-//! Nothing here may stop the guarding. A failure is returned to the caller and kept for status, and
-//! the next write tries again.
+//! Nothing here may stop the guarding. One thread writes, and nobody waits long for it or for a
+//! read. A failure is kept for status, and a write is tried again until it works.
 
 mod file;
+mod folder;
 mod record;
 #[cfg(test)]
 mod tests;
+mod writer;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use file::{parent_of, read_bounded, write_atomically};
-use parking_lot::Mutex;
+pub use file::{parent_of, read_bounded, read_private, write_atomically, write_private};
+pub use folder::Folder;
 pub use record::Record;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+pub use writer::PendingWrite;
 
-use crate::format::{self, DecodeError, NewerFormatError};
+use self::folder::{decode, encode, read_json};
+use self::writer::Writer;
+use crate::clock;
+use crate::format::NewerFormatError;
 use crate::status_builder::{Alert, StatusBuilder};
+use crate::time_limit::TimeLimit;
 
 /// A folder that this process alone uses. The default is no folder: it loads and stores nothing.
-#[derive(Clone, Debug, Default)]
-pub struct StateDir(Option<Arc<Folder>>);
+#[derive(Clone, Default)]
+pub struct StateDir(Option<Arc<OpenFolder>>);
 
-#[derive(Debug, Default)]
-struct Folder {
-    path: PathBuf,
-    /// Folders that must not be created as parents of this one.
-    never_create: Vec<PathBuf>,
-    /// The folder itself, locked. It needs no space and no write access.
-    lock: Mutex<Option<File>>,
-    /// The files that are known not to be of a newer version.
-    writable: Mutex<BTreeSet<String>>,
-    /// The files that could not be read when they were wanted. What they hold must not be lost.
-    unread: Mutex<BTreeSet<String>>,
-    faults: Mutex<BTreeMap<String, String>>,
+struct OpenFolder {
+    folder: Arc<Folder>,
+    writer: Writer,
+    /// Reads do not queue behind writes, since a frozen filesystem can still be read.
+    reads: TimeLimit,
 }
 
 /// Why the state folder failed.
@@ -48,57 +45,68 @@ struct Folder {
 pub enum StateError {
     #[error("another Weir is using the state folder `{0}`: give each one a folder of its own")]
     InUse(PathBuf),
+    #[error("cannot start the thread that stores state ({0}): raise the limit on processes")]
+    NoThread(io::Error),
     #[error("cannot read `{path}`: {source}")]
     Read { path: PathBuf, source: io::Error },
     #[error("cannot write `{path}`: {source}; guarding goes on, but a restart would forget this")]
     Write { path: PathBuf, source: io::Error },
+    #[error(
+        "the state folder `{0}` does not answer: check for a hung or frozen mount; guarding goes \
+         on, but a restart would forget the latest changes"
+    )]
+    Stalled(PathBuf),
     #[error("`{path}` is corrupt ({detail})")]
     Corrupt { path: PathBuf, detail: String },
     #[error("`{path}` is left alone, because {cause}, or move the file away")]
     Newer { path: PathBuf, cause: NewerFormatError },
 }
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    version: u32,
-    data: T,
-}
-
 impl StateDir {
-    /// Fails only when another process has the folder. A data folder that is missing is never
-    /// created, even when the state folder is inside it.
+    /// Fails only when another process has the folder, or no thread can start. A data folder that
+    /// is missing is never created, even when the state folder is inside it.
     pub fn open(path: &Path, data_dirs: &[PathBuf]) -> Result<Self, StateError> {
-        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let path = absolute(path);
-        let never_create =
-            data_dirs.iter().map(|dir| absolute(dir)).filter(|dir| path.starts_with(dir));
-        let folder = Folder { never_create: never_create.collect(), path, ..Folder::default() };
-        let state = Self(Some(Arc::new(folder)));
-        match state.prepare() {
-            Err(error @ StateError::InUse(_)) => Err(error),
-            _ => Ok(state),
+        let folder = Arc::new(Folder::new(path, data_dirs));
+        let reads = TimeLimit::new(TimeLimit::FOR_READS);
+        let claiming = Arc::clone(&folder);
+        if let Ok(Err(error @ StateError::InUse(_))) = reads.run(move || claiming.prepare()) {
+            return Err(error);
         }
+        let writer = Writer::start(&folder).map_err(StateError::NoThread)?;
+        Ok(Self(Some(Arc::new(OpenFolder { folder, writer, reads }))))
     }
 
     /// The absolute path, if there is a folder.
     pub fn path(&self) -> Option<&Path> {
-        self.0.as_ref().map(|folder| folder.path.as_path())
+        self.0.as_ref().map(|open| open.folder.path())
     }
 
-    /// Makes sure that the folder exists and is ours, and gives its path.
-    pub fn prepare(&self) -> Result<Option<&Path>, StateError> {
-        let Some(folder) = &self.0 else { return Ok(None) };
-        self.track("", folder.claim())?;
-        Ok(Some(&folder.path))
+    /// The folder itself, for a thread that nothing waits for. Its methods can hang.
+    pub fn folder(&self) -> Option<&Arc<Folder>> {
+        self.0.as_ref().map(|open| &open.folder)
     }
 
-    /// Lets another host have the folder, although clones of this value may still exist.
+    /// Finishes the pending writes if the disk answers, and lets another host have the folder,
+    /// although clones of this value may still exist.
     pub fn release(&self) {
-        if let Some(lock) = self.0.as_ref().and_then(|folder| folder.lock.lock().take()) {
-            // A child process that is being started shares the descriptor, so closing is not
-            // enough.
-            let _ = lock.unlock();
-        }
+        let Some(open) = &self.0 else { return };
+        open.writer.stop();
+        let folder = Arc::clone(&open.folder);
+        let _ = open.reads.run(move || folder.release());
+    }
+
+    /// Calls `read` with the path of a file in the folder, within a time limit. `None` means that
+    /// there is no folder, or no such file.
+    pub fn read(
+        &self,
+        name: impl AsRef<Path>,
+        read: impl FnOnce(&Path) -> io::Result<Vec<u8>> + Send + 'static,
+    ) -> Result<Option<Vec<u8>>, StateError> {
+        let Some(open) = &self.0 else { return Ok(None) };
+        let (folder, path) = (Arc::clone(&open.folder), open.folder.path().join(name));
+        let file = path.clone();
+        let result = open.reads.run(move || folder.check_parents().and_then(|()| read(&file)));
+        folder::if_present(&path, result.flatten())
     }
 
     /// Reads `<name>.json`. A corrupt file is renamed to `<name>.json.corrupt`, and stays reported.
@@ -107,127 +115,57 @@ impl StateDir {
         name: &str,
         version: u32,
     ) -> Result<Option<T>, StateError> {
-        let Some(folder) = &self.0 else { return Ok(None) };
-        let path = folder.path.join(format!("{name}.json"));
-        let loaded = folder.check_reachable().and_then(|()| read_versioned(&path, version));
-        if let Err(StateError::Read { .. }) = loaded {
-            folder.unread.lock().insert(name.to_owned());
-            return self.track(name, loaded);
-        }
-        folder.unread.lock().remove(name);
+        let Some(folder) = self.folder() else { return Ok(None) };
+        let path = folder.json_path(name);
+        let bytes = self.read(&path, read_json);
+        folder.set_unread(name, bytes.is_err());
+        let loaded = bytes.and_then(|it| it.map(|it| decode(&path, &it, version)).transpose());
         if let Err(StateError::Corrupt { detail, .. }) = loaded {
-            let aside = path.with_extension("json.corrupt");
-            let path = if fs::rename(&path, &aside).is_ok() { aside } else { path };
+            let path = self.set_aside(path);
             let detail = format!("{detail}; Weir started without it");
-            return self
-                .track(&format!("{name} at start"), Err(StateError::Corrupt { path, detail }));
+            let corrupt = Err(StateError::Corrupt { path, detail });
+            return folder.track(&format!("{name} at start"), corrupt);
         }
-        self.track(name, loaded)
+        folder.track(name, loaded)
     }
 
-    /// Replaces `<name>.json`, durably. Callers must ensure that one name has one writer at a time.
-    pub fn store<T: Serialize>(
+    /// Returns where the file is now.
+    fn set_aside(&self, path: PathBuf) -> PathBuf {
+        let aside = path.with_extension("json.corrupt");
+        let (from, to) = (path.clone(), aside.clone());
+        let renaming = self.submit(&aside.to_string_lossy(), move |_| {
+            // Never tried again: by then the name may hold a good file.
+            let _ = fs::rename(&from, &to);
+            Ok(())
+        });
+        let has_moved = renaming.wait().is_ok() && matches!(self.read(&path, read_json), Ok(None));
+        if has_moved { aside } else { path }
+    }
+
+    /// Has `<name>.json` replaced, durably. It returns at once.
+    pub fn store<T: Serialize>(&self, name: &str, version: u32, data: &T) -> PendingWrite {
+        if self.0.is_none() {
+            return PendingWrite::default();
+        }
+        let (file, json) = (name.to_owned(), encode(version, data));
+        self.submit(name, move |folder| folder.write_json(&file, version, &json))
+    }
+
+    /// Has the writer call `write` until it succeeds, or until a later one has the same `name`. It
+    /// returns at once.
+    pub fn submit(
         &self,
         name: &str,
-        version: u32,
-        data: &T,
-    ) -> Result<(), StateError> {
-        let Some(folder) = &self.0 else { return Ok(()) };
-        self.prepare()?;
-        self.track(name, folder.store(name, version, data))
-    }
-
-    /// Keeps a failure for status until the same `name` succeeds, and logs it once.
-    pub fn track<T>(&self, name: &str, result: Result<T, StateError>) -> Result<T, StateError> {
-        let Some(folder) = &self.0 else { return result };
-        match &result {
-            Ok(_) => drop(folder.faults.lock().remove(name)),
-            Err(error) => {
-                let message = error.to_string();
-                if folder.faults.lock().insert(name.to_owned(), message.clone()).is_none() {
-                    tracing::warn!("{}", crate::text::printable(&message, 1024));
-                }
-            }
-        }
-        result
+        write: impl FnMut(&Folder) -> Result<(), StateError> + Send + 'static,
+    ) -> PendingWrite {
+        self.0.as_ref().map(|open| open.writer.submit(name, Box::new(write))).unwrap_or_default()
     }
 
     /// Adds an alert for each failure that has not ended.
     pub fn report(&self, builder: &mut StatusBuilder) {
-        let Some(folder) = &self.0 else { return };
-        let faults = folder.faults.lock();
-        builder.alerts.extend(faults.values().map(|fault| Alert::new("state", fault)));
+        let Some(open) = &self.0 else { return };
+        let stall = open.writer.stall(clock::now()).map(|error| error.to_string());
+        let faults = stall.into_iter().chain(open.folder.faults());
+        builder.alerts.extend(faults.map(|fault| Alert::new("state", fault)));
     }
 }
-
-impl Folder {
-    /// Fails while the folder is inside a missing data folder, which is not the same as empty.
-    fn check_reachable(&self) -> Result<(), StateError> {
-        self.check_parents().map_err(|source| StateError::Read { path: self.path.clone(), source })
-    }
-
-    fn check_parents(&self) -> io::Result<()> {
-        let Some(missing) = self.never_create.iter().find(|dir| !dir.is_dir()) else {
-            return Ok(());
-        };
-        let why = format!("it is inside the missing data folder `{}`", missing.display());
-        Err(io::Error::other(why))
-    }
-
-    fn claim(&self) -> Result<(), StateError> {
-        let failed = |source| StateError::Write { path: self.path.clone(), source };
-        let mut lock = self.lock.lock();
-        if lock.is_some() && self.path.is_dir() {
-            return Ok(());
-        }
-        self.check_parents().map_err(failed)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.path).map_err(failed)?;
-        let folder = File::open(&self.path).map_err(failed)?;
-        // Some network filesystems have no locks, which is no reason to keep no state.
-        if let Err(TryLockError::WouldBlock) = folder.try_lock() {
-            return Err(StateError::InUse(self.path.clone()));
-        }
-        *lock = Some(folder);
-        Ok(())
-    }
-
-    fn store<T: Serialize>(&self, name: &str, version: u32, data: &T) -> Result<(), StateError> {
-        let path = self.path.join(format!("{name}.json"));
-        if !self.writable.lock().contains(name) {
-            if self.unread.lock().contains(name) && path.exists() {
-                let why = "it could not be read at the start, so restart Weir to load it";
-                return Err(StateError::Write { path, source: io::Error::other(why) });
-            }
-            if let Err(error @ (StateError::Newer { .. } | StateError::Read { .. })) =
-                read_versioned::<serde::de::IgnoredAny>(&path, version)
-            {
-                return Err(error);
-            }
-            self.writable.lock().insert(name.to_owned());
-        }
-        serde_json::to_vec_pretty(&Envelope { version, data })
-            .map_err(io::Error::from)
-            .and_then(|json| write_atomically(&path, &json))
-            .map_err(|source| StateError::Write { path, source })
-    }
-}
-
-fn read_if_present(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, StateError> {
-    match read_bounded(path, limit) {
-        Ok(bytes) => Ok(Some(bytes)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(source) => Err(StateError::Read { path: path.to_owned(), source }),
-    }
-}
-
-fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>, StateError> {
-    let Some(bytes) = read_if_present(path, MAX_FILE_BYTES)? else { return Ok(None) };
-    let path = path.to_owned();
-    match format::decode(&bytes, known) {
-        Ok(Envelope { data, .. }) => Ok(Some(data)),
-        Err(DecodeError::Newer(cause)) => Err(StateError::Newer { path, cause }),
-        Err(corrupt) => Err(StateError::Corrupt { path, detail: corrupt.to_string() }),
-    }
-}
-
-const MAX_FILE_BYTES: usize = 256 << 20;

@@ -8,11 +8,14 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{StateDir, StateError, read_if_present, write_atomically};
+use super::folder::if_present;
+use super::{PendingWrite, StateDir, StateError, read_bounded, write_atomically};
 use crate::format;
 
 const MAGIC: &[u8; 8] = b"WEIRREC\n";
@@ -24,49 +27,56 @@ pub struct Record {
     name: &'static str,
     version: u32,
     /// Kept open, so that a write needs no free descriptor either.
-    file: Option<File>,
+    file: Arc<Mutex<Option<File>>>,
 }
 
 impl Record {
     /// Does no I/O: the first write creates the file.
     pub fn new(state: StateDir, name: &'static str, version: u32) -> Self {
-        Self { state, name, version, file: None }
+        Self { state, name, version, file: Arc::default() }
     }
 
     /// The stored value, or `None` if there is no file.
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, StateError> {
-        let Some(folder) = &self.state.0 else { return Ok(None) };
-        let path = folder.path.join(self.name);
-        let loaded = folder.check_reachable().and_then(|()| read(&path, self.version));
-        self.state.track(self.name, loaded)
+        let Some(folder) = self.state.folder() else { return Ok(None) };
+        let path = folder.path().join(self.name);
+        let block = self.state.read(&path, read_block);
+        let loaded = block.and_then(|it| it.map(|it| parse(&path, &it, self.version)).transpose());
+        folder.track(self.name, loaded)
     }
 
-    /// Replaces the value durably, unless a newer version wrote the file.
-    pub fn overwrite<T: Serialize>(&mut self, value: &T) -> Result<(), StateError> {
-        let Some(folder) = self.state.prepare()? else { return Ok(()) };
-        let path = folder.join(self.name);
-        let result = self.write(&path, value);
-        self.state.track(self.name, result)
+    /// Has the value replaced durably, unless a newer version wrote the file. It returns at once.
+    pub fn overwrite(&self, value: impl Serialize + Send + 'static) -> PendingWrite {
+        let (name, version, file) = (self.name, self.version, Arc::clone(&self.file));
+        self.state.submit(name, move |folder| {
+            write(&folder.path().join(name), &mut file.lock(), version, &value)
+        })
     }
+}
 
-    fn write<T: Serialize>(&mut self, path: &Path, value: &T) -> Result<(), StateError> {
-        let failed = |source| StateError::Write { path: path.to_owned(), source };
-        let block = encode(self.version, value).map_err(failed)?;
-        let file = match self.file.take().filter(|_| path.exists()) {
-            Some(file) => file,
-            None => {
-                match read::<serde::de::IgnoredAny>(path, self.version) {
-                    Err(newer @ StateError::Newer { .. }) => return Err(newer),
-                    Ok(None) => write_atomically(path, &block).map_err(failed)?,
-                    Ok(Some(_)) | Err(_) => {}
-                }
-                OpenOptions::new().write(true).open(path).map_err(failed)?
+fn write(
+    path: &Path,
+    kept: &mut Option<File>,
+    version: u32,
+    value: &impl Serialize,
+) -> Result<(), StateError> {
+    let failed = |source| StateError::Write { path: path.to_owned(), source };
+    let block = encode(version, value).map_err(failed)?;
+    let file = match kept.take().filter(|_| path.exists()) {
+        Some(file) => file,
+        None => {
+            let found = if_present(path, read_block(path));
+            match found.map(|it| it.map(|it| parse::<serde::de::IgnoredAny>(path, &it, version))) {
+                Ok(Some(Err(newer @ StateError::Newer { .. }))) => return Err(newer),
+                Ok(None) => write_atomically(path, &block).map_err(failed)?,
+                Ok(Some(_)) | Err(_) => {}
             }
-        };
-        file.write_all_at(&block, 0).and_then(|()| file.sync_data()).map_err(failed)?;
-        self.file = Some(file);
-        Ok(())
-    }
+            OpenOptions::new().write(true).open(path).map_err(failed)?
+        }
+    };
+    file.write_all_at(&block, 0).and_then(|()| file.sync_data()).map_err(failed)?;
+    *kept = Some(file);
+    Ok(())
 }
 
 fn encode<T: Serialize>(version: u32, value: &T) -> io::Result<Vec<u8>> {
@@ -80,14 +90,17 @@ fn encode<T: Serialize>(version: u32, value: &T) -> io::Result<Vec<u8>> {
     Ok(block)
 }
 
-fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>, StateError> {
-    let Some(block) = read_if_present(path, 16 * SIZE)? else { return Ok(None) };
+fn read_block(path: &Path) -> io::Result<Vec<u8>> {
+    read_bounded(path, 16 * SIZE)
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, block: &[u8], known: u32) -> Result<T, StateError> {
     let corrupt =
         |detail: &str| StateError::Corrupt { path: path.to_owned(), detail: detail.to_owned() };
-    let (found, payload) = decode(&block).ok_or_else(|| corrupt("its checksum does not match"))?;
+    let (found, payload) = decode(block).ok_or_else(|| corrupt("its checksum does not match"))?;
     format::check(found, known)
         .map_err(|cause| StateError::Newer { path: path.to_owned(), cause })?;
-    serde_json::from_slice(payload).map(Some).map_err(|error| corrupt(&error.to_string()))
+    serde_json::from_slice(payload).map_err(|error| corrupt(&error.to_string()))
 }
 
 fn decode(block: &[u8]) -> Option<(u32, &[u8])> {

@@ -6,6 +6,9 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use weir_base::time_limit::TimeLimit;
 
 use crate::endpoint;
 
@@ -18,7 +21,8 @@ pub(super) enum ControlSocket {
 impl ControlSocket {
     pub(super) fn bind(state_dir: &Path) -> io::Result<(Self, UnixListener)> {
         let file = endpoint::socket_file(state_dir);
-        let mut error = match bind_file(&file) {
+        let path = file.clone();
+        let mut error = match within_a_second(move || bind_file(&path)) {
             Ok(listener) => return Ok((Self::File(file), listener)),
             Err(error) => error,
         };
@@ -45,9 +49,17 @@ impl ControlSocket {
 impl Drop for ControlSocket {
     fn drop(&mut self) {
         if let Self::File(file) = self {
-            let _ = fs::remove_file(file);
+            let file = file.clone();
+            let _ = within_a_second(move || fs::remove_file(file));
         }
     }
+}
+
+/// The state folder may be frozen.
+fn within_a_second<T: Send + 'static>(
+    call: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    TimeLimit::new(Duration::from_secs(1)).run(call).flatten()
 }
 
 fn bind_file(file: &Path) -> io::Result<UnixListener> {

@@ -17,6 +17,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use weir::Host;
+use weir_base::runtime;
 
 use self::control::ControlSocket;
 use crate::http::{Access, App, AppState, Routers, Server};
@@ -31,7 +32,7 @@ pub(crate) struct Listeners {
 }
 
 /// Where a host can be reached.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Addresses {
     pub(crate) listen: SocketAddr,
     pub(crate) monitor: Option<SocketAddr>,
@@ -79,12 +80,7 @@ impl Process {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .thread_name("weir-http")
-            .worker_threads(cores.min(MAX_THREADS))
-            .max_blocking_threads(MAX_BLOCKING_THREADS)
-            .enable_all()
-            .build()
+        let runtime = runtime::start("weir-http", cores.min(MAX_THREADS))
             .context("cannot start the HTTP threads")?;
         let entered = runtime.enter();
         let terminate = signal(SignalKind::terminate())?;
@@ -190,7 +186,6 @@ fn cap_by_descriptors(connections: usize) -> usize {
 }
 
 const MAX_THREADS: usize = 4;
-const MAX_BLOCKING_THREADS: usize = 16;
 const MONITOR_CONNECTIONS: usize = 64;
 const OWNER_CONNECTIONS: usize = 64;
 const BACKLOG: u32 = 1024;

@@ -6,9 +6,9 @@ mod overrides;
 mod reload;
 #[cfg(test)]
 mod tests;
-mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -19,7 +19,7 @@ use weir_base::clock;
 use weir_base::settings::{
     Edit, Layer, Layers, Pairs, Schema, Settings, SettingsError, SettingsWatch, Sources,
 };
-use weir_base::state::StateDir;
+use weir_base::state::{PendingWrite, StateDir};
 use weir_base::status_builder::StatusBuilder;
 use weir_base::worker::{Signal, Woken, Worker};
 
@@ -28,7 +28,6 @@ use self::layer_state::{Content, LayerState};
 pub use self::overrides::Edited;
 use self::overrides::Stored;
 use self::reload::FileFollower;
-use self::writer::OverridesWriter;
 use crate::policy::Policies;
 
 /// The file and `--set`, read and checked, before the state folder and the policies are known.
@@ -50,14 +49,8 @@ struct LiveState {
     status: Mutex<SettingsStatus>,
     /// Locked before `applied`. No lock is held while the disk is touched.
     overrides: Mutex<Stored>,
-    writer: Arc<OverridesWriter>,
-    worker: Mutex<Background>,
-}
-
-enum Background {
-    NotNeededYet,
-    Running(Worker),
-    Stopped,
+    state: StateDir,
+    worker: Mutex<Option<Worker>>,
 }
 
 impl Loaded {
@@ -104,20 +97,24 @@ impl Loaded {
             policies: policies.clone(),
             status: Mutex::default(),
             overrides: Mutex::new(overrides.clone()),
-            writer: OverridesWriter::new(state),
-            worker: Mutex::new(Background::NotNeededYet),
+            state,
+            worker: Mutex::default(),
         }));
         live.0.with_applied(|applied| {
             applied.status.expiries = overrides.expiries();
             let content = Content::Pairs(Layer::Local, overrides.pairs(schema));
             let _ = applied.offer(content, clock::wall());
         });
-        if let Some(ticket) = self.file.as_ref().and_then(|file| live.0.note_filled(file)) {
-            live.0.writer.outcome(ticket);
+        if let Some(write) = self.file.as_ref().and_then(|file| live.0.note_filled(file)) {
+            let _ = write.wait();
         }
-        if live.0.expire(clock::now()).is_some() || self.file.is_some() {
-            live.wake_worker(self.file);
-        }
+        live.0.expire(clock::now());
+        live.start_worker(self.file).map_err(|error| {
+            SettingsError::new(format!(
+                "cannot start the thread that follows the settings ({error}): raise the limit on \
+                 processes"
+            ))
+        })?;
         Ok((live, policies))
     }
 }
@@ -180,14 +177,11 @@ impl LiveSettings {
             applied.status.overdue.clear();
             Ok::<_, SettingsError>(())
         })?;
-        let needs_worker = !edited.expiries().is_empty() || !overrides.expiries().is_empty();
-        let ticket = self.0.writer.submit(edited.clone());
+        let write = edited.store(&self.0.state);
         *overrides = edited;
         drop(overrides);
-        if needs_worker {
-            self.wake_worker(None);
-        }
-        Ok(Edited { not_stored: self.0.writer.outcome(ticket) })
+        self.0.worker.lock().iter().for_each(Worker::notify);
+        Ok(Edited { not_stored: write.wait().err().map(|error| error.to_string()) })
     }
 
     /// The `settings` section of status. Its alerts go to `builder`.
@@ -202,29 +196,17 @@ impl LiveSettings {
         [self.current().warnings(), &self.0.policies.warnings()].concat()
     }
 
-    /// Stops reloading and expiring, and waits briefly for a pending write.
+    /// Stops reloading and expiring.
     pub fn stop(&self) {
-        let worker = std::mem::replace(&mut *self.0.worker.lock(), Background::Stopped);
-        drop(worker);
-        self.0.writer.stop();
+        *self.0.worker.lock() = None;
     }
 
-    fn wake_worker(&self, file: Option<FileFollower>) {
-        let mut background = self.0.worker.lock();
-        match &*background {
-            Background::Running(worker) => worker.notify(),
-            Background::Stopped => {}
-            Background::NotNeededYet => {
-                let state = Arc::downgrade(&self.0);
-                let signal = Arc::new(Signal::default());
-                let file = file.map(|file| file.notifying(Arc::clone(&signal)));
-                let run = move |signal: &Signal| work(&state, signal, file);
-                match Worker::spawn("weir-settings", signal, run) {
-                    Ok(worker) => *background = Background::Running(worker.detached()),
-                    Err(error) => tracing::error!("settings will not reload or expire: {error}"),
-                }
-            }
-        }
+    fn start_worker(&self, file: Option<FileFollower>) -> io::Result<()> {
+        let (state, signal) = (Arc::downgrade(&self.0), Arc::new(Signal::default()));
+        let mut file = file.map(|file| file.notifying(Arc::clone(&signal)));
+        let run = move |signal: &Signal| work(&state, signal, &mut file);
+        *self.0.worker.lock() = Some(Worker::spawn("weir-settings", signal, run)?.detached());
+        Ok(())
     }
 }
 
@@ -254,7 +236,7 @@ impl LiveState {
                 let rest = overrides.without(edits);
                 let content = Content::Pairs(Layer::Local, rest.pairs(applied.settings().schema()));
                 applied.apply(&content, clock::wall())?;
-                self.writer.submit(rest.clone());
+                rest.store(&self.state);
                 *overrides = rest;
                 Ok::<_, SettingsError>(())
             };
@@ -273,14 +255,14 @@ impl LiveState {
     }
 
     /// Records that the file has content, so that the next start can detect that it was emptied.
-    fn note_filled(&self, file: &FileFollower) -> Option<u64> {
+    fn note_filled(&self, file: &FileFollower) -> Option<PendingWrite> {
         let mut overrides = self.overrides.lock();
         let name = Some(file.name());
         if file.is_empty() || overrides.filled_file == name {
             return None;
         }
         overrides.filled_file = name;
-        Some(self.writer.submit(overrides.clone()))
+        Some(overrides.store(&self.state))
     }
 }
 
@@ -298,9 +280,9 @@ fn overdue_alert(
     )
 }
 
-fn work(state: &Weak<LiveState>, signal: &Signal, mut file: Option<FileFollower>) {
+fn work(state: &Weak<LiveState>, signal: &Signal, file: &mut Option<FileFollower>) {
     while let Some(state) = state.upgrade() {
-        if let Some(file) = &mut file
+        if let Some(file) = file
             && let Some(content) = file.poll(clock::now())
         {
             let _ = state.with_applied(|applied| applied.offer(content, clock::wall()));

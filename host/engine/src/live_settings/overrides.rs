@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use weir_base::settings::{Edit, Layer, Origin, Overrides, Pairs, Schema, SettingsError};
-use weir_base::state::{StateDir, StateError};
+use weir_base::state::{PendingWrite, StateDir};
 
 /// An edit that is in force.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ impl Stored {
         stored
     }
 
-    pub(super) fn store(&self, state: &StateDir) -> Result<(), StateError> {
+    pub(super) fn store(&self, state: &StateDir) -> PendingWrite {
         state.store(FILE, VERSION, self)
     }
 

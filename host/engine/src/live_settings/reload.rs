@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use weir_base::folder_watch::FolderWatch;
 use weir_base::settings::{FileContent, MAX_FILE_BYTES, Schema, SettingsError, SettingsFile};
 use weir_base::state::{parent_of, read_bounded};
+use weir_base::time_limit::TimeLimit;
 use weir_base::worker::Signal;
 
 use super::layer_state::Content;
@@ -25,7 +27,9 @@ type Reading = Result<Vec<u8>, SettingsError>;
 pub(super) struct FileFollower {
     schema: &'static Schema,
     path: PathBuf,
-    watch: Option<FolderWatch>,
+    watch: Arc<Mutex<Option<FolderWatch>>>,
+    /// A mount that hangs must not stop overrides from expiring.
+    reads: TimeLimit,
     /// What was last passed on.
     settled: Reading,
     /// The last content that parsed, and its bytes.
@@ -40,7 +44,8 @@ impl FileFollower {
         let FileContent { path, bytes, parsed } = content;
         let settled = Ok(bytes.clone());
         let good = (parsed, bytes);
-        path.is_file().then_some(Self { schema, path, watch: None, settled, good, pending: None })
+        let (watch, reads) = (Arc::default(), TimeLimit::new(TimeLimit::FOR_READS));
+        path.is_file().then_some(Self { schema, path, watch, reads, settled, good, pending: None })
     }
 
     pub(super) fn name(&self) -> String {
@@ -53,8 +58,8 @@ impl FileFollower {
     }
 
     /// Editors and Kubernetes replace the file, so it is the folder that is watched.
-    pub(super) fn notifying(mut self, signal: Arc<Signal>) -> Self {
-        self.watch = Some(FolderWatch::new(parent_of(&self.path), move || signal.notify()));
+    pub(super) fn notifying(self, signal: Arc<Signal>) -> Self {
+        *self.watch.lock() = Some(FolderWatch::new(parent_of(&self.path), move || signal.notify()));
         self
     }
 
@@ -64,9 +69,13 @@ impl FileFollower {
 
     /// The file's content, once it has changed and then stayed the same.
     pub(super) fn poll(&mut self, now: Instant) -> Option<Content> {
-        self.watch.iter_mut().for_each(FolderWatch::renew);
-        let reading = read_bounded(&self.path, MAX_FILE_BYTES);
-        let reading = reading.map_err(|error| FileContent::unreadable(&self.path, &error));
+        let (watch, path) = (Arc::clone(&self.watch), self.path.clone());
+        let reading = self.reads.run(move || {
+            watch.lock().iter_mut().for_each(FolderWatch::renew);
+            read_bounded(&path, MAX_FILE_BYTES)
+        });
+        let reading =
+            reading.flatten().map_err(|error| FileContent::unreadable(&self.path, &error));
         let pending = self.pending.take();
         if reading == self.settled {
             return None;

@@ -96,7 +96,7 @@ fn an_override_expires_to_the_one_before_it_also_across_a_restart() {
     let lasting =
         Stored::default().edited(&SCHEMA, &set(&[(LIMIT, "0.9")], None), now, wall).unwrap();
     let both = lasting.edited(&SCHEMA, &set(&[(LIMIT, "1")], Some(2 * hour)), now, wall).unwrap();
-    both.store(&state).unwrap();
+    both.store(&state).wait().unwrap();
 
     let limit_at =
         |stored: &Stored, now| stored.without(&stored.due(now)).pairs(&SCHEMA)[LIMIT].clone();
@@ -115,7 +115,7 @@ fn an_override_that_cannot_expire_blocks_no_other() {
     live.edit_local(&set(&[(FIRST, "2s")], None)).unwrap();
     live.edit_local(&set(&[(LIMIT, "1")], Some(2 * hour))).unwrap();
     // Its worker would expire the overrides by the real clock.
-    *live.0.worker.lock() = Background::Stopped;
+    live.stop();
 
     live.0.expire(clock::now() + 3 * hour);
     assert_eq!(marks(&live), (0.85, 0.8));

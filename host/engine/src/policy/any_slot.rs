@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use weir_base::settings::{Settings, SettingsError};
 
+use super::folder::Files;
 use super::log_entry::EncodedEntry;
 use super::slot::PolicySlot;
 use super::status::{OverrideKind, PolicyStatus};
@@ -14,12 +15,18 @@ use crate::decision::{Decision, DecisionKind};
 
 pub(super) trait AnySlot: Any + Send + Sync {
     fn kind(&self) -> DecisionKind;
-    fn reconcile(&self, now: Instant);
+    fn reconcile(&self);
+    fn follow_files(&self, files: Option<Files>, now: Instant);
+    fn retry_rejected(&self);
+    fn is_starting(&self) -> bool;
+    /// Whether a module that is to serve is being compiled.
+    fn awaits_module(&self) -> bool;
+    /// Whether any of its modules is being compiled.
+    fn is_compiling(&self) -> bool;
     fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError>;
     fn promote(&self) -> Result<(), RolloutError>;
     fn roll_back(&self) -> Result<(), RolloutError>;
     fn status(&self) -> PolicyStatus;
-    fn misses_folder(&self) -> bool;
     fn set_logging(&self, on: bool);
     /// The lines for the decision log, and how many decisions were dropped.
     fn drain_log(&self) -> (Vec<EncodedEntry>, u64);
@@ -31,8 +38,29 @@ impl<D: Decision> AnySlot for PolicySlot<D> {
         D::KIND
     }
 
-    fn reconcile(&self, now: Instant) {
-        PolicySlot::reconcile(self, now);
+    fn reconcile(&self) {
+        PolicySlot::reconcile(self);
+    }
+
+    fn follow_files(&self, files: Option<Files>, now: Instant) {
+        PolicySlot::follow_files(self, files, now);
+    }
+
+    fn retry_rejected(&self) {
+        PolicySlot::retry_rejected(self);
+    }
+
+    fn is_starting(&self) -> bool {
+        PolicySlot::is_starting(self)
+    }
+
+    fn awaits_module(&self) -> bool {
+        self.awaited().is_some()
+    }
+
+    fn is_compiling(&self) -> bool {
+        let is_pending = self.chain.load().modules().any(|module| module.is_pending);
+        is_pending || self.awaits_module() || self.shadow.is_compiling()
     }
 
     fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
@@ -49,10 +77,6 @@ impl<D: Decision> AnySlot for PolicySlot<D> {
 
     fn status(&self) -> PolicyStatus {
         PolicySlot::status(self)
-    }
-
-    fn misses_folder(&self) -> bool {
-        self.control.lock().folder_missing
     }
 
     fn set_logging(&self, on: bool) {

@@ -76,7 +76,7 @@ impl<D: Decision> DecisionBuffer<D> {
             input: input.clone(),
             answer: outcome.answer.clone(),
             by: outcome.by,
-            fault: outcome.fault.as_ref().map(ToString::to_string),
+            fault: outcome.failure().map(ToString::to_string),
         });
         if shard.decisions.len() == 1 {
             drop(shard);

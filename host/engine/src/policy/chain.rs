@@ -9,7 +9,7 @@ use weir_base::clock;
 use weir_base::settings::Settings;
 
 use super::code::Source;
-use super::generation::Generation;
+use super::generation::{Generation, Reply};
 use crate::decision::configure::Notice;
 use crate::decision::{Decision, OnFault};
 use crate::sandbox::{Digest, Fault};
@@ -36,6 +36,19 @@ pub(super) struct Outcome<D: Decision> {
     pub(super) answer: Option<D::Answer>,
     pub(super) by: Role,
     pub(super) fault: Option<Fault>,
+    /// Whether the fault is only that the call cost too much.
+    pub(super) is_overrun: bool,
+}
+
+impl<D: Decision> Outcome<D> {
+    fn of(answer: Option<D::Answer>, by: Role, fault: Option<Fault>) -> Self {
+        Self { answer, by, fault, is_overrun: false }
+    }
+
+    /// The fault that kept the serving module from answering, which a replay would meet again.
+    pub(super) fn failure(&self) -> Option<&Fault> {
+        self.fault.as_ref().filter(|_| !self.is_overrun)
+    }
 }
 
 /// Who gave an answer.
@@ -63,33 +76,53 @@ impl<D: Decision> FallbackChain<D> {
 
     #[inline]
     pub(super) fn decide(&self, input: &D::Input) -> Outcome<D> {
-        if self.serving.is_quarantined() {
+        if !self.serving.can_answer() {
             return self.fall_back(input, None);
         }
-        match self.serving.call(input) {
-            Ok(Some(answer)) => Outcome { answer: Some(answer), by: Role::Serving, fault: None },
-            Ok(None) => self.ask_builtin(input, None),
-            Err(fault) => self.on_fault(input, fault),
+        let called = match self.serving.code.source {
+            Source::Builtin => {
+                self.serving.call(input).map(|answer| Reply { answer, overrun: None })
+            }
+            Source::File => self.serving.call_timed(input),
+        };
+        let Reply { answer, overrun } = match called {
+            Ok(reply) => reply,
+            Err(fault) => return self.on_fault(input, fault),
+        };
+        let outcome = match answer {
+            Some(_) => Outcome::of(answer, Role::Serving, None),
+            None => self.ask_builtin(input, None),
+        };
+        match overrun {
+            Some(overrun) if outcome.fault.is_none() => self.on_overrun(outcome, overrun),
+            _ => outcome,
         }
+    }
+
+    /// The serving module, then the previous one.
+    pub(super) fn modules(&self) -> impl Iterator<Item = &Arc<Generation<D>>> {
+        std::iter::once(&self.serving).chain(&self.previous)
+    }
+
+    /// The serving module, or its fallback while it is pending.
+    pub(super) fn answering(&self) -> &Generation<D> {
+        self.modules().find(|module| !module.is_pending).unwrap_or(&self.builtin)
     }
 
     /// Follows a deferral to the built-in, but returns a fault instead of falling back.
-    pub(super) fn decide_without_fallback(
-        &self,
-        input: &D::Input,
-    ) -> Result<Option<D::Answer>, Fault> {
-        match self.serving.call(input)? {
-            None => self.builtin.call(input),
-            answer => Ok(answer),
+    pub(super) fn decide_without_fallback(&self, input: &D::Input) -> Result<Reply<D>, Fault> {
+        let reply = self.serving.call_timed(input)?;
+        match reply.answer {
+            None => Ok(Reply { answer: self.builtin.call(input)?, ..reply }),
+            Some(_) => Ok(reply),
         }
     }
 
-    /// The identity to log an outcome under. A quarantined module was not asked, so the answer is
-    /// logged under the module that gave it.
+    /// The identity to log an outcome under. A quarantined or pending module was not asked, so the
+    /// answer is logged under the module that gave it.
     #[inline]
     pub(super) fn author(&self, outcome: &Outcome<D>) -> Cow<'_, Arc<Identity>> {
-        if outcome.by == Role::Serving || outcome.fault.is_some() || !self.serving.is_quarantined()
-        {
+        if outcome.by == Role::Serving || outcome.fault.is_some() || self.serving.can_answer() {
             return Cow::Borrowed(&self.identity);
         }
         let previous = self.previous.as_ref().filter(|_| outcome.by == Role::Previous);
@@ -100,22 +133,29 @@ impl<D: Decision> FallbackChain<D> {
     #[cold]
     fn on_fault(&self, input: &D::Input, fault: Fault) -> Outcome<D> {
         if D::ON_FAULT == OnFault::Abstain || self.serving.code.source == Source::Builtin {
-            return Outcome { answer: None, by: Role::Nobody, fault: Some(fault) };
+            return Outcome::of(None, Role::Nobody, Some(fault));
         }
         self.serving.record_fault(clock::now());
         self.fall_back(input, Some(fault))
     }
 
     #[cold]
+    fn on_overrun(&self, outcome: Outcome<D>, overrun: Fault) -> Outcome<D> {
+        if D::ON_FAULT == OnFault::FallBack {
+            self.serving.record_fault(clock::now());
+        }
+        Outcome { fault: Some(overrun), is_overrun: true, ..outcome }
+    }
+
+    #[cold]
     fn fall_back(&self, input: &D::Input, fault: Option<Fault>) -> Outcome<D> {
-        if let Some(previous) = self.previous.as_ref().filter(|previous| !previous.is_quarantined())
-        {
-            match previous.call(input) {
-                Ok(Some(answer)) => {
-                    return Outcome { answer: Some(answer), by: Role::Previous, fault };
-                }
-                Ok(None) => {}
-                Err(_) => previous.record_fault(clock::now()),
+        if let Some(previous) = self.previous.as_ref().filter(|previous| previous.can_answer()) {
+            let called = previous.call_timed(input);
+            if !matches!(called, Ok(Reply { overrun: None, .. })) {
+                previous.record_fault(clock::now());
+            }
+            if let Ok(Reply { answer: answer @ Some(_), .. }) = called {
+                return Outcome::of(answer, Role::Previous, fault);
             }
         }
         self.ask_builtin(input, fault)
@@ -123,11 +163,11 @@ impl<D: Decision> FallbackChain<D> {
 
     fn ask_builtin(&self, input: &D::Input, fault: Option<Fault>) -> Outcome<D> {
         let failure = match self.builtin.call(input) {
-            Ok(Some(answer)) => return Outcome { answer: Some(answer), by: Role::Builtin, fault },
+            Ok(answer @ Some(_)) => return Outcome::of(answer, Role::Builtin, fault),
             Ok(None) => Fault::new("the built-in policy deferred"),
             Err(failure) => Fault::new(format!("the built-in policy failed: {failure}")),
         };
-        Outcome { answer: None, by: Role::Nobody, fault: fault.or(Some(failure)) }
+        Outcome::of(None, Role::Nobody, fault.or(Some(failure)))
     }
 
     /// Each of [`Self::notices`], with the place where its key is set.

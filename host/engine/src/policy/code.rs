@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
@@ -28,29 +29,53 @@ pub(super) struct Code {
     pub(super) digest: Digest,
     pub(super) bytes: Cow<'static, [u8]>,
     module: OnceLock<Result<Module, LoadError>>,
+    /// Whether its compiled form has been read from the state folder, or written to it.
+    pub(super) was_cached: AtomicBool,
 }
 
 impl Code {
     /// It is compiled when first needed, once in a process.
     pub(super) fn builtin(kind: DecisionKind) -> Arc<Self> {
         static BUILTINS: Mutex<BTreeMap<DecisionKind, Arc<Code>>> = Mutex::new(BTreeMap::new());
-        let new = || Self::new(Source::Builtin, Cow::Borrowed(kind.builtin()));
+        let new = || Arc::new(Self::new(Source::Builtin, Cow::Borrowed(kind.builtin())));
         Arc::clone(BUILTINS.lock().entry(kind).or_insert_with(new))
     }
 
-    pub(super) fn compile(bytes: Vec<u8>) -> Result<Arc<Self>, LoadError> {
-        let code = Self::new(Source::File, Cow::Owned(bytes));
-        code.module()?;
-        Ok(code)
+    /// It is compiling until [`Self::finish`] is called.
+    pub(super) fn file(bytes: Vec<u8>) -> Arc<Self> {
+        Arc::new(Self::new(Source::File, Cow::Owned(bytes)))
     }
 
-    fn new(source: Source, bytes: Cow<'static, [u8]>) -> Arc<Self> {
-        Arc::new(Self { source, digest: Digest::of(&bytes), bytes, module: OnceLock::new() })
+    /// Stands for a module whose bytes are gone.
+    pub(super) fn lost(digest: Digest, why: String) -> Arc<Self> {
+        let module = Err(LoadError::Reported(why)).into();
+        Arc::new(Self { digest, module, ..Self::new(Source::File, Cow::default()) })
     }
 
+    fn new(source: Source, bytes: Cow<'static, [u8]>) -> Self {
+        let digest = Digest::of(&bytes);
+        Self { source, digest, bytes, module: OnceLock::new(), was_cached: AtomicBool::new(false) }
+    }
+
+    pub(super) fn finish(&self, compiled: Result<Module, LoadError>) {
+        self.module.get_or_init(|| compiled);
+    }
+
+    pub(super) fn is_compiling(&self) -> bool {
+        self.source == Source::File && self.module.get().is_none()
+    }
+
+    /// Waits for a built-in to be compiled, but never for a file.
     pub(super) fn module(&self) -> Result<&Module, LoadError> {
-        let compile = || Module::compile(&self.bytes);
-        self.module.get_or_init(compile).as_ref().map_err(Clone::clone)
+        let compiled = match self.source {
+            Source::Builtin => self.module.get_or_init(|| Module::compile(&self.bytes)),
+            Source::File => self.module.get().ok_or(LoadError::Compiling)?,
+        };
+        compiled.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.module.get().is_some_and(Result::is_err)
     }
 
     /// The digest, unless it is built in.
@@ -71,7 +96,7 @@ pub fn compile_builtins() {
         // A second thread halves the wait. If it cannot start, this one does all the work.
         let from_the_end = || DecisionKind::ALL.iter().rev().for_each(compile);
         let _ =
-            thread::Builder::new().name("weir-compile".into()).spawn_scoped(scope, from_the_end);
+            thread::Builder::new().name("weir-builtins".into()).spawn_scoped(scope, from_the_end);
         DecisionKind::ALL.iter().for_each(compile);
     });
 }

@@ -1,6 +1,5 @@
 //! What the slots of all decisions have in common.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -9,15 +8,17 @@ use weir_base::settings::Settings;
 use weir_base::state::StateDir;
 use weir_base::worker::Signal;
 
+use super::compiler::Compiler;
+use super::folder::PolicyFolder;
+
 pub(super) struct PolicyContext {
-    pub(super) dir: Option<PathBuf>,
+    pub(super) folder: PolicyFolder,
     pub(super) state: StateDir,
+    pub(super) compiler: Compiler,
     pub(super) settings: ArcSwap<Settings>,
     /// Held while settings are tried and while a chain is swapped in, so that a new module and new
     /// settings cannot race. Never held across a write to disk, and never taken by a decision.
     pub(super) changes: Mutex<()>,
-    /// Modules in the folder that no decision reads.
-    pub(super) misnamed: Mutex<Vec<String>>,
     pub(super) reload_signal: Arc<Signal>,
     pub(super) log_signal: Arc<Signal>,
     pub(super) shadow_signal: Arc<Signal>,

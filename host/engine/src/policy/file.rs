@@ -1,35 +1,17 @@
 //! Follows one file of the policy folder by its content.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use weir_base::state::read_bounded;
 
-use crate::decision::DecisionKind;
 use crate::sandbox::{Digest, MAX_MODULE_BYTES};
 
-/// What follows a decision's name in the names of its two files.
-pub(super) const POLICY_FILE: &str = ".wasm";
-pub(super) const SHADOW_FILE: &str = ".shadow.wasm";
-
-/// The first few modules in a folder whose names no decision has, and that no link leads to.
-pub(super) fn misnamed(dir: &Path) -> Vec<String> {
-    let is_misnamed = |name: &String| {
-        let stem = name.strip_suffix(SHADOW_FILE).or_else(|| name.strip_suffix(POLICY_FILE));
-        !name.starts_with('.') && stem.is_some_and(|stem| stem.parse::<DecisionKind>().is_err())
-    };
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten().take(1000);
-    let paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    let linked: Vec<_> = paths.iter().filter_map(|path| path.read_link().ok()).collect();
-    let names = paths.iter().filter_map(|path| path.file_name());
-    let unlinked = names.filter(|name| linked.iter().all(|target| !target.ends_with(name)));
-    unlinked.map(|name| name.to_string_lossy().into_owned()).filter(is_misnamed).take(3).collect()
-}
-
 /// What was found under a name.
+#[derive(Default)]
 pub(super) enum FileState {
+    #[default]
     Absent,
     Unreadable(String),
     Present(Vec<u8>),
@@ -140,17 +122,6 @@ mod tests {
         assert_eq!(see(FileState::Absent, 2100), Step::Stay);
         assert_eq!(see(FileState::Absent, 4099), Step::Stay);
         assert_eq!(see(FileState::Absent, 4100), Step::Removed);
-    }
-
-    #[test]
-    fn a_module_that_no_decision_would_read_is_misnamed() {
-        let dir = tempfile::tempdir().unwrap();
-        for name in ["write.wasm", "write.shadow.wasm", "write-shadow.wasm", ".x.wasm", "a.txt"] {
-            fs::write(dir.path().join(name), "").unwrap();
-        }
-        assert_eq!(misnamed(dir.path()), ["write-shadow.wasm"]);
-        std::os::unix::fs::symlink("write-shadow.wasm", dir.path().join("backoff.wasm")).unwrap();
-        assert_eq!(misnamed(dir.path()), [""; 0]);
     }
 
     #[test]

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weir_base::settings::{Settings, SettingsError};
-use weir_base::text;
+use weir_base::{clock, text};
 
 use super::code::Code;
+use super::cost::{Cost, GoodCalls, MAX_GROWTH_BYTES, Stopwatch};
 use super::shards::Shards;
 use crate::decision::Decision;
 use crate::decision::configure::{Accepted, Notice, Setting};
@@ -20,11 +21,39 @@ pub(super) struct Generation<D: Decision> {
     pub(super) settings: Arc<[Setting]>,
     /// What the module said of its settings.
     pub(super) accepted: Accepted,
-    /// The usage of its most expensive test call.
-    pub(super) trial_usage: Usage,
-    instances: Shards<Option<Instance<D>>>,
+    pub(super) trials: Trials,
+    /// Whether it is a module of the last run that has not been validated yet. It is never asked.
+    pub(super) is_pending: bool,
+    runners: Shards<Runner<D>>,
     recent_faults: Mutex<VecDeque<Instant>>,
     quarantined: AtomicBool,
+}
+
+/// The most that any one of the test calls used.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Trials {
+    pub(super) usage: Usage,
+    pub(super) time: Duration,
+    pub(super) overrun: Option<Fault>,
+}
+
+struct Runner<D: Decision> {
+    instance: Option<Instance<D>>,
+    good_calls: GoodCalls,
+}
+
+impl<D: Decision> Default for Runner<D> {
+    fn default() -> Self {
+        Self { instance: None, good_calls: GoodCalls::default() }
+    }
+}
+
+/// What a call gave.
+pub(super) struct Reply<D: Decision> {
+    /// `None` means that the module defers.
+    pub(super) answer: Option<D::Answer>,
+    /// A fault that leaves the answer valid.
+    pub(super) overrun: Option<Fault>,
 }
 
 /// Why a module may not serve.
@@ -61,17 +90,54 @@ impl<D: Decision> Generation<D> {
         settings: &Arc<[Setting]>,
     ) -> Result<Arc<Self>, ValidationError> {
         let (mut instance, accepted) = start::<D>(code, settings)?;
-        let mut most_expensive = Usage::default();
+        let mut trials = Trials::default();
         for input in D::trials() {
+            let started = clock::thread_time();
             instance.decide(&input).map_err(ValidationError::Trial)?;
+            let time = clock::thread_time().saturating_sub(started);
+            let cost =
+                Cost { time, growth_bytes: instance.growth(), elements: D::elements(&input) };
             let usage = instance.usage();
-            most_expensive = Usage { fuel: most_expensive.fuel.max(usage.fuel), ..usage };
+            trials = Trials {
+                usage: Usage { fuel: trials.usage.fuel.max(usage.fuel), ..usage },
+                time: trials.time.max(time),
+                overrun: trials.overrun.or_else(|| cost.overrun()),
+            };
         }
-        let generation =
-            Self { accepted, trial_usage: most_expensive, ..Self::unvalidated(code, settings) };
+        let generation = Self { accepted, trials, ..Self::unvalidated(code, settings) };
         // A new instance, so that no live answer can depend on what the trials left behind.
-        *generation.instances.lock() = Some(start::<D>(code, settings)?.0);
+        generation.runners.lock().instance = Some(start::<D>(code, settings)?.0);
         Ok(Arc::new(generation))
+    }
+
+    pub(super) fn pending(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Arc<Self> {
+        Arc::new(Self { is_pending: true, ..Self::unvalidated(code, settings) })
+    }
+
+    /// The same module with other settings. One that is pending stays so.
+    pub(super) fn with_settings(
+        &self,
+        settings: &Arc<[Setting]>,
+    ) -> Result<Arc<Self>, ValidationError> {
+        if self.is_pending {
+            Ok(Self::pending(&self.code, settings))
+        } else {
+            Self::validate(&self.code, settings)
+        }
+    }
+
+    /// Whether it is pending, and the compiler is done with it.
+    pub(super) fn is_due(&self) -> bool {
+        self.is_pending && !self.code.is_compiling()
+    }
+
+    /// Validates it, if that is due.
+    pub(super) fn resolve(self: &Arc<Self>) -> Result<Arc<Self>, ValidationError> {
+        if self.is_due() {
+            Self::validate(&self.code, &self.settings)
+        } else {
+            Ok(Arc::clone(self))
+        }
     }
 
     /// A built-in policy with default settings has been validated by the tests, and need not even
@@ -90,8 +156,9 @@ impl<D: Decision> Generation<D> {
             code: Arc::clone(code),
             settings: Arc::clone(settings),
             accepted: Accepted::default(),
-            trial_usage: Usage::default(),
-            instances: Shards::default(),
+            trials: Trials::default(),
+            is_pending: false,
+            runners: Shards::default(),
             recent_faults: Mutex::default(),
             quarantined: AtomicBool::new(false),
         }
@@ -100,28 +167,40 @@ impl<D: Decision> Generation<D> {
     /// `None` means that the module defers.
     #[inline]
     pub(super) fn call(&self, input: &D::Input) -> Result<Option<D::Answer>, Fault> {
-        self.with_instance(|instance| instance.decide(input))
+        self.with_instance(|instance, _| instance.decide(input))
+    }
+
+    /// Like [`Self::call`], and finds out whether the call cost too much.
+    #[inline]
+    pub(super) fn call_timed(&self, input: &D::Input) -> Result<Reply<D>, Fault> {
+        self.with_instance(|instance, good_calls| {
+            let stopwatch = Stopwatch::start();
+            let answer = instance.decide(input)?;
+            let time = stopwatch.elapsed();
+            let cost = Cost { time, growth_bytes: instance.growth(), elements: D::elements(input) };
+            Ok(Reply { answer, overrun: good_calls.count(&cost) })
+        })
     }
 
     pub(super) fn call_measured(
         &self,
         input: &D::Input,
     ) -> Result<(Option<D::Answer>, Usage), Fault> {
-        self.with_instance(|instance| Ok((instance.decide(input)?, instance.usage())))
+        self.with_instance(|instance, _| Ok((instance.decide(input)?, instance.usage())))
     }
 
     #[inline]
     fn with_instance<T>(
         &self,
-        call: impl FnOnce(&mut Instance<D>) -> Result<T, Fault>,
+        call: impl FnOnce(&mut Instance<D>, &mut GoodCalls) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let mut kept = self.instances.lock();
-        let instance = match &mut *kept {
+        let Runner { instance: kept, good_calls } = &mut *self.runners.lock();
+        let instance = match kept {
             Some(instance) => instance,
             None => kept.insert(self.restart()?),
         };
-        let result = call(instance);
-        if result.is_err() || instance.is_bloated() {
+        let result = call(instance, good_calls);
+        if result.is_err() || instance.growth() > MAX_GROWTH_BYTES {
             *kept = None;
         }
         result
@@ -149,6 +228,11 @@ impl<D: Decision> Generation<D> {
     #[inline]
     pub(super) fn is_quarantined(&self) -> bool {
         self.quarantined.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn can_answer(&self) -> bool {
+        !self.is_pending && !self.is_quarantined()
     }
 }
 

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use serde::Serialize;
 use weir_base::format;
-use weir_base::state::StateError;
+use weir_base::state::{Folder, StateError};
 use weir_base::worker::{Signal, Woken, Worker};
 
 use super::buffer::DRAIN_PAUSE;
@@ -34,7 +34,7 @@ pub struct DecisionLogStatus {
     pub dropped: u64,
 }
 
-/// Writes the log from a thread of its own.
+/// Appends to the log from a thread of its own, so that no other state waits behind it.
 pub struct DecisionLog {
     writer: Arc<Writer>,
     _worker: Option<Worker>,
@@ -51,11 +51,11 @@ impl DecisionLog {
     pub fn start(policies: &Policies) -> io::Result<Self> {
         let writer =
             Arc::new(Writer { policies: policies.clone(), written: 0.into(), dropped: 0.into() });
-        let worker = policies.context.state.path().map(|_| {
+        let worker = policies.context.state.folder().cloned().map(|folder| {
             writer.open_buffers();
             let writer = Arc::clone(&writer);
             let signal = Arc::clone(&policies.context.log_signal);
-            Worker::spawn("weir-log", signal, move |signal| writer.run(signal))
+            Worker::spawn("weir-log", signal, move |signal| writer.run(&folder, signal))
         });
         Ok(Self { writer, _worker: worker.transpose()? })
     }
@@ -73,10 +73,10 @@ impl DecisionLog {
 }
 
 impl Writer {
-    fn run(&self, signal: &Signal) {
+    fn run(&self, folder: &Folder, signal: &Signal) {
         loop {
             let woken = signal.wait(Duration::MAX);
-            self.drain();
+            self.drain(folder);
             if woken == Woken::Stopping {
                 return;
             }
@@ -93,7 +93,7 @@ impl Writer {
         self.policies.slots.iter().for_each(|slot| slot.set_logging(on));
     }
 
-    fn drain(&self) {
+    fn drain(&self, folder: &Folder) {
         self.open_buffers();
         let (mut lines, mut dropped) = (Vec::new(), 0);
         for (more, lost) in self.policies.slots.iter().map(|slot| slot.drain_log()) {
@@ -102,26 +102,25 @@ impl Writer {
         }
         lines.sort_by_key(|line| line.at);
 
-        let state = &self.policies.context.state;
         let file_limit = self.max_bytes() / 2;
         let mut written = 0;
-        state.path().inspect(|folder| remove_oversized(folder, file_limit));
+        remove_oversized(folder.path(), file_limit);
         if !lines.is_empty() {
-            let appended = self.append(&lines, file_limit, &mut written);
-            let _ = state.track(NEWER_FILE, appended);
+            let appended = Self::append(folder, &lines, file_limit, &mut written);
+            let _ = folder.track(NEWER_FILE, appended);
         }
         self.written.fetch_add(written, Ordering::Relaxed);
         self.dropped.fetch_add(dropped + lines.len() as u64 - written, Ordering::Relaxed);
     }
 
     fn append(
-        &self,
+        folder: &Folder,
         lines: &[EncodedEntry],
         file_limit: u64,
         written: &mut u64,
     ) -> Result<(), StateError> {
-        let Some(folder) = self.policies.context.state.prepare()? else { return Ok(()) };
-        let (path, older) = (folder.join(NEWER_FILE), folder.join(OLDER_FILE));
+        folder.prepare()?;
+        let [path, older] = [NEWER_FILE, OLDER_FILE].map(|name| folder.path().join(name));
         let failed = |source| StateError::Write { path: path.clone(), source };
         // Opened for each batch, since an operator who needs the space may delete or move it.
         let mut file = open(&path)?;

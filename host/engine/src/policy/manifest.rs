@@ -8,8 +8,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use weir_base::state::{StateDir, StateError, read_bounded, write_atomically};
+use weir_base::state::{
+    Folder, PendingWrite, StateDir, StateError, read_bounded, write_atomically,
+};
 
+use super::cache;
 use super::code::Code;
 use super::status::{GenerationRecord, Override};
 use crate::decision::DecisionKind;
@@ -67,29 +70,51 @@ impl PolicyManifest {
         self.history.truncate(GENERATIONS_KEPT);
     }
 
-    /// Modules first, then the manifest, then the clean-up: a crash at any point leaves a manifest
-    /// whose modules are there.
+    /// Has the manifest stored, with the modules that it names. It returns at once.
     pub(super) fn store(
         &self,
         state: &StateDir,
         kind: DecisionKind,
-        codes: &[&Code],
-    ) -> Result<(), StateError> {
-        let Some(folder) = state.prepare()? else { return Ok(()) };
-        let files = codes.iter().filter(|code| code.file_digest().is_some());
-        let kept = files
-            .map(|code| store_module(&module_path(folder, kind, &code.digest), code))
-            .collect::<Result<Vec<_>, _>>();
-        state.track(&format!("modules-{kind}"), kept)?;
-        state.store(&format!("policy-{kind}"), VERSION, self)?;
+        codes: Vec<Arc<Code>>,
+    ) -> PendingWrite {
+        let (manifest, modules) = (self.clone(), codes.clone());
+        let stored = state.submit(&format!("policy-{kind}"), move |folder| {
+            manifest.write(folder, kind, &modules)
+        });
+        // Only a restart gains from these, so no swap waits for them and none is tried again.
+        state.submit(&format!("compiled-{kind}"), move |folder| {
+            if let Err(error) =
+                codes.iter().try_for_each(|it| cache::store(folder.path(), kind, it))
+            {
+                tracing::warn!(decision = kind.name(), "cannot keep a compiled module: {error}");
+            }
+            Ok(())
+        });
+        stored
+    }
 
+    /// Modules first, then the manifest, then the clean-up: a crash at any point leaves a manifest
+    /// whose modules are there.
+    fn write(
+        &self,
+        folder: &Folder,
+        kind: DecisionKind,
+        codes: &[Arc<Code>],
+    ) -> Result<(), StateError> {
+        for code in codes {
+            store_module(&folder.path().join(module_name(kind, &code.digest)), code)?;
+        }
+        folder.store(&format!("policy-{kind}"), VERSION, self)?;
+
+        let digests = self.serving.iter().chain(&self.previous);
+        let names = digests.flat_map(|it| [module_name(kind, it), cache::name(kind, it)]);
+        let kept: Vec<_> = names.map(|name| folder.path().join(name)).collect();
         let prefix = format!("{kind}-");
-        let named = [&self.serving, &self.previous]
-            .map(|digest| Some(module_path(folder, kind, digest.as_ref()?)));
-        for entry in fs::read_dir(folder.join(MODULES)).into_iter().flatten().flatten() {
+        let listings = [MODULES, cache::FOLDER].map(|name| fs::read_dir(folder.path().join(name)));
+        for entry in listings.into_iter().flatten().flatten().flatten() {
             let name = entry.file_name();
             let ours = name.to_string_lossy().trim_start_matches('.').starts_with(&prefix);
-            if ours && !named.contains(&Some(entry.path())) {
+            if ours && !kept.contains(&entry.path()) {
                 let _ = fs::remove_file(entry.path());
             }
         }
@@ -97,19 +122,19 @@ impl PolicyManifest {
     }
 }
 
-/// The kept module with this digest, compiled.
-pub(super) fn load_module(
-    state: &StateDir,
-    kind: DecisionKind,
-    digest: &Digest,
-) -> Result<Arc<Code>, String> {
-    let path = module_path(state.path().unwrap_or(Path::new("")), kind, digest);
-    let bytes = read_bounded(&path, MAX_MODULE_BYTES)
-        .map_err(|error| format!("its copy cannot be read: {error}"))?;
-    if Digest::of(&bytes) != *digest {
-        return Err("its copy in the state folder is corrupt".into());
-    }
-    Code::compile(bytes).map_err(|error| error.to_string())
+/// The kept module with this digest. It is compiled if its machine code was kept too.
+pub(super) fn load_module(state: &StateDir, kind: DecisionKind, digest: &Digest) -> Arc<Code> {
+    let read = |path: &Path| read_bounded(path, MAX_MODULE_BYTES);
+    let why = match state.read(module_name(kind, digest), read).map(|it| it.map(Code::file)) {
+        Ok(Some(code)) if code.digest == *digest => {
+            cache::load(state, kind, &code);
+            return code;
+        }
+        Ok(Some(_)) => "its copy in the state folder is corrupt".to_owned(),
+        Ok(None) => "its copy in the state folder is missing".to_owned(),
+        Err(error) => format!("its copy is lost: {error}"),
+    };
+    Code::lost(digest.clone(), why)
 }
 
 fn store_module(path: &Path, code: &Code) -> Result<(), StateError> {
@@ -122,6 +147,6 @@ fn store_module(path: &Path, code: &Code) -> Result<(), StateError> {
         .map_err(|source| StateError::Write { path: path.to_owned(), source })
 }
 
-fn module_path(folder: &Path, kind: DecisionKind, digest: &Digest) -> PathBuf {
-    folder.join(MODULES).join(format!("{kind}-{digest}.wasm"))
+fn module_name(kind: DecisionKind, digest: &Digest) -> PathBuf {
+    Path::new(MODULES).join(format!("{kind}-{digest}.wasm"))
 }

@@ -16,7 +16,7 @@ pub fn collect(
 ) {
     for (decision, policy) in policies {
         serving(decision.name(), policy, metrics);
-        if let Some(status) = &policy.shadow {
+        if let Some(status) = policy.shadow.as_ref().filter(|shadow| !shadow.compiling) {
             shadow(decision.name(), status, metrics);
         }
     }
@@ -39,6 +39,8 @@ fn serving(decision: &str, policy: &PolicyStatus, metrics: &mut Metrics) {
     metrics.gauge("weir_policy_generation", help, labels, policy.generation);
     let help = "Whether the policy file is out of service, or a call failed lately.";
     metrics.gauge("weir_policy_error", help, labels, policy.last_error.is_some());
+    let help = "Whether a module is being compiled, other than the shadow.";
+    metrics.gauge("weir_policy_compiling", help, labels, policy.compiling.is_some());
     let help = "Whether a promotion or a rollback is in force.";
     metrics.gauge("weir_policy_overridden", help, labels, policy.override_.is_some());
     let help = "Calls that trapped, exceeded a limit or gave an invalid answer.";

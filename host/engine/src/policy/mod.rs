@@ -2,15 +2,19 @@
 //!
 //! A module with its settings is a `generation`. The generations that may answer one decision
 //! form a `chain`, which its `slot` replaces atomically. Everything slow happens before that,
-//! on the `reload` thread or in the caller who changes a setting. Nothing here knows a disk or a
-//! znode.
+//! in the `compiler`, on the `reload` thread or in the caller who changes a setting. Nothing here
+//! knows a data disk or a znode.
 
 mod any_slot;
 mod buffer;
+mod cache;
 mod chain;
 mod code;
+mod compiler;
 mod context;
+mod cost;
 mod file;
+mod folder;
 mod generation;
 pub mod log;
 mod log_entry;
@@ -22,6 +26,7 @@ mod reconcile;
 mod reload;
 mod repeats;
 pub mod replay;
+mod restore;
 mod shadow;
 mod shards;
 mod slot;
@@ -31,6 +36,7 @@ mod swap;
 mod tests;
 
 pub use code::compile_builtins;
+pub use compiler::{Memory, is_compiler_isolated, isolate_compiler};
 pub use policies::{Policies, Staged};
 pub use slot::Policy;
 pub use swap::RolloutError;

@@ -12,7 +12,8 @@ use weir_base::text;
 
 use super::chain::FallbackChain;
 use super::code::Code;
-use super::generation::{Generation, ValidationError};
+use super::generation::{Generation, Trials, ValidationError};
+use super::{compiler, cost};
 use crate::decision::{Decision, DecisionKind, WIT_VERSION, with_decision};
 use crate::sandbox::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
 
@@ -50,6 +51,12 @@ pub struct ValidationReport {
     pub fuel: u64,
     /// The fuel limit of a call with a small input.
     pub fuel_limit: u64,
+    /// The most processor time that one call took, in microseconds.
+    pub time_us: u128,
+    /// The time limit of a call with a small input.
+    pub time_limit_us: u128,
+    /// Why a call would count as a fault, although it was answered.
+    pub overrun: Option<String>,
     /// Its memories and tables after the calls.
     pub memory_bytes: usize,
     /// The limit on `memory_bytes`.
@@ -75,14 +82,17 @@ impl PolicyModule {
     /// The version of `weir:policy` that a module must be built against.
     pub const WIT_VERSION: &str = WIT_VERSION;
 
-    /// Reads and compiles a file.
-    pub fn read(path: &Path) -> Result<Self, OfflineError> {
+    /// Reads and compiles a file, within the limits that `settings` give the compiler.
+    pub fn read(path: &Path, settings: &Settings) -> Result<Self, OfflineError> {
         let invalid = |why: String| {
             OfflineError::Invalid(text::printable(&format!("`{}`: {why}", path.display()), 2048))
         };
         let bytes =
             read_bounded(path, MAX_MODULE_BYTES).map_err(|error| invalid(error.to_string()))?;
-        Code::compile(bytes).map(Self).map_err(|error| invalid(error.to_string()))
+        let code = Code::file(bytes);
+        code.finish(compiler::compile_now(&code.bytes, settings));
+        code.module().map_err(|error| invalid(error.to_string()))?;
+        Ok(Self(code))
     }
 
     /// A built-in policy.
@@ -140,11 +150,15 @@ impl PolicyModule {
 
 impl OfflineRunner {
     fn new<D: Decision>(chain: FallbackChain<D>, settings: &Settings) -> Self {
+        let Trials { usage, time, overrun } = &chain.serving.trials;
         let report = ValidationReport {
             decision: D::KIND,
-            fuel: chain.serving.trial_usage.fuel,
+            fuel: usage.fuel,
             fuel_limit: fuel_for(0),
-            memory_bytes: chain.serving.trial_usage.memory_bytes,
+            time_us: time.as_micros(),
+            time_limit_us: cost::time_limit(0).as_micros(),
+            overrun: overrun.as_ref().map(ToString::to_string),
+            memory_bytes: usage.memory_bytes,
             memory_limit: MAX_MEMORY_BYTES,
             warnings: chain.warnings(settings),
         };

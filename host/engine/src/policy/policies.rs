@@ -4,15 +4,21 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::{Mutex, MutexGuard};
+use weir_base::clock;
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::StateDir;
 use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::worker::Signal;
 
 use super::any_slot::AnySlot;
+use super::compiler::Compiler;
 use super::context::PolicyContext;
+use super::file::REMOVAL_GRACE;
+use super::folder::PolicyFolder;
 use super::slot::{Policy, PolicySlot};
 use super::status::PolicyStatus;
 use super::swap::{Pending, RolloutError};
@@ -28,34 +34,83 @@ pub struct Policies {
 /// A settings change that every policy has accepted. Dropping it changes nothing.
 #[must_use]
 pub struct Staged<'a> {
-    context: &'a PolicyContext,
+    policies: &'a Policies,
     settings: Arc<Settings>,
     pending: Vec<Pending<'a>>,
     _changes: MutexGuard<'a, ()>,
 }
 
 impl Policies {
-    /// Loads what the policy folder and the state folder hold. A module that fails is reported and
-    /// skipped; only settings that a built-in policy refuses are an error.
+    /// Loads what the policy folder and the state folder hold, and waits until it is compiled. A
+    /// module that fails is reported and skipped; only settings that a built-in policy refuses are
+    /// an error.
     pub fn load(
         settings: &Arc<Settings>,
         dir: Option<PathBuf>,
         state: StateDir,
     ) -> Result<Self, SettingsError> {
+        let policies = Self::open(settings, dir, state)?;
+        policies.poll_while(|slot| slot.is_compiling(), Duration::MAX);
+        Ok(policies)
+    }
+
+    /// Like [`Self::load`], but waits only for the modules that are to serve, and for `timeout` at
+    /// most. [`Self::watch`] does the rest.
+    pub fn load_within(
+        settings: &Arc<Settings>,
+        dir: Option<PathBuf>,
+        state: StateDir,
+        timeout: Duration,
+    ) -> Result<Self, SettingsError> {
+        let policies = Self::open(settings, dir, state)?;
+        policies.poll_while(|slot| slot.awaits_module(), timeout);
+        Ok(policies)
+    }
+
+    fn open(
+        settings: &Arc<Settings>,
+        dir: Option<PathBuf>,
+        state: StateDir,
+    ) -> Result<Self, SettingsError> {
+        let reload_signal = Arc::<Signal>::default();
+        let compiler = Compiler::start(settings, &state, Arc::clone(&reload_signal));
+        let compiler = compiler.map_err(|error| {
+            SettingsError::new(format!(
+                "cannot start the thread that compiles ({error}): raise the limit on processes"
+            ))
+        })?;
         let context = Arc::new(PolicyContext {
-            dir,
+            folder: PolicyFolder::new(dir),
             state,
+            compiler,
             settings: ArcSwap::new(Arc::clone(settings)),
             changes: Mutex::default(),
-            misnamed: Mutex::default(),
-            reload_signal: Arc::default(),
+            reload_signal,
             log_signal: Arc::default(),
             shadow_signal: Arc::default(),
         });
         let slot = |&kind: &DecisionKind| -> Result<Arc<dyn AnySlot>, SettingsError> {
             with_decision!(kind, D => Ok(Arc::new(PolicySlot::<D>::restore(&context)?)))
         };
-        Ok(Self { slots: DecisionKind::ALL.iter().map(slot).collect::<Result<_, _>>()?, context })
+        let slots = DecisionKind::ALL.iter().map(slot).collect::<Result<_, _>>()?;
+        let policies = Self { context, slots };
+        // A file that is missing at a start is not in the middle of being replaced.
+        let now = clock::now();
+        policies.poll(true, now);
+        policies.poll(true, now + REMOVAL_GRACE);
+        Ok(policies)
+    }
+
+    fn poll_while(&self, is_busy: impl Fn(&dyn AnySlot) -> bool, timeout: Duration) {
+        let PolicyContext { compiler, reload_signal, .. } = &*self.context;
+        let started = clock::now();
+        while self.slots.iter().any(|slot| is_busy(&**slot))
+            && compiler.problem().is_none()
+            && let Some(left) = timeout.checked_sub(clock::now() - started)
+        {
+            reload_signal.wait(left);
+            self.poll(true, clock::now());
+        }
     }
 
     /// The policy of one decision.
@@ -72,7 +127,7 @@ impl Policies {
         let pending = self.slots.iter().map(|slot| slot.stage(settings));
         Ok(Staged {
             pending: pending.collect::<Result<_, _>>()?,
-            context: &self.context,
+            policies: self,
             settings: Arc::clone(settings),
             _changes: changes,
         })
@@ -101,21 +156,13 @@ impl Policies {
 
     /// The `policies` section of status. Its alerts go to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> BTreeMap<DecisionKind, PolicyStatus> {
-        let is_missing = self.slots.iter().any(|slot| slot.misses_folder());
-        if is_missing && let Some(dir) = &self.context.dir {
-            let message = format!(
-                "the policy folder `{}` is missing, so the policies stay as they were",
-                dir.display()
-            );
-            builder.alerts.push(Alert::new("policy", message));
-        }
-        for name in &*self.context.misnamed.lock() {
-            let message = format!(
-                "`{name}` in the policy folder is not read: name it for its decision, as in \
-                 `write.wasm` or `write.shadow.wasm`"
-            );
-            builder.alerts.push(Alert::new("policy", message));
-        }
+        let PolicyContext { compiler, folder, .. } = &*self.context;
+        let starting = self.slots.iter().filter(|slot| slot.is_starting()).map(|slot| {
+            let kind = slot.kind();
+            format!("`{kind}`: its module is being compiled, and the fallback answers until then")
+        });
+        let alerts = folder.alerts().into_iter().chain(compiler.problem()).chain(starting);
+        builder.alerts.extend(alerts.map(|message| Alert::new("policy", message)));
         let statuses = self.slots.iter().map(|slot| (slot.kind(), slot.status()));
         statuses.inspect(|(kind, status)| status.report(*kind, builder)).collect()
     }
@@ -123,12 +170,16 @@ impl Policies {
 
 impl Staged<'_> {
     pub(crate) fn commit(self) {
-        self.context.settings.store(self.settings);
+        let Policies { context, slots } = self.policies;
+        if context.compiler.configure(&self.settings) {
+            slots.iter().for_each(|slot| slot.retry_rejected());
+        }
+        context.settings.store(self.settings);
         self.pending.into_iter().for_each(|install| install());
         // A file that the old settings kept out of service gets another try, and the log may have
         // been turned on.
-        self.context.reload_signal.notify();
-        self.context.log_signal.notify();
+        context.reload_signal.notify();
+        context.log_signal.notify();
     }
 }
 

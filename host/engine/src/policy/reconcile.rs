@@ -1,82 +1,27 @@
-//! Keeps a slot in step with the policy folder and the state folder.
+//! Keeps a slot in step with the policy folder, the compiler and the state folder.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use weir_base::settings::SettingsError;
-use weir_base::{clock, text};
+use weir_base::text;
 
-use super::chain::FallbackChain;
-use super::context::PolicyContext;
-use super::file::{FileState, POLICY_FILE, REMOVAL_GRACE, SHADOW_FILE, Step, Tracker};
-use super::generation::Generation;
-use super::manifest::{self, PolicyManifest};
+use super::code::{Code, Source};
+use super::compiler::Urgency;
+use super::file::{FileState, Step};
+use super::folder::{Files, POLICY_FILE};
 use super::slot::{Control, PolicySlot};
-use super::status::{Override, OverrideKind};
+use super::status::OverrideKind;
 use crate::decision::Decision;
-use crate::sandbox::Digest;
 
 impl<D: Decision> PolicySlot<D> {
-    /// Restores the modules of the last run, then polls the policy folder.
-    pub(super) fn restore(context: &Arc<PolicyContext>) -> Result<Self, SettingsError> {
-        let settings = context.settings.load();
-        let builtin = Generation::builtin(&settings)?;
-        let given = Arc::clone(&builtin.settings);
-
-        let mut manifest = PolicyManifest::load(&context.state, D::KIND);
-        // A host that has only ever had the built-in has nothing worth a write.
-        let unsaved = manifest != PolicyManifest::default();
-        let load_module = |digest: &Digest| {
-            manifest::load_module(&context.state, D::KIND, digest)
-                .and_then(|code| {
-                    Generation::validate(&code, &given).map_err(|error| error.to_string())
-                })
-                .map_err(|why| format!("module {} served before, but {why}", digest.short()))
-                .inspect_err(|why| tracing::warn!(decision = D::KIND.name(), "{why}"))
-        };
-        let mut previous = manifest.previous.as_ref().and_then(|digest| load_module(digest).ok());
-        let serving = match manifest.serving.as_ref().map(load_module).transpose() {
-            Ok(serving) => serving,
-            // Serve the previous module, as after faults. The policy file may hold a module that
-            // was rolled back, which must not return.
-            Err(reason) if manifest.override_.is_some() => {
-                let (kind, since) = (OverrideKind::Faulting, clock::wall());
-                manifest.override_ = Some(Override { kind, since, reason });
-                previous.take()
-            }
-            Err(_) => {
-                manifest.file = None;
-                None
-            }
-        };
-        let serving = serving.unwrap_or_else(|| Arc::clone(&builtin));
-        let previous_code = previous.as_ref().map(|previous| &*previous.code);
-        manifest.advance(&serving.code, previous_code, "Weir started", clock::wall());
-
-        let chain = FallbackChain::new(manifest.generation, serving, previous, builtin);
-        let control = Control {
-            manifest,
-            unsaved,
-            file: Tracker::default(),
-            file_error: None,
-            folder_missing: false,
-            retired: Vec::new(),
-        };
-        let slot = Self::new(context, chain, control);
-        // A file that is missing at a start is not in the middle of being replaced.
-        let now = clock::now();
-        slot.follow_files(now);
-        slot.follow_files(now + REMOVAL_GRACE);
-        Ok(slot)
-    }
-
-    /// Rolls back a quarantined module, polls the policy folder, retries a failed save and frees
-    /// unused chains.
-    pub(super) fn reconcile(&self, now: Instant) {
+    /// Does what needs no look at the policy folder: rolls back a quarantined module, validates
+    /// what has been compiled, stores the manifest and frees unused chains.
+    pub(super) fn reconcile(&self) {
+        self.resolve_pending();
         if self.chain.load().serving.is_quarantined() {
             let _ = self.revert(OverrideKind::Faulting);
         }
-        self.follow_files(now);
         self.save_if_behind();
         let is_unused = |chain: &mut Arc<_>| Arc::strong_count(chain) == 1;
         let unused: Vec<_> = self.control.lock().retired.extract_if(.., is_unused).collect();
@@ -85,46 +30,76 @@ impl<D: Decision> PolicySlot<D> {
 
     fn save_if_behind(&self) {
         let _swapping = self.swap_lock.lock();
-        let control = self.control.lock();
-        if control.unsaved {
-            let (manifest, chain) = (control.manifest.clone(), self.chain.load_full());
-            drop(control);
-            if self.save(&manifest, &chain) {
-                let mut control = self.control.lock();
-                control.unsaved = control.manifest.generation != manifest.generation;
-            }
+        let mut control = self.control.lock();
+        if control.saved.is_none() {
+            control.saved = Some(self.save(&control.manifest, &self.chain.load()));
         }
     }
 
-    fn follow_files(&self, now: Instant) {
-        let folder_missing = self.context.dir.as_ref().is_some_and(|dir| !dir.exists());
-        self.control.lock().folder_missing = folder_missing;
-        // A folder that is not mounted yet has not had its files removed.
-        if !folder_missing {
-            self.follow_policy_file(self.read_file(POLICY_FILE), now);
-            let chain = self.chain.load();
-            self.shadow.follow(self.read_file(SHADOW_FILE), &chain.serving.settings, now);
+    /// `None` means that the folder cannot be read, so that only what has been compiled is new.
+    pub(super) fn follow_files(&self, files: Option<Files>, now: Instant) {
+        let settings = || Arc::clone(&self.chain.load().serving.settings);
+        if let Some(Files { policy, shadow }) = files {
+            self.follow_policy_file(policy, now);
+            self.shadow.follow(shadow, &settings(), &self.context.compiler, now);
+        }
+        self.serve_candidate();
+        self.shadow.start_if_compiled(&settings());
+        self.end_start_if_settled();
+    }
+
+    /// Lets the built-in answer, unless a module may still take its place.
+    fn end_start_if_settled(&self) {
+        let has_candidate = self.control.lock().candidate.is_some();
+        let serving = &self.chain.load().serving;
+        let is_settled = match serving.code.source {
+            Source::Builtin => !has_candidate,
+            Source::File => !serving.is_pending,
+        };
+        if is_settled && self.awaits_file.swap(false, Ordering::Release) {
+            self.notify_listeners();
         }
     }
 
     fn follow_policy_file(&self, found: FileState, now: Instant) {
         let step = {
-            let Control { file, manifest, .. } = &mut *self.control.lock();
-            file.observe(found, manifest.file.as_ref(), now)
+            let Control { file, manifest, candidate, .. } = &mut *self.control.lock();
+            let step = file.observe(found, manifest.file.as_ref(), now);
+            candidate.take_if(|code| step == Step::Settled || file.seen() != Some(&code.digest));
+            step
         };
         match step {
             Step::Stay => {}
             Step::Settled => self.set_file_error(None),
             Step::Report(why) => self.set_file_error(Some(why)),
             Step::Load(bytes) => {
-                self.set_file_error(self.serve_file(bytes).err().map(|error| error.to_string()))
+                let code = self.context.compiler.submit(Code::file(bytes), Urgency::ToServe);
+                self.control.lock().candidate = Some(code);
             }
             Step::Removed => self.serve_builtin(),
         }
     }
 
+    /// It stays the candidate until it serves, so that the slot never looks settled in between.
+    fn serve_candidate(&self) {
+        let candidate = self.control.lock().candidate.clone();
+        if let Some(code) = candidate.filter(|code| !code.is_compiling()) {
+            self.set_file_error(self.serve_file(&code).err().map(|error| error.to_string()));
+            // Installing a module has already done this.
+            if self.control.lock().candidate.take().is_some() {
+                self.notify_listeners();
+            }
+        }
+    }
+
+    /// Tries the refused files again, since the compiler's limits have changed.
+    pub(super) fn retry_rejected(&self) {
+        self.control.lock().file.retry_rejected();
+        self.shadow.retry_rejected();
+    }
+
     fn set_file_error(&self, why: Option<String>) {
-        let path = self.path(POLICY_FILE).unwrap_or_default();
+        let path = self.context.folder.path(D::KIND, POLICY_FILE).unwrap_or_default();
         let error = why.map(|why| {
             text::printable(&format!("`{}` is not in service: {why}", path.display()), 2048)
         });

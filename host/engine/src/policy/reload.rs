@@ -2,14 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weir_base::clock;
-use weir_base::folder_watch::FolderWatch;
 use weir_base::worker::{Woken, Worker};
 
 use super::buffer::DRAIN_PAUSE;
-use super::file;
 use super::policies::Policies;
 
 /// Finds the changes that send no event, and ends the grace period of a removed file.
@@ -23,10 +21,18 @@ impl Policies {
     /// Starts reloading, and shadowing if there is a folder to find shadows in.
     pub fn watch(&self) -> io::Result<Vec<Worker>> {
         let mut workers = vec![spawn_reload(self.clone())?];
-        if self.context.dir.is_some() {
+        if self.context.folder.is_configured() {
             workers.push(spawn_shadows(self.clone())?);
         }
         Ok(workers)
+    }
+
+    pub(super) fn poll(&self, may_have_changed: bool, now: Instant) {
+        self.slots.iter().for_each(|slot| slot.reconcile());
+        self.context.folder.scan(may_have_changed, |files| {
+            let mut files = files.into_iter();
+            self.slots.iter().for_each(|slot| slot.follow_files(files.next(), now));
+        });
     }
 }
 
@@ -45,18 +51,11 @@ fn spawn_shadows(policies: Policies) -> io::Result<Worker> {
 
 fn spawn_reload(policies: Policies) -> io::Result<Worker> {
     let signal = Arc::clone(&policies.context.reload_signal);
-    Worker::spawn("weir-reload", Arc::clone(&signal), move |own| {
-        let mut watch =
-            policies.context.dir.as_ref().map(|dir| FolderWatch::new(dir, move || signal.notify()));
+    policies.context.folder.watch(Arc::clone(&signal));
+    Worker::spawn("weir-reload", signal, move |own| {
         let mut woken = Woken::Notified;
         loop {
-            watch.iter_mut().for_each(FolderWatch::renew);
-            policies.slots.iter().for_each(|slot| slot.reconcile(clock::now()));
-            // An idle poll does not list the folder: that only finds misnamed files.
-            if woken == Woken::Notified || !policies.context.misnamed.lock().is_empty() {
-                let misnamed = policies.context.dir.as_deref().map(file::misnamed);
-                *policies.context.misnamed.lock() = misnamed.unwrap_or_default();
-            }
+            policies.poll(woken == Woken::Notified, clock::now());
             woken = own.wait(POLL);
             match woken {
                 Woken::Stopping => return,

@@ -180,7 +180,7 @@ impl<D: Decision> Run<'_, D> {
                 chain
             }
         };
-        let answer = chain.decide_without_fallback(&entry.input);
+        let answer = chain.decide_without_fallback(&entry.input).map(|reply| reply.answer);
         self.configured = Some((entry.settings, chain));
 
         self.report.replayed += 1;

@@ -10,8 +10,10 @@ use weir_base::{clock, text};
 use super::buffer::{DRAIN_PAUSE, DecisionBuffer};
 use super::chain::FallbackChain;
 use super::code::Code;
+use super::compiler::{Compiler, Urgency};
 use super::file::{FileState, Step, Tracker};
-use super::generation::{Generation, ValidationError};
+use super::folder::SHADOW_FILE;
+use super::generation::{Generation, Reply, ValidationError};
 use super::status::{Disagreement, ShadowStatus, abridged};
 use crate::decision::Decision;
 use crate::decision::configure::Setting;
@@ -23,6 +25,8 @@ pub(super) struct Shadow<D: Decision> {
 
 struct State<D: Decision> {
     file: Tracker,
+    /// The file's new content, while it is compiled.
+    compiling: Option<Arc<Code>>,
     /// The file's last content that compiled, and the settings that it was last validated with.
     code: Option<(Arc<Code>, Arc<[Setting]>)>,
     /// The candidate. It defers to a built-in of its own, so that it never holds an instance that a
@@ -33,27 +37,58 @@ struct State<D: Decision> {
 
 impl<D: Decision> Shadow<D> {
     pub(super) fn new(signal: &Arc<Signal>) -> Self {
-        let state = State { file: Tracker::default(), code: None, runner: None, status: None };
+        let state = State {
+            file: Tracker::default(),
+            compiling: None,
+            code: None,
+            runner: None,
+            status: None,
+        };
         Self { buffer: DecisionBuffer::new(signal), state: Mutex::new(state) }
     }
 
     /// Keeps up with the shadow's file and with the serving settings.
-    pub(super) fn follow(&self, found: FileState, settings: &Arc<[Setting]>, now: Instant) {
+    pub(super) fn follow(
+        &self,
+        found: FileState,
+        settings: &Arc<[Setting]>,
+        compiler: &Compiler,
+        now: Instant,
+    ) {
         let known = self.state.lock().code.clone();
         let accepted = known.as_ref().map(|(code, _)| &code.digest);
         let step = self.state.lock().file.observe(found, accepted, now);
         match (step, known) {
-            (Step::Load(bytes), _) => match Code::compile(bytes) {
-                Ok(code) => self.start_runner(code, settings),
-                Err(error) => self.stop_runner(Some(error.to_string())),
-            },
-            (Step::Report(why), _) => self.stop_runner(Some(why)),
+            (Step::Load(bytes), _) => {
+                let code = compiler.submit(Code::file(bytes), Urgency::Background);
+                self.stop_runner(Some(ShadowStatus { compiling: true, ..ShadowStatus::default() }));
+                self.state.lock().compiling = Some(code);
+            }
+            (Step::Report(why), _) => self.refuse(&why),
             (Step::Removed, _) | (Step::Settled, None) => self.stop_runner(None),
             (_, Some((code, validated_with))) if validated_with != *settings => {
                 self.start_runner(code, settings)
             }
             (Step::Stay | Step::Settled, _) => {}
         }
+    }
+
+    pub(super) fn start_if_compiled(&self, settings: &Arc<[Setting]>) {
+        let compiled = self.state.lock().compiling.take_if(|code| !code.is_compiling());
+        if let Some(code) = compiled {
+            match code.module() {
+                Ok(_) => self.start_runner(code, settings),
+                Err(error) => self.refuse(&error.to_string()),
+            }
+        }
+    }
+
+    pub(super) fn retry_rejected(&self) {
+        self.state.lock().file.retry_rejected();
+    }
+
+    pub(super) fn is_compiling(&self) -> bool {
+        self.state.lock().status.as_ref().is_some_and(|status| status.compiling)
     }
 
     fn start_runner(&self, code: Arc<Code>, settings: &Arc<[Setting]>) {
@@ -69,14 +104,17 @@ impl<D: Decision> Shadow<D> {
         self.buffer.set_open(state.runner.is_some());
     }
 
-    /// Unlike a serving policy, a shadow whose file is broken stops: `promote` must never put in
-    /// service a module other than the one in the file.
-    fn stop_runner(&self, error: Option<String>) {
+    fn refuse(&self, why: &str) {
+        let error = format!("`{}{SHADOW_FILE}` is not running: {why}", D::KIND);
+        self.stop_runner(Some(ShadowStatus::new(None, Some(text::printable(&error, 2048)))));
+    }
+
+    /// Unlike a serving policy, a shadow stops as soon as its file changes: `promote` must never put
+    /// in service a module other than the one in the file.
+    fn stop_runner(&self, status: Option<ShadowStatus>) {
         self.buffer.set_open(false);
         let mut state = self.state.lock();
-        (state.code, state.runner) = (None, None);
-        state.status =
-            error.map(|error| ShadowStatus::new(None, Some(text::printable(&error, 2048))));
+        (state.compiling, state.code, state.runner, state.status) = (None, None, None, status);
     }
 
     pub(super) fn code(&self) -> Option<Arc<Code>> {
@@ -100,11 +138,11 @@ impl<D: Decision> Shadow<D> {
             }
             let answer = runner.decide_without_fallback(&live.input);
             self.tally(&runner, |status| match answer {
-                Err(fault) => status.note_fault(&fault),
-                Ok(answer) if agree::<D>(answer.as_ref(), live.answer.as_ref()) => {
+                Err(fault) | Ok(Reply { overrun: Some(fault), .. }) => status.note_fault(&fault),
+                Ok(Reply { answer, .. }) if agree::<D>(answer.as_ref(), live.answer.as_ref()) => {
                     status.agreed += 1
                 }
-                Ok(answer) => status.note_disagreement(Disagreement {
+                Ok(Reply { answer, .. }) => status.note_disagreement(Disagreement {
                     at: live.at,
                     input: abridged(&live.input),
                     serving: abridged(&live.answer),

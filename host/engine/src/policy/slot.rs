@@ -1,7 +1,7 @@
 //! One decision's place in the host: the serving path.
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -9,19 +9,22 @@ use parking_lot::Mutex;
 use weir_base::clock;
 use weir_base::log_rate::LogRateLimiter;
 use weir_base::settings::Settings;
+use weir_base::state::PendingWrite;
 
 use super::buffer::DecisionBuffer;
 use super::chain::{FallbackChain, Outcome};
+use super::code::Code;
 use super::context::PolicyContext;
-use super::file::{FileState, POLICY_FILE, Tracker};
+use super::file::Tracker;
+use super::folder::POLICY_FILE;
 use super::manifest::PolicyManifest;
 use super::repeats::Repeats;
 use super::shadow::Shadow;
 use super::status::{
     FaultStatus, OverrideKind, PolicyStatus, PolicyWords, RecentFault, Source, describe,
 };
-use crate::decision::Decision;
 use crate::decision::configure::Notice;
+use crate::decision::{Decision, OnFault};
 use crate::sandbox::Fault;
 
 /// Asks whichever policy serves a decision at the moment.
@@ -38,6 +41,8 @@ pub(super) struct PolicySlot<D: Decision> {
     pub(super) control: Mutex<Control<D>>,
     /// Held by whoever changes the module or writes the manifest. Taken before `context.changes`.
     pub(super) swap_lock: Mutex<()>,
+    /// Whether the built-in serves only because the file that was found at the start is compiling.
+    pub(super) awaits_file: AtomicBool,
     pub(super) log: DecisionBuffer<D>,
     pub(super) shadow: Shadow<D>,
     pub(super) faults: Mutex<Faults>,
@@ -48,12 +53,13 @@ pub(super) struct PolicySlot<D: Decision> {
 /// What a slot keeps beside its chain. It is locked only briefly, so status never waits.
 pub(super) struct Control<D: Decision> {
     pub(super) manifest: PolicyManifest,
-    /// Whether the state folder lags behind the manifest.
-    pub(super) unsaved: bool,
+    /// None until the manifest has been handed to the state folder.
+    pub(super) saved: Option<PendingWrite>,
     pub(super) file: Tracker,
+    /// The policy file's new content, while it is compiled.
+    pub(super) candidate: Option<Arc<Code>>,
     /// Why the policy file is not in service.
     pub(super) file_error: Option<String>,
-    pub(super) folder_missing: bool,
     /// Held until no caller has them, so that no decision pays for freeing a module.
     pub(super) retired: Vec<Arc<FallbackChain<D>>>,
 }
@@ -69,6 +75,9 @@ impl<D: Decision> Policy<D> {
     #[inline]
     pub fn decide(&self, input: &D::Input) -> Result<D::Answer, NoAnswerError> {
         let slot = &*self.0;
+        if D::ON_FAULT == OnFault::Abstain && slot.is_starting() {
+            return Err(NoAnswerError(Fault::new("its module is still being compiled")));
+        }
         let chain = slot.chain.load();
         let outcome = chain.decide(input);
         if let Some(fault) = &outcome.fault {
@@ -100,6 +109,21 @@ impl<D: Decision> Policy<D> {
         let in_force = control.manifest.override_.as_ref().map(|it| it.kind);
         self.is_builtin()
             && (control.file_error.is_some() || in_force == Some(OverrideKind::Faulting))
+    }
+
+    /// Whether the module that is meant to serve since the start is still being compiled.
+    pub fn is_starting(&self) -> bool {
+        self.0.is_starting()
+    }
+
+    /// Whether a module that is to serve is being compiled.
+    pub fn is_compiling(&self) -> bool {
+        self.0.awaited().is_some()
+    }
+
+    /// Whether a policy folder is configured, and was missing or hung at the latest look.
+    pub fn is_folder_missing(&self) -> bool {
+        self.0.context.folder.is_unavailable()
     }
 
     /// The warnings about its settings, each with the key that it concerns.
@@ -147,6 +171,7 @@ impl<D: Decision> PolicySlot<D> {
             chain: ArcSwap::from_pointee(chain),
             control: Mutex::new(control),
             swap_lock: Mutex::default(),
+            awaits_file: AtomicBool::new(true),
             log: DecisionBuffer::new(&context.log_signal),
             shadow: Shadow::new(&context.shadow_signal),
             faults: Mutex::new(Faults { status: FaultStatus::default(), log_rate: FAULT_LOG_RATE }),
@@ -155,13 +180,25 @@ impl<D: Decision> PolicySlot<D> {
         }
     }
 
+    pub(super) fn is_starting(&self) -> bool {
+        self.awaits_file.load(Ordering::Acquire) || self.chain.load().serving.is_pending
+    }
+
+    /// The module that will serve once it is compiled.
+    pub(super) fn awaited(&self) -> Option<Arc<Code>> {
+        let candidate = self.control.lock().candidate.clone();
+        let serving = &self.chain.load().serving;
+        candidate.or_else(|| serving.is_pending.then(|| Arc::clone(&serving.code)))
+    }
+
     pub(super) fn status(&self) -> PolicyStatus {
+        let awaited = self.awaited();
         let faults = self.faults.lock().status.clone();
         let control = self.control.lock();
         let chain = self.chain.load_full();
         let manifest = control.manifest.clone();
         let file_error = control.file_error.clone();
-        let unsaved = control.unsaved;
+        let unsaved = !control.saved.as_ref().is_some_and(PendingWrite::is_stored);
         drop(control);
         let faulting = manifest.override_.as_ref().filter(|it| it.kind == OverrideKind::Faulting);
         let fault = faults.last.as_ref().filter(|fault| {
@@ -169,15 +206,19 @@ impl<D: Decision> PolicySlot<D> {
                 && clock::wall().duration_since(fault.at).as_mins() < 60
         });
         let shadow = self.shadow.status();
+        let answering = &chain.answering().code;
+        let pending = chain.modules().find(|module| module.is_pending).map(|module| &module.code);
+        let path = self.context.folder.path(D::KIND, POLICY_FILE);
         let status = PolicyStatus {
             words: PolicyWords::default(),
-            source: chain.serving.code.source,
-            sha256: chain.identity.digest.to_string(),
+            source: answering.source,
+            sha256: answering.digest.to_string(),
+            compiling: awaited.as_ref().or(pending).map(|code| code.digest.to_string()),
             generation: manifest.generation,
             last_error: file_error
                 .or_else(|| Some(faulting?.reason.clone()))
                 .or_else(|| Some(format!("a call failed: {}", fault?.message))),
-            path: self.path(POLICY_FILE).map(|path| path.display().to_string()),
+            path: path.map(|path| path.display().to_string()),
             previous_sha256: manifest.previous.map(|digest| digest.to_string()),
             override_: manifest.override_,
             unsaved,
@@ -188,14 +229,6 @@ impl<D: Decision> PolicySlot<D> {
             history: manifest.history.into(),
         };
         PolicyStatus { words: describe(&status), ..status }
-    }
-
-    pub(super) fn path(&self, suffix: &str) -> Option<PathBuf> {
-        Some(self.context.dir.as_ref()?.join(format!("{}{suffix}", D::KIND)))
-    }
-
-    pub(super) fn read_file(&self, suffix: &str) -> FileState {
-        self.path(suffix).map_or(FileState::Absent, |path| FileState::at(&path))
     }
 
     pub(super) fn notify_listeners(&self) {
@@ -220,7 +253,7 @@ impl<D: Decision> PolicySlot<D> {
 
     #[inline]
     fn is_new(&self, chain: &FallbackChain<D>, input: &D::Input, outcome: &Outcome<D>) -> bool {
-        let (Some(answer), None) = (&outcome.answer, &outcome.fault) else { return true };
+        let (Some(answer), None) = (&outcome.answer, outcome.failure()) else { return true };
         D::dedup_key(input, answer)
             .is_none_or(|key| self.repeats.lock().is_new(chain.identity.generation, key))
     }

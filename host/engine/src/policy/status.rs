@@ -17,6 +17,9 @@ pub struct PolicyStatus {
     pub source: Source,
     /// The SHA-256 of the serving module's file.
     pub sha256: String,
+    /// The SHA-256 of a module that is being compiled: the next to serve, or else the previous one.
+    #[serde(default)]
+    pub compiling: Option<String>,
     /// Rises with each new module, change of settings and start.
     pub generation: u64,
     /// Why the policy file is not in service, or else the serving generation's latest fault.
@@ -53,6 +56,9 @@ pub struct PolicyWords {
     /// The promotion or rollback that is in force.
     #[serde(rename = "override")]
     pub override_: Option<String>,
+    /// Which module is being compiled.
+    #[serde(default)]
+    pub compiling: Option<String>,
     /// How many calls have failed, if any have.
     pub faults: Option<String>,
     /// How well the shadow agrees.
@@ -130,8 +136,11 @@ pub struct RecentFault {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ShadowStatus {
-    /// The SHA-256 of its file, if that compiled.
+    /// The SHA-256 of its file, once that has compiled.
     pub sha256: Option<String>,
+    /// Whether its file is being compiled.
+    #[serde(default)]
+    pub compiling: bool,
     /// Why it is not running, or else its latest fault.
     pub last_error: Option<String>,
     /// Decisions on which it agreed.
@@ -172,7 +181,7 @@ impl PolicyStatus {
 
 /// The words for a status, which follow from its other fields.
 pub fn describe(policy: &PolicyStatus) -> PolicyWords {
-    let PolicyStatus { override_, faults, shadow, .. } = policy;
+    let PolicyStatus { override_, compiling, faults, shadow, .. } = policy;
     let override_ = override_.as_ref().map(|in_force| match in_force.kind {
         OverrideKind::Promoted => "promoted",
         OverrideKind::RolledBack => "rolled back",
@@ -180,6 +189,7 @@ pub fn describe(policy: &PolicyStatus) -> PolicyWords {
     });
     PolicyWords {
         override_: override_.map(str::to_owned),
+        compiling: compiling.as_ref().map(|sha256| format!("compiling {sha256:.12}")),
         faults: (faults.count > 0).then(|| format!("failed calls: {}", faults.count)),
         shadow: shadow.as_ref().map(ShadowStatus::agreement),
     }
@@ -188,6 +198,7 @@ pub fn describe(policy: &PolicyStatus) -> PolicyWords {
 impl ShadowStatus {
     fn agreement(&self) -> String {
         match (self.agreed + self.disagreed + self.faults, self.faults) {
+            (0, _) if self.compiling => "being compiled".to_owned(),
             (0, _) if self.last_error.is_some() => "not running".to_owned(),
             (0, _) => "not asked yet".to_owned(),
             (asked, 0) => format!("agreed on {} of {asked}", self.agreed),

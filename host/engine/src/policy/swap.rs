@@ -4,11 +4,13 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use weir_base::settings::{Settings, SettingsError};
+use weir_base::state::PendingWrite;
 use weir_base::{clock, text};
 
 use super::chain::FallbackChain;
 use super::code::{Code, Source};
-use super::file::{FileState, SHADOW_FILE};
+use super::file::FileState;
+use super::folder::SHADOW_FILE;
 use super::generation::{FAULT_WINDOW, Generation, MAX_FAULTS, ValidationError};
 use super::manifest::PolicyManifest;
 use super::slot::PolicySlot;
@@ -45,47 +47,59 @@ pub enum RolloutError {
 }
 
 /// The next chain, without its generation number.
-struct NextChain<D: Decision> {
-    serving: Arc<Generation<D>>,
-    previous: Option<Arc<Generation<D>>>,
-    builtin: Arc<Generation<D>>,
+pub(super) struct NextChain<D: Decision> {
+    pub(super) serving: Arc<Generation<D>>,
+    pub(super) previous: Option<Arc<Generation<D>>>,
+    pub(super) builtin: Arc<Generation<D>>,
+    pub(super) reason: Reason,
 }
 
 /// Why a chain ends.
-enum Reason {
+#[derive(Clone, PartialEq)]
+pub(super) enum Reason {
     /// The file has this content now, or is gone.
     File(Option<Digest>),
     Settings,
     Override(OverrideKind),
+    /// A pending module has been validated. The generation stays the same.
+    Compiled,
+    /// The pending module that was to serve cannot, for this reason.
+    Unusable(String),
+}
+
+/// A chain that is ready to be installed.
+struct Draft<D: Decision> {
+    manifest: PolicyManifest,
+    chain: FallbackChain<D>,
+    reason: Reason,
 }
 
 impl<D: Decision> PolicySlot<D> {
-    pub(super) fn serve_file(&self, bytes: Vec<u8>) -> Result<(), ValidationError> {
-        let code = Code::compile(bytes)?;
-        self.swap(&Reason::File(code.file_digest()), |current| NextChain::validated(current, &code))
+    pub(super) fn serve_file(&self, code: &Arc<Code>) -> Result<(), ValidationError> {
+        self.swap(|current| NextChain::validated(current, code, Reason::File(code.file_digest())))
     }
 
     pub(super) fn serve_builtin(&self) {
-        let builtin = |current: &FallbackChain<D>| {
-            Ok(NextChain::with_serving(current, Arc::clone(&current.builtin)))
-        };
-        let Ok(()) = self.swap::<Infallible>(&Reason::File(None), builtin);
+        let Ok(()) = self.swap::<Infallible>(|current| {
+            Ok(NextChain::with_serving(current, Arc::clone(&current.builtin), Reason::File(None)))
+        });
     }
 
     pub(super) fn promote(&self) -> Result<(), RolloutError> {
-        let code = self.shadow.code().ok_or(RolloutError::NoShadow(D::KIND))?;
-        if !matches!(self.read_file(SHADOW_FILE), FileState::Present(bytes) if bytes == *code.bytes)
-        {
+        if self.shadow.is_compiling() {
             return Err(RolloutError::ShadowChanged(D::KIND));
         }
-        self.swap(&Reason::Override(OverrideKind::Promoted), |current| {
-            NextChain::validated(current, &code)
-        })
-        .map_err(|error| RolloutError::Invalid(error.to_string()))
+        let code = self.shadow.code().ok_or(RolloutError::NoShadow(D::KIND))?;
+        let found = self.context.folder.read(D::KIND, SHADOW_FILE);
+        if !matches!(found, FileState::Present(bytes) if bytes == *code.bytes) {
+            return Err(RolloutError::ShadowChanged(D::KIND));
+        }
+        self.swap(|it| NextChain::validated(it, &code, Reason::Override(OverrideKind::Promoted)))
+            .map_err(|error| RolloutError::Invalid(error.to_string()))
     }
 
     pub(super) fn revert(&self, kind: OverrideKind) -> Result<(), RolloutError> {
-        self.swap(&Reason::Override(kind), |current| {
+        self.swap(|current| {
             let previous = current.previous.clone().filter(|previous| !previous.is_quarantined());
             let still_due = kind != OverrideKind::Faulting || current.serving.is_quarantined();
             // An operator can accept the built-in that the host has fallen back on.
@@ -98,7 +112,7 @@ impl<D: Decision> PolicySlot<D> {
             }
             let builtin = Arc::clone(&current.builtin);
             let serving = previous.unwrap_or_else(|| Arc::clone(&builtin));
-            Ok(NextChain { serving, previous: None, builtin })
+            Ok(NextChain { serving, previous: None, builtin, reason: Reason::Override(kind) })
         })
     }
 
@@ -114,93 +128,92 @@ impl<D: Decision> PolicySlot<D> {
         let builtin = Generation::builtin(settings)?;
         let serving = match current.serving.code.source {
             Source::Builtin => Arc::clone(&builtin),
-            Source::File => {
-                Generation::validate(&current.serving.code, &given).map_err(into_settings_error)?
-            }
+            Source::File => current.serving.with_settings(&given).map_err(into_settings_error)?,
         };
         // A module that no longer serves cannot veto a change. It only stops being a fallback.
-        let previous = current.previous.as_ref();
-        let previous =
-            previous.and_then(|previous| Generation::validate(&previous.code, &given).ok());
-        let (manifest, chain) =
-            self.draft(NextChain { serving, previous, builtin }, &Reason::Settings);
-        Ok(Box::new(move || self.install(manifest, chain, &Reason::Settings, false)))
+        let previous = current.previous.as_ref().and_then(|it| it.with_settings(&given).ok());
+        let draft = self.draft(NextChain { serving, previous, builtin, reason: Reason::Settings });
+        Ok(Box::new(move || self.install(draft, None)))
     }
 
-    /// Changes the module. It is stored before it serves, so that no crash forgets one that status
-    /// has shown. Validating and storing do not block a change of settings: if one comes, they
-    /// start over.
-    fn swap<E>(
+    /// Changes the module. Unless the state folder hangs, it is stored before it serves, so that no
+    /// crash forgets one that status has shown. Validating and storing do not block a change of
+    /// settings: if one comes, they start over.
+    pub(super) fn swap<E>(
         &self,
-        reason: &Reason,
         plan: impl Fn(&FallbackChain<D>) -> Result<NextChain<D>, E>,
     ) -> Result<(), E> {
         let _swapping = self.swap_lock.lock();
         loop {
             let current = self.chain.load_full();
-            let (manifest, chain) = self.draft(plan(&current)?, reason);
-            let saved = self.save(&manifest, &chain);
+            let draft = self.draft(plan(&current)?);
+            let saved = self.save(&draft.manifest, &draft.chain);
+            if draft.reason != Reason::Compiled {
+                // The state folder reports a failure, and tries again.
+                let _ = saved.wait();
+            }
             let _changes = self.context.changes.lock();
             if Arc::ptr_eq(&current, &self.chain.load()) {
-                self.install(manifest, chain, reason, saved);
+                self.install(draft, Some(saved));
                 return Ok(());
             }
         }
     }
 
-    fn draft(&self, next: NextChain<D>, reason: &Reason) -> (PolicyManifest, FallbackChain<D>) {
-        let (now, why) = (clock::wall(), self.explain(reason));
+    fn draft(&self, next: NextChain<D>) -> Draft<D> {
+        let NextChain { serving, previous, builtin, reason } = next;
+        let (now, why) = (clock::wall(), self.explain(&reason));
         let control = self.control.lock();
         let (mut manifest, seen) = (control.manifest.clone(), control.file.seen().cloned());
         drop(control);
-        match reason {
+        let override_of = |kind| Some(Override { kind, since: now, reason: why.clone() });
+        match &reason {
             Reason::File(digest) => (manifest.file, manifest.override_) = (digest.clone(), None),
             Reason::Override(kind) => {
-                // An operator's choice also holds against a file that only the settings keep out of
-                // service.
+                // An operator's choice also holds against a file that is compiling, or that only
+                // the settings keep out of service.
                 if *kind != OverrideKind::Faulting {
                     manifest.file = seen.or(manifest.file);
                 }
-                manifest.override_ =
-                    Some(Override { kind: *kind, since: now, reason: why.clone() });
+                manifest.override_ = override_of(*kind);
             }
-            Reason::Settings => {}
+            Reason::Unusable(_) if manifest.override_.is_some() => {
+                manifest.override_ = override_of(OverrideKind::Faulting);
+            }
+            Reason::Unusable(_) => manifest.file = None,
+            Reason::Settings | Reason::Compiled => {}
         }
-        let previous = next.previous.as_ref().map(|previous| &*previous.code);
-        manifest.advance(&next.serving.code, previous, &why, now);
-        let chain =
-            FallbackChain::new(manifest.generation, next.serving, next.previous, next.builtin);
-        (manifest, chain)
+        let previous_code = previous.as_ref().map(|previous| &*previous.code);
+        if reason == Reason::Compiled {
+            manifest.previous = previous_code.and_then(Code::file_digest);
+        } else {
+            manifest.advance(&serving.code, previous_code, &why, now);
+        }
+        let chain = FallbackChain::new(manifest.generation, serving, previous, builtin);
+        Draft { manifest, chain, reason }
     }
 
     /// The caller holds `context.changes`.
-    fn install(
-        &self,
-        manifest: PolicyManifest,
-        chain: FallbackChain<D>,
-        reason: &Reason,
-        saved: bool,
-    ) {
+    fn install(&self, draft: Draft<D>, saved: Option<PendingWrite>) {
+        let Draft { manifest, chain, reason } = draft;
         let (generation, sha256) = (manifest.generation, chain.identity.digest.short().to_owned());
         let why =
             manifest.history.front().map(|record| record.came_because.clone()).unwrap_or_default();
         {
             let mut control = self.control.lock();
-            (control.manifest, control.unsaved) = (manifest, !saved);
+            (control.manifest, control.saved) = (manifest, saved);
             match reason {
-                Reason::File(_) => control.file_error = None,
-                Reason::Settings => control.file.retry_rejected(),
-                Reason::Override(_) => {}
+                Reason::File(_) => (control.file_error, control.candidate) = (None, None),
+                Reason::Settings | Reason::Unusable(_) => control.file.retry_rejected(),
+                Reason::Override(_) | Reason::Compiled => {}
             }
             control.retired.push(self.chain.swap(Arc::new(chain)));
         }
-        tracing::info!(
-            decision = D::KIND.name(),
-            generation,
-            sha256,
-            "a new generation serves: {why}"
-        );
         self.notify_listeners();
+        if reason != Reason::Compiled {
+            let decision = D::KIND.name();
+            tracing::info!(decision, generation, sha256, "a new generation serves: {why}");
+        }
     }
 
     fn explain(&self, reason: &Reason) -> String {
@@ -208,6 +221,8 @@ impl<D: Decision> PolicySlot<D> {
             Reason::File(Some(_)) => "the policy file changed".into(),
             Reason::File(None) => "the policy file was removed".into(),
             Reason::Settings => "its settings changed".into(),
+            Reason::Compiled => "its module was compiled".into(),
+            Reason::Unusable(why) => why.clone(),
             Reason::Override(OverrideKind::Promoted) => "an operator promoted the shadow".into(),
             Reason::Override(OverrideKind::RolledBack) => "an operator rolled back".into(),
             Reason::Override(OverrideKind::Faulting) => format!(
@@ -219,21 +234,30 @@ impl<D: Decision> PolicySlot<D> {
         }
     }
 
-    /// The caller holds `swap_lock`.
-    pub(super) fn save(&self, manifest: &PolicyManifest, chain: &FallbackChain<D>) -> bool {
-        let codes: Vec<_> =
-            chain.previous.iter().chain([&chain.serving]).map(|member| &*member.code).collect();
-        manifest.store(&self.context.state, D::KIND, &codes).is_ok()
+    /// The caller holds `swap_lock`. It returns at once.
+    pub(super) fn save(&self, manifest: &PolicyManifest, chain: &FallbackChain<D>) -> PendingWrite {
+        let codes = chain.modules().map(|module| Arc::clone(&module.code));
+        let files = codes.filter(|code| code.source == Source::File && !code.has_failed());
+        manifest.store(&self.context.state, D::KIND, files.collect())
     }
 }
 
 impl<D: Decision> NextChain<D> {
-    fn validated(current: &FallbackChain<D>, code: &Arc<Code>) -> Result<Self, ValidationError> {
-        Ok(Self::with_serving(current, Generation::validate(code, &current.serving.settings)?))
+    fn validated(
+        current: &FallbackChain<D>,
+        code: &Arc<Code>,
+        reason: Reason,
+    ) -> Result<Self, ValidationError> {
+        let serving = Generation::validate(code, &current.serving.settings)?;
+        Ok(Self::with_serving(current, serving, reason))
     }
 
     /// The module that serves now becomes the previous one, unless it is quarantined or the same.
-    fn with_serving(current: &FallbackChain<D>, serving: Arc<Generation<D>>) -> Self {
+    fn with_serving(
+        current: &FallbackChain<D>,
+        serving: Arc<Generation<D>>,
+        reason: Reason,
+    ) -> Self {
         let is_same =
             |other: &Generation<D>| other.code.file_digest() == serving.code.file_digest();
         let previous = if current.serving.is_quarantined() || is_same(&current.serving) {
@@ -241,6 +265,6 @@ impl<D: Decision> NextChain<D> {
         } else {
             (current.serving.code.source == Source::File).then(|| Arc::clone(&current.serving))
         };
-        Self { serving, previous, builtin: Arc::clone(&current.builtin) }
+        Self { serving, previous, builtin: Arc::clone(&current.builtin), reason }
     }
 }

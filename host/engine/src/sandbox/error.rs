@@ -31,8 +31,13 @@ pub enum LoadError {
          version's WIT"
     )]
     Imports(String),
-    #[error("the WebAssembly engine cannot start on this machine: {0}")]
+    #[error("the WebAssembly engine failed on this machine: {0}")]
     Engine(String),
+    #[error("it is still being compiled")]
+    Compiling,
+    /// The words of the compiler's process, or of the state folder.
+    #[error("{0}")]
+    Reported(String),
 }
 
 impl LoadError {

@@ -73,10 +73,9 @@ impl<D: Decision> Instance<D> {
         Ok(answer)
     }
 
-    /// Whether it has grown so much that it is better replaced: guest memory never shrinks, and a
-    /// slow leak would end in a fault.
-    pub(crate) fn is_bloated(&self) -> bool {
-        self.store.data().memory.used > self.configured_bytes + (8 << 20)
+    /// How much its memory has grown since it was configured. It never shrinks.
+    pub(crate) fn growth(&self) -> usize {
+        self.store.data().memory.used.saturating_sub(self.configured_bytes)
     }
 
     pub(crate) fn usage(&self) -> Usage {

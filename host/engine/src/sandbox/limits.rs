@@ -2,8 +2,11 @@
 
 use wasmtime::ResourceLimiter;
 
-/// Nothing bounds compile time but the size of what is compiled.
+/// A module's file. Its size says little of what compiling it costs, which has limits of its own.
 pub(crate) const MAX_MODULE_BYTES: usize = 4 << 20;
+
+/// A module's machine code, which the host keeps in memory.
+pub(crate) const MAX_COMPILED_BYTES: usize = 64 << 20;
 
 /// All memories and tables of one instance together.
 pub(crate) const MAX_MEMORY_BYTES: usize = 64 << 20;

@@ -13,5 +13,5 @@ mod wrap;
 pub(crate) use error::LoadError;
 pub(crate) use fault::Fault;
 pub(crate) use instance::{Instance, Usage};
-pub(crate) use limits::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
+pub(crate) use limits::{MAX_COMPILED_BYTES, MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
 pub(crate) use module::{Digest, Module};

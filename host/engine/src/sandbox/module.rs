@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, OutOfMemory};
 use weir_base::text;
 
 use super::error::LoadError;
@@ -31,14 +32,41 @@ impl Module {
             return Err(LoadError::TooLarge);
         }
         let engine = ENGINE.as_ref().map_err(Clone::clone)?;
-        // The compiler has bugs too, and a file must not be able to end the thread that reloads.
+        // The compiler has bugs too, and a file must not be able to end the thread that compiles.
         let compile = std::panic::AssertUnwindSafe(|| {
-            Component::from_binary(engine, &wrap::into_component(bytes)?)
-                .map_err(|error| LoadError::malformed(error.root_cause()))
+            Component::from_binary(engine, &wrap::into_component(bytes)?).map_err(|error| {
+                if error.is::<OutOfMemory>() || error.root_cause().is::<Errno>() {
+                    LoadError::Engine(format!("{error:#}"))
+                } else {
+                    LoadError::malformed(error.root_cause())
+                }
+            })
         });
         let component = std::panic::catch_unwind(compile)
             .unwrap_or_else(|_| Err(LoadError::malformed("the compiler failed on it")))?;
-        let linked = link(&component)
+        Self::linked(&component)
+    }
+
+    /// Its machine code.
+    pub(crate) fn serialize(&self) -> Result<Vec<u8>, LoadError> {
+        self.linked.component().serialize().map_err(|error| LoadError::Engine(format!("{error:#}")))
+    }
+
+    /// Fails for the code of another processor, or of another version of the engine.
+    ///
+    /// # Safety
+    ///
+    /// `compiled` must be what [`Self::serialize`] gave, unchanged. It runs with no further check.
+    #[expect(unsafe_code, reason = "machine code cannot be validated")]
+    pub(crate) unsafe fn deserialize(compiled: &[u8]) -> Result<Self, LoadError> {
+        let engine = ENGINE.as_ref().map_err(Clone::clone)?;
+        // SAFETY: the caller's promise is the one that Wasmtime asks for.
+        let component = unsafe { Component::deserialize(engine, compiled) };
+        Self::linked(&component.map_err(|error| LoadError::Engine(format!("{error:#}")))?)
+    }
+
+    fn linked(component: &Component) -> Result<Self, LoadError> {
+        let linked = link(component)
             .map_err(|error| LoadError::Imports(text::printable(&format!("{error:#}"), 300)))?;
         Ok(Self { linked, log_budget: Arc::default() })
     }

@@ -2,7 +2,7 @@
 //! policy.
 //!
 //! The folders are polled, since mounts send no events. That happens on a thread of its own, which
-//! starts only once a folder is set and may hang on a dead mount without harm to anything else.
+//! may hang on a dead mount without harm to anything else.
 
 mod job;
 pub mod metrics;
@@ -12,6 +12,7 @@ pub mod status;
 #[cfg(test)]
 mod tests;
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -41,8 +42,7 @@ const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
 /// The running watcher. It stops when this is dropped.
 pub struct Checkpoints {
     shared: Arc<WatcherState>,
-    signal: Arc<Signal>,
-    worker: Mutex<Option<Worker>>,
+    worker: Worker,
 }
 
 struct WatcherState {
@@ -61,36 +61,28 @@ struct View {
 }
 
 impl Checkpoints {
-    /// Starts the thread at once if a folder is set, or else as soon as one is.
+    /// Fails only if its thread cannot start.
     pub fn start(
         service: Arc<MetadataService>,
         policy: Policy<Metadata>,
         state: StateDir,
-    ) -> Arc<Self> {
+    ) -> io::Result<Arc<Self>> {
         let verdicts_are_stale = AtomicBool::new(false);
         let view = Mutex::default();
         let shared = Arc::new(WatcherState { service, policy, state, verdicts_are_stale, view });
-        let this = Arc::new(Self { shared, signal: Arc::default(), worker: Mutex::default() });
+        let watching = Arc::clone(&shared);
+        let worker = Worker::spawn("weir-flink", Arc::default(), move |it| watching.watch(it))?;
+        let this = Arc::new(Self { shared, worker });
         let weak = Arc::downgrade(&this);
         this.shared.policy.on_change(move || weak.upgrade().iter().for_each(|this| this.refresh()));
         this.refresh();
-        this
+        Ok(this)
     }
 
     /// Catches up with the settings and the policy.
     fn refresh(&self) {
         self.shared.verdicts_are_stale.store(true, Ordering::Release);
-        let mut worker = self.worker.lock();
-        if worker.is_some() {
-            self.signal.notify();
-        } else if !self.shared.policy.settings().get(&keys::DIRS).is_empty() {
-            let shared = Arc::clone(&self.shared);
-            let watch = move |signal: &Signal| shared.watch(signal);
-            match Worker::spawn("weir-flink", Arc::clone(&self.signal), watch) {
-                Ok(spawned) => *worker = Some(spawned),
-                Err(error) => tracing::error!("cannot start watching Flink's folders: {error}"),
-            }
-        }
+        self.worker.notify();
     }
 
     /// `None` while no folder is set.
@@ -105,6 +97,11 @@ impl Checkpoints {
 
 impl WatcherState {
     fn watch(&self, signal: &Signal) {
+        while self.policy.settings().get(&keys::DIRS).is_empty() {
+            if signal.wait(Duration::MAX) == Woken::Stopping {
+                return;
+            }
+        }
         // The state folder reports its own failures, and history can be rebuilt from the files.
         let stored = self.state.load(STATE_NAME, STATE_VERSION).ok().flatten();
         let mut watcher = Watcher::resume(stored.unwrap_or_default());
@@ -140,7 +137,7 @@ impl WatcherState {
     }
 
     fn store(&self, watcher: &mut Watcher) {
-        let _ = self.state.store(STATE_NAME, STATE_VERSION, &watcher.jobs_to_store());
+        self.state.store(STATE_NAME, STATE_VERSION, &watcher.jobs_to_store());
     }
 }
 

@@ -1,26 +1,20 @@
 //! The ledger of a standalone host, kept in its state folder.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use weir_base::clock;
-use weir_base::state::{StateDir, StateError};
+use weir_base::state::{PendingWrite, StateDir, StateError};
 use weir_base::worker::{Signal, Woken, Worker};
 
 use super::batch::{Usage, WriteLimit};
 use super::ledger::Ledger;
 use super::{LocalResources, RequestQueue, batch};
 
-/// Starts the ledger's thread at the first request, so a host that is never asked has none.
-pub struct LocalStore(Mutex<Stage>);
-
-enum Stage {
-    Loaded(Box<LedgerWorker>),
-    Running(Worker),
-    Failed,
-}
+/// The thread that owns the ledger.
+pub struct LocalStore(Worker);
 
 struct LedgerWorker {
     queue: RequestQueue,
@@ -29,7 +23,6 @@ struct LedgerWorker {
     ledger: Ledger,
     /// The pages that cannot be read, or are of a later version. Without them the count is unknown.
     missing: Vec<usize>,
-    unsaved: BTreeSet<usize>,
 }
 
 impl LocalStore {
@@ -37,19 +30,18 @@ impl LocalStore {
         queue: RequestQueue,
         local_resources: Arc<LocalResources>,
         state: StateDir,
-    ) -> Self {
+    ) -> io::Result<Self> {
         let mut store = LedgerWorker {
             queue,
             local_resources,
             state,
             ledger: Ledger::new(PAGES),
             missing: (0..PAGES).collect(),
-            unsaved: BTreeSet::new(),
         };
         // What fails now is tried again at each request.
         let _ = store.load();
         store.publish();
-        Self(Mutex::new(Stage::Loaded(Box::new(store))))
+        Worker::spawn("weir-ledger", Arc::default(), move |signal| store.run(signal)).map(Self)
     }
 
     /// For a host that was standalone and joins a cluster, whose ledger does not have its
@@ -65,34 +57,19 @@ impl LocalStore {
         }
     }
 
-    /// Wakes the ledger's thread for a waiting request, and starts it if needed.
+    /// Wakes the ledger's thread for a waiting request.
     pub(super) fn notify(&self) {
-        let mut stage = self.0.lock();
-        *stage = match std::mem::replace(&mut *stage, Stage::Failed) {
-            Stage::Loaded(store) => {
-                Worker::spawn("weir-ledger", Arc::default(), |signal| store.run(signal))
-                    .inspect_err(|error| tracing::error!("cannot start the ledger thread: {error}"))
-                    .map_or(Stage::Failed, Stage::Running)
-            }
-            stage => stage,
-        };
-        if let Stage::Running(worker) = &*stage {
-            worker.notify();
-        }
+        self.0.notify();
     }
 }
 
 impl LedgerWorker {
-    fn run(mut self, signal: &Signal) {
-        loop {
+    fn run(&mut self, signal: &Signal) {
+        // A panic may have left a batch half decided. Its requests are still pending.
+        self.ledger.roll_back();
+        while signal.wait(Duration::MAX) != Woken::Stopping {
             while self.queue.take_waiting() {
                 self.serve();
-            }
-            let woken =
-                signal.wait(if self.unsaved.is_empty() { Duration::MAX } else { SAVE_RETRY });
-            self.save();
-            if woken == Woken::Stopping {
-                return;
             }
         }
     }
@@ -105,10 +82,11 @@ impl LedgerWorker {
         let facts =
             self.queue.facts(&servers, None, WriteLimit { bytes: u64::MAX, page_overhead: 0 });
         let outcomes = batch::decide(&mut self.ledger, &facts, self.queue.requests());
-        // A full disk must not stop creates, so the ledger in memory is the one that counts.
-        self.unsaved.extend(self.ledger.changed());
+        let store = |page| self.state.store(&file_name(page), VERSION, self.ledger.page(page));
+        let writes: Vec<_> = self.ledger.changed().map(store).collect();
+        // A full or frozen disk must not stop creates, so the ledger in memory is the one that counts.
+        let _ = writes.iter().try_for_each(PendingWrite::wait);
         self.ledger.commit();
-        self.save();
         self.publish();
         self.queue.answer(outcomes);
     }
@@ -127,11 +105,6 @@ impl LedgerWorker {
         Ok(())
     }
 
-    fn save(&mut self) {
-        let Self { state, ledger, unsaved, .. } = self;
-        unsaved.retain(|&page| state.store(&file_name(page), VERSION, ledger.page(page)).is_err());
-    }
-
     fn publish(&self) {
         self.queue.publish(|snapshot| {
             snapshot.usage = Arc::new(Usage::of(&self.ledger, None));
@@ -147,4 +120,3 @@ fn file_name(page: usize) -> String {
 const VERSION: u32 = 1;
 /// Few, because each costs a flush to disk when a batch changes it.
 const PAGES: usize = 16;
-const SAVE_RETRY: Duration = Duration::from_secs(5);

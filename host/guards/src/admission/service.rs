@@ -1,5 +1,6 @@
 //! Sends requests to the ledger with a timeout, and builds the policy's input.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,15 +37,16 @@ pub struct AdmissionService {
 }
 
 impl AdmissionService {
-    /// For a standalone host, which keeps the ledger in its state folder.
+    /// For a standalone host, which keeps the ledger in its state folder. Fails only if its thread
+    /// cannot start.
     pub fn standalone(
         policy: Policy<Admission>,
         local_resources: Arc<LocalResources>,
         refusals: Refusals,
         state: StateDir,
-    ) -> Self {
+    ) -> io::Result<Self> {
         let (service, queue) = Self::with_queue(policy, Arc::clone(&local_resources), refusals);
-        Self { standalone: Some(LocalStore::load(queue, local_resources, state)), ..service }
+        Ok(Self { standalone: Some(LocalStore::load(queue, local_resources, state)?), ..service })
     }
 
     /// For a ledger that is kept elsewhere, by whoever is given the queue.
@@ -69,7 +71,9 @@ impl AdmissionService {
 
     /// Whether a create could be refused. A custom policy might refuse under any settings.
     pub(crate) fn is_limit_on(&self) -> bool {
-        self.policy.settings().get(&MEMORY_RESERVED) > 0 || !self.policy.is_builtin()
+        self.policy.settings().get(&MEMORY_RESERVED) > 0
+            || !self.policy.is_builtin()
+            || self.policy.is_starting()
     }
 
     pub(super) fn snapshot(&self) -> ClusterSnapshot {

@@ -125,8 +125,10 @@ fn local_resources(
 
 fn standalone(policy: Policy<wit::Admission>, state: StateDir) -> AdmissionGuard {
     let local_resources = local_resources(&LIMITED, true, Path::new("/"));
-    Arc::new(AdmissionService::standalone(policy, local_resources, Refusals::default(), state))
-        .guard(HostRef::default())
+    Arc::new(
+        AdmissionService::standalone(policy, local_resources, Refusals::default(), state).unwrap(),
+    )
+    .guard(HostRef::default())
 }
 
 fn admit_one(admission: &AdmissionGuard, name: &str, kind: Kind) -> Option<Rejection> {

@@ -52,10 +52,16 @@ impl PageService {
         };
         let peers = Arc::clone(&peer_locks);
         let for_agent = move || agent_slots(&Arc::clone(&settings.borrow()), &admission, &peers);
-        let guard = write.clone();
+        let (guard, sampled) = (write.clone(), write.clone());
+        let is_sampling = move || sampled.sampler_overdue(clock::now()).is_none();
         let signal = Arc::clone(&peer_locks.changed);
-        let publisher =
-            Publisher::start(file.clone(), signal, for_agent, move || guard.record_check())?;
+        let publisher = Publisher::start(
+            file.clone(),
+            signal,
+            for_agent,
+            move || guard.record_check(),
+            is_sampling,
+        )?;
         let post = publisher.sender();
         write.listen(move |classes| post(class_slots(classes)));
         Ok(Self { publishing: Some((file, publisher)), peer_locks })

@@ -20,8 +20,8 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 use parking_lot::{RwLock, RwLockWriteGuard};
-use weir_base::clock;
 use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::{clock, supervisor};
 use weir_engine::decision::backoff::Backoff;
 use weir_engine::policy::Policy;
 
@@ -149,8 +149,7 @@ impl BackoffGuard {
     #[cold]
     fn start_sweeper(&self) {
         let service = Arc::downgrade(&self.service);
-        let thread = thread::Builder::new().name("weir-backoff".into());
-        if thread.spawn(move || sweep(&service)).is_err() {
+        if supervisor::spawn("weir-backoff", move || sweep(&service)).is_err() {
             // The table stays bounded meanwhile, and the next signal tries again.
             self.service.state.write().has_sweeper = false;
         }

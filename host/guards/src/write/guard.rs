@@ -1,7 +1,6 @@
 //! Asks the policy about each round of samples, and publishes its verdicts.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -49,6 +48,8 @@ pub(super) struct Observed {
     pub(super) volumes: Vec<VolumeView>,
     pub(super) samples: u64,
     pub(super) asked_at: Option<Instant>,
+    /// When the next round should have come. None without a sampler.
+    next_round: Option<Instant>,
     /// Whether some class is refused because inodes are running out.
     pub(super) lacks_inodes: bool,
     /// By class, where each folder has verdicts of its own.
@@ -78,15 +79,16 @@ pub struct DiskSummary {
 }
 
 impl WriteGuard {
-    /// Starts with the locks stored in `state`. Fails only if its thread cannot start.
-    pub fn new(policy: Policy<Write>, state: &StateDir, refusals: Refusals) -> io::Result<Self> {
+    /// Starts with the locks stored in `state`.
+    pub fn new(policy: Policy<Write>, state: &StateDir, refusals: Refusals) -> Self {
         let settings = policy.settings();
         let classes: Vec<_> =
             ["client".to_owned()].into_iter().chain(settings.get(&CLASSES)).collect();
         let (record, locks) = if data_dirs(&settings).is_empty() {
             (None, Locks::new())
         } else {
-            LockRecord::open(state, &classes).map(|(record, locks)| (Some(record), locks))?
+            let (record, locks) = LockRecord::open(state, &classes);
+            (Some(record), locks)
         };
         let evaluator = Evaluator {
             server_id: server::id(&settings).unwrap_or_default(),
@@ -94,7 +96,7 @@ impl WriteGuard {
             record,
             listeners: Vec::new(),
         };
-        Ok(Self(Arc::new(WriteState {
+        Self(Arc::new(WriteState {
             policy,
             evaluated: classes.iter().map(|class| Arc::new(VerdictCell::new(class))).collect(),
             replication: Arc::new(VerdictCell::new("replication")),
@@ -102,7 +104,7 @@ impl WriteGuard {
             evaluator: Mutex::new(evaluator),
             summary: watch::Sender::default(),
             refusals,
-        })))
+        }))
     }
 
     /// A handle for checking the writes of one class.
@@ -133,17 +135,41 @@ impl WriteGuard {
                 wait = wait.min(class.evaluate(&state.policy, &mut input, now));
             }
         }
+        let wait = wait.max(SHORTEST_WAIT);
+        let before: Vec<_> = state.evaluated.iter().map(|cell| cell.peek()).collect();
+        self.publish(&mut evaluator, &views, now);
+        let new_problems = self.record_round(views, now + wait);
+        // Last, since an embedder's log can block.
+        for (cell, before) in state.evaluated.iter().zip(before) {
+            self.log_change(cell, before);
+        }
+        new_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+        wait
+    }
+
+    /// Gives the verdicts to the gates, the page, the cluster and the state folder.
+    fn publish(&self, evaluator: &mut Evaluator, views: &[VolumeView], now: Instant) {
+        let state = &*self.0;
         let mut asked = false;
         let mut lacks_inodes = false;
         let mut folders = BTreeMap::new();
         for (class, cell) in state.evaluated.iter().enumerate() {
             let verdict = scope::strictest(&evaluator.scopes, class);
-            asked |= self.publish(cell, verdict, now);
-            lacks_inodes |=
-                matches!(verdict, write::Verdict::Reject(it) if it.cause == write::Cause::Inodes);
+            let mut message = None;
+            if let write::Verdict::Reject(rejection) = verdict {
+                message = Some(text::printable(&rejection.message, 1024));
+                lacks_inodes |= rejection.cause == write::Cause::Inodes;
+            }
+            asked |= cell.publish(published(verdict), message.as_deref(), now);
             folders.insert(cell.class.to_string(), evaluator.folder_verdicts(class));
         }
-        state.observed.lock().folders = folders;
+        let mut observed = state.observed.lock();
+        (observed.folders, observed.lacks_inodes) = (folders, lacks_inodes);
+        observed.asked_at = asked.then_some(now).or(observed.asked_at);
+        drop(observed);
+        for listener in &evaluator.listeners {
+            listener(&self.class_verdicts());
+        }
 
         let usage_ratio = views.iter().filter_map(VolumeView::usage_ratio).reduce(f64::max);
         let others = state.evaluated.iter().skip(1);
@@ -151,58 +177,45 @@ impl WriteGuard {
         let summary =
             DiskSummary { usage_ratio, locked: self.is_locked(), class_locks: locks.collect() };
         set_if_changed(&state.summary, summary);
-        self.record_round(views, asked.then_some(now), lacks_inodes);
-        if let Some(record) = &evaluator.record {
+        if let Some(record) = &mut evaluator.record {
             let classes = state.evaluated.iter().map(|cell| &*cell.class);
             record.keep(scope::locks(&evaluator.scopes, classes));
         }
-        for listener in &evaluator.listeners {
-            listener(&self.class_verdicts());
-        }
-        wait.max(SHORTEST_WAIT)
     }
 
-    fn record_round(
-        &self,
-        volumes: Vec<VolumeView>,
-        asked_at: Option<Instant>,
-        lacks_inodes: bool,
-    ) {
+    /// Returns the problems that the round before did not have.
+    fn record_round(&self, volumes: Vec<VolumeView>, next_round: Instant) -> Vec<String> {
         let mut problems: Vec<_> = volumes.iter().filter_map(VolumeView::problem).collect();
         let mut observed = self.0.observed.lock();
         observed.samples += 1;
-        observed.lacks_inodes = lacks_inodes;
-        observed.asked_at = asked_at.or(observed.asked_at);
+        observed.next_round = Some(next_round);
         let before = std::mem::replace(&mut observed.volumes, volumes);
         drop(observed);
         let known: Vec<_> = before.iter().filter_map(VolumeView::problem).collect();
         problems.retain(|problem| !known.contains(problem));
-        problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+        problems
     }
 
-    /// Publishes and logs a verdict. Says whether a server has checked it since the last round.
-    fn publish(&self, cell: &VerdictCell, decided: &write::Verdict, now: Instant) -> bool {
-        let verdict = published(decided);
-        let message = match decided {
-            write::Verdict::Reject(rejection) => Some(text::printable(&rejection.message, 1024)),
-            _ => None,
-        };
-        let before = cell.peek();
-        let asked = cell.publish(verdict, message.as_deref(), now);
-        if discriminant(&before) != discriminant(&verdict) {
-            let class = &*cell.class;
-            match (verdict, message) {
-                (_, Some(message)) => {
-                    tracing::warn!(class, "writes are refused: {message}");
-                    self.0.refusals.record(DecisionKind::Write, class, &message);
-                }
-                (Verdict::Throttle { bytes_per_second }, _) => {
-                    tracing::warn!(class, bytes_per_second, "writes are paced")
-                }
-                _ => tracing::info!(class, "writes are allowed again"),
+    fn log_change(&self, cell: &VerdictCell, before: Verdict) {
+        let class = &*cell.class;
+        match cell.peek() {
+            verdict if discriminant(&verdict) == discriminant(&before) => {}
+            Verdict::Reject => {
+                let message = cell.message();
+                self.0.refusals.record(DecisionKind::Write, class, &message);
+                tracing::warn!(class, "writes are refused: {message}");
             }
+            Verdict::Throttle { bytes_per_second } => {
+                tracing::warn!(class, bytes_per_second, "writes are paced")
+            }
+            Verdict::Allow => tracing::info!(class, "writes are allowed again"),
         }
-        asked
+    }
+
+    /// How late the sampler is, if so late that the verdicts cannot be trusted.
+    pub(crate) fn sampler_overdue(&self, now: Instant) -> Option<Duration> {
+        let late = now.checked_duration_since(self.0.observed.lock().next_round?)?;
+        (late >= SAMPLER_GRACE).then_some(late)
     }
 
     /// Calls `listener` now and after each round, with every class. It must return quickly.
@@ -220,14 +233,6 @@ impl WriteGuard {
     /// A receiver that gets each change of the summary.
     pub fn summary(&self) -> watch::Receiver<DiskSummary> {
         self.0.summary.subscribe()
-    }
-
-    /// Waits for the lock record to be written, and drops the listeners.
-    pub fn stop(&self) {
-        let mut evaluator = self.0.evaluator.lock();
-        let parts = (evaluator.record.take(), std::mem::take(&mut evaluator.listeners));
-        drop(evaluator);
-        drop(parts);
     }
 
     pub(super) fn is_locked(&self) -> bool {
@@ -259,6 +264,8 @@ fn published(decided: &write::Verdict) -> Verdict {
     }
 }
 
+/// Enough for a sampler that is only short of CPU.
+const SAMPLER_GRACE: Duration = Duration::from_secs(3);
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 /// Only so that the time of the next sample cannot overflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);

@@ -2,12 +2,12 @@
 //!
 //! Each folder has a thread of its own, because a call to a dead disk cannot be cancelled.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use weir_base::clock;
+use weir_base::{clock, supervisor};
 
 use super::WriteGuard;
 use super::disk::{DiskProbe, DiskSample};
@@ -44,9 +44,7 @@ impl Sampler {
         let changes = events.clone();
         guard.0.policy.on_change(move || drop(changes.send(Event::PolicyChanged)));
         sampler.round(HANG_TIMEOUT);
-        thread::Builder::new()
-            .name("weir-sampler".into())
-            .spawn(move || while sampler.step().is_some() {})?;
+        supervisor::spawn("weir-sampler", move || while sampler.step().is_some() {})?;
         Ok(Self { events })
     }
 }
@@ -60,10 +58,13 @@ impl Drop for Sampler {
 fn spawn_probe(index: usize, dir: &Path, events: Sender<Event>) -> io::Result<Sender<()>> {
     let (requests, inbox) = mpsc::channel();
     let mut probe = DiskProbe::new(dir);
-    thread::Builder::new().name("weir-disk".into()).spawn(move || {
-        inbox
-            .iter()
-            .try_for_each(|()| events.send(Event::Sampled(index, probe.sample(clock::now()))).ok())
+    // It outlives a panic, so that the request is still answered.
+    let mut is_asked = false;
+    supervisor::spawn("weir-disk", move || {
+        while std::mem::replace(&mut is_asked, true) || inbox.recv().is_ok() {
+            let _ = events.send(Event::Sampled(index, probe.sample(clock::now())));
+            is_asked = false;
+        }
     })?;
     Ok(requests)
 }

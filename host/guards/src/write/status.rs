@@ -106,6 +106,12 @@ impl WriteGuard {
             volumes: volumes.iter().map(|view| VolumeStatus::of(view, now)).collect(),
         };
 
+        if let Some(late) = self.sampler_overdue(now) {
+            builder.fail(format!(
+                "the disk sampler is {} late, so the write verdicts are out of date: restart Weir",
+                text::duration(late)
+            ));
+        }
         let is_off = status.limit_ratio >= 1.0 && self.0.policy.is_builtin();
         let highest_inode_usage = volumes.iter().map(inode_usage).fold(0.0, f64::max);
         let (client_dirs, metadata_dir) = (client_dirs(&settings), metadata_log_dir(&settings));

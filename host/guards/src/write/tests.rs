@@ -43,7 +43,7 @@ impl Rig {
     }
 
     fn with(policy: Policy<Write>, state: &StateDir) -> Self {
-        let guard = WriteGuard::new(policy, state, Refusals::default()).unwrap();
+        let guard = WriteGuard::new(policy, state, Refusals::default());
         let tracker = VolumeTracker::new(&["/a", "/b"].map(PathBuf::from));
         Self { tracker, guard, now: weir_base::clock::now(), calls: [0; 2] }
     }
@@ -177,12 +177,31 @@ fn the_check_interval_is_the_longest_wait() {
     assert_eq!(rig(&[short]).round([At(1, 0.1); 2]), Duration::from_millis(5));
 }
 
+/// Writes are done in order.
+fn wait_for_writes(state: &StateDir) {
+    let last = state.submit("last", |_| Ok(()));
+    while last.wait().is_err() {}
+}
+
+#[test]
+fn a_sampler_that_stops_is_a_failure_of_the_host() {
+    let mut rig = rig(&[]);
+    let due = rig.now + rig.round([At(1, 0.1); 2]);
+    let failures_after = |seconds| {
+        let mut builder = StatusBuilder::default();
+        rig.guard.status(&mut builder, due + Duration::from_secs(seconds));
+        builder.failures.len()
+    };
+    assert_eq!([0, 2, 3].map(failures_after), [0, 0, 1]);
+}
+
 #[test]
 fn a_lock_survives_a_restart_and_a_corrupt_record_counts_as_one() {
     let dir = tempfile::tempdir().unwrap();
     let state = StateDir::open(dir.path(), &[]).unwrap();
     let restart = |before: Rig| {
-        before.guard.stop();
+        drop(before);
+        wait_for_writes(&state);
         Rig::new(&[], &state)
     };
     let mut rig = Rig::new(&[], &state);
@@ -193,7 +212,7 @@ fn a_lock_survives_a_restart_and_a_corrupt_record_counts_as_one() {
     assert!(rig.locked_after([Fails, At(2, 0.1)]), "the failing folder may be the full one");
     assert_eq!([0.82, 0.80].map(|usage| rig.locked_at(usage)), [true, false]);
 
-    rig.guard.stop();
+    wait_for_writes(&state);
     std::fs::write(dir.path().join("write-lock"), "garbage").unwrap();
     rig = restart(rig);
     assert_eq!([0.82, 0.80].map(|usage| rig.locked_at(usage)), [true, false]);
@@ -260,7 +279,7 @@ fn beside_kafka_each_folder_locks_and_unlocks_by_itself_also_across_a_restart() 
          in /a. Weir lets producers in again at 80.00%. Delete topics, lower their retention or \
          add space."
     );
-    rig.guard.stop();
+    wait_for_writes(&state);
 
     let mut rig = Rig::new(&[KAFKA], &state);
     assert!(rig.locked_after([At(1, 0.82), At(2, 0.82)]));

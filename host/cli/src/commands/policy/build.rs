@@ -53,7 +53,7 @@ pub(super) fn run(Args { dir, out: file }: Args, out: Output) -> anyhow::Result<
     })?;
     require_target(&dir)?;
     let built = compile(&dir, &manifest)?;
-    let (module, decisions) = module::load(&built, None)?;
+    let (module, decisions) = module::load(&built, None, &weir::settings::SCHEMA.defaults())?;
     write_module(&fs::read(&built)?, &module, &decisions, &file.unwrap_or(dir), out)
 }
 

@@ -64,7 +64,7 @@ struct Outcome<'a> {
 pub(super) fn run(args: &Args, out: Output) -> anyhow::Result<Exit> {
     let file = Cases::read(&args.cases)?;
     let module = match &args.module {
-        Some(path) => module::load(path, Some(file.decision))?.0,
+        Some(path) => module::load(path, Some(file.decision), &SCHEMA.defaults())?.0,
         None => PolicyModule::builtin(file.decision),
     };
     let mut warnings = BTreeSet::new();

@@ -20,13 +20,16 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let settings = args.settings.read(out)?;
-    let (module, decisions) = args.module.load()?;
+    let (module, decisions) = args.module.load(&settings)?;
     let mut reports = Vec::new();
     for &decision in &decisions {
         let validated = module.validate(decision, &settings);
         let report =
             validated.with_context(|| format!("a host would refuse it for `{decision}`"))?.report;
         report.warnings.iter().for_each(|warning| out.warn(warning));
+        if let Some(overrun) = &report.overrun {
+            out.warn(format!("a host would count a call of `{decision}` as a fault: {overrun}"));
+        }
         reports.push(report);
     }
 
@@ -41,8 +44,15 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         writeln!(text, "size      {}", size(bytes as u64))?;
         for report in &reports {
             let ValidationReport { decision, fuel, fuel_limit, .. } = report;
-            writeln!(text, "decision  {decision}: {}", out.paint(Style::Green, "fit to serve"))?;
+            let verdict = match report.overrun {
+                None => out.paint(Style::Green, "fit to serve"),
+                Some(_) => out.paint(Style::Yellow, "it loads, but its calls cost too much"),
+            };
+            writeln!(text, "decision  {decision}: {verdict}")?;
             writeln!(text, "  fuel    {fuel} of {fuel_limit} in its most expensive test call")?;
+            let time = report.time_us as f64 / 1000.0;
+            let limit = report.time_limit_us / 1000;
+            writeln!(text, "  time    {time:.3} ms of {limit} ms in its slowest test call")?;
             let used = size(report.memory_bytes as u64);
             let limit = size(report.memory_limit as u64);
             writeln!(text, "  memory  {used} of {limit}")?;

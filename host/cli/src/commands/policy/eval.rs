@@ -22,7 +22,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let settings = args.settings.read(out)?;
-    let (module, decision) = args.module.load_one()?;
+    let (module, decision) = args.module.load_one(&settings)?;
     let json = if args.input.trim_start().starts_with('{') {
         args.input.into_bytes()
     } else {

@@ -32,15 +32,21 @@ pub(super) struct ModuleArgs {
 
 impl ModuleArgs {
     /// The module, and the decisions that it is meant for.
-    pub(super) fn load(&self) -> anyhow::Result<(PolicyModule, Vec<DecisionKind>)> {
+    pub(super) fn load(
+        &self,
+        settings: &Settings,
+    ) -> anyhow::Result<(PolicyModule, Vec<DecisionKind>)> {
         // A host would load `write.wasm` for `write`, whatever it exports.
         let name = self.module.file_name().unwrap_or_default().to_string_lossy();
         let stem = name.strip_suffix(".shadow.wasm").or_else(|| name.strip_suffix(".wasm"));
-        load(&self.module, self.decision.or_else(|| stem?.parse().ok()))
+        load(&self.module, self.decision.or_else(|| stem?.parse().ok()), settings)
     }
 
-    pub(super) fn load_one(&self) -> anyhow::Result<(PolicyModule, DecisionKind)> {
-        match self.load()? {
+    pub(super) fn load_one(
+        &self,
+        settings: &Settings,
+    ) -> anyhow::Result<(PolicyModule, DecisionKind)> {
+        match self.load(settings)? {
             (module, decisions) if let [decision] = *decisions => Ok((module, decision)),
             _ => bail!(UsageError("the module has several decisions: add --decision".to_owned())),
         }
@@ -50,10 +56,11 @@ impl ModuleArgs {
 pub(super) fn load(
     path: &Path,
     wanted: Option<DecisionKind>,
+    settings: &Settings,
 ) -> anyhow::Result<(PolicyModule, Vec<DecisionKind>)> {
     let module = match path.to_string_lossy().parse() {
         Ok(decision) if !path.is_file() => PolicyModule::builtin(decision),
-        _ => PolicyModule::read(path)?,
+        _ => PolicyModule::read(path, settings)?,
     };
     let decisions = module.decisions().with_context(|| format!("`{}`", path.display()))?;
     let Some(wanted) = wanted else { return Ok((module, decisions)) };

@@ -31,8 +31,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
-    let (module, decision) = args.module.load_one()?;
     let given = args.settings.read(out)?;
+    let (module, decision) = args.module.load_one(&given)?;
     let for_policy = Vec::from_iter(given.policy_pairs(decision.name()));
     let is_given = |key: &String| for_policy.iter().any(|(given, _)| given == key);
     let sets = args.settings.sets;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use weir::settings::Settings;
 use weir::status::disk::VolumeStatus;
-use weir::status::{Source, Status};
+use weir::status::{PolicyStatus, Source, Status};
 use weir_base::text::{printable, size};
 use weir_engine::keys::{POLICY_DIR, STATE_DIR};
 use weir_guards::server::folders::data_dirs;
@@ -17,26 +17,33 @@ use crate::output::{Output, Style};
 use crate::serving::{Addresses, Serving};
 
 #[derive(Serialize)]
-pub(super) struct Banner<'a> {
+pub(super) struct Banner {
     #[serde(flatten)]
-    addresses: &'a Addresses,
+    addresses: Addresses,
     pid: u32,
     data_dirs: Vec<PathBuf>,
     policy_dir: Option<PathBuf>,
     state_dir: PathBuf,
+    /// Whether any module is still being compiled.
+    compiling: bool,
     #[serde(skip)]
     status: Status,
 }
 
-impl<'a> Banner<'a> {
-    pub(super) fn new(serving: &'a Serving, settings: &Settings) -> Self {
+impl Banner {
+    pub(super) fn new(serving: &Serving, settings: &Settings) -> Self {
+        let status = serving.app.host.status();
+        let is_compiling = |policy: &PolicyStatus| {
+            policy.compiling.is_some() || policy.shadow.as_ref().is_some_and(|it| it.compiling)
+        };
         Self {
-            addresses: &serving.addresses,
+            addresses: serving.addresses.clone(),
             pid: std::process::id(),
             data_dirs: data_dirs(settings),
             policy_dir: settings.get(&POLICY_DIR),
             state_dir: settings.get(&STATE_DIR).unwrap_or_default(),
-            status: serving.app.host.status(),
+            compiling: status.policies.values().any(is_compiling),
+            status,
         }
     }
 

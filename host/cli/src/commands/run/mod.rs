@@ -11,6 +11,7 @@ use anyhow::Context;
 use weir::Host;
 use weir::settings::{Settings, keys};
 use weir_base::settings::join_list;
+use weir_base::time_limit::TimeLimit;
 use weir_engine::keys::{POLICY_DIR, STATE_DIR};
 use weir_guards::server::folders;
 
@@ -82,7 +83,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         state_dir: settings.get(&STATE_DIR).unwrap_or_default(),
     };
     listeners.check()?;
-    log::start(settings.get(&keys::LOG_FORMAT), settings.get(&keys::LOG_LEVEL))?;
+    let _log = log::start(settings.get(&keys::LOG_FORMAT), settings.get(&keys::LOG_LEVEL))?;
 
     if args.config.is_some() && folders::data_dirs(&given).is_empty() {
         tracing::warn!("the settings file names no data folder, so the working folder is guarded");
@@ -91,9 +92,10 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let process = Process::new(std::io::stderr().is_terminal())?;
     let mut serving = process.serve(host.build()?, listeners)?;
 
-    // Output that cannot be written is no reason to stop guarding.
+    // Output that cannot be written, or that hangs, is no reason to stop guarding or to miss a signal.
     let banner = Banner::new(&serving, &settings);
-    let _ = out.show(&banner, |text| banner.describe(text, out));
+    let show = move || out.show(&banner, |text| banner.describe(text, out));
+    let _ = TimeLimit::new(Duration::from_secs(1)).run(show);
     let listen = serving.addresses.listen;
     tracing::info!(%listen, version = env!("CARGO_PKG_VERSION"), "serving");
     while !serving.signalled_within(Duration::MAX) {}

@@ -200,6 +200,7 @@ fn health(item: &Headroom) -> (Style, &'static str) {
 fn remarks(policy: &PolicyStatus) -> Cell {
     let remarks = [
         policy.words.override_.clone(),
+        policy.words.compiling.clone(),
         policy.last_error.as_ref().map(|_| "has an error".to_owned()),
         policy.words.faults.clone(),
         policy.words.shadow.as_ref().map(|agreement| format!("shadow {agreement}")),

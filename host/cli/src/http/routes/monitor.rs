@@ -12,10 +12,15 @@ pub(super) async fn scrape(State(app): State<App>) -> Result<impl IntoResponse, 
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text.map_err(ApiError::internal)?))
 }
 
-/// Nothing listens before the first sample, so it is enough that every part can report.
+/// Nothing listens before the first sample, so it is enough that every part runs and reports.
 ///
 /// A lock or a lost ZooKeeper leaves the host ready. An unready sidecar takes its server out of
 /// service, and that would stop replication.
 pub(super) async fn ready(State(app): State<App>) -> Result<&'static str, ApiError> {
-    app.report(|_| "ready\n").await
+    let failures = app.report(|status| status.failures).await?;
+    if failures.is_empty() {
+        Ok("ready\n")
+    } else {
+        Err(ApiError::unavailable(failures.join("; ")))
+    }
 }

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::{Instant, MissedTickBehavior};
 use weir_base::log_rate::LogRateLimiter;
+use weir_base::supervisor;
 
 use self::activity::{Activity, Phase};
 use self::connection::Service;
@@ -57,6 +58,11 @@ impl<L: Listener> Server<L> {
 
     /// Serves until `stop` changes or is dropped, then finishes the requests in progress.
     pub(crate) async fn run(mut self, mut stop: watch::Receiver<()>) {
+        while supervisor::needs_restart("http-listener", self.accept(&mut stop)).await {}
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.drain()).await;
+    }
+
+    async fn accept(&mut self, stop: &mut watch::Receiver<()>) {
         let mut sweeps = tokio::time::interval(SWEEP_INTERVAL);
         sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -75,7 +81,6 @@ impl<L: Listener> Server<L> {
                 },
             }
         }
-        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.drain()).await;
     }
 
     fn serve(&mut self, stream: L::Stream) {

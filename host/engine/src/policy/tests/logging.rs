@@ -12,7 +12,7 @@ impl TestHost {
     fn replay(&self, guest: &Guest) -> ReplayReport {
         let path = self.root.path().join("candidate.wasm");
         fs::write(&path, guest.build()).unwrap();
-        let module = &PolicyModule::read(&path).unwrap();
+        let module = &PolicyModule::read(&path, &SCHEMA.defaults()).unwrap();
         let replay = Replay {
             schema: &SCHEMA,
             module,

@@ -1,6 +1,7 @@
 //! The life of a policy, with real files and real guests. Time is moved by hand.
 
 mod logging;
+mod restart;
 mod rollout;
 
 use std::fs;
@@ -56,7 +57,13 @@ impl TestHost {
 
     fn advance(&mut self, seconds: u64) {
         self.now += Duration::from_secs(seconds);
-        self.policies.slots.iter().for_each(|slot| slot.reconcile(self.now));
+        self.policies.poll(true, self.now);
+        while self.policies.slots.iter().any(|slot| slot.is_compiling()) {
+            self.policies.context.reload_signal.wait(Duration::MAX);
+            self.policies.poll(true, self.now);
+        }
+        // Writes are done in order.
+        let _ = self.policies.context.state.submit("last", |_| Ok(())).wait();
     }
 
     fn file(&self, name: &str) -> PathBuf {
@@ -236,26 +243,22 @@ fn a_file_that_refused_the_settings_serves_once_they_are_fixed() {
 }
 
 #[test]
-fn a_swap_that_hangs_on_the_state_disk_blocks_no_setting() {
+fn a_state_folder_that_hangs_blocks_no_swap_setting_or_rollback() {
     let mut host = TestHost::new();
+    host.serve(Guest::delaying(1));
     // The write of the manifest waits for this pipe's reader, and then fails.
     let pipe = host.state_file(".policy-backoff.json.tmp");
     rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
-    fs::write(host.file("backoff.wasm"), Guest::delaying(1).build()).unwrap();
-    let (policies, now) = (host.policies.clone(), host.now);
-    let swap =
-        std::thread::spawn(move || policies.slots.iter().for_each(|slot| slot.reconcile(now)));
-    while !host.state_file("modules-v1").exists() && !swap.is_finished() {
-        std::thread::yield_now();
-    }
-
-    let slower = parse(&[("client.writer.kv-backpressure.max-throttle", "4s")]);
-    host.policies.stage(&slower).unwrap().commit();
-    assert_eq!((host.delay(0), host.status().unsaved), (1000, true));
+    host.serve(Guest::delaying(2));
+    assert_eq!((host.delay(0), host.status().unsaved), (2, true));
+    host.set(&[("client.writer.kv-backpressure.max-throttle", "4s")]).unwrap();
+    host.policies.roll_back(DecisionKind::Backoff).unwrap();
+    assert_eq!((host.delay(0), host.status().unsaved), (1, true));
 
     fs::read(pipe).unwrap();
-    swap.join().unwrap();
-    host.advance(0);
-    let status = host.status();
-    assert_eq!((host.delay(0), status.generation, status.unsaved), (1, 3, false));
+    while host.status().unsaved {
+        std::thread::yield_now();
+    }
+    host.restart();
+    assert_eq!(host.delay(0), 1);
 }

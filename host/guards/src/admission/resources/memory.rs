@@ -34,6 +34,19 @@ pub(super) fn tightest(files: &mut Files, meminfo: &Path, levels: &Levels) -> Op
     lowest(limits).filter(|limit| limit.value < UNLIMITED)
 }
 
+/// What is left of a limit once the page cache, which the kernel can drop, is taken as free.
+pub(super) fn free(files: &mut Files, limit: &Limit<u64>) -> Option<u64> {
+    if limit.file.ends_with("meminfo") {
+        return kibibytes(&files.text(&limit.file)?, "MemAvailable:");
+    }
+    let stat = files.text(&limit.file.with_file_name("memory.stat"))?;
+    let sum = |names: [&str; 2]| -> Option<u64> {
+        names.iter().map(|name| field(&stat, name)?.parse::<u64>().ok()).sum()
+    };
+    let used = sum(["total_rss ", "total_shmem "]).or_else(|| sum(["anon ", "shmem "]))?;
+    Some(limit.value.saturating_sub(used))
+}
+
 /// Before Linux 5.11, a parent could leave its children out of its memory accounting.
 fn binds_v1(files: &mut Files, level: &Level) -> bool {
     level.is_own || files.text(&level.folder.join("memory.use_hierarchy")).as_deref() != Some("0")
@@ -51,12 +64,30 @@ fn inherited(stat: &str) -> Option<u64> {
 }
 
 fn total(meminfo: &str) -> Option<u64> {
-    let kibibytes: u64 = field(meminfo, "MemTotal:")?.strip_suffix("kB")?.trim().parse().ok()?;
-    kibibytes.checked_mul(1024).filter(|&bytes| bytes > 0)
+    kibibytes(meminfo, "MemTotal:").filter(|&bytes| bytes > 0)
+}
+
+/// A field of `meminfo`, in bytes.
+fn kibibytes(meminfo: &str, name: &str) -> Option<u64> {
+    field(meminfo, name)?.strip_suffix("kB")?.trim().parse::<u64>().ok()?.checked_mul(1024)
 }
 
 /// For fuzzing: no text may give a limit of zero.
 #[cfg(any(test, feature = "testing"))]
 pub(super) fn check_parsers(text: &str) {
     assert!(![limit(text), inherited(text), total(text)].contains(&Some(0)));
+}
+
+#[test]
+fn the_page_cache_counts_as_free_under_each_kind_of_limit() {
+    let dir = tempfile::tempdir().unwrap();
+    for (limit, stat, text) in [
+        ("memory.max", "memory.stat", "anon 1000\nfile 3000\nshmem 24\nanon_thp 0"),
+        ("memory.limit_in_bytes", "memory.stat", "shmem 1\ntotal_rss 1000\ntotal_shmem 24"),
+        ("meminfo", "meminfo", "MemTotal: 4 kB\nMemFree: 0 kB\nMemAvailable: 3 kB"),
+    ] {
+        std::fs::write(dir.path().join(stat), text).unwrap();
+        let limit = Limit { value: 4096, file: dir.path().join(limit) };
+        assert_eq!(free(&mut Files::default(), &limit), Some(3072), "{text}");
+    }
 }

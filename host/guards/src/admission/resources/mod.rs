@@ -16,6 +16,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use weir_engine::policy::Memory;
 
 use self::cgroup::{Cgroups, View};
 use self::files::{Files, field, shown};
@@ -122,6 +123,18 @@ fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
         cpu_source: shown(&cpu.file),
         warnings: files.warnings,
     })
+}
+
+/// The memory that this process may use, and how much of it is free.
+pub fn own_memory() -> Option<Memory> {
+    let (mut files, own) = (Files::default(), Path::new("/proc/self"));
+    let status = files.text(&own.join("status"))?;
+    let table = files.bytes(&own.join("cgroup")).unwrap_or_default();
+    let views = [View::read(&mut files, own, "/".into())];
+    let levels = Cgroups { table: &table, views: &views, pid: own_pid(&status) }.levels("memory");
+    let limit = memory::tightest(&mut files, Path::new("/proc/meminfo"), &levels)?;
+    let free = memory::free(&mut files, &limit).unwrap_or(limit.value);
+    Some(Memory { limit: limit.value, free })
 }
 
 /// One bound on a resource, and the file that states it.

@@ -33,15 +33,17 @@ struct PublisherState {
 impl Publisher {
     /// `extra_slots` gives the slots that are not classes, at each heartbeat and whenever `signal`
     /// is notified. `on_reader` is called at each heartbeat at which a reader is checking writes.
+    /// There is no heartbeat unless `is_sampling`.
     pub(crate) fn start(
         path: PathBuf,
         signal: Arc<Signal>,
         extra_slots: impl Fn() -> SlotVerdicts + Send + 'static,
         on_reader: impl Fn() + Send + 'static,
+        is_sampling: impl Fn() -> bool + Send + 'static,
     ) -> io::Result<Self> {
         let shared = Arc::new(PublisherState { signal, ..PublisherState::default() });
         let for_worker = Arc::clone(&shared);
-        let work = move |_: &Signal| for_worker.run(&path, extra_slots, on_reader);
+        let work = move |_: &Signal| for_worker.run(&path, &extra_slots, &on_reader, &is_sampling);
         Ok(Self { _worker: Worker::spawn("weir-page", Arc::clone(&shared.signal), work)?, shared })
     }
 
@@ -68,13 +70,19 @@ impl Publisher {
 }
 
 impl PublisherState {
-    fn run(&self, path: &Path, extra_slots: impl Fn() -> SlotVerdicts, on_reader: impl Fn()) {
+    fn run(
+        &self,
+        path: &Path,
+        extra_slots: impl Fn() -> SlotVerdicts,
+        on_reader: impl Fn(),
+        is_sampling: impl Fn() -> bool,
+    ) {
         let mut page = None;
         while self.signal.wait(HEARTBEAT) != Woken::Stopping {
             let mut verdicts = self.latest.lock().clone();
             if !verdicts.is_empty() {
                 verdicts.extend(extra_slots());
-                self.report(path, refresh(&mut page, path, &verdicts).err());
+                self.report(path, refresh(&mut page, path, &verdicts, is_sampling()).err());
                 *self.page_id.lock() = page.as_ref().map(Page::id);
             }
             if page.as_ref().is_some_and(Page::has_reader) {
@@ -98,12 +106,19 @@ impl PublisherState {
 }
 
 /// The heartbeat comes last, so it stops while the page does not hold the present verdicts.
-fn refresh(page: &mut Option<Page>, path: &Path, verdicts: &SlotVerdicts) -> Result<(), PageError> {
+fn refresh(
+    page: &mut Option<Page>,
+    path: &Path,
+    verdicts: &SlotVerdicts,
+    is_sampling: bool,
+) -> Result<(), PageError> {
     match page {
         Some(page) if page.is_in_place() => {
             let was_damaged = page.repair()?;
             page.post(verdicts)?;
-            page.write_heartbeat(clock::unix_ms())?;
+            if is_sampling {
+                page.write_heartbeat(clock::unix_ms())?;
+            }
             if was_damaged {
                 let path = text::path(path);
                 tracing::warn!("another program changed `{path}`, so Weir has written it again");

@@ -1,5 +1,7 @@
 //! The offsets here are those of docs/java.md, written out again so that none can move unnoticed.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -45,6 +47,10 @@ fn decode(image: &[u8], class: &str) -> Option<PageVerdict> {
 
 fn read(path: &Path, class: &str) -> Option<PageVerdict> {
     decode(&fs::read(path).ok()?, class)
+}
+
+fn heartbeat(path: &Path) -> Vec<u8> {
+    fs::read(path).unwrap()[16..24].to_vec()
 }
 
 fn wait_until(condition: impl Fn() -> bool) {
@@ -154,7 +160,8 @@ fn what_is_not_our_page_is_left_alone() {
 #[test]
 fn the_publisher_repairs_a_page_that_was_removed_truncated_or_overwritten() {
     let (_folder, path) = place();
-    let publisher = Publisher::start(path.clone(), <_>::default(), Vec::new, || {}).unwrap();
+    let publisher =
+        Publisher::start(path.clone(), <_>::default(), Vec::new, || {}, || true).unwrap();
     let post = publisher.sender();
     let is_whole =
         || fs::read(&path).is_ok_and(|page| page.len() == BYTES && page.starts_with(b"WEIRPAGE"));
@@ -180,4 +187,34 @@ fn a_page_that_others_can_write_is_refused() {
     drop(Page::open(&path, &allowed, 0).unwrap());
     fs::set_permissions(&path, Permissions::from_mode(0o666)).unwrap();
     assert!(matches!(Page::open(&path, &allowed, 0), Err(PageError::Exposed)));
+}
+
+#[test]
+fn the_heartbeat_stops_with_the_sampler() {
+    let (_folder, path) = place();
+    let is_sampling = Arc::new(AtomicBool::new(true));
+    let asked = Arc::clone(&is_sampling);
+    let is_asked = move || asked.load(Ordering::SeqCst);
+    let publisher =
+        Publisher::start(path.clone(), <_>::default(), Vec::new, || {}, is_asked).unwrap();
+    let post = publisher.sender();
+    // Each verdict is written in a round that also beats, if it may.
+    let beat_after = |rate| {
+        post(by_class(&[("client", Throttle(rate))]));
+        wait_until(|| {
+            fs::read(&path).is_ok_and(|page| page.len() == BYTES && page.starts_with(b"WEIRPAGE"))
+                && read(&path, "client") == Some(Throttle(rate))
+        });
+        heartbeat(&path)
+    };
+    let first = beat_after(1);
+    wait_until(|| heartbeat(&path) != first);
+
+    is_sampling.store(false, Ordering::SeqCst);
+    beat_after(2);
+    let stopped = beat_after(3);
+    let stopped_at = weir_base::clock::unix_ms();
+    wait_until(|| weir_base::clock::unix_ms() > stopped_at + 20);
+    beat_after(4);
+    assert_eq!(beat_after(5), stopped);
 }
