@@ -66,6 +66,10 @@ kafka *versions: (_install "guest" "test")
 soak *filter: (_install "guest" "test")
     WEIR_SOAK=1 cargo test --locked --release --workspace --test e2e -- --show-output "$@"
 
+# Run the cluster's loop and the keeper's through so many seeded schedules of faults each
+schedules count="10000":
+    WEIR_SCHEDULES="$1" cargo test --locked --workspace --lib no_schedule_of_faults
+
 # Fuzz each parser, or the named ones, for some seconds each
 fuzz seconds="60" *targets: (_install "fuzz")
     for target in {{ if targets == "" { "$(cargo fuzz list --fuzz-dir tests/fuzz)" } else { targets } }}; do \

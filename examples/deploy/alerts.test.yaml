@@ -147,13 +147,14 @@ tests:
           - exp_labels: { severity: "warning", instance: "a" }
             exp_annotations:
               summary: >-
-                a has lost ZooKeeper. While the replica limit is on, it refuses new KV tables.
+                a has lost ZooKeeper, or ZooKeeper has lost data. While the replica limit is on, it
+                refuses new KV tables.
 
   - interval: 1m
     input_series:
       - series: weir_laketable_stalled{instance="a",table="7"}
         values: 0x9 1x60
-      # Every host sees the same table.
+      # Two hosts can see the same table.
       - series: weir_laketable_stalled{instance="b",table="7"}
         values: 0x9 1x60
     alert_rule_test:

@@ -84,8 +84,8 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: >-
-            {{ $labels.instance }} has lost ZooKeeper. While the replica limit is on, it refuses
-            new KV tables.
+            {{ $labels.instance }} has lost ZooKeeper, or ZooKeeper has lost data. While the replica
+            limit is on, it refuses new KV tables.
 
       - alert: WeirLakeSnapshotsStalled
         expr: max by (table) (weir_laketable_stalled) == 1

@@ -23,6 +23,10 @@ pub fn set_if_changed<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
 /// A sleep that can be awaited anywhere. While the process can start no thread, it blocks instead,
 /// and ends early so as not to hold up the caller's executor.
 pub async fn sleep(duration: Duration) {
+    #[cfg(feature = "testing")]
+    if crate::clock::simulated::is_active() {
+        return tokio::time::sleep(duration).await;
+    }
     let sleep = timer().map(|timer| {
         let _entered = timer.enter();
         tokio::time::sleep(duration)

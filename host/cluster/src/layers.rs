@@ -1,58 +1,23 @@
 //! Applies the two layers of settings that ZooKeeper holds, and remembers them.
-//!
-//! A host that restarts while ZooKeeper is down must not come up with a lower disk limit, or with
-//! the replica limit off.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use weir_base::clock;
-use weir_base::settings::{Layer, Overrides, Pairs, Settings};
-use weir_base::state::StateDir;
+use tokio::sync::watch;
+use weir_base::settings::{Layer, Overrides, Pairs};
+use weir_base::{clock, wait};
 use weir_engine::live_settings::LiveSettings;
 use weir_guards::admission::keys::MEMORY_RESERVED;
-use weir_zookeeper::client::Options;
 
-/// What the state folder keeps of the cluster.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-struct StoredLayers {
-    /// Weir's root with its chroot. What was kept under another root is not used.
-    root: String,
-    /// The layers as they were last accepted.
-    fluss: Pairs,
-    shared: Overrides,
-    /// The name of this host's latest registration.
-    registration: Option<String>,
-}
-
-impl StoredLayers {
-    fn load(state: &StateDir, options: &Options) -> Self {
-        let root = options.full_path(&options.weir_root);
-        let stored: Option<Self> = state.load(FILE, VERSION).ok().flatten();
-        stored.filter(|stored| stored.root == root).unwrap_or(Self { root, ..Self::default() })
-    }
-}
-
-/// The layers that a host starts with, so that its config file and policy modules are validated as
-/// before the restart.
-pub fn remembered_layers(
-    state: &StateDir,
-    settings: &Settings,
-    address: Option<String>,
-) -> Vec<(Layer, Pairs)> {
-    let Some(address) = address else { return Vec::new() };
-    let StoredLayers { fluss, shared, .. } =
-        StoredLayers::load(state, &Options::new(address, settings));
-    vec![(Layer::Fluss, fluss), (Layer::Shared, shared.at(clock::wall()).pairs())]
-}
+use crate::history::{Mark, Observed};
+use crate::loss::Seen;
+use crate::stored::Stored;
 
 pub(super) struct ClusterLayers {
     live: LiveSettings,
-    state: StateDir,
-    stored: StoredLayers,
+    /// Each change goes to the state folder in the background.
+    stored: watch::Sender<Stored>,
     shared: Overrides,
     /// What was last offered as each layer, whether or not it was taken.
     offered_fluss: Pairs,
@@ -61,43 +26,51 @@ pub(super) struct ClusterLayers {
     accepted_shared: Pairs,
     /// Why the shared layer is not in force.
     pub(super) shared_error: Option<String>,
+    /// The name under which this host, or the process before it, last registered.
+    pub(super) registration: Option<String>,
 }
 
 impl ClusterLayers {
     /// Puts the remembered layers in force. It blocks.
-    pub(super) fn restore(live: LiveSettings, state: StateDir, options: &Options) -> Self {
-        let stored = StoredLayers::load(&state, options);
-        let offered_fluss = stored.fluss.clone();
-        let offered_shared = stored.shared.at(clock::wall()).pairs();
+    pub(super) fn restore(live: LiveSettings, stored: watch::Sender<Stored>) -> Self {
+        let Stored { fluss: offered_fluss, shared, registration, .. } = stored.borrow().clone();
+        let offered_shared = shared.at(clock::wall()).pairs();
         // Status says so if either is refused.
         let _ = live.replace_layer(Layer::Fluss, offered_fluss.clone());
         let shared_error = live.replace_layer(Layer::Shared, offered_shared.clone()).err();
         Self {
             live,
-            state,
-            shared: stored.shared.clone(),
             stored,
+            shared,
             offered_fluss,
             accepted_shared: offered_shared.clone(),
             offered_shared,
             shared_error: shared_error.map(|error| error.to_string()),
+            registration,
         }
+    }
+
+    /// The part of Fluss's config that Weir reads. The rest can hold Fluss's secrets, which have no
+    /// place in the state folder or in Weir's znodes.
+    pub(super) fn read_from(&self, fluss_config: &Pairs) -> Pairs {
+        let schema = self.live.current().schema();
+        let mut pairs = fluss_config.clone();
+        pairs.retain(|key, _| key.starts_with("weir.") || schema.find(key).is_some());
+        pairs
+    }
+
+    /// Whether these are the shared settings that [`follow`](Self::follow) was last given.
+    pub(super) fn was_given(&self, shared: &Overrides) -> bool {
+        self.shared == *shared
     }
 
     /// Offers each layer that has changed, or in which an override has expired. `None` leaves a
     /// layer as it was. A shared layer that was refused is offered again each time that it is
     /// given.
     pub(super) async fn follow(&mut self, fluss: Option<&Pairs>, shared: Option<&Overrides>) {
-        let mut stored = self.stored.clone();
-        // The rest of Fluss's config can hold its secrets, which have no place in the state folder.
-        let schema = self.live.current().schema();
-        let is_read =
-            |(key, _): &(String, _)| key.starts_with("weir.") || schema.find(key).is_some();
-        let fluss: Option<Pairs> =
-            fluss.map(|all| all.clone().into_iter().filter(is_read).collect());
-        if let Some(pairs) = fluss.filter(|pairs| *pairs != self.offered_fluss) {
-            self.offered_fluss = pairs.clone();
-            self.offer(Layer::Fluss, pairs).await;
+        if let Some(pairs) = fluss.filter(|pairs| **pairs != self.offered_fluss) {
+            self.offered_fluss.clone_from(pairs);
+            self.offer(Layer::Fluss, pairs.clone()).await;
         }
         if let Some(shared) = shared {
             self.shared.clone_from(shared);
@@ -108,20 +81,46 @@ impl ClusterLayers {
             self.shared_error = self.offer(Layer::Shared, pairs.clone()).await;
             if self.shared_error.is_none() {
                 self.accepted_shared = pairs;
-            } else if self.shared == self.stored.shared {
+            } else if self.shared == self.stored.borrow().shared {
                 self.expire_one_by_one(pairs).await;
             }
         }
         // A change in any layer may have put a refused one in force.
-        if self.live.refusal(Layer::Fluss).is_none() {
-            stored.fluss.clone_from(&self.offered_fluss);
-        }
         if self.live.refusal(Layer::Shared).is_none() {
             self.shared_error = None;
-            stored.shared.clone_from(&self.shared);
             self.accepted_shared.clone_from(&self.offered_shared);
         }
-        self.store(stored).await;
+    }
+
+    /// What this host remembers of the cluster.
+    pub(super) fn stored(&self) -> Stored {
+        self.stored.borrow().clone()
+    }
+
+    /// Remembers a state of ZooKeeper that has lost nothing, and that was given to
+    /// [`follow`](Self::follow). A layer that is refused keeps its earlier values, and their mark.
+    pub(super) fn remember(&self, seen: &Seen<'_>) {
+        let mut stored = self.stored();
+        let marks = stored.marks.get_or_insert_default();
+        seen.advance(marks);
+        let is_taken = |layer, node: &Observed| {
+            self.live.refusal(layer).is_none() || *node == Observed::Unreadable
+        };
+        if is_taken(Layer::Fluss, seen.fluss.node) {
+            marks.fluss = seen.fluss.node.mark();
+            stored.fluss = seen.fluss.values.cloned().unwrap_or(stored.fluss);
+        }
+        if is_taken(Layer::Shared, seen.shared.node) {
+            marks.shared = seen.shared.node.mark();
+            stored.shared = seen.shared.values.cloned().unwrap_or(stored.shared);
+        }
+        stored.registration.clone_from(&self.registration);
+        wait::set_if_changed(&self.stored, stored);
+    }
+
+    /// Remembers this host's own write to the ledger.
+    pub(super) fn remember_ledger(&self, mark: Mark) {
+        self.stored.send_modify(|stored| stored.marks.get_or_insert_default().ledger = Some(mark));
     }
 
     /// `wanted` differs from what is in force only by expired overrides. One that cannot be removed
@@ -168,14 +167,10 @@ impl ClusterLayers {
         Duration::try_from(next.duration_since(clock::wall())).unwrap_or_default().min(LONGEST_WAIT)
     }
 
-    /// The name under which this host, or the process before it, last registered.
-    pub(super) fn registration(&self) -> Option<&str> {
-        self.stored.registration.as_deref()
-    }
-
-    pub(super) async fn store_registration(&mut self, name: &str) {
-        self.store(StoredLayers { registration: Some(name.to_owned()), ..self.stored.clone() })
-            .await;
+    /// Whether an operator has set the replica limit for this host alone.
+    pub(super) fn overrides_limit_locally(&self) -> bool {
+        let shown = self.live.current().shown();
+        shown.get(MEMORY_RESERVED.name()).is_some_and(|own| own.layer == Layer::Local)
     }
 
     /// Tries to put a layer in force, and returns the error if it is refused.
@@ -186,20 +181,6 @@ impl ClusterLayers {
             Err(_) => Some("the host is stopping".to_owned()),
         }
     }
-
-    async fn store(&mut self, stored: StoredLayers) {
-        if stored == self.stored {
-            return;
-        }
-        let write = self.state.store(FILE, VERSION, &stored);
-        self.stored = stored;
-        let writing = tokio::task::spawn_blocking(move || write.wait());
-        // The state folder reports a failure, and a disk that hangs must not hold up admission.
-        let _ = tokio::time::timeout(STORE_WAIT, writing).await;
-    }
 }
 
-const FILE: &str = "cluster";
-const VERSION: u32 = 1;
-const STORE_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);

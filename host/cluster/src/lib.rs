@@ -1,11 +1,19 @@
 //! A host's part in a cluster: its registration, its view of the others and of Fluss, the shared
 //! ledger and the shared settings.
 
+mod connection;
+mod counter;
+mod history;
 mod layers;
+mod loss;
 mod member;
+mod recover;
 mod registrar;
 mod servers;
 mod share;
+#[cfg(test)]
+mod simulation;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -21,7 +29,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use weir_base::state::StateDir;
 use weir_base::status_builder::{Alert, StatusBuilder};
-use weir_base::text;
+use weir_base::{supervisor, text};
 use weir_engine::live_settings::LiveSettings;
 use weir_guards::admission::local_resources::LocalResources;
 use weir_guards::admission::queue::RequestQueue;
@@ -30,9 +38,11 @@ use weir_guards::write::peers::PeerLocks;
 use weir_zookeeper::client::Session;
 
 use self::layers::ClusterLayers;
-pub use self::layers::remembered_layers;
 use self::member::Member;
+pub use self::recover::{RecoverError, Recovered, Recovery};
 pub use self::share::{HostOutcome, Outcome, ShareError};
+use self::stored::Stored;
+pub use self::stored::remembered_layers;
 use self::view::Report;
 
 /// This host's membership. It lasts until the session is closed.
@@ -53,7 +63,26 @@ impl Cluster {
         state: StateDir,
         runtime: &Handle,
     ) -> Self {
-        let layers = ClusterLayers::restore(live.clone(), state, session.options());
+        let (stored, to_write) = watch::channel(Stored::load(&state, session.options()));
+        runtime.spawn(stored::keep_written(state, to_write));
+        let (cluster, mut member) =
+            Self::new(session, queue, local_resources, peer_locks, live, stored);
+        runtime.spawn(
+            async move { while supervisor::needs_restart("cluster", member.run()).await {} },
+        );
+        cluster
+    }
+
+    /// The handle, and the member that must be run for it.
+    fn new(
+        session: Session,
+        queue: RequestQueue,
+        local_resources: Arc<LocalResources>,
+        peer_locks: Arc<PeerLocks>,
+        live: LiveSettings,
+        stored: watch::Sender<Stored>,
+    ) -> (Self, Member) {
+        let layers = ClusterLayers::restore(live.clone(), stored);
         let (sender, report) = watch::channel(Report::default());
         let member = Member {
             session: session.clone(),
@@ -63,10 +92,10 @@ impl Cluster {
             layers,
             report: sender,
             was_disconnected: false,
+            admits: false,
         };
         member.mark_stale("still connecting to ZooKeeper");
-        runtime.spawn(member.run());
-        Self { session, live, report }
+        (Self { session, live, report }, member)
     }
 
     /// When each shared override ends.
@@ -99,6 +128,8 @@ impl Cluster {
         status.fluss_tables = report.fluss_tables;
         status.skipped_count = report.skipped_count;
         status.skipped = report.skipped;
+        status.counts_buckets = report.counts_buckets;
+        status.loss = report.loss;
         status
     }
 }

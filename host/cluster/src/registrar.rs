@@ -27,6 +27,15 @@ impl Registrar {
         Self { name: format!("{session_id:016x}"), hostname, written: None, refused: None }
     }
 
+    /// The name of this host's znode.
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn hostname(&self) -> &str {
+        &self.hostname
+    }
+
     /// The registration that this host should have.
     pub(super) fn describe(&self, local_resources: &LocalResources, now: Instant) -> Registration {
         let own = local_resources.server(now);
@@ -60,7 +69,13 @@ impl Registrar {
     ) -> Result<bool, ZkError> {
         let is_there = tree.hosts.contains_key(&self.name)
             || tree.unreadable.contains_key(&join(HOSTS, &self.name));
-        let is_current = is_there && self.written.as_ref().is_some_and(|w| w.is_close_to(&wanted));
+        // A connection that only resumes its session finds the registration as it left it.
+        let found = tree.hosts.get(&self.name).map(|host| &host.registration);
+        let last = self
+            .written
+            .as_ref()
+            .or(found.filter(|_| layers.registration.as_ref() == Some(&self.name)));
+        let is_current = is_there && last.is_some_and(|last| last.is_close_to(&wanted));
         if is_current || self.next_try(now).is_some() {
             return Ok(false);
         }
@@ -95,13 +110,13 @@ impl Registrar {
         // After a crash or an outage the previous registration would stay, as a duplicate, until
         // its session timed out. It is deleted last, so that the server is never missing from the
         // capacity.
-        if let Some(previous) = layers.registration().filter(|&name| name != self.name)
+        if let Some(previous) = layers.registration.as_deref().filter(|&name| name != self.name)
             && let Err(error) = session.delete(&join(&hosts, previous), None).await
             && error.is_transient()
         {
             return Err(error);
         }
-        layers.store_registration(&self.name).await;
+        layers.registration = Some(self.name.clone());
         Ok(())
     }
 }

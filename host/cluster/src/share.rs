@@ -12,7 +12,7 @@ use weir_zookeeper::path::join;
 use weir_zookeeper::size;
 
 use crate::view::Report;
-use crate::znodes::{Registration, SETTINGS};
+use crate::znodes::{Registration, SETTINGS, SharedSettings};
 use crate::{Cluster, znodes};
 
 /// What one host did with a change of the shared settings.
@@ -70,6 +70,11 @@ impl Cluster {
     /// Stores the change for all hosts, and waits for each to say how it went.
     pub async fn share(&self, edit: &Edit) -> Result<Vec<HostOutcome>, ShareError> {
         edit.check(self.live.current().schema(), Layer::Shared)?;
+        // The change would be made to what is left, and a restore would then drop it.
+        if self.report.borrow().loss.as_ref().is_some_and(|loss| loss.settings) {
+            let why = "ZooKeeper has lost the shared settings: run `weir cluster recover` first";
+            return Err(ShareError::Unavailable(why.to_owned()));
+        }
         let stored = tokio::time::timeout(TIMEOUT, self.store(edit)).await;
         let zxid = stored.map_err(|_| ZkError::TimedOut)??;
         let all_have_answered = |report: &Report| {
@@ -96,7 +101,13 @@ impl Cluster {
             let stored = session.get(&path).await?;
             let unusable = |why| ShareError::Unavailable(format!("cannot change `{path}`: {why}"));
             let settings = stored.as_ref().map(|node| znodes::decode(&node.data)).transpose();
-            let data = self.edited(settings.map_err(unusable)?.unwrap_or_default(), edit).await?;
+            let settings: SharedSettings = settings.map_err(unusable)?.unwrap_or_default();
+            let edited = self.edited(settings.overrides.clone(), edit).await?;
+            let version = stored.as_ref().map(|node| node.stat.version);
+            let data = znodes::encode(&settings.replaced_by(edited, version));
+            if !edit.set.is_empty() {
+                self.check_size(&data)?;
+            }
             let written = match stored {
                 Some(node) => session.set(&path, &data, node.stat.version).await,
                 None => session.create(&path, &data, Mode::Persistent).await,
@@ -108,8 +119,8 @@ impl Cluster {
         }
     }
 
-    /// The znode's new content, if this host would apply it.
-    async fn edited(&self, mut settings: Overrides, edit: &Edit) -> Result<Vec<u8>, ShareError> {
+    /// The new settings, if this host would apply them.
+    async fn edited(&self, mut settings: Overrides, edit: &Edit) -> Result<Overrides, ShareError> {
         let schema = self.live.current().schema();
         for key in edit.unset.iter().filter(|key| !settings.holds(key)) {
             schema.require(key).map_err(|why| Origin::from(Layer::Default).error(key, &why))?;
@@ -142,16 +153,18 @@ impl Cluster {
             })
         });
         validated.await.map_err(|_| ShareError::Unavailable("the host is stopping".into()))??;
+        Ok(settings)
+    }
 
-        let data = znodes::encode(&settings);
+    fn check_size(&self, data: &[u8]) -> Result<(), ShareError> {
         let limit =
             MAX_BYTES.min(max_reply(&self.live.current()).saturating_sub(size::get_data_reply(0)));
-        if data.len() as u64 > limit && !only_unsets {
+        if data.len() as u64 > limit {
             let excess =
                 format!("the shared settings would exceed {}: unset some", text::size(limit));
             return Err(SettingsError::new(excess).into());
         }
-        Ok(data)
+        Ok(())
     }
 }
 
@@ -169,6 +182,6 @@ fn outcome(host: &Registration, zxid: i64) -> HostOutcome {
     }
 }
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 /// Every host reads all of it at each change.
 const MAX_BYTES: u64 = 256 << 10;

@@ -7,7 +7,7 @@ use weir_fluss::catalog::Fluss;
 use weir_zookeeper::client::{Node, Reading, Stat, Tree};
 
 use crate::servers::Claims;
-use crate::tree::WeirTree;
+use crate::tree::{PageTree, WeirTree};
 use crate::znodes::{self, Registration};
 
 fn tree_of<T: Tree>(znodes: &[(&str, &str)]) -> T {
@@ -16,7 +16,6 @@ fn tree_of<T: Tree>(znodes: &[(&str, &str)]) -> T {
         let stat = Stat { created_zxid, ..Stat::default() };
         tree.apply(path, Reading::Present(Node { data: data.into(), stat }));
     }
-    tree.settle();
     tree
 }
 
@@ -85,17 +84,16 @@ fn a_lock_counts_for_leaders_while_its_server_is_live_whatever_its_tag() {
 #[test]
 fn a_ledger_page_that_cannot_be_read_is_a_fault_until_it_is_fixed() {
     for (data, fix) in [(r#"{"version":2,"reservations":{}}"#, "upgrade"), ("{", "delete")] {
-        let mut tree: WeirTree = tree_of(&[("ledger/0a", data)]);
-        assert!(tree.ledger_fault().unwrap().1.contains(fix));
-        tree.apply("ledger/0a", Reading::Absent);
-        assert_eq!(tree.ledger_fault(), None);
+        let mut tree: PageTree = tree_of(&[("0a", data)]);
+        assert!(tree.fault("/ledger").unwrap().contains(fix));
+        tree.apply("0a", Reading::Absent);
+        assert_eq!(tree.fault("/ledger"), None);
     }
 }
 
 #[test]
 fn a_page_has_one_spelling() {
-    let numbers =
-        ["ledger/0a", "ledger/0A", "ledger/a", "ledger/+a", "ledger/100"].map(znodes::page_number);
+    let numbers = ["0a", "0A", "a", "+a", "100"].map(znodes::page_number);
     assert_eq!(numbers, [Some(10), None, None, None, None]);
 }
 

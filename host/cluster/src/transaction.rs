@@ -8,12 +8,19 @@
 
 use weir_base::settings::Settings;
 use weir_guards::admission::batch::WriteLimit;
-use weir_zookeeper::client::{Mode, Op, Options, Session, ZkError};
+use weir_zookeeper::client::{Mode, Op, Options, Session, Stat, ZkError};
 use weir_zookeeper::keys::{max_reply, max_request};
 use weir_zookeeper::path::join;
 
-use crate::tree::WeirTree;
+use crate::history::{History, Mark, Observed, Writer};
+use crate::tree::PageTree;
 use crate::znodes::{self, LEDGER, LedgerHead, LedgerPage};
+
+/// The znode `ledger`, as a transaction found it.
+pub(super) struct Head {
+    stat: Stat,
+    history: History,
+}
 
 /// Why a batch was not stored.
 pub(super) enum CommitError {
@@ -35,8 +42,8 @@ impl From<ZkError> for CommitError {
     }
 }
 
-/// Catches up with the leader, and gives the ledger's version.
-pub(super) async fn begin(session: &Session) -> Result<i32, CommitError> {
+/// Catches up with the leader, and reads the ledger's version.
+pub(super) async fn begin(session: &Session) -> Result<Head, CommitError> {
     let root = &session.options().weir_root;
     let path = join(root, LEDGER);
     // They are sent in this order, and a server answers a session's requests in order.
@@ -44,32 +51,37 @@ pub(super) async fn begin(session: &Session) -> Result<i32, CommitError> {
     synced?;
     let Some(head) = head? else {
         session.create_all(root).await?;
-        let made = session.create(&path, &znodes::encode(&LedgerHead {}), Mode::Persistent).await?;
-        return Ok(made.version);
+        let empty = znodes::encode(&LedgerHead::default());
+        let stat = session.create(&path, &empty, Mode::Persistent).await?;
+        return Ok(Head { stat, history: History::default() });
     };
     let unreadable =
         |why| CommitError::Refused(format!("cannot use the ledger at `{path}`: {why}"));
-    znodes::decode::<LedgerHead>(&head.data).map_err(unreadable)?;
-    Ok(head.stat.version)
+    let LedgerHead { history } = znodes::decode(&head.data).map_err(unreadable)?;
+    Ok(Head { stat: head.stat, history })
 }
 
-/// Stores the ledger's changes if it is still at `version`, and otherwise rolls them back.
+/// Stores the ledger's changes if it is still at `head`, and otherwise rolls them back. Gives the
+/// mark of the write, if there was anything to store.
 pub(super) async fn commit(
     session: &Session,
-    tree: &mut WeirTree,
-    version: i32,
-) -> Result<(), CommitError> {
-    let root = &session.options().weir_root;
+    tree: &mut PageTree,
+    head: Head,
+    writer: Writer,
+) -> Result<Option<Mark>, CommitError> {
+    let head_path = join(&session.options().weir_root, LEDGER);
     let encode = |number| {
         let data = znodes::encode(&LedgerPage { reservations: tree.ledger.page(number) });
-        (join(root, &znodes::page_path(number)), data, tree.page_versions.get(&number).copied())
+        (join(&head_path, &znodes::page_name(number)), data, tree.versions.get(&number).copied())
     };
     let pages: Vec<_> = tree.ledger.changed().map(encode).collect();
     if pages.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
-    let (head_path, head) = (join(root, LEDGER), znodes::encode(&LedgerHead {}));
-    let mut ops = vec![Op::Set { path: &head_path, data: &head, version }];
+    let stat = Stat { version: head.stat.version.wrapping_add(1), ..head.stat };
+    let next = LedgerHead { history: head.history.with(writer, stat.version) };
+    let data = znodes::encode(&next);
+    let mut ops = vec![Op::Set { path: &head_path, data: &data, version: head.stat.version }];
     ops.extend(pages.iter().map(|(path, data, version)| match *version {
         Some(version) => Op::Set { path, data, version },
         None => Op::Create { path, data, mode: Mode::Persistent },
@@ -79,7 +91,8 @@ pub(super) async fn commit(
         Ok(()) => tree.ledger.commit(),
         Err(_) => tree.ledger.roll_back(),
     }
-    Ok(written?)
+    written?;
+    Ok(Observed::Present(stat, next.history).mark())
 }
 
 /// What the servers accept in one request, and other clients can read back.
@@ -89,5 +102,5 @@ pub(super) fn write_limit(options: &Options, settings: &Settings) -> WriteLimit 
     let page_overhead = options.full_path(&options.weir_root).len() as u64 + FRAMING;
     let limit = max_request(settings).min(max_reply(settings));
     // The ledger's head is written too.
-    WriteLimit { bytes: limit.saturating_sub(page_overhead), page_overhead }
+    WriteLimit { bytes: limit.saturating_sub(page_overhead + History::MAX_BYTES), page_overhead }
 }

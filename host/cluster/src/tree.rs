@@ -2,28 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-use weir_base::clock;
 use weir_base::settings::Overrides;
+use weir_base::{clock, text};
 use weir_guards::admission::ledger::Ledger;
-use weir_zookeeper::client::{Interest, Reading, Tree};
-use weir_zookeeper::path::below;
+use weir_zookeeper::client::{Interest, Reading, Stat, Tree};
+use weir_zookeeper::path::join;
 
-use crate::znodes::{self, HOSTS, LEDGER, LedgerPage, Registration, SETTINGS};
+use crate::history::{History, Observed};
+use crate::loss::RecoveryRecord;
+use crate::znodes::{
+    self, HOSTS, LEDGER, LedgerHead, LedgerPage, RECOVERY, Registration, SETTINGS, SharedSettings,
+};
 
+/// What every host follows: all but the ledger's pages.
+#[derive(Default)]
 pub(super) struct WeirTree {
     /// By the name of their znodes.
     pub(super) hosts: BTreeMap<String, RegisteredHost>,
     pub(super) hosts_changed: bool,
+    pub(super) root: Observed,
+    pub(super) ledger: Observed,
+    pub(super) settings: Observed,
+    overrides: Overrides,
+    pub(super) settings_zxid: i64,
+    pub(super) recovery: RecoveryRecord,
+    pub(super) recovery_stat: Option<Stat>,
+    pub(super) unreadable: Unreadable,
+}
+
+/// The children of `ledger`, which only a host that counts follows.
+pub(super) struct PageTree {
     pub(super) ledger: Ledger,
     /// The znode's version, for each page that has a znode.
-    pub(super) page_versions: BTreeMap<usize, i32>,
-    /// `None` while the znode cannot be read.
-    pub(super) settings: Option<Overrides>,
-    pub(super) settings_zxid: i64,
-    /// Paths below the root, each with the reason.
-    pub(super) unreadable: BTreeMap<String, String>,
+    pub(super) versions: BTreeMap<usize, i32>,
+    pub(super) unreadable: Unreadable,
 }
+
+/// Paths below a tree's root, each with the reason.
+type Unreadable = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct RegisteredHost {
@@ -31,76 +47,129 @@ pub(super) struct RegisteredHost {
     pub(super) created_zxid: i64,
 }
 
-impl Default for WeirTree {
-    fn default() -> Self {
-        Self {
-            hosts: BTreeMap::new(),
-            hosts_changed: true,
-            ledger: Ledger::new(znodes::PAGES),
-            page_versions: BTreeMap::new(),
-            settings: Some(Overrides::default()),
-            settings_zxid: 0,
-            unreadable: BTreeMap::new(),
-        }
-    }
-}
-
 impl WeirTree {
-    /// A part of the ledger that cannot be read, without which the count is unknown.
-    pub(super) fn ledger_fault(&self) -> Option<(&String, &String)> {
-        self.unreadable.iter().find(|(path, _)| below(LEDGER, path).is_some())
+    /// The shared settings, or `None` while their znode cannot be read.
+    pub(super) fn overrides(&self) -> Option<&Overrides> {
+        (self.settings != Observed::Unreadable).then_some(&self.overrides)
     }
 
-    fn parse<T: DeserializeOwned>(
-        &mut self,
-        path: &str,
-        reading: &Reading,
-        decode: fn(&[u8]) -> Result<T, String>,
-    ) -> Option<T> {
-        let Reading::Present(node) = reading else { return None };
-        decode(&node.data).map_err(|why| self.unreadable.insert(path.to_owned(), why)).ok()
+    /// Why the ledger cannot be trusted, if its head or the record of losses cannot be read.
+    pub(super) fn fault(&self, root: &str) -> Option<String> {
+        let (path, why) =
+            [LEDGER, RECOVERY].iter().find_map(|&it| self.unreadable.get_key_value(it))?;
+        Some(ledger_fault(root, path, why))
     }
 }
 
 impl Tree for WeirTree {
     fn interest(path: &str) -> Option<Interest> {
-        match path.split_once('/') {
-            None if path.is_empty() => Some(Interest::Data(&[HOSTS, LEDGER, SETTINGS])),
-            None if path == HOSTS || path == LEDGER => Some(Interest::Folder),
-            None if path == SETTINGS => Some(Interest::Data(&[])),
-            Some((HOSTS, name)) if !name.contains('/') => Some(Interest::Data(&[])),
-            _ => znodes::page_number(path).map(|_| Interest::Data(&[])),
+        match path {
+            "" => Some(Interest::Data(&[HOSTS, LEDGER, SETTINGS, RECOVERY])),
+            HOSTS => Some(Interest::Folder),
+            LEDGER | SETTINGS | RECOVERY => Some(Interest::Data(&[])),
+            _ => host_name(path).map(|_| Interest::Data(&[])),
         }
     }
 
     fn apply(&mut self, path: &str, reading: Reading) {
-        match &reading {
-            Reading::Refused(error) => self.unreadable.insert(path.to_owned(), error.to_string()),
-            _ => self.unreadable.remove(path),
-        };
-        let stat = if let Reading::Present(node) = &reading { Some(node.stat) } else { None };
-        if let Some(number) = znodes::page_number(path) {
-            let page = self.parse::<LedgerPage<_>>(path, &reading, znodes::decode);
-            let reservations = page.map(|page| page.reservations).unwrap_or_default();
-            self.ledger.load(number, reservations, clock::now());
-            self.page_versions.remove(&number);
-            self.page_versions.extend(stat.map(|stat| (number, stat.version)));
-        } else if let Some((HOSTS, name)) = path.split_once('/') {
+        let unreadable = &mut self.unreadable;
+        note_refusal(unreadable, path, &reading);
+        if path.is_empty() {
+            self.root = observed(&reading, Some(History::default()));
+        } else if path == LEDGER {
+            let head: Option<LedgerHead> = parse(unreadable, path, &reading, znodes::decode);
+            self.ledger = observed(&reading, head.map(|head| head.history));
+        } else if path == SETTINGS {
+            let shared: Option<SharedSettings> = parse(unreadable, path, &reading, znodes::decode);
+            let (overrides, history) = shared.map(|it| (it.overrides, it.history)).unzip();
+            self.settings = observed(&reading, history);
+            self.overrides = overrides.unwrap_or_default();
+            self.settings_zxid = reading.stat().unwrap_or_default().modified_zxid;
+        } else if path == RECOVERY {
+            self.recovery = parse(unreadable, path, &reading, znodes::decode).unwrap_or_default();
+            self.recovery_stat = reading.stat();
+        } else if let Some(name) = host_name(path) {
             // Nobody rewrites another's registration, so one of a later version is read too.
             let decode = |data: &[u8]| {
                 serde_json::from_slice(data).map_err(|e| format!("it cannot be read: {e}"))
             };
-            let registration = self.parse(path, &reading, decode);
-            let created_zxid = stat.unwrap_or_default().created_zxid;
+            let registration = parse(unreadable, path, &reading, decode);
+            let created_zxid = reading.stat().unwrap_or_default().created_zxid;
             self.hosts.remove(name);
             self.hosts.extend(registration.map(|registration| {
                 (name.to_owned(), RegisteredHost { registration, created_zxid })
             }));
             self.hosts_changed = true;
-        } else if path == SETTINGS {
-            let none_set = (reading == Reading::Absent).then(Overrides::default);
-            self.settings = self.parse(path, &reading, znodes::decode).or(none_set);
-            self.settings_zxid = stat.unwrap_or_default().modified_zxid;
         }
+    }
+}
+
+impl Default for PageTree {
+    fn default() -> Self {
+        let ledger = Ledger::new(znodes::PAGES);
+        Self { ledger, versions: BTreeMap::new(), unreadable: Unreadable::new() }
+    }
+}
+
+impl PageTree {
+    /// Why the ledger cannot be used. If one page is unreadable, the total is unknown.
+    pub(super) fn fault(&self, ledger_path: &str) -> Option<String> {
+        self.unreadable.first_key_value().map(|(path, why)| ledger_fault(ledger_path, path, why))
+    }
+}
+
+impl Tree for PageTree {
+    fn interest(path: &str) -> Option<Interest> {
+        match path {
+            "" => Some(Interest::Folder),
+            _ => znodes::page_number(path).map(|_| Interest::Data(&[])),
+        }
+    }
+
+    fn apply(&mut self, path: &str, reading: Reading) {
+        note_refusal(&mut self.unreadable, path, &reading);
+        let Some(number) = znodes::page_number(path) else { return };
+        let page = parse::<LedgerPage<_>>(&mut self.unreadable, path, &reading, znodes::decode);
+        self.ledger.load(number, page.map(|it| it.reservations).unwrap_or_default(), clock::now());
+        self.versions.remove(&number);
+        self.versions.extend(reading.stat().map(|stat| (number, stat.version)));
+    }
+}
+
+fn host_name(path: &str) -> Option<&str> {
+    path.strip_prefix(HOSTS)?.strip_prefix('/').filter(|name| !name.contains('/'))
+}
+
+fn ledger_fault(root: &str, path: &str, why: &str) -> String {
+    let path = join(root, path);
+    text::printable(
+        &format!("cannot use the ledger at `{}`: {why}", path.trim_end_matches('/')),
+        512,
+    )
+}
+
+fn note_refusal(unreadable: &mut Unreadable, path: &str, reading: &Reading) {
+    match reading {
+        Reading::Refused(error) => unreadable.insert(path.to_owned(), error.to_string()),
+        _ => unreadable.remove(path),
+    };
+}
+
+fn parse<T>(
+    unreadable: &mut Unreadable,
+    path: &str,
+    reading: &Reading,
+    decode: fn(&[u8]) -> Result<T, String>,
+) -> Option<T> {
+    let Reading::Present(node) = reading else { return None };
+    decode(&node.data).map_err(|why| unreadable.insert(path.to_owned(), why)).ok()
+}
+
+/// `history` is `None` if the znode's data could not be parsed.
+fn observed(reading: &Reading, history: Option<History>) -> Observed {
+    match (reading, history) {
+        (Reading::Absent, _) => Observed::Absent,
+        (Reading::Present(node), Some(history)) => Observed::Present(node.stat, history),
+        _ => Observed::Unreadable,
     }
 }

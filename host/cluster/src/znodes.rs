@@ -3,7 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-pub(super) use weir_zookeeper::znode_format::{SETTINGS, decode, encode};
+use weir_base::settings::Overrides;
+use weir_base::text;
+use weir_guards::admission::batch::Usage;
+pub(super) use weir_zookeeper::znode_format::{RECOVERY, SETTINGS, decode, encode};
+
+use crate::history::{History, Writer};
 
 pub(super) const HOSTS: &str = "hosts";
 pub(super) const LEDGER: &str = "ledger";
@@ -31,6 +36,51 @@ pub(super) struct Registration {
     pub(super) settings_zxid: i64,
     /// Why it did not apply that change.
     pub(super) settings_error: Option<String>,
+    /// Whether the host decides creates, and so counts. None from Weir 1.0.
+    pub(super) admits: Option<bool>,
+    /// The cluster's count, if this host publishes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) count: Option<Count>,
+}
+
+/// What reading the ledger's pages and Fluss's tables comes to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Count {
+    #[serde(flatten)]
+    pub(super) usage: Usage,
+    pub(super) reservations: usize,
+    pub(super) tables: usize,
+    pub(super) skipped_count: usize,
+    /// The first of the znodes that do not count, each with the reason.
+    pub(super) skipped: Vec<String>,
+    /// Why the ledger cannot be used.
+    pub(super) fault: Option<String>,
+}
+
+impl Count {
+    /// Small enough for a registration, which also carries the host's disk lock.
+    pub(super) fn abridged(self) -> Self {
+        let skipped = self.skipped.iter().take(1).map(|line| text::printable(line, 512)).collect();
+        Self { usage: self.usage.abridged(2048), skipped, ..self }
+    }
+}
+
+/// `settings`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct SharedSettings {
+    #[serde(flatten)]
+    pub(super) overrides: Overrides,
+    #[serde(default)]
+    pub(super) history: History,
+}
+
+impl SharedSettings {
+    /// The next content of a znode that is at `version`, or that does not exist.
+    pub(super) fn replaced_by(self, overrides: Overrides, version: Option<i32>) -> Self {
+        let next = version.map_or(0, |version| version.wrapping_add(1));
+        Self { overrides, history: self.history.with(Writer::random(), next) }
+    }
 }
 
 impl Registration {
@@ -44,9 +94,12 @@ impl Registration {
     }
 }
 
-/// `ledger`. Only its znode's version matters, which every change of a page raises.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct LedgerHead {}
+/// `ledger`. Every change of a page raises its znode's version.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct LedgerHead {
+    pub(super) history: History,
+}
 
 /// `ledger/<two hex digits>`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,11 +107,11 @@ pub(super) struct LedgerPage<P> {
     pub(super) reservations: P,
 }
 
-pub(super) fn page_path(number: usize) -> String {
-    format!("{LEDGER}/{number:02x}")
+pub(super) fn page_name(number: usize) -> String {
+    format!("{number:02x}")
 }
 
-pub(super) fn page_number(path: &str) -> Option<usize> {
-    let number = u8::from_str_radix(path.strip_prefix(LEDGER)?.strip_prefix('/')?, 16).ok()?.into();
-    (path == page_path(number)).then_some(number)
+pub(super) fn page_number(name: &str) -> Option<usize> {
+    let number = u8::from_str_radix(name, 16).ok()?.into();
+    (name == page_name(number)).then_some(number)
 }

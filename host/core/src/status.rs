@@ -34,7 +34,9 @@ pub mod disk {
 pub mod cluster {
     pub use weir_engine::decision::admission::Server;
     pub use weir_guards::admission::local_resources::Advertised;
-    pub use weir_guards::admission::status::{ClusterStatus, Verdicts, ZooKeeperStatus};
+    pub use weir_guards::admission::status::{
+        ClusterStatus, LossStatus, Verdicts, ZooKeeperStatus,
+    };
 }
 
 /// The `backoff` section.

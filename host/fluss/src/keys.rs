@@ -6,8 +6,8 @@ use weir_base::{choice, keys};
 use weir_zookeeper::keys as zookeeper;
 
 keys! {
-    /// Whether the keeper trims, or only reports what it would drop. In either mode, each host
-    /// reads a table's node once for each commit.
+    /// Whether the keeper trims, or only reports what it would drop. In either mode, one host of
+    /// the cluster reads a table's node once for each commit.
     MODE: Mode = "weir.retention.mode", default("observe"), shared();
     /// The folder where dropped entries are archived. A host without it never trims. Give every
     /// host the same folder, on storage that survives the loss of the machine. Weir cannot check
@@ -16,8 +16,9 @@ keys! {
     /// How many commits without a newer readable snapshot make a table count as stalled. A table
     /// that makes no commits never stalls.
     STALL_COMMITS: Positive<Count> = "weir.retention.stall-commits", default("100"), shared();
-    /// How often the keeper retries a failed trim, and asks the policy again about a list that has
-    /// not changed. That costs one read of each node with more than one entry.
+    /// How often the keeper retries a failed trim, and asks a policy of your own again about a list
+    /// that has not changed. That costs one read of each node with more than one entry. While no
+    /// host trims, it also sets how fast tables that make no commits are found: 100 requests each time.
     INTERVAL: Positive<Time> = "weir.retention.interval", default("1m"), shared();
 }
 

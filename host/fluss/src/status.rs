@@ -10,14 +10,20 @@ use weir_base::headroom::Health;
 pub struct RetentionStatus {
     /// What this host does about a list that is too long.
     pub role: Role,
-    /// Whether it is watching the tables. If not, their figures are the last that it saw.
+    /// Whether it is watching the tables, itself or through `reader`. If not, their figures are the
+    /// last that it saw.
     pub watching: bool,
+    /// The name of the host that reads the lists, if that is another one. The counts of tables are
+    /// then that host's, and `tables` is empty.
+    pub reader: Option<String>,
     /// Why it cannot watch the tables, cannot join the election, or has trims on hold.
     pub error: Option<String>,
     /// How many tables have a `laketable` node.
     pub table_count: u64,
     /// How many of those are stalled.
     pub stalled_count: u64,
+    /// How many of Fluss's tables have not been looked at yet. A commit brings its table in at once.
+    pub unchecked_count: u64,
     /// Counts since the host started.
     #[serde(flatten)]
     pub totals: Totals,

@@ -152,6 +152,18 @@ impl Finding {
         Self::over(Reason::Ephemerals, path, bytes, limit, [what, MAX_EPHEMERAL_BYTES, fix])
     }
 
+    /// `bytes` is only what the proxy has seen the session create.
+    pub(crate) fn uncounted_ephemerals(path: String, bytes: u64, limit: u64, code: i32) -> Self {
+        let mut finding = Self::new(Reason::Ephemerals, path, bytes, limit, String::new());
+        finding.message = format!(
+            "the session's list of ephemeral paths with `{}` may be over the limit of {limit} \
+             ({MAX_EPHEMERAL_BYTES}), and the member answered the request to count them with \
+             error {code}; try again, and check whether the member is overloaded",
+            finding.path
+        );
+        finding
+    }
+
     pub(crate) fn child_list(path: String, bytes: u64, limit: u64) -> Self {
         let mut finding = Self::new(Reason::ChildList, path, bytes, limit, String::new());
         finding.message = format!(

@@ -9,9 +9,11 @@ use weir_base::text::quoted;
 use weir_base::{choice, keys};
 use weir_zookeeper::keys::MAX_REQUEST;
 
+use crate::memory::share_for_writes;
+
 keys! {
     /// One local port for each member of the ensemble. A bare port listens on loopback. Names are
-    /// resolved for each connection.
+    /// resolved for each connection, and all their addresses are tried in random order.
     ROUTES: List<Route> = "weir.proxy.routes", restart();
     /// Whether the proxy refuses writes, or only reports what it would refuse. In `observe`, the
     /// server still closes the connection on an oversized request.
@@ -28,7 +30,11 @@ keys! {
     /// How many clients the proxy serves at once, over all routes. More are closed at once. A
     /// quarter of `ulimit -n` caps it too.
     MAX_CONNECTIONS: Positive<Count> = "weir.proxy.max-connections", default("4096");
-    /// The timeout for a new client's handshake, and for the proxy's connection to the member.
+    /// The memory that all connections share for requests and replies. When it is used up, large
+    /// writes wait. Each connection also has about 64 KiB of its own, so that pings never do.
+    MAX_MEMORY: Positive<Size> = "weir.proxy.max-memory", default("128mb"), restart();
+    /// The timeout for a new client's handshake, and for the member's answer to it. The addresses
+    /// of a member's name share it equally.
     CONNECT_TIMEOUT: Positive<Time> = "weir.proxy.connect-timeout", default("10s");
 }
 
@@ -193,6 +199,12 @@ pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), Sett
             return refuse(&format!("`{member}` is the proxy itself: name a ZooKeeper server"));
         }
     }
+    let for_writes = share_for_writes(settings.get(&MAX_MEMORY));
+    if !routes.is_empty() && settings.get(&MAX_REQUEST).is_some_and(|most| most > for_writes) {
+        let why = "one write of `weir.zookeeper.max-request` does not fit in the three quarters \
+                   that are for writes, so the proxy can use more than this: raise it";
+        warnings.push(settings.warning_at(MAX_MEMORY.name(), why));
+    }
     if let Some(Route { listen, .. }) = routes.iter().find(|route| !route.listen.ip().is_loopback())
     {
         let why = format!(
@@ -255,6 +267,13 @@ mod tests {
             let error = with(key, value).unwrap_err();
             assert!(error.contains(cause), "`{value}`: {error}");
         }
+    }
+
+    #[test]
+    fn a_memory_budget_that_one_write_exceeds_is_a_warning() {
+        let pairs = [(ROUTES.name(), "2191=zk:2181"), (MAX_REQUEST.name(), "1048575")];
+        let settings = SCHEMA.settings(pairs.into_iter().chain([(MAX_MEMORY.name(), "1mb")]));
+        assert!(settings.unwrap().warnings()[0].contains("does not fit"));
     }
 
     #[test]

@@ -8,6 +8,7 @@
 
 pub mod finding;
 pub mod keys;
+mod memory;
 pub mod metrics;
 mod patterns;
 mod relay;

@@ -3,7 +3,7 @@
 use weir_base::metrics::Metrics;
 
 use crate::keys::Mode;
-use crate::status::{ProxyStatus, RouteStatus};
+use crate::status::{MemoryStatus, ProxyStatus, RouteStatus};
 
 /// Adds the proxy's samples to `metrics`.
 pub fn collect(proxy: &ProxyStatus, metrics: &mut Metrics) {
@@ -13,10 +13,22 @@ pub fn collect(proxy: &ProxyStatus, metrics: &mut Metrics) {
     metrics.counter("weir_proxy_config_reads_total", help, &[], proxy.config_reads);
     let help = "Clients that spoke TLS to the proxy, and so went unguarded.";
     metrics.counter("weir_proxy_tls_clients_total", help, &[], proxy.tls_clients);
+    let help = "Writes judged by the hard limits alone, because the policy was too slow.";
+    metrics.counter("weir_proxy_policy_skips_total", help, &[], proxy.policy_skips);
+    collect_memory(&proxy.memory, metrics);
     collect_verdicts(proxy, metrics);
     for route in &proxy.routes {
         collect_route(route, metrics);
     }
+}
+
+fn collect_memory(memory: &MemoryStatus, metrics: &mut Metrics) {
+    let help = "Shared memory that connections hold or have reserved.";
+    metrics.gauge("weir_proxy_memory_used_bytes", help, &[], memory.used_bytes);
+    let help = "The memory that connections may share.";
+    metrics.gauge("weir_proxy_memory_limit_bytes", help, &[], memory.limit_bytes);
+    let help = "Connections that wait for memory for a large write.";
+    metrics.gauge("weir_proxy_memory_waiting_connections", help, &[], memory.waiting);
 }
 
 fn collect_verdicts(proxy: &ProxyStatus, metrics: &mut Metrics) {
@@ -56,6 +68,8 @@ fn collect_route(route: &RouteStatus, metrics: &mut Metrics) {
     let help = "Whether the route served its last client.";
     metrics.gauge("weir_proxy_route_up", help, &route_labels, route.last_error.is_none());
     metrics.gauge("weir_proxy_connections", "Open connections.", &route_labels, route.connections);
+    let help = "Whether the member is older than 3.6, so that ephemeral znodes are not limited.";
+    metrics.gauge("weir_proxy_member_too_old", help, &route_labels, route.member_too_old);
     let help = "Connections accepted.";
     metrics.counter("weir_proxy_accepted_connections_total", help, &route_labels, route.accepted);
 

@@ -30,9 +30,27 @@ pub struct ProxyStatus {
     pub config_reads: u64,
     /// How many clients spoke TLS to the proxy, and so went unguarded.
     pub tls_clients: u64,
+    /// How many writes were judged by the hard limits alone, because the policy was too slow.
+    #[serde(default)]
+    pub policy_skips: u64,
+    /// The memory that connections share.
+    #[serde(default)]
+    pub memory: MemoryStatus,
     /// Its mode and its counts in one line, as `weir status` and the status page show them.
     #[serde(default)]
     pub words: String,
+}
+
+/// The memory that connections share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemoryStatus {
+    /// What connections hold or have reserved.
+    pub used_bytes: u64,
+    /// The value of `weir.proxy.max-memory`.
+    pub limit_bytes: u64,
+    /// The connections that wait for memory for a large write.
+    pub waiting: u64,
 }
 
 /// One local port and its member.
@@ -57,6 +75,9 @@ pub struct RouteStatus {
     pub reply_bytes: u64,
     /// Why the last client could not be served, until one can or five minutes pass.
     pub last_error: Option<String>,
+    /// Whether the member is older than 3.6, so that ephemeral znodes are not limited here.
+    #[serde(default)]
+    pub member_too_old: bool,
 }
 
 /// Why the proxy ended connections.
@@ -71,7 +92,8 @@ pub struct DropCounts {
     pub malformed: u64,
     /// The member could not be reached, or hung up on the handshake.
     pub unreachable: u64,
-    /// One end stopped reading for longer than the session lives.
+    /// One end stopped reading for longer than the session lives, or a write kept memory for too
+    /// long while others waited for it.
     pub stalled: u64,
 }
 

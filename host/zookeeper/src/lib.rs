@@ -1,6 +1,6 @@
 //! Weir's session with ZooKeeper, and the sizes that ZooKeeper allows.
 //!
-//! The feature `client` adds everything that connects.
+//! The feature `client` adds everything that connects, and `testing` an ensemble in memory.
 
 #[cfg(feature = "client")]
 pub mod client;

@@ -6,6 +6,8 @@ use weir_base::format::{self, DecodeError};
 
 /// The znode with what `weir config set` has given to all hosts.
 pub const SETTINGS: &str = "settings";
+/// The znode that records a loss of data, until `weir cluster recover` is run.
+pub const RECOVERY: &str = "recovery";
 const VERSION: u32 = 1;
 
 /// The content with its format version.

@@ -5,10 +5,12 @@
 
 mod admission;
 mod backoff;
+mod cluster;
 mod flink;
 #[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
 mod fluss;
 mod http;
+mod isolation;
 mod java;
 #[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
 mod kafka;
@@ -36,6 +38,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("backoff", backoff::run),
     ("http", http::run),
     ("admission", admission::run),
+    ("cluster", cluster::run),
+    ("isolation", isolation::run),
     ("proxy", proxy::run),
     ("retention", retention::run),
     ("flink", flink::run),

@@ -2,9 +2,11 @@
 
 mod alone;
 mod fluss;
+mod loss;
 mod members;
 mod outages;
 mod races;
+mod reach;
 mod security;
 
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! The ZooKeeper proxy, between real clients and real servers.
 
 mod clients;
+mod crowds;
 mod faults;
 mod field_cases;
 mod incident;

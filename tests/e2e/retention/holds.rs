@@ -129,3 +129,15 @@ fn a_write_that_is_refused_is_retried_on_the_tick_and_not_at_each_commit() {
     fluss.wait_for_room();
     fluss.assert_nothing_lost();
 }
+
+#[test]
+fn nothing_is_trimmed_while_the_policy_folder_is_missing() {
+    let Some(mut fluss) = Fluss::with(incident::entries(4_500)) else { return };
+    let weir = keeper(&fluss, &fluss.address());
+    fs::remove_dir(weir.policy_dir()).unwrap();
+    let weir = weir.start();
+    assert_held(&weir, &mut fluss, 1, "does not trim until its policy folder is back");
+    fs::create_dir(weir.policy_dir()).unwrap();
+    fluss.wait_for_room();
+    fluss.assert_nothing_lost();
+}

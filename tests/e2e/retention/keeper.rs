@@ -8,6 +8,7 @@ use super::fluss::{Fluss, path};
 use super::incident::{self, BUDGET};
 use super::{TABLE, keeper, observer, table};
 use crate::support::has_alert;
+use crate::support::zookeeper::Ensemble;
 
 #[test]
 fn an_observer_reports_every_table_and_changes_nothing() {
@@ -131,4 +132,20 @@ fn a_shared_setting_binds_the_command_and_a_keeper_that_has_only_just_started() 
     let second = keeper(&fluss, &fluss.address()).start();
     second.wait_for_alert("the lake still retains");
     assert_eq!(fluss.read().len(), 4_490);
+}
+
+#[test]
+fn a_server_without_persistent_watches_is_named_and_polled() {
+    let manager = "org.apache.zookeeper.server.watch.WatchManagerOptimized";
+    let ensemble = Ensemble::builder().jvm_flag(format!("-Dzookeeper.watchManagerName={manager}"));
+    let Some(ensemble) = ensemble.start() else { return };
+    let mut fluss = Fluss::on(ensemble, incident::entries(100));
+    let weir = keeper(&fluss, &fluss.address()).start();
+    let status =
+        weir.wait_for_alert("the keeper polls, because ZooKeeper refuses persistent watches");
+    assert!(has_alert(&status, "WatchManagerOptimized") && !has_alert(&status, "marshal"));
+    weir.wait_for_status("the table", |status| table(status)["entries"] == 100);
+    fluss.commit(4_400);
+    fluss.wait_for_room();
+    fluss.assert_nothing_lost();
 }

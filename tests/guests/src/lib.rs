@@ -117,6 +117,14 @@ impl Guest {
         ))
     }
 
+    /// Makes each call loop so many times, at about six units of fuel each.
+    pub fn burning(self, rounds: u32) -> Self {
+        self.deciding(&format!("(call $burn (i32.const {rounds}))")).with(
+            "(func $burn (param $left i32)
+               (loop $next (br_if $next (local.tee $left (i32.sub (local.get $left) (i32.const 1))))))",
+        )
+    }
+
     /// Adds tiny functions that are never called, each of which the compiler must still compile.
     pub fn padded(self, functions: usize) -> Self {
         let indices: String = (0..functions).map(|index| format!(" {index}")).collect();

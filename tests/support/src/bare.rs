@@ -70,6 +70,10 @@ impl Bare {
 }
 
 impl Request {
+    pub fn ping() -> Self {
+        Self(11, Vec::new())
+    }
+
     pub fn create(path: &str, bytes: usize) -> Self {
         Self::create_in_mode(path, bytes, 0)
     }
@@ -107,9 +111,10 @@ impl Request {
         multi.int(-1)
     }
 
-    /// Every request has xid 1: replies come in order, and a server does not mind.
+    /// Every request but a ping has xid 1: replies come in order, and a server does not mind.
     pub fn frame(&self) -> Vec<u8> {
-        let head = Self(0, Vec::new()).int(self.1.len() as i32 + 8).int(1).int(self.0);
+        let xid = if self.0 == Self::ping().0 { -2 } else { 1 };
+        let head = Self(0, Vec::new()).int(self.1.len() as i32 + 8).int(xid).int(self.0);
         [head.1.as_slice(), &self.1].concat()
     }
 

@@ -22,6 +22,7 @@
 pub mod bare;
 mod cgroup;
 mod command;
+pub mod crowd;
 mod dialogue;
 mod disk;
 pub mod fluss;

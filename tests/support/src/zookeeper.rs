@@ -182,6 +182,29 @@ impl Ensemble {
         self.wait_until_serving();
     }
 
+    /// A copy of a single server's data, for [`Self::restart_from`].
+    pub fn backup(&self) -> TempDir {
+        let copy = tempfile::tempdir().unwrap();
+        copy_files(&self.members[0].folder.join(DATA), copy.path());
+        copy
+    }
+
+    /// Restarts a single server from a backup, or else with no data at all.
+    pub fn restart_from(&mut self, backup: Option<&TempDir>) {
+        self.kill(0);
+        let data = self.members[0].folder.join(DATA);
+        fs::remove_dir_all(&data).and_then(|()| fs::create_dir(&data)).unwrap();
+        backup.iter().for_each(|backup| copy_files(backup.path(), &data));
+        self.restart(0);
+    }
+
+    /// How many requests a single server has had on the connection of this session, pings included.
+    pub fn requests_of(&self, session_id: &str) -> Option<u64> {
+        let connections = self.ask(0, "cons")?;
+        let line = connections.lines().find(|line| line.contains(&format!("sid={session_id},")))?;
+        line.split("recved=").nth(1)?.split(',').next()?.parse().ok()
+    }
+
     /// Freezes every member: sockets stay open and nothing is answered.
     pub fn pause(&self) {
         self.signal(Signal::STOP);
@@ -276,6 +299,14 @@ impl Port {
     }
 }
 
+fn copy_files(from: &Path, to: &Path) {
+    for file in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), to.join(file.file_name())).unwrap();
+    }
+}
+
+/// Where a member keeps its snapshots and logs.
+const DATA: &str = "version-2";
 const JARS: &str = "/usr/share/java";
 
 /// The limits are long enough for a busy machine, and a session may be as short as a second. An

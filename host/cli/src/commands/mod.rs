@@ -1,5 +1,6 @@
 //! The command line. Each command is a module with its `Args` and a `run`.
 
+mod cluster;
 mod completions;
 mod config;
 mod demo;
@@ -37,6 +38,9 @@ pub(crate) enum Command {
     /// Check a settings file, or show and change a running host's settings
     #[command(subcommand)]
     Config(config::Command),
+    /// Recover after ZooKeeper came back empty or from an older copy
+    #[command(subcommand)]
+    Cluster(cluster::Command),
     /// Write, validate, test and roll out policies
     Policy(policy::Args),
     /// Show the memory and CPU that a process may use
@@ -57,6 +61,7 @@ impl Command {
             Self::Status(args) => status::run(args, out),
             Self::Demo(args) => demo::run(args, out),
             Self::Config(command) => config::run(command, out),
+            Self::Cluster(command) => cluster::run(command, out),
             Self::Policy(args) => policy::run(args, out),
             Self::Resources(args) => resources::run(args, out),
             Self::Zk(args) => zk::run(args, out),

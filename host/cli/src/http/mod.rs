@@ -38,7 +38,7 @@ impl AppState {
     }
 
     /// Records the history for the page's plots, until it is dropped.
-    pub(crate) async fn keep_history(self: App) {
+    pub(crate) async fn keep_history(self: &App) {
         let mut ticks = tokio::time::interval(History::INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {

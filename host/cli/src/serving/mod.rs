@@ -17,7 +17,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use weir::Host;
-use weir_base::runtime;
+use weir_base::{runtime, supervisor};
 
 use self::control::ControlSocket;
 use crate::http::{Access, App, AppState, Routers, Server};
@@ -127,7 +127,10 @@ impl Process {
             tracing::error!(%error, "cannot create the control socket: commands need `--address`");
         }
         let control = control.ok();
-        tokio::spawn(app.clone().keep_history());
+        let recorded = app.clone();
+        tokio::spawn(async move {
+            while supervisor::needs_restart("history", recorded.keep_history()).await {}
+        });
         drop(entered);
 
         let socket = control.as_ref().map(ControlSocket::name);

@@ -24,7 +24,7 @@ use weir_zookeeper::keys::{PASSWORD_FILE, TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FI
 
 pub use self::schema::SCHEMA;
 #[cfg(feature = "zookeeper")]
-pub use self::shared::{HostOutcome, Outcome, ShareError};
+pub use self::shared::{HostOutcome, Outcome, RecoverError, Recovered, Recovery, ShareError};
 use crate::Host;
 
 /// Every value, for `weir config check` and `show`. Secrets are hidden.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use weir_base::settings::{Edit, Layer};
 use weir_base::wait;
-pub use weir_cluster::{HostOutcome, Outcome, ShareError};
+pub use weir_cluster::{HostOutcome, Outcome, RecoverError, Recovered, Recovery, ShareError};
 use weir_engine::live_settings::SettingsStatus;
 
 use crate::Host;
@@ -30,6 +30,25 @@ impl Host {
     /// [`Self::share_settings`] for a thread.
     pub fn share_settings_blocking(&self, edit: Edit) -> Result<Vec<HostOutcome>, ShareError> {
         wait::block_on(self.share_settings(edit))
+    }
+
+    /// Ends the hold on KV creates after ZooKeeper came back empty or from an older copy, for all
+    /// hosts. It gives `None`, and changes nothing, if no loss is known.
+    pub async fn recover_cluster(&self, how: Recovery) -> Result<Option<Recovered>, RecoverError> {
+        let ensemble = &self.parts.ensemble;
+        let (Some(cluster), Some(runtime)) = (ensemble.cluster.clone(), &ensemble.runtime) else {
+            return Ok(None);
+        };
+        let recovering = runtime.spawn(async move { cluster.recover(how).await });
+        recovering.await.map_err(|_| RecoverError::Unavailable("the host is stopping".into()))?
+    }
+
+    /// [`Self::recover_cluster`] for a thread.
+    pub fn recover_cluster_blocking(
+        &self,
+        how: Recovery,
+    ) -> Result<Option<Recovered>, RecoverError> {
+        wait::block_on(self.recover_cluster(how))
     }
 
     /// When each shared override that is in force expires.

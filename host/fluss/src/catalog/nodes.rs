@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
+use weir_zookeeper::client::Reading;
 
 /// A live tablet server.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -105,7 +106,50 @@ pub(super) struct Assignment {
     pub(super) buckets: BTreeMap<u32, IgnoredAny>,
 }
 
-pub(super) fn parse<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
+/// The paths of the znodes that cannot be read, each with the reason.
+#[derive(Debug, Default)]
+pub(super) struct Unreadable(BTreeMap<String, String>);
+
+impl Unreadable {
+    /// Records whether ZooKeeper refused the read.
+    pub(super) fn note(&mut self, path: &str, reading: &Reading) {
+        match reading {
+            Reading::Refused(error) => self.0.insert(path.to_owned(), error.to_string()),
+            _ => self.0.remove(path),
+        };
+    }
+
+    /// An empty node is no fault: Fluss creates parent nodes empty.
+    pub(super) fn parse<T: DeserializeOwned>(
+        &mut self,
+        path: &str,
+        reading: &Reading,
+    ) -> Option<T> {
+        self.note(path, reading);
+        let Reading::Present(node) = reading else { return None };
+        let parsed = (!node.data.is_empty()).then(|| parse(&node.data))?;
+        parsed.map_err(|why| self.add(path, &why)).ok()
+    }
+
+    /// An earlier reason stays.
+    pub(super) fn add(&mut self, path: &str, why: &str) {
+        self.0.entry(path.to_owned()).or_insert_with(|| why.to_owned());
+    }
+
+    pub(super) fn contains(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = (String, &str)> {
+        self.0.iter().map(|(path, why)| (path.clone(), &**why))
+    }
+}
+
+fn parse<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
     // Serde would also take an array for a struct.
     if !data.trim_ascii_start().starts_with(b"{") {
         return Err("it is not a JSON object".to_owned());

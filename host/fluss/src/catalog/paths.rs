@@ -1,13 +1,9 @@
-//! Which of Fluss's znodes matter to admission.
+//! Which of Fluss's znodes matter to the count.
 
 /// A znode, by its path below Fluss's root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Znode<'a> {
     Root,
-    Servers,
-    Server(&'a str),
-    ServerTags,
-    DynamicConfig,
     /// The parent of databases, tables, schemas, partitions or assignments.
     Folder,
     Database,
@@ -32,9 +28,6 @@ impl<'a> Znode<'a> {
     pub(super) fn at(path: &'a str) -> Option<Self> {
         Some(match *path.splitn(8, '/').collect::<Vec<_>>() {
             [""] => Self::Root,
-            ["tabletservers", "ids"] => Self::Servers,
-            ["tabletservers", "ids", id] => Self::Server(id),
-            ["tabletservers", "server_tags"] => Self::ServerTags,
             ["tabletservers", "tables" | "partitions"] => Self::Folder,
             ["tabletservers", "tables", id] => {
                 Self::Assignment(AssignmentId::Table(id.parse().ok()?))
@@ -42,7 +35,6 @@ impl<'a> Znode<'a> {
             ["tabletservers", "partitions", id] => {
                 Self::Assignment(AssignmentId::Partition(id.parse().ok()?))
             }
-            ["config", "server", "global"] => Self::DynamicConfig,
             ["metadata", "databases"] => Self::Folder,
             ["metadata", "databases", _] => Self::Database,
             ["metadata", "databases", database, "tables", ref rest @ ..] => match *rest {

@@ -3,22 +3,21 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use weir_zookeeper::client::{Node, ZkError};
 
+use super::servers::DYNAMIC_CONFIG;
 use super::*;
 
 type Znodes = Vec<(String, String)>;
 
-fn put(fluss: &mut Fluss, path: &str, data: &str) {
+fn put(fluss: &mut impl Tree, path: &str, data: &str) {
     fluss.apply(path, Reading::Present(Node { data: data.into(), ..Node::default() }));
-    fluss.settle();
 }
 
-fn delete(fluss: &mut Fluss, path: &str) {
+fn delete(fluss: &mut impl Tree, path: &str) {
     fluss.apply(path, Reading::Absent);
-    fluss.settle();
 }
 
-fn holding(znodes: &[(String, String)]) -> Fluss {
-    let mut fluss = Fluss::default();
+fn holding(znodes: &[(String, String)]) -> FlussCatalog {
+    let mut fluss = FlussCatalog::default();
     znodes.iter().for_each(|(path, data)| put(&mut fluss, path, data));
     fluss
 }
@@ -62,7 +61,7 @@ fn cluster() -> Znodes {
     [orders, clicks, people, partitioned()].concat()
 }
 
-fn summary(fluss: &Fluss) -> Value {
+fn summary(fluss: &FlussCatalog) -> Value {
     json!([fluss.in_use(), fluss.skipped().collect::<Vec<_>>(), fluss.table_count()])
 }
 
@@ -127,7 +126,7 @@ fn every_registration_version_is_a_server_and_only_the_fourth_has_resources() {
         fluss.servers().unwrap().map(|(id, server)| (server.memory_bytes(), fluss.tag(id))).unzip();
     assert_eq!(memory, [None, None, None, Some(7), None, Some(9)]);
     assert_eq!(tags[..3], [Some(Tag::PermanentOffline), Some(Tag::TemporaryOffline), None]);
-    assert_eq!(fluss.skipped_count(), 2);
+    assert_eq!(fluss.skipped().len(), 2);
 }
 
 #[test]
@@ -145,8 +144,34 @@ fn an_unreadable_dynamic_config_is_not_an_empty_one() {
 
 #[test]
 fn the_nodes_that_churn_are_never_read() {
-    assert!(Fluss::interest("tabletservers/tables/1/buckets/0/leader_isr").is_none());
-    assert!(Fluss::interest("tabletservers/tables/1/laketable").is_none());
+    for path in ["tabletservers/tables/1/buckets/0/leader_isr", "tabletservers/tables/1/laketable"]
+    {
+        assert!(Fluss::interest(path).or(FlussCatalog::interest(path)).is_none());
+    }
+}
+
+/// A recount of the table at each change would make this five billion lookups.
+#[test]
+fn a_table_grows_to_100_000_partitions_one_at_a_time() {
+    let mut fluss = holding(&partitioned());
+    for id in 100..100_100 {
+        fluss.tables.assign(paths::AssignmentId::Partition(id), Some(2));
+        fluss.tables.set_partition(("shop", "days"), &id.to_string(), Some(id));
+    }
+    assert_eq!(summary(&fluss), json!([{"shop": 200_007}, [], 1]));
+    delete(&mut fluss, "tabletservers/partitions/100");
+    let incomplete = ["metadata/databases/shop/tables/days", "an assignment is missing"];
+    assert_eq!(summary(&fluss), json!([{"shop": 200_005}, [incomplete], 1]));
+}
+
+#[test]
+fn an_assignment_that_two_tables_claim_stays_with_the_one_that_is_left() {
+    let mut fluss = holding(&[table("a.t", 1, true, 4), table("b.t", 1, true, 4)].concat());
+    assert_eq!(summary(&fluss), json!([{"a": 4, "b": 4}, [], 2]));
+    delete(&mut fluss, "metadata/databases/b/tables/t/schemas/1");
+    delete(&mut fluss, "metadata/databases/b/tables/t");
+    put(&mut fluss, "tabletservers/tables/1", &assignment(6));
+    assert_eq!(summary(&fluss), json!([{"a": 6}, [], 1]));
 }
 
 proptest! {
@@ -156,7 +181,7 @@ proptest! {
     fn any_history_of_changes_counts_as_a_fresh_read_does(
         changes in prop::collection::vec((0..cluster().len(), 0..6_u8), 0..80),
     ) {
-        let (all, mut fluss, mut now) = (cluster(), Fluss::default(), BTreeMap::new());
+        let (all, mut fluss, mut now) = (cluster(), FlussCatalog::default(), BTreeMap::new());
         for (node, change) in changes {
             let (path, whole) = all[node].clone();
             if change == 0 {
@@ -169,6 +194,9 @@ proptest! {
             }
         }
         prop_assert_eq!(summary(&fluss), summary(&holding(&Vec::from_iter(now.clone()))));
+        let names = ["shop.orders", "shop.clicks", "crm.people", "shop.days.mon", "shop.days.tue$eu"];
+        let shown: u64 = names.iter().filter_map(|name| fluss.kv_buckets(name)).sum();
+        prop_assert_eq!(fluss.in_use().values().sum::<u64>(), shown);
         now.keys().for_each(|path| delete(&mut fluss, path));
         prop_assert_eq!(summary(&fluss), json!([{}, [], 0]));
     }

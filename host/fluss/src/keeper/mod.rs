@@ -1,9 +1,14 @@
 //! The keeper: watches every table's `laketable` node, and trims those that the policy finds too
 //! long.
 
+mod basis;
 mod controller;
 mod hold;
 mod queue;
+mod reader;
+mod schedule;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod table;
 #[cfg(test)]
@@ -16,6 +21,7 @@ use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 use weir_base::settings::SettingsWatch;
 use weir_base::status_builder::StatusBuilder;
+use weir_base::supervisor;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_zookeeper::client::Session;
@@ -42,9 +48,12 @@ impl Keeper {
     ) -> Self {
         let state = Arc::default();
         let fluss_root = session.options().fluss_root.clone();
-        let controller =
+        let mut controller =
             RetentionController::new(session, policy, settings.clone(), Arc::clone(&state));
-        Self { state, settings, fluss_root, task: runtime.spawn(controller.run()).abort_handle() }
+        let task = runtime.spawn(async move {
+            while supervisor::needs_restart("keeper", controller.run()).await {}
+        });
+        Self { state, settings, fluss_root, task: task.abort_handle() }
     }
 
     /// Gives the `retention` section, and adds its alerts and headroom to `builder`.

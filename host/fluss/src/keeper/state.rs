@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use weir_base::headroom::{Headroom, Health, Mark, Unit};
 use weir_base::settings::Settings;
 use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_zookeeper::client::ZkError;
 use weir_zookeeper::keys::FLUSS_ROOT;
 
+use super::reader::Summary;
 use super::table::{Table, warning_mark};
 use crate::keys::{ARCHIVE_DIR, MODE, Mode, STALL_COMMITS};
 use crate::laketable;
@@ -16,7 +18,14 @@ use crate::trim::trimmer::MAX_LOST_TRIMS;
 #[derive(Debug, Default)]
 pub(super) struct RetentionState {
     pub(super) role: Role,
+    /// Whether the figures are up to date, be they this host's or the reader's.
     pub(super) watching: bool,
+    /// Whether ZooKeeper has refused a watch.
+    pub(super) polling: bool,
+    /// What the reader says, if that is another host.
+    pub(super) reader: Option<Summary>,
+    /// How many tables the scan has not reached.
+    pub(super) unchecked_count: u64,
     pub(super) error: Option<String>,
     /// Why it only observes, though it is set to trim.
     pub(super) hold: Option<String>,
@@ -36,6 +45,21 @@ const MAX_REPORTED: usize = 1_000;
 const MAX_SHOWN: usize = 20;
 
 impl RetentionState {
+    /// Of the tables that this host has read. It has no host name.
+    pub(super) fn summary(&self, settings: &Settings) -> Summary {
+        let stall_commits = settings.get(&STALL_COMMITS);
+        let stalled = self.tables.values().filter(|table| table.is_stalled(stall_commits));
+        let unhealthy = self.tables.values().filter(|it| it.health(stall_commits) != Health::Ok);
+        Summary {
+            hostname: String::new(),
+            watching: self.watching,
+            table_count: self.tables.len() as u64,
+            stalled_count: stalled.count() as u64,
+            unhealthy_count: unhealthy.count() as u64,
+            unchecked_count: self.unchecked_count,
+        }
+    }
+
     pub(super) fn report(
         &self,
         settings: &Settings,
@@ -46,7 +70,7 @@ impl RetentionState {
         let mut tables: Vec<TableStatus> =
             self.tables.iter().map(|(&id, table)| table.status(id, stall_commits)).collect();
         tables.sort_by_key(|table| std::cmp::Reverse((table.health, table.bytes)));
-        let stalled_count = tables.iter().filter(|table| table.stalled).count() as u64;
+        let summary = self.reader.clone().unwrap_or_else(|| self.summary(settings));
 
         let errors = [&self.hold, &self.error, &self.archive_error];
         let mut alerts = Vec::from_iter(errors.into_iter().flatten().cloned());
@@ -57,6 +81,16 @@ impl RetentionState {
         if enforces && self.no_fluss {
             let key = FLUSS_ROOT.name();
             alerts.push(format!("there are no Fluss tables under `{fluss_root}`: check `{key}`"));
+        }
+        if self.polling {
+            alerts.push(format!("the keeper polls, because {}", ZkError::NoPersistentWatches));
+        }
+        if let Some(Summary { hostname, unhealthy_count: count @ 1.., .. }) = &self.reader {
+            alerts.push(format!(
+                "lake tables need attention ({count} of {}): run `weir status` on `{hostname}`, \
+                 which reads them",
+                summary.table_count
+            ));
         }
         alerts.extend(tables.iter().flat_map(|table| self.alerts(table)));
         if alerts.len() > MAX_SHOWN {
@@ -74,8 +108,10 @@ impl RetentionState {
             role: self.role,
             watching: self.watching,
             error: self.error.clone().or_else(|| self.hold.clone()),
-            table_count: self.tables.len() as u64,
-            stalled_count,
+            reader: self.reader.as_ref().map(|reader| reader.hostname.clone()),
+            table_count: summary.table_count,
+            stalled_count: summary.stalled_count,
+            unchecked_count: summary.unchecked_count,
             totals: self.totals,
             tables,
         }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use weir_base::headroom::Health;
 use weir_base::trend::Trend;
+use weir_zookeeper::client::Stat;
 use weir_zookeeper::scan::WARN_RATIO;
 
 use crate::status::TableStatus;
@@ -14,6 +15,8 @@ use crate::trim::trimmer::{MAX_LOST_TRIMS, TrimMarker};
 #[derive(Debug)]
 pub(super) struct Table {
     last_plan: Option<PlanSummary>,
+    /// The node that `last_plan` is for, unless that plan is outdated.
+    pub(super) planned_for: Option<Stat>,
     pub(super) progress: Option<Progress>,
     growth: Trend,
     /// The latest trim, until a commit has built on it or undone it.
@@ -55,6 +58,7 @@ impl Default for Table {
     fn default() -> Self {
         Self {
             last_plan: None,
+            planned_for: None,
             progress: None,
             growth: Trend::new(GROWTH_MEMORY),
             unconfirmed: None,
@@ -79,6 +83,7 @@ impl Table {
         }
         self.growth.observe(now, bytes as f64);
         self.progress = list.map(|list| Progress::of(list, self.progress));
+        self.planned_for = Some(table_plan.node.stat);
         self.error = table_plan.fault();
         self.failure.take_if(|_| table_plan.to_trim().is_none());
         self.last_plan = Some(PlanSummary {
@@ -129,28 +134,36 @@ impl Table {
         self.last_loss = Some(now);
     }
 
-    /// Whether another check could lead to a trim or clear an error, though the node has not
-    /// changed. A single entry, which is all that most tables have, can never be dropped.
-    pub(super) fn is_worth_revisiting(&self) -> bool {
-        self.error.is_some() || self.last_plan.as_ref().is_none_or(|plan| plan.entries > Some(1))
+    pub(super) fn needs_trim(&self) -> bool {
+        self.last_plan.as_ref().is_some_and(|plan| plan.would_drop > 0)
+    }
+
+    /// A single entry, which is all that most tables have, can never be dropped.
+    pub(super) fn has_history(&self) -> bool {
+        self.last_plan.as_ref().is_some_and(|plan| plan.entries > Some(1))
+    }
+
+    pub(super) fn is_stalled(&self, stall_commits: u64) -> bool {
+        self.progress.is_some_and(|progress| progress.commits_behind >= stall_commits)
+    }
+
+    pub(super) fn health(&self, stall_commits: u64) -> Health {
+        match &self.last_plan {
+            Some(plan) if !plan.has_room => Health::Critical,
+            Some(plan) if plan.bytes > warning_mark(plan.budget_bytes) => Health::Warning,
+            _ if self.is_stalled(stall_commits) || self.failure.is_some() => Health::Warning,
+            _ if self.lost_trims >= MAX_LOST_TRIMS => Health::Warning,
+            _ if self.error.is_some() => Health::Unknown,
+            _ => Health::Ok,
+        }
     }
 
     pub(super) fn status(&self, id: u64, stall_commits: u64) -> TableStatus {
         let plan = self.last_plan.as_ref();
         let budget_bytes = plan.map_or(0, |plan| plan.budget_bytes);
-        let commits_since_readable = self.progress.map(|progress| progress.commits_behind);
-        let stalled = commits_since_readable >= Some(stall_commits);
-        let health = match plan {
-            Some(plan) if !plan.has_room => Health::Critical,
-            Some(plan) if plan.bytes > warning_mark(budget_bytes) => Health::Warning,
-            _ if stalled || self.failure.is_some() => Health::Warning,
-            _ if self.lost_trims >= MAX_LOST_TRIMS => Health::Warning,
-            _ if self.error.is_some() => Health::Unknown,
-            _ => Health::Ok,
-        };
         TableStatus {
             id,
-            health,
+            health: self.health(stall_commits),
             bytes: plan.map(|plan| plan.bytes),
             budget_bytes,
             headroom_bytes: plan.map(|plan| budget_bytes.saturating_sub(plan.bytes)),
@@ -158,8 +171,8 @@ impl Table {
             growth_bytes_per_second: self.growth.per_second(),
             seconds_to_limit: self.growth.seconds_to(budget_bytes as f64),
             readable_snapshot_id: plan.and_then(|plan| plan.readable_id).map(|id| id.to_string()),
-            commits_since_readable,
-            stalled,
+            commits_since_readable: self.progress.map(|progress| progress.commits_behind),
+            stalled: self.is_stalled(stall_commits),
             would_drop: plan.map_or(0, |plan| plan.would_drop),
             reason: plan.map(|plan| plan.reason.clone()).unwrap_or_default(),
             lost_trims: self.lost_trims,

@@ -1,4 +1,5 @@
-//! A table's bookkeeping, on a virtual clock. `tests/e2e/retention` covers the loop.
+//! A table's bookkeeping, on a virtual clock. `simulation` and `tests/e2e/retention` cover the
+//! loop.
 
 use std::time::{Duration, Instant};
 
@@ -107,7 +108,7 @@ fn a_list_that_fluss_keeps_short_does_not_grow() {
     }
     let status = scene.status();
     assert_eq!((status.growth_bytes_per_second, status.seconds_to_limit), (Some(0.0), None));
-    assert!(!scene.table.is_worth_revisiting());
+    assert!(!scene.table.has_history());
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use weir_base::format;
 use weir_base::settings::Pairs;
-use weir_zookeeper::client::{Mode, Node, Session, ZkError};
+use weir_zookeeper::client::{Mode, Session, Stat, ZkError};
 use weir_zookeeper::path::join;
 use weir_zookeeper::scan::Limits;
 
@@ -33,12 +33,34 @@ fn path(session: &Session, session_id: i64) -> String {
     join(&folder(session), &format!("{session_id:016x}"))
 }
 
-/// Joins the queue or keeps its place there, and says whether this host is first.
+/// A candidate's place in the queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    own: String,
+    created_zxid: i64,
+    /// Any one candidate that has waited longer. Until it goes, no other matters.
+    ahead: Option<String>,
+}
+
+impl Place {
+    pub(crate) fn is_first(&self) -> bool {
+        self.ahead.is_none()
+    }
+
+    /// Whether a change of this znode can change the place.
+    pub(crate) fn depends_on(&self, path: &str) -> bool {
+        self.own == path || self.ahead.as_deref() == Some(path)
+    }
+}
+
+/// Joins the queue or keeps its place there. A place that has not changed costs two requests,
+/// however long the queue is.
 pub(crate) async fn enter(
     session: &Session,
     session_id: i64,
     candidate: &Candidate,
-) -> Result<bool, ZkError> {
+    known: Option<Place>,
+) -> Result<Place, ZkError> {
     let path = path(session, session_id);
     let data = format::encode(candidate, VERSION);
     let own = match session.get(&path).await? {
@@ -49,7 +71,41 @@ pub(crate) async fn enter(
             session.create(&path, &data, Mode::Ephemeral).await?
         }
     };
-    Ok(queue(session).await?.iter().all(|node| node.stat.created_zxid >= own.created_zxid))
+    let created_zxid = own.created_zxid;
+    if let Some(known) = known.filter(|it| it.own == path && it.created_zxid == created_zxid) {
+        let Some(ahead) = &known.ahead else { return Ok(known) };
+        if joined_before(session, ahead, created_zxid).await? {
+            return Ok(known);
+        }
+    }
+    Ok(Place { own: path, created_zxid, ahead: any_before(session, created_zxid).await? })
+}
+
+/// Whether any host trims.
+pub(crate) async fn has_candidates(session: &Session) -> Result<bool, ZkError> {
+    Ok(any_before(session, i64::MAX).await?.is_some())
+}
+
+/// Searches in random order, so that few hosts wake when one leaves.
+async fn any_before(session: &Session, zxid: i64) -> Result<Option<String>, ZkError> {
+    let folder = folder(session);
+    let mut names = session.children(&folder).await?.unwrap_or_default();
+    fastrand::shuffle(&mut names);
+    for path in names.iter().map(|name| join(&folder, name)) {
+        if joined_before(session, &path, zxid).await? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
+}
+
+async fn joined_before(session: &Session, path: &str, zxid: i64) -> Result<bool, ZkError> {
+    Ok(session.exists(path).await?.is_some_and(|stat| is_live(&stat) && stat.created_zxid < zxid))
+}
+
+/// A persistent znode that somebody left in the queue would lead for ever.
+fn is_live(stat: &Stat) -> bool {
+    stat.ephemeral_owner.is_some()
 }
 
 pub(crate) async fn withdraw(session: &Session, session_id: i64) -> Result<(), ZkError> {
@@ -61,16 +117,11 @@ pub(crate) async fn withdraw(session: &Session, session_id: i64) -> Result<(), Z
 
 /// Every host that trims or is waiting to. One is `None` if this release cannot read its znode.
 pub async fn candidates(session: &Session) -> Result<Vec<Option<Candidate>>, ZkError> {
-    Ok(queue(session).await?.iter().map(|node| format::decode(&node.data, VERSION).ok()).collect())
-}
-
-async fn queue(session: &Session) -> Result<Vec<Node>, ZkError> {
     let folder = folder(session);
-    let mut nodes = Vec::new();
+    let mut candidates = Vec::new();
     for name in session.children(&folder).await?.unwrap_or_default() {
-        nodes.extend(session.get(&join(&folder, &name)).await?);
+        let node = session.get(&join(&folder, &name)).await?.filter(|node| is_live(&node.stat));
+        candidates.extend(node.map(|node| format::decode(&node.data, VERSION).ok()));
     }
-    // A persistent znode that somebody left here would lead for ever.
-    nodes.retain(|node| node.stat.ephemeral_owner.is_some());
-    Ok(nodes)
+    Ok(candidates)
 }

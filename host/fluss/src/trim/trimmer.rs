@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
 use weir_base::text;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
-use weir_zookeeper::client::{Session, ZkError};
+use weir_zookeeper::client::{Session, Stat, ZkError};
 use weir_zookeeper::scan::Limits;
 
+use super::blocking::{ArchiveCalls, blocking};
 use super::progress::{self, Progress};
 use super::table_plan::{List, TablePlan, UnplannedError};
 use crate::laketable::archive::{ArchiveError, TrimRecord};
@@ -27,8 +26,7 @@ pub struct Trimmer {
     /// The path of Fluss's znodes.
     pub fluss_root: String,
     pub(crate) limits: Limits,
-    /// Held while a thread archives, so that a hung mount takes one thread and no more.
-    archiving: Arc<Semaphore>,
+    archive_calls: ArchiveCalls,
 }
 
 /// Why a trim was not written.
@@ -37,8 +35,8 @@ pub struct Trimmer {
 pub enum TrimError {
     #[error(transparent)]
     Archive(#[from] ArchiveError),
-    #[error("the archive has not answered for {}: check its mount", text::duration(ARCHIVE_WAIT))]
-    ArchiveHung,
+    #[error("the archive folder `{}` does not answer: check its mount", text::path(.0))]
+    ArchiveHung(PathBuf),
     #[error(transparent)]
     Unplanned(#[from] UnplannedError),
     #[error(
@@ -59,13 +57,15 @@ pub struct TrimMarker {
 
 /// How many trims in a row may be lost to Fluss's writes before an operator must know.
 pub const MAX_LOST_TRIMS: u32 = 5;
-const ARCHIVE_WAIT: Duration = Duration::from_secs(60);
+/// The keeper does nothing else while it waits for the archive.
+const STORE_WAIT: Duration = Duration::from_secs(30);
+const PROBE_WAIT: Duration = Duration::from_secs(10);
 
 impl Trimmer {
     /// For the Fluss root in the session's options.
     pub fn new(session: Session, policy: Policy<Retention>, limits: Limits) -> Self {
         let fluss_root = session.options().fluss_root.clone();
-        Self { session, policy, fluss_root, limits, archiving: Arc::new(Semaphore::new(1)) }
+        Self { session, policy, fluss_root, limits, archive_calls: ArchiveCalls::default() }
     }
 
     /// The path of a table's `laketable` node.
@@ -80,24 +80,32 @@ impl Trimmer {
     /// The ids of the tables that have a `laketable`, the largest node first. `None` if there is
     /// no Fluss under the root.
     pub async fn lake_tables(&self) -> Result<Option<Vec<u64>>, ZkError> {
-        let names = self.session.children(&laketable::tables_path(&self.fluss_root)).await?;
-        let Some(names) = names else { return Ok(None) };
-        let ids: Vec<u64> = names.iter().filter_map(|name| name.parse().ok()).collect();
+        let Some(ids) = self.table_ids().await? else { return Ok(None) };
         let mut sized = Vec::new();
         for batch in ids.chunks(128) {
-            let paths: Vec<_> = batch.iter().map(|&id| self.path(id)).collect();
-            let stats = join_all(paths.iter().map(|path| self.session.exists(path))).await;
-            for (&id, stat) in batch.iter().zip(stats) {
-                match stat {
-                    Ok(stat) => sized.extend(stat.map(|stat| (stat.data_bytes, id))),
-                    Err(error) if error.is_transient() => return Err(error),
-                    // Reading it will fail too, and that is reported for the one table.
-                    Err(_) => sized.push((0, id)),
-                }
-            }
+            let stats = batch.iter().zip(self.stats(batch).await?);
+            sized.extend(stats.filter_map(|(&id, stat)| Some((stat?.data_bytes, id))));
         }
         sized.sort_unstable_by_key(|&(bytes, id)| (std::cmp::Reverse(bytes), id));
         Ok(Some(sized.into_iter().map(|(_, id)| id).collect()))
+    }
+
+    /// The ids of all tables. `None` if there is no Fluss under the root.
+    pub(crate) async fn table_ids(&self) -> Result<Option<Vec<u64>>, ZkError> {
+        let names = self.session.children(&laketable::tables_path(&self.fluss_root)).await?;
+        Ok(names.map(|names| names.iter().filter_map(|name| name.parse().ok()).collect()))
+    }
+
+    /// The stat of each table's node, if it has one. They are all asked for at once.
+    pub(crate) async fn stats(&self, table_ids: &[u64]) -> Result<Vec<Option<Stat>>, ZkError> {
+        let paths: Vec<_> = table_ids.iter().map(|&id| self.path(id)).collect();
+        let stats = join_all(paths.iter().map(|path| self.session.exists(path))).await;
+        let tolerate = |stat: Result<_, ZkError>| match stat {
+            // Reading it will fail too, and that is reported for the one table.
+            Err(error) if !error.is_transient() => Ok(Some(Stat::default())),
+            stat => stat,
+        };
+        stats.into_iter().map(tolerate).collect()
     }
 
     /// Reads a table's node and plans for it. `None` if it has none.
@@ -127,26 +135,13 @@ impl Trimmer {
         self.check_writable(table_plan.table_id, list)?;
         let table_plan = Arc::clone(table_plan);
         let root = self.fluss_root.clone();
-        let archive_dir = archive_dir.to_owned();
-        self.on_archive(move || Archived::store(&table_plan, &root, &archive_dir)).await
+        let store = move |dir: &Path| Archived::store(&table_plan, &root, dir);
+        self.archive_calls.call(archive_dir, STORE_WAIT, store).await
     }
 
     /// Finds out before a trim is due whether it could be archived.
-    pub(crate) async fn probe(&self, archive_dir: PathBuf) -> Result<(), TrimError> {
-        self.on_archive(move || Ok(archive::prepare(&archive_dir)?)).await
-    }
-
-    async fn on_archive<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, TrimError> + Send + 'static,
-    ) -> Result<T, TrimError> {
-        let permit = Arc::clone(&self.archiving).try_acquire_owned();
-        let permit = permit.map_err(|_| TrimError::ArchiveHung)?;
-        let working = blocking(move || {
-            let _permit = permit;
-            work()
-        });
-        tokio::time::timeout(ARCHIVE_WAIT, working).await.map_err(|_| TrimError::ArchiveHung)?
+    pub(crate) async fn probe(&self, archive_dir: &Path) -> Result<(), TrimError> {
+        self.archive_calls.call(archive_dir, PROBE_WAIT, |dir| Ok(archive::prepare(dir)?)).await
     }
 
     /// Writes the trimmed node, unless it has changed since it was read.
@@ -200,15 +195,5 @@ impl TrimMarker {
     /// Whether `list` has the dropped entry again, which means that a commit undid the trim.
     pub fn is_undone_in(self, list: &List) -> bool {
         list.items.iter().filter(|item| item.fingerprint == self.entry).count() > self.copies_left
-    }
-}
-
-/// Runs work that parses megabytes or waits on a disk away from the threads that serve.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(done) => done,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and will drop this task too.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

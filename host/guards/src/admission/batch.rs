@@ -2,10 +2,12 @@
 //!
 //! It does no I/O. Its answers hold only if that write succeeds.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use weir_engine::decision::admission::{
     Admission, Creation, Database, Input, Kind, Request, Server,
 };
@@ -89,8 +91,9 @@ pub struct WriteLimit {
     pub page_overhead: u64,
 }
 
-/// The KV buckets that count.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The KV buckets that count. Its JSON is part of a host's registration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Usage {
     pub(crate) databases: BTreeMap<String, u64>,
     /// The part that no catalog shows.
@@ -111,8 +114,22 @@ impl Usage {
         usage
     }
 
+    /// The same total, with only the largest databases whose JSON fits in `bytes`. The rest count
+    /// as one database with an empty name.
+    pub fn abridged(self, mut bytes: usize) -> Self {
+        const ENTRY_BYTES: usize = r#""":4294967295,"#.len();
+        let mut largest_first = Vec::from_iter(self.databases);
+        largest_first.sort_by_key(|&(_, buckets)| Reverse(buckets));
+        let mut databases = BTreeMap::new();
+        for (name, buckets) in largest_first {
+            bytes = bytes.saturating_sub(name.len() + ENTRY_BYTES);
+            adjust(&mut databases, if bytes > 0 { &name } else { "" }, buckets, 0);
+        }
+        Self { databases, reserved: self.reserved }
+    }
+
     pub(crate) fn total(&self) -> u64 {
-        self.databases.values().sum()
+        self.databases.values().fold(0, |total, &buckets| total.saturating_add(buckets))
     }
 
     /// The policy's input.

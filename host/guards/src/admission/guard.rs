@@ -7,6 +7,7 @@ use weir_engine::decision::DecisionKind;
 use weir_engine::decision::admission::Request;
 
 use super::batch::{LedgerRequest, Outcome, creation};
+use super::keys::TIMEOUT;
 use super::verdict::{check_buckets, check_name};
 use super::{AdmissionError, AdmissionService, Kind, Leaders, Verdict};
 use crate::{ErrorCode, HostRef, Rejection};
@@ -107,7 +108,8 @@ impl AdmissionGuard {
     }
 
     /// Says which of some servers may become the leader of a bucket of this kind. It waits for
-    /// nothing, and costs one policy call for each.
+    /// nothing, and costs one policy call for each. Those that the policy has not reached within
+    /// `weir.admission.timeout` get a retriable refusal.
     ///
     /// # Errors
     /// If an id is out of bounds, or there are more than 1,024.
@@ -127,8 +129,13 @@ impl AdmissionGuard {
         let now = clock::now();
         let mut input = self.service.input(&snapshot, Request::Capacity);
         let mut leaders = Leaders { stale: snapshot.outage.is_some(), ..Leaders::default() };
+        let timeout = policy.settings().get(&TIMEOUT);
         for id in candidates.iter().map(AsRef::as_ref) {
-            let refusal = refused_leaders.lock().check_candidate(policy, &mut input, kind, id, now);
+            let refusal = if clock::now().saturating_duration_since(now) < timeout {
+                refused_leaders.lock().check_candidate(policy, &mut input, kind, id, now)
+            } else {
+                Some(Rejection::unavailable("the policy is too slow for so many candidates"))
+            };
             let Some(rejection) = refusal else {
                 leaders.eligible.push(id.to_owned());
                 continue;
@@ -148,7 +155,9 @@ impl AdmissionGuard {
                 let name = name.to_owned();
                 return Err(AdmissionError::Conflict { name, held, asked: buckets.into() });
             }
-            Outcome::Unrecorded(cause) if self.service.is_limit_on() => {
+            Outcome::Unrecorded(cause)
+                if self.service.is_limit_on() || self.service.snapshot().has_lost_limit =>
+            {
                 Verdict::Reject(Rejection::unavailable(cause))
             }
             // A limit that is off must never stop a create.

@@ -81,7 +81,7 @@ impl LedgerWorker {
         let servers = [self.local_resources.server(clock::now())];
         let facts =
             self.queue.facts(&servers, None, WriteLimit { bytes: u64::MAX, page_overhead: 0 });
-        let outcomes = batch::decide(&mut self.ledger, &facts, self.queue.requests());
+        let outcomes = batch::decide(&mut self.ledger, &facts, self.queue.batch());
         let store = |page| self.state.store(&file_name(page), VERSION, self.ledger.page(page));
         let writes: Vec<_> = self.ledger.changed().map(store).collect();
         // A full or frozen disk must not stop creates, so the ledger in memory is the one that counts.

@@ -25,6 +25,9 @@ pub fn collect(cluster: &ClusterStatus, metrics: &mut Metrics) {
     if let Some(zookeeper) = &cluster.zookeeper {
         let help = "Whether the view of the cluster is from before ZooKeeper became unreachable.";
         metrics.gauge("weir_cluster_stale", help, &[], cluster.stale);
+        let help =
+            "Whether ZooKeeper came back empty or from an older copy, until it is recovered.";
+        metrics.gauge("weir_cluster_data_lost", help, &[], zookeeper.loss.is_some());
         metrics.gauge("weir_cluster_hosts", "Registered Weir hosts.", &[], zookeeper.hosts);
         let help = "Server ids that more than one host claims, up to 20.";
         metrics.gauge("weir_cluster_duplicate_ids", help, &[], zookeeper.duplicate_ids.len());

@@ -9,7 +9,7 @@ use weir_engine::decision::admission::{Admission, Request, Server};
 use weir_engine::policy::Policy;
 
 use super::batch::{Blockers, Catalog, Facts, LedgerRequest, Outcome, Usage, WriteLimit};
-use super::keys::RESERVATION_TTL;
+use super::keys::{MEMORY_RESERVED, RESERVATION_TTL};
 
 /// The ledger task's end of the queue: requests come in, and answers and a [`ClusterSnapshot`] go
 /// out.
@@ -42,6 +42,10 @@ pub struct ClusterSnapshot {
     pub usage: Arc<Usage>,
     /// The number of names in the ledger.
     pub reservations: usize,
+    /// Whether `usage` is old or unknown, because no host of the cluster has a count to share yet.
+    pub awaits_count: bool,
+    /// Whether the limit may be off on this host only because the cluster's settings were lost.
+    pub has_lost_limit: bool,
     pub(crate) outage: Option<Outage>,
 }
 
@@ -96,6 +100,21 @@ impl RequestQueue {
         self.pending.iter().map(|job| &job.request)
     }
 
+    /// The requests for one batch: as many as the policy answers in `MAX_BATCH_TIME`, and at least
+    /// one. A slow policy then holds a thread, and the first caller, for no longer than that.
+    pub fn batch(&self) -> impl Iterator<Item = &LedgerRequest> {
+        let mut began = None;
+        self.requests().take_while(move |_| {
+            let now = clock::now();
+            now.saturating_duration_since(*began.get_or_insert(now)) < MAX_BATCH_TIME
+        })
+    }
+
+    /// Whether this host's settings or policy could refuse a create.
+    pub fn is_limit_on(&self) -> bool {
+        is_limit_on(&self.policy)
+    }
+
     /// Answers the oldest pending requests, one for each outcome.
     pub fn answer(&mut self, outcomes: Vec<Outcome>) {
         let answered = outcomes.len().min(self.pending.len());
@@ -121,8 +140,8 @@ impl RequestQueue {
         Facts { policy, servers, catalog, ttl, write_limit, blockers: &self.blockers, now, wall }
     }
 
-    /// After an outage, gives the other hosts `grace` to register again if there was a limit
-    /// before. A host that started during the outage cannot know, and assumes so.
+    /// After an outage, theirs or its own, gives the other hosts `grace` to register again if there
+    /// was a limit before. A host that started during the outage cannot know, and assumes so.
     pub fn wait_for_servers(&mut self, grace: Duration, was_cut_off: bool) {
         let (snapshot, now) = (self.snapshot.borrow().clone(), clock::now());
         let servers = snapshot.servers.as_deref().unwrap_or_default();
@@ -143,6 +162,12 @@ impl RequestQueue {
     }
 }
 
+/// A custom policy might refuse under any settings, and so might one that is still being compiled.
+pub(super) fn is_limit_on(policy: &Policy<Admission>) -> bool {
+    policy.settings().get(&MEMORY_RESERVED) > 0 || !policy.is_builtin() || policy.is_starting()
+}
+
 const MAX_WAITING: usize = 4096;
 /// One write serves this many, and the first of them waits for the policy to answer the last.
 const MAX_PENDING: usize = 128;
+const MAX_BATCH_TIME: Duration = Duration::from_millis(50);

@@ -15,7 +15,7 @@ use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
 use super::batch::{LedgerRequest, Outcome};
-use super::keys::{MEMORY_RESERVED, TIMEOUT};
+use super::keys::TIMEOUT;
 use super::leadership::RefusalTimes;
 use super::local_store::LocalStore;
 use super::queue::{ClusterSnapshot, Job, QueueHandle};
@@ -69,11 +69,9 @@ impl AdmissionService {
         (service, queue)
     }
 
-    /// Whether a create could be refused. A custom policy might refuse under any settings.
+    /// Whether a create could be refused.
     pub(crate) fn is_limit_on(&self) -> bool {
-        self.policy.settings().get(&MEMORY_RESERVED) > 0
-            || !self.policy.is_builtin()
-            || self.policy.is_starting()
+        super::queue::is_limit_on(&self.policy)
     }
 
     pub(super) fn snapshot(&self) -> ClusterSnapshot {

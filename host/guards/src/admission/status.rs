@@ -22,7 +22,7 @@ pub struct ClusterStatus {
     pub reserved: u64,
     /// How many names the ledger holds.
     pub reservations: usize,
-    /// Whether the figures are from before ZooKeeper became unreachable.
+    /// Whether the figures are out of date, as they are while ZooKeeper is unreachable.
     pub stale: bool,
     /// How many servers count.
     pub live_servers: usize,
@@ -80,6 +80,25 @@ pub struct ZooKeeperStatus {
     /// The first of them, each with its reason.
     #[serde(rename = "passed_over")]
     pub skipped: Vec<String>,
+    /// Whether this host counts the KV buckets itself. Otherwise it shows another host's count.
+    #[serde(default)]
+    pub counts_buckets: bool,
+    /// What ZooKeeper has lost, until `weir cluster recover` is run.
+    pub loss: Option<LossStatus>,
+}
+
+/// What ZooKeeper no longer has, after it came back empty or from an older copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LossStatus {
+    /// The name of the host that noticed first.
+    pub noticed_by: String,
+    /// Whether it has lost the ledger, or changes to it.
+    pub ledger: bool,
+    /// Whether it has lost changes to the shared settings.
+    pub settings: bool,
+    /// Whether it has lost changes to Fluss's dynamic config.
+    pub fluss_config: bool,
 }
 
 impl AdmissionService {
@@ -101,7 +120,7 @@ impl AdmissionService {
                 .map(|limit| limit.map_or(-1, |limit| limit.try_into().unwrap_or(i64::MAX))),
             reserved: input.reserved,
             reservations: snapshot.reservations,
-            stale: snapshot.outage.is_some(),
+            stale: snapshot.outage.is_some() || snapshot.awaits_count,
             live_servers: input.servers.len(),
             servers_with_memory: count(|server| server.memory_bytes.is_some()),
             servers_locked: count(|server| server.disk_locked),

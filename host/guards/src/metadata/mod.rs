@@ -131,6 +131,11 @@ impl MetadataService {
         enforce::enforce(input, self.policy.decide(input).ok())
     }
 
+    /// Whether the built-in policy serves, whose calls are known to be short.
+    pub fn is_builtin(&self) -> bool {
+        self.policy.is_builtin()
+    }
+
     /// The `commits` section of status.
     pub fn status(&self, now: Instant, builder: &mut StatusBuilder) -> CommitsStatus {
         self.counts.status(&self.settings(), now, builder)

@@ -30,17 +30,24 @@ pub(super) fn within_limit(
         && observer.lists_ephemerals()
     {
         let (ephemerals, more) = (&session.ephemerals, write.tally.ephemeral_bytes);
-        let excess = match ephemerals.fit(more, budget, now) {
+        let over = |sum| Finding::ephemerals(write.name(), sum, budget);
+        let finding = match ephemerals.fit(more, budget, now) {
             Fit::Yes => None,
-            Fit::No(sum) => Some(sum),
+            Fit::No(sum) => Some(over(sum)),
+            // An election must not fail only because a resumed session cannot be counted.
+            Fit::Uncounted { seen, .. } if seen <= budget && !write.tally.subject_to_policy => None,
+            Fit::Uncounted { seen, error } => {
+                Some(Finding::uncounted_ephemerals(write.name(), seen, budget, error))
+            }
             Fit::Unknown if !ephemerals.is_counting() => return WriteAction::CountEphemerals,
             // An old count is good enough for a report, though not for a refusal.
-            Fit::Unknown if !rules.enforce => ephemerals.guess(more).filter(|&sum| sum > budget),
+            Fit::Unknown if !rules.enforce => {
+                ephemerals.guess(more).filter(|&sum| sum > budget).map(over)
+            }
             Fit::Unknown if session.client_is_behind => None,
             Fit::Unknown => return WriteAction::AwaitCount,
         };
-        if let Some(sum) = excess {
-            let finding = Finding::ephemerals(write.name(), sum, budget);
+        if let Some(finding) = finding {
             return report_violation(finding, culprit, context);
         }
     }

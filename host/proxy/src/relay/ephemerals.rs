@@ -7,15 +7,20 @@
 
 use std::time::{Duration, Instant};
 
-/// How long a count justifies refusals. It spares the server a listing for every retry.
+/// How long a count, or its failure, justifies refusals. It spares the server a listing for every
+/// retry.
 const COUNT_TTL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Ephemerals {
-    /// The last count and every create since. Unknown for a resumed session.
-    at_most: Option<u64>,
+    /// The last count and every create since.
+    at_most: u64,
+    /// Whether `at_most` leaves out what the session created on earlier connections.
+    has_unknown_past: bool,
     /// The last count and its time, unless the session has deleted since.
     at_least: Option<(u64, Instant)>,
+    /// The error that the last count ended with, and its time.
+    failure: Option<(i32, Instant)>,
     count: Option<Count>,
 }
 
@@ -34,22 +39,33 @@ pub(super) enum Fit {
     Yes,
     /// They would bring the sum to this.
     No(u64),
+    /// They may not, and the server has just answered a count with `error`. What the relay has
+    /// seen would come to `seen`.
+    Uncounted {
+        seen: u64,
+        error: i32,
+    },
+    /// The server must count.
     Unknown,
 }
 
 impl Ephemerals {
     pub(super) fn new(resumed: bool) -> Self {
-        Self { at_most: (!resumed).then_some(0), ..Self::default() }
+        Self { has_unknown_past: resumed, ..Self::default() }
     }
 
     pub(super) fn fit(&self, more: u64, budget: u64, now: Instant) -> Fit {
-        if self.at_most.is_some_and(|held| held.saturating_add(more) <= budget) {
+        let seen = self.at_most.saturating_add(more);
+        if seen <= budget && !self.has_unknown_past {
             return Fit::Yes;
         }
         let fresh = self.at_least.filter(|(_, at)| now.duration_since(*at) < COUNT_TTL);
         match fresh.map_or(more, |(held, _)| held.saturating_add(more)) {
             sum if sum > budget => Fit::No(sum),
-            _ => Fit::Unknown,
+            _ => match self.failure.filter(|(_, at)| now.duration_since(*at) < COUNT_TTL) {
+                Some((error, _)) => Fit::Uncounted { seen, error },
+                None => Fit::Unknown,
+            },
         }
     }
 
@@ -59,7 +75,7 @@ impl Ephemerals {
     }
 
     pub(super) fn on_create(&mut self, bytes: u64) {
-        self.at_most = self.at_most.map(|held| held.saturating_add(bytes));
+        self.at_most = self.at_most.saturating_add(bytes);
         if let Some(count) = &mut self.count {
             count.created_since = count.created_since.saturating_add(bytes);
         }
@@ -84,8 +100,16 @@ impl Ephemerals {
 
     pub(super) fn on_count(&mut self, bytes: u64, now: Instant) {
         let count = self.count.take().unwrap_or_default();
-        self.at_most = Some(bytes.saturating_add(count.created_since));
+        self.at_most = bytes.saturating_add(count.created_since);
+        self.has_unknown_past = false;
+        self.failure = None;
         self.at_least = (!count.deleted_since).then_some((bytes, now));
+    }
+
+    /// An error says nothing of the sum, so the bounds stay.
+    pub(super) fn on_count_failed(&mut self, error: i32, now: Instant) {
+        self.count = None;
+        self.failure = Some((error, now));
     }
 
     pub(super) fn is_counting(&self) -> bool {

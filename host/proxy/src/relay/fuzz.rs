@@ -1,6 +1,6 @@
 //! Drives a relay with no sockets, for the fuzzer and the tests.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::LazyLock;
 use std::time::Instant;
 
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::finding::Finding;
 use crate::keys::{MODE, SCHEMA};
+use crate::memory::MemoryBudget;
 use crate::rules::{MAX_EPHEMERAL_BYTES, Rules};
 use crate::wire::PREFIX;
 
@@ -80,6 +81,7 @@ pub(super) struct TestRelay {
 /// `forbidden`.
 #[derive(Default)]
 pub(super) struct Recorder {
+    pub(super) is_busy: Cell<bool>,
     pub(super) questions: RefCell<Vec<Question<'static>>>,
     pub(super) findings: RefCell<Vec<Finding>>,
     pub(super) other_events: RefCell<Vec<String>>,
@@ -88,7 +90,7 @@ pub(super) struct Recorder {
 impl TestRelay {
     pub(super) fn new(handshake: Handshake, rules: Rules) -> Self {
         Self {
-            relay: Relay::new(handshake),
+            relay: Relay::new(handshake, MemoryBudget::new(u64::MAX).loan()),
             rules,
             now: clock::now(),
             observer: Recorder::default(),
@@ -101,9 +103,7 @@ impl TestRelay {
 
     pub(super) fn after_handshakes(rules: Rules, resumed: bool) -> Self {
         let mut test = Self::new(Handshake::Session { bytes: PREFIX, resumed }, rules);
-        test.client_sends(&[0; PREFIX]);
         assert_eq!(test.server_sends(&[0; PREFIX]), Ok(()));
-        test.to_server.clear();
         test.to_client.clear();
         test
     }
@@ -140,6 +140,10 @@ fn take(step: &Step, from: &mut Vec<u8>, to: &mut Vec<u8>) -> bool {
 }
 
 impl RelayObserver for Recorder {
+    fn can_answer(&self) -> bool {
+        !self.is_busy.get()
+    }
+
     fn ask(&self, question: Question<'_>, _: Instant) -> Verdict {
         let refused = question.bytes > question.limit || question.path.contains("forbidden");
         let path = question.path.into_owned().into();

@@ -27,6 +27,7 @@ use self::replies::Replies;
 use self::requests::Requests;
 pub(crate) use self::write::Question;
 use crate::finding::Finding;
+use crate::memory::Loan;
 use crate::rules::Rules;
 use crate::wire::{self, PREFIX};
 
@@ -42,7 +43,7 @@ pub(crate) struct Relay {
 }
 
 /// State that the request and reply directions share.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Session {
     pending: Pending,
     ephemerals: Ephemerals,
@@ -58,6 +59,19 @@ pub(crate) struct Step {
     pub(crate) insert: Vec<u8>,
 }
 
+/// What must come before more requests can be taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// More bytes. At most [`SMALL_FRAME`] and a prefix are left with the caller meanwhile.
+    Input,
+    /// The rest of a write, which must be offered whole and has this many bytes.
+    WholeWrite(usize),
+    /// Replies from the server.
+    Replies,
+    /// An observer that can answer.
+    Policy,
+}
+
 /// What the relay needs from outside in order to take a step.
 pub(crate) struct StepContext<'a> {
     pub(crate) rules: &'a Rules,
@@ -67,7 +81,9 @@ pub(crate) struct StepContext<'a> {
 
 /// Answers a relay's questions, and receives its events.
 pub(crate) trait RelayObserver {
-    /// Asks the policy. Nothing over the question's limit passes.
+    /// Whether a question can be asked now. If not, the write waits.
+    fn can_answer(&self) -> bool;
+    /// Asks the policy. The relay enforces the hard limits whatever the answer is.
     fn ask(&self, question: Question<'_>, now: Instant) -> Verdict;
     /// Whether the server can list a session's ephemeral znodes, as far as is known.
     fn lists_ephemerals(&self) -> bool;
@@ -145,17 +161,22 @@ impl Handshake {
 }
 
 impl Relay {
-    /// The client's bytes must then be offered from the first, handshake included.
-    pub(crate) fn new(handshake: Handshake) -> Self {
-        let Handshake::Session { bytes, resumed } = handshake else {
-            let session = Session::default();
-            return Self { requests: Requests::opaque(), replies: Replies::Opaque, session };
+    /// The caller sends a session's handshake to the server itself, and offers what follows it.
+    /// `loan` pays for the list of unanswered requests.
+    pub(crate) fn new(handshake: Handshake, loan: Loan) -> Self {
+        let (requests, replies, resumed) = match handshake {
+            Handshake::Session { resumed, .. } => {
+                (Requests::after_handshake(), Replies::Handshake, resumed)
+            }
+            _ => (Requests::opaque(), Replies::Opaque, false),
         };
-        Self {
-            requests: Requests::after_handshake(bytes),
-            replies: Replies::Handshake,
-            session: Session { ephemerals: Ephemerals::new(resumed), ..Session::default() },
-        }
+        let session = Session {
+            pending: Pending::new(loan),
+            ephemerals: Ephemerals::new(resumed),
+            timeout: None,
+            client_is_behind: false,
+        };
+        Self { requests, replies, session }
     }
 
     /// Takes bytes from the client.
@@ -172,6 +193,11 @@ impl Relay {
         self.replies.advance(input, &mut self.session, context)
     }
 
+    /// Why the last step with requests was idle, if it was.
+    pub(crate) fn need(&self) -> Need {
+        if self.awaits_replies() { Need::Replies } else { self.requests.need() }
+    }
+
     /// Whether no more requests are taken until the server has answered some.
     pub(crate) fn awaits_replies(&self) -> bool {
         self.requests.is_between_frames() && self.session.awaits_replies()
@@ -184,11 +210,6 @@ impl Relay {
         if behind {
             self.session.ephemerals.set_awaited(false);
         }
-    }
-
-    /// Whether the client has asked for a session, and the server has yet to answer.
-    pub(crate) fn awaits_handshake(&self) -> bool {
-        matches!(self.replies, Replies::Handshake)
     }
 
     /// What the server granted, once it has.

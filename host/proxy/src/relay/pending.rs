@@ -4,13 +4,21 @@ use std::collections::VecDeque;
 
 use bytes::{Bytes, BytesMut};
 
-/// The memory that one connection's unanswered requests may take before it stops being read.
-/// A server takes 1,000 requests at a time; this is room for some 80,000.
-const MAX_WEIGHT: usize = 4 << 20;
+use crate::memory::Loan;
 
-/// Extra memory for a client that must still be read. Only refusals and counts get an entry each
-/// there: other requests with consecutive xids share one.
-const RESERVE: usize = 1 << 20;
+/// The memory that one connection's unanswered requests may take without a loan.
+const OWN_ROOM: usize = 16 << 10;
+
+/// What they may take at most. A server takes 1,000 requests at a time; this is room for some
+/// 40,000.
+const MAX_ROOM: usize = 5 << 20;
+
+/// The last fifth of the room is kept for a client that must still be read. Only refusals and
+/// counts get an entry each there: other requests with consecutive xids share one.
+const RESERVE_DIVISOR: usize = 5;
+
+/// An entry's share of the queue, which grows by doubling.
+const ENTRY: usize = 2 * size_of::<(i32, Expect)>();
 
 /// Paths share blocks of this size, so that a read allocates nothing.
 const PATH_BLOCK: usize = 4096;
@@ -22,6 +30,7 @@ pub(super) struct Pending {
     queue: VecDeque<(i32, Expect)>,
     weight: usize,
     paths: BytesMut,
+    loan: Loan,
 }
 
 /// What is to be done with a reply.
@@ -55,13 +64,11 @@ pub(super) struct MultiBlame {
     pub(super) culprit: usize,
 }
 
-impl Default for Pending {
-    fn default() -> Self {
-        Self { queue: VecDeque::new(), weight: 0, paths: BytesMut::with_capacity(PATH_BLOCK) }
-    }
-}
-
 impl Pending {
+    pub(super) fn new(loan: Loan) -> Self {
+        Self { queue: VecDeque::new(), weight: 0, paths: BytesMut::with_capacity(PATH_BLOCK), loan }
+    }
+
     pub(super) fn push(&mut self, xid: i32, mut expect: Expect) {
         if self.is_full() && !matches!(expect, Expect::Refusal { .. } | Expect::EphemeralList) {
             if let Some((_, Expect::Run { last })) = self.queue.back_mut()
@@ -74,12 +81,20 @@ impl Pending {
         }
         self.weight += expect.weight();
         self.queue.push_back((xid, expect));
+        if self.is_full() {
+            self.loan.resize(MAX_ROOM.min(self.weight * 2) - OWN_ROOM);
+        }
     }
 
     pub(super) fn push_read(&mut self, xid: i32, opcode: i32, path: &[u8]) {
         self.paths.extend_from_slice(path);
         let path = self.paths.split().freeze();
         self.push(xid, Expect::Read { opcode, path });
+    }
+
+    /// Whether [`Self::take`] finds this xid without a search.
+    pub(super) fn is_next(&self, xid: i32) -> bool {
+        self.queue.front().is_some_and(|(oldest, _)| *oldest == xid)
     }
 
     /// The oldest request with this xid. It is the very oldest, unless the server has reordered.
@@ -93,18 +108,23 @@ impl Pending {
         }
         let (_, expect) = self.queue.remove(position)?;
         self.weight -= expect.weight();
-        if self.queue.is_empty() {
-            self.queue.shrink_to(1024);
+        if self.loan.bytes() > 0 && self.weight < self.room() / 4 {
+            self.loan.resize((self.weight * 2).saturating_sub(OWN_ROOM));
+            self.queue.shrink_to(self.room() / ENTRY);
         }
         Some(expect)
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.weight >= MAX_WEIGHT
+        self.weight >= self.room() - self.room() / RESERVE_DIVISOR
     }
 
     pub(super) fn is_out_of_reserve(&self) -> bool {
-        self.weight >= MAX_WEIGHT + RESERVE
+        self.weight >= self.room()
+    }
+
+    fn room(&self) -> usize {
+        OWN_ROOM + self.loan.bytes()
     }
 }
 
@@ -118,6 +138,6 @@ impl Expect {
             }
             Self::Anything | Self::Run { .. } | Self::Refusal { .. } | Self::EphemeralList => 0,
         };
-        size_of::<(i32, Self)>() + held
+        ENTRY + held
     }
 }

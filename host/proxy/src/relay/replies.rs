@@ -10,6 +10,9 @@ use crate::wire::{self, PREFIX, build, code, header, opcode};
 /// The header and one more field decide what happens to a reply, so none is ever buffered.
 const HEAD: usize = ReplyHeader::END + 4;
 
+/// A failed multi's reply can take a megabyte, so it is built this many results at a time.
+const RESULTS_PER_STEP: usize = 512;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Replies {
     Handshake,
@@ -18,8 +21,22 @@ pub(super) enum Replies {
     Passing(usize),
     /// This much of a frame is still to be thrown away.
     Dropping(usize),
+    /// A frame of `bytes` is being replaced by a failed multi, of which `sent` results have gone.
+    /// It stays in the caller's buffer until all have, so that the caller keeps taking steps.
+    FailingMulti {
+        bytes: usize,
+        header: ReplyHeader,
+        blame: MultiBlame,
+        sent: usize,
+    },
     /// There are no frames to see.
     Opaque,
+}
+
+/// What the client gets in place of a frame.
+enum Replacement {
+    Bytes(Vec<u8>),
+    FailedMulti(ReplyHeader, MultiBlame),
 }
 
 impl Replies {
@@ -45,6 +62,14 @@ impl Replies {
                 Self::Dropping(left) => {
                     return Ok(Step { discard: self.drop_some(left, rest), ..Step::default() });
                 }
+                Self::FailingMulti { bytes, header, blame, sent } => {
+                    let MultiBlame { ops, culprit } = blame;
+                    let end = ops.min(sent + RESULTS_PER_STEP);
+                    let insert = build::failed_multi_part(header, ops, culprit, sent..end);
+                    *self = Self::FailingMulti { bytes, header, blame, sent: end };
+                    let discard = if end == ops { self.drop_some(bytes, rest) } else { 0 };
+                    return Ok(Step { pass, discard, insert });
+                }
                 Self::Handshake | Self::Between => {
                     let Some(length) = wire::int_at(rest, 0) else { return Ok(Step::pass(pass)) };
                     let length = usize::try_from(length).map_err(|_| NotZooKeeperError)?;
@@ -52,10 +77,19 @@ impl Replies {
                     let Some(head) = rest.get(..bytes.min(HEAD)) else {
                         return Ok(Step::pass(pass));
                     };
-                    if let Some(insert) = self.open(head, length, session, context)? {
-                        return Ok(Step { pass, discard: self.drop_some(bytes, rest), insert });
+                    // A search is slow, so a step has at most one.
+                    if pass > 0 && needs_search(head, session) {
+                        return Ok(Step::pass(pass));
                     }
-                    *self = Self::Passing(bytes);
+                    *self = match self.open(head, length, session, context)? {
+                        None => Self::Passing(bytes),
+                        Some(Replacement::Bytes(insert)) => {
+                            return Ok(Step { pass, discard: self.drop_some(bytes, rest), insert });
+                        }
+                        Some(Replacement::FailedMulti(header, blame)) => {
+                            Self::FailingMulti { bytes, header, blame, sent: 0 }
+                        }
+                    };
                 }
             }
         }
@@ -74,7 +108,7 @@ impl Replies {
         length: usize,
         session: &mut Session,
         context: &StepContext<'_>,
-    ) -> Result<Option<Vec<u8>>, NotZooKeeperError> {
+    ) -> Result<Option<Replacement>, NotZooKeeperError> {
         if matches!(self, Self::Handshake) {
             session.timeout = header::granted_timeout(head);
             return if length <= SMALL_FRAME { Ok(None) } else { Err(NotZooKeeperError) };
@@ -109,25 +143,34 @@ impl Replies {
                 if fits && opcode == opcode::GET_DATA {
                     observer.on_event(Event::Read(&path), rules);
                 }
+                let refusal = ReplyHeader { code: rules.error_code, ..reply };
                 check::refuses_reply(&path, length as u64, context)
-                    .then(|| build::bare_reply(ReplyHeader { code: rules.error_code, ..reply }))
+                    .then(|| Replacement::Bytes(build::bare_reply(refusal)))
             }
             Some(Expect::Refusal { .. }) if code::concerns_session(reply.code) => None,
             Some(Expect::Refusal { code, multi }) => {
                 let refusal = ReplyHeader { code, ..reply };
                 Some(match multi {
-                    Some(MultiBlame { ops, culprit }) => build::failed_multi(refusal, ops, culprit),
-                    None => build::bare_reply(refusal),
+                    Some(blame) => Replacement::FailedMulti(refusal, blame),
+                    None => Replacement::Bytes(build::bare_reply(refusal)),
                 })
             }
             Some(Expect::EphemeralList) => {
                 if reply.code == code::UNIMPLEMENTED {
                     observer.on_event(Event::EphemeralsUnlisted, rules);
                 }
-                // An error lists nothing, so the create that waits goes on to the server.
-                session.ephemerals.on_count(listed, now);
-                Some(Vec::new())
+                match reply.code {
+                    code::OK => session.ephemerals.on_count(listed, now),
+                    error => session.ephemerals.on_count_failed(error, now),
+                }
+                Some(Replacement::Bytes(Vec::new()))
             }
         })
     }
+}
+
+/// Whether the reply answers any request but the oldest.
+fn needs_search(head: &[u8], session: &Session) -> bool {
+    wire::int_at(head, PREFIX)
+        .is_some_and(|xid| !session.pending.is_next(xid) && !header::is_reserved(xid))
 }

@@ -3,12 +3,12 @@
 use super::check::WriteAction;
 use super::pending::Expect;
 use super::write::Write;
-use super::{Event, SMALL_FRAME, Session, Step, StepContext, check};
+use super::{Event, Need, SMALL_FRAME, Session, Step, StepContext, check};
 use crate::wire::header::RequestHeader;
 use crate::wire::ops::OpKind;
 use crate::wire::{self, PREFIX, build, header, opcode};
 
-/// The most writes judged in one step, so that a slow policy cannot keep the thread from others.
+/// The most writes judged in one step, so that one connection cannot keep the thread from others.
 const WRITES_PER_STEP: usize = 128;
 
 /// Where an ensemble tracker learns the members' true addresses.
@@ -18,6 +18,8 @@ const CONFIG_PATH: &[u8] = b"/zookeeper/config";
 pub(super) struct Requests {
     state: State,
     write: Write,
+    /// Why the last step went no further.
+    need: Need,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,11 +49,15 @@ enum FrameAction {
 
 impl Requests {
     pub(super) fn opaque() -> Self {
-        Self { state: State::Opaque, write: Write::default() }
+        Self { state: State::Opaque, ..Self::after_handshake() }
     }
 
-    pub(super) fn after_handshake(bytes: usize) -> Self {
-        Self { state: State::Passing(bytes), write: Write::default() }
+    pub(super) fn after_handshake() -> Self {
+        Self { state: State::Between, write: Write::default(), need: Need::Input }
+    }
+
+    pub(super) fn need(&self) -> Need {
+        self.need
     }
 
     pub(super) fn is_between_frames(&self) -> bool {
@@ -65,6 +71,7 @@ impl Requests {
         context: &StepContext<'_>,
     ) -> Step {
         let (mut pass, mut writes) = (0, 0);
+        self.need = Need::Input;
         loop {
             let (_, rest) = input.split_at(pass);
             match self.state {
@@ -130,7 +137,16 @@ impl Requests {
             if length as u64 > context.rules.max_request {
                 return Some(self.open_oversized(head, header, length, session, context));
             }
-            return Some(self.open_write(input.get(..PREFIX + length)?, header, session, context));
+            let Some(frame) = input.get(..PREFIX + length) else {
+                self.need = Need::WholeWrite(PREFIX + length);
+                return None;
+            };
+            if self.awaits_policy(context) {
+                return Some(FrameAction::Hold);
+            }
+            let action = self.open_write(frame, header, session, context);
+            self.write.drop_parts();
+            return Some(action);
         }
         let path = header::leading_path(head).unwrap_or_default();
         match header.opcode {
@@ -156,6 +172,14 @@ impl Requests {
             _ => session.pending.push(header.xid, Expect::Anything),
         }
         Some(FrameAction::Pass)
+    }
+
+    fn awaits_policy(&mut self, context: &StepContext<'_>) -> bool {
+        let awaits = !context.observer.can_answer();
+        if awaits {
+            self.need = Need::Policy;
+        }
+        awaits
     }
 
     fn open_write(
@@ -203,6 +227,9 @@ impl Requests {
             self.write.start(header, length);
             return FrameAction::Drain;
         }
+        if self.awaits_policy(context) {
+            return FrameAction::Hold;
+        }
         // The server will hang up once it sees the length, so the report cannot wait for the end.
         self.read_write(head, header, length, context);
         self.write.stop_short();
@@ -226,6 +253,9 @@ impl Requests {
             self.state = State::Draining { left: left - discard, limit };
             return Step { discard, ..Step::default() };
         };
+        if self.awaits_policy(context) {
+            return Step::default();
+        }
         self.write.read(last, context.rules);
         self.write.stop_short();
         self.state = State::Between;

@@ -12,8 +12,12 @@ use crate::wire::ops::{Op, OpKind, OpReader};
 
 /// How many of a multi's operations a policy is shown.
 const MAX_PARTS: usize = 64;
-/// How many child lists one multi is followed into.
+/// How much of each one's path it is shown, if the multi is oversized. Those are gathered while
+/// the request is thrown away, with no memory reserved.
+const OVERSIZED_PART_PATH: usize = 256;
+/// How many child lists one multi is followed into, and the bytes that their paths may take.
 const MAX_PARENTS: usize = 64;
+const MAX_PARENT_BYTES: usize = 8192;
 
 /// A create, setData, delete or multi. One is reused for all the writes of a connection.
 #[derive(Debug, Default)]
@@ -63,6 +67,7 @@ pub(super) struct Tally {
     /// The largest operations of a multi, the largest first.
     parts: Vec<MultiOp>,
     pub(super) changes: Vec<ChildChange>,
+    parent_bytes: usize,
 }
 
 impl Write {
@@ -114,6 +119,11 @@ impl Write {
         }
     }
 
+    /// Frees what only the question needed, if none was asked.
+    pub(super) fn drop_parts(&mut self) {
+        self.tally.parts = Vec::new();
+    }
+
     /// The length of the reply that would read the largest of its data back.
     pub(super) fn read_back(&self) -> u64 {
         let stores = self.largest.kind.stores_data();
@@ -156,7 +166,7 @@ impl Tally {
         }
         if self.multi {
             self.reply += size::OP_HEADER;
-            self.add_part(op);
+            self.add_part(op, rules);
         }
         self.reply += op.result_bytes();
         self.ops += 1;
@@ -170,15 +180,20 @@ impl Tally {
         let bytes = if op.kind.creates() { name } else { -name };
         if let Some(known) = self.changes.iter_mut().rfind(|known| known.parent == parent) {
             known.bytes += bytes;
-        } else if self.changes.len() < MAX_PARENTS {
+        } else if self.changes.len() < MAX_PARENTS
+            && self.parent_bytes + parent.len() <= MAX_PARENT_BYTES
+        {
+            self.parent_bytes += parent.len();
             self.changes.push(ChildChange { parent: parent.to_vec(), bytes });
         }
     }
 
-    fn add_part(&mut self, op: &Op) {
+    fn add_part(&mut self, op: &Op, rules: &Rules) {
         let place = self.parts.partition_point(|part| part.bytes >= op.wire_bytes);
         if place < MAX_PARTS {
-            let path = String::from_utf8_lossy(&op.path).into_owned();
+            let is_oversized = self.length > rules.max_request;
+            let start = op.path.get(..OVERSIZED_PART_PATH).filter(|_| is_oversized);
+            let path = String::from_utf8_lossy(start.unwrap_or(&op.path)).into_owned();
             let part = MultiOp { path, kind: op.kind, bytes: op.wire_bytes };
             self.parts.truncate(MAX_PARTS - 1);
             self.parts.insert(place, part);

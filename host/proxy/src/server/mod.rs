@@ -1,10 +1,15 @@
-//! The proxy's sockets: `route` accepts clients, and `connection` moves their bytes.
-//! `monitor` is what connections share: it asks the policy, and logs and records the findings.
+//! The proxy's sockets: `route` accepts clients, `member` connects each to ZooKeeper, and
+//! `connection` moves their bytes. `monitor` is what connections share: the policy, and the log and
+//! record of the findings.
 
 mod children;
 mod connection;
 mod journal;
+mod loader;
+mod member;
 mod monitor;
+mod observer;
+mod policy_queue;
 mod report;
 mod route;
 mod stats;
@@ -19,13 +24,15 @@ use std::sync::atomic::AtomicU64;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use weir_base::settings::SettingsWatch;
+use weir_base::supervisor::needs_restart;
 use weir_engine::refusals::Refusals;
 use weir_guards::metadata::MetadataService;
 
 use self::monitor::Monitor;
 use self::route::{ProxyState, Route};
 use self::tls::Tls;
-use crate::keys::ROUTES;
+use crate::keys::{MAX_MEMORY, ROUTES};
+use crate::memory::MemoryBudget;
 use crate::rules::LiveRules;
 
 /// The running proxy. Dropping it closes its ports; open connections end with the runtime.
@@ -33,7 +40,7 @@ pub struct Proxy {
     routes: Vec<Arc<Route>>,
     shared: Arc<ProxyState>,
     settings: SettingsWatch,
-    _accepting: JoinSet<()>,
+    _tasks: JoinSet<()>,
 }
 
 /// Why the proxy cannot start.
@@ -50,7 +57,8 @@ pub enum ProxyError {
 }
 
 impl Proxy {
-    /// Listens on every route, or on none. No member need be up.
+    /// Listens on every route, or on none. No member need be up. `runtime` must be of the kind
+    /// with several threads.
     pub fn start(
         settings: SettingsWatch,
         guard: Arc<MetadataService>,
@@ -58,22 +66,37 @@ impl Proxy {
         runtime: &Handle,
     ) -> Result<Self, ProxyError> {
         let at_start = Arc::clone(&settings.borrow());
-        let monitor = Monitor::new(guard, refusals);
-        let tls = Tls::new(&at_start)?;
-        let shared = Arc::new(ProxyState { monitor, tls, open: AtomicU64::default() });
+        // However slow a policy is, it leaves half of the cores to the rest.
+        let monitor = Monitor::new(guard, refusals, runtime.metrics().num_workers() / 2);
+        let tls = Tls::new(&at_start)?.map(Arc::new);
+        let memory = MemoryBudget::new(at_start.get(&MAX_MEMORY));
+        let shared = Arc::new(ProxyState { monitor, memory, open: AtomicU64::default() });
 
         let _in_runtime = runtime.enter();
         let bound = at_start.get(&ROUTES).into_iter().map(|config| {
             let address = config.listen;
-            Route::bind(config, Arc::clone(&shared))
+            Route::bind(config, tls.clone(), Arc::clone(&shared))
                 .map_err(|cause| ProxyError::Listen { address, cause })
         });
         let (routes, listeners): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;
         let rules = LiveRules::new(settings.clone());
-        let mut accepting = JoinSet::new();
+        let mut tasks = JoinSet::new();
         for (route, listener) in routes.iter().zip(listeners) {
-            accepting.spawn(Arc::clone(route).accept(listener, rules.clone()));
+            let (accepting, mut rules) = (Arc::clone(route), rules.clone());
+            tasks.spawn(async move {
+                while needs_restart("proxy-listener", accepting.accept(&listener, &mut rules)).await
+                {
+                }
+            });
+            let probing = Arc::clone(route);
+            tasks.spawn(async move {
+                while needs_restart("proxy-probe", probing.watch_version()).await {}
+            });
         }
-        Ok(Self { routes, shared, settings, _accepting: accepting })
+        let state = Arc::clone(&shared);
+        tasks.spawn(async move {
+            while needs_restart("proxy-lists", state.monitor.review_queued_lists()).await {}
+        });
+        Ok(Self { routes, shared, settings, _tasks: tasks })
     }
 }

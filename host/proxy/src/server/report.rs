@@ -7,8 +7,9 @@ use weir_base::headroom::{Headroom, Health, Unit};
 use weir_base::status_builder::{Alert, StatusBuilder};
 
 use super::Proxy;
+use super::route::old_member_advice;
 use crate::finding::{Finding, Outcome, Subject};
-use crate::keys::Mode;
+use crate::keys::{MAX_MEMORY, Mode};
 use crate::rules::Rules;
 use crate::status::{ProxyStatus, WriteCounts, describe};
 
@@ -27,10 +28,24 @@ impl Proxy {
         builder.headroom.extend(current.map(|recent| headroom(&recent.finding)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
         builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
-        for warning in [&monitor.config_reads, &monitor.tls_clients, &monitor.old_server] {
+        for warning in [&monitor.config_reads, &monitor.tls_clients, &monitor.policy_skips] {
             if warning.seen().last.is_some_and(|last| now.duration_since(last) < ALERT_FOR) {
                 builder.alerts.push(Alert::new("proxy", warning.advice));
             }
+        }
+        if rules.ephemeral_budget(true).is_some() {
+            for route in routes.iter().filter(|route| route.member_too_old) {
+                builder.alerts.push(Alert::new("proxy", old_member_advice(&route.member)));
+            }
+        }
+        let memory = self.shared.memory.status();
+        if memory.waiting > 0 {
+            let message = format!(
+                "the proxy's memory is used up, so large writes are waiting: look for clients that \
+                 stall in the middle of a write, or raise `{}`",
+                MAX_MEMORY.name()
+            );
+            builder.alerts.push(Alert::new("proxy", message));
         }
 
         let writes_with = |outcome| {
@@ -56,6 +71,8 @@ impl Proxy {
             findings,
             config_reads: monitor.config_reads.seen().count,
             tls_clients: monitor.tls_clients.seen().count,
+            policy_skips: monitor.policy_skips.seen().count,
+            memory,
         };
         ProxyStatus { words: describe(&status), ..status }
     }

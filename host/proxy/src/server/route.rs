@@ -7,21 +7,23 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use rustix::process::{Resource, getrlimit};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, Interest};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
-use tokio_rustls::client::TlsStream;
-use tokio_rustls::rustls::pki_types::ServerName;
 use weir_base::clock;
 
 use super::connection::{Connection, ConnectionError};
-use super::monitor::{ConnectionObserver, Monitor};
+use super::member::{Connected, Member, Stream};
+use super::monitor::Monitor;
+use super::observer::ConnectionObserver;
 use super::stats::RouteStats;
 use super::tls::Tls;
 use crate::keys::{self, MAX_CONNECTIONS};
+use crate::memory::MemoryBudget;
 use crate::relay::Handshake;
-use crate::rules::{LiveRules, Rules};
+use crate::rules::{LiveRules, MAX_EPHEMERAL_BYTES, Rules};
 use crate::status::RouteStatus;
 
 /// After a restart every client comes back at once.
@@ -33,6 +35,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub(super) struct Route {
     /// With the port that was bound.
     config: keys::Route,
+    member: Member,
     shared: Arc<ProxyState>,
     stats: RouteStats,
 }
@@ -40,14 +43,9 @@ pub(super) struct Route {
 /// What all routes share.
 pub(super) struct ProxyState {
     pub(super) monitor: Monitor,
-    pub(super) tls: Option<Tls>,
+    pub(super) memory: MemoryBudget,
     /// The connections that are open.
     pub(super) open: AtomicU64,
-}
-
-enum Member {
-    Plain(TcpStream),
-    Tls(Box<TlsStream<TcpStream>>),
 }
 
 /// Counts one client against the connection limit, until it is dropped.
@@ -57,6 +55,7 @@ impl Route {
     /// Needs a Tokio runtime.
     pub(super) fn bind(
         mut config: keys::Route,
+        tls: Option<Arc<Tls>>,
         shared: Arc<ProxyState>,
     ) -> io::Result<(Arc<Self>, TcpListener)> {
         let socket =
@@ -65,10 +64,11 @@ impl Route {
         socket.bind(config.listen)?;
         let listener = socket.listen(BACKLOG)?;
         config.listen = listener.local_addr()?;
-        Ok((Arc::new(Self { config, shared, stats: RouteStats::default() }), listener))
+        let member = Member::new(config.clone(), tls);
+        Ok((Arc::new(Self { config, member, shared, stats: RouteStats::default() }), listener))
     }
 
-    pub(super) async fn accept(self: Arc<Self>, listener: TcpListener, mut rules: LiveRules) {
+    pub(super) async fn accept(self: &Arc<Self>, listener: &TcpListener, rules: &mut LiveRules) {
         let listen = self.config.listen;
         tracing::info!(%listen, member = self.config.member, "the ZooKeeper proxy is listening");
         loop {
@@ -83,7 +83,7 @@ impl Route {
             };
             self.stats.accepted.fetch_add(1, Relaxed);
             let (most, limit) = most_connections(rules.current());
-            let Some(permit) = ConnectionPermit::take(&self, most) else {
+            let Some(permit) = ConnectionPermit::take(self, most) else {
                 self.stats.dropped.lock().over_limit += 1;
                 self.fail(format!(
                     "the proxy refuses new clients at its limit of {most} \
@@ -100,17 +100,32 @@ impl Route {
         }
     }
 
+    /// Turns the limit on ephemeral znodes back on when the member is upgraded. It never returns.
+    pub(super) async fn watch_version(&self) {
+        let member = &self.config.member;
+        loop {
+            self.member.found_too_old().await;
+            tracing::warn!("{}", old_member_advice(member));
+            self.member.found_upgraded().await;
+            tracing::info!(
+                member,
+                "the member can list ephemeral znodes, so they are limited again"
+            );
+        }
+    }
+
     pub(super) fn status(&self, now: Instant) -> RouteStatus {
         RouteStatus {
             listen: self.config.listen,
             member: self.config.member.clone(),
-            tls: self.shared.tls.is_some(),
+            tls: self.member.uses_tls(),
             connections: self.stats.open.load(Relaxed),
             accepted: self.stats.accepted.load(Relaxed),
             dropped: self.stats.dropped.lock().clone(),
             request_bytes: self.stats.request_bytes.load(Relaxed),
             reply_bytes: self.stats.reply_bytes.load(Relaxed),
             last_error: self.stats.last_error(now),
+            member_too_old: self.member.version.is_too_old(),
         }
     }
 
@@ -127,49 +142,43 @@ impl Route {
         let mut early = Vec::new();
         let handshake = timeout(time_limit, read_handshake(&mut client, &mut early));
         let handshake = handshake.await.map_err(|_| ConnectionError::Silent)??;
-        let monitor = &self.shared.monitor;
-        match handshake {
+        let ProxyState { monitor, memory, .. } = &*self.shared;
+        let handshake_bytes = match handshake {
             Handshake::Garbage => return Err(ConnectionError::Garbage),
-            Handshake::Tls => monitor.tls_clients.raise(address),
-            Handshake::Session { .. } | Handshake::FourLetterWord => {}
-        }
+            Handshake::Session { bytes, .. } => bytes,
+            Handshake::FourLetterWord => 0,
+            Handshake::Tls => {
+                monitor.tls_clients.raise(address);
+                0
+            }
+        };
         self.stats.request_bytes.fetch_add(early.len() as u64, Relaxed);
 
-        let member = timeout(time_limit, self.dial()).await;
-        let member = member.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
-        let member = member.map_err(|error| match error.kind() {
-            // It took the connection, and closed it before the proxy used it.
-            io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => {
-                ConnectionError::HandshakeRefused
-            }
-            _ => ConnectionError::Unreachable(error),
-        })?;
+        let first_frame: Vec<_> = early.drain(..handshake_bytes).collect();
+        let connected = self.member.connect(&first_frame, time_limit, || {
+            // One that has sent a four-letter word may have half-closed, and still be waiting.
+            handshake_bytes > 0 && has_closed(&client)
+        });
+        // Boxed, so that the state of a TLS handshake is not kept for the connection's life.
+        let Connected { stream, answer } = Box::pin(connected).await?;
+        if !answer.is_empty() {
+            self.stats.on_answer();
+        }
 
-        let observer = ConnectionObserver::new(monitor, address);
-        let connection = Connection::new(handshake, observer, &self.stats);
-        match member {
-            Member::Plain(mut member) => {
-                connection.run(early, client.split(), member.split(), rules).await
+        let observer = ConnectionObserver::new(monitor, &self.member.version, address);
+        let connection = Connection::new(handshake, observer, memory, &self.stats);
+        match stream {
+            Stream::Plain(mut member) => {
+                let (from, to) = member.split();
+                let member = (answer.as_slice().chain(from), to);
+                connection.run(early, client.split(), member, rules).await
             }
-            Member::Tls(member) => {
-                connection.run(early, client.split(), tokio::io::split(member), rules).await
+            Stream::Tls(member) => {
+                let (from, to) = tokio::io::split(member);
+                let member = (answer.as_slice().chain(from), to);
+                connection.run(early, client.split(), member, rules).await
             }
         }
-    }
-
-    /// The name is resolved each time, since members move.
-    async fn dial(&self) -> io::Result<Member> {
-        let stream = TcpStream::connect(self.config.member.as_str()).await?;
-        stream.set_nodelay(true)?;
-        let Some(tls) = &self.shared.tls else { return Ok(Member::Plain(stream)) };
-        let name = ServerName::try_from(self.config.member_host().to_owned());
-        let connector = tls.connector(|error| {
-            if self.shared.monitor.may_log() {
-                tracing::warn!("{error}; the last valid certificates stay in use");
-            }
-        });
-        let stream = connector.await.connect(name.map_err(io::Error::other)?, stream).await?;
-        Ok(Member::Tls(Box::new(stream)))
     }
 
     fn record_failure(&self, failure: &ConnectionError, client: SocketAddr) {
@@ -183,7 +192,7 @@ impl Route {
             ConnectionError::Unreachable(_) | ConnectionError::HandshakeRefused => {
                 dropped.lock().unreachable += 1;
             }
-            ConnectionError::Stalled => dropped.lock().stalled += 1,
+            ConnectionError::Stalled | ConnectionError::HeldMemory => dropped.lock().stalled += 1,
         }
         let fix = match failure {
             ConnectionError::Unreachable(_) | ConnectionError::NotZooKeeper(_) => {
@@ -209,6 +218,18 @@ impl Route {
             tracing::warn!("{error}");
         }
     }
+}
+
+pub(super) fn old_member_advice(member: &str) -> String {
+    format!(
+        "`{member}` is older than 3.6 and cannot list a session's ephemeral znodes, so the proxy \
+         does not limit them on its route: upgrade it, or set `{MAX_EPHEMERAL_BYTES}: 0`"
+    )
+}
+
+fn has_closed(client: &TcpStream) -> bool {
+    let ready = client.ready(Interest::READABLE).now_or_never();
+    ready.is_some_and(|ready| ready.map_or(true, |ready| ready.is_read_closed()))
 }
 
 /// How many clients may be served, and the name of that limit. Each takes two descriptors, and half

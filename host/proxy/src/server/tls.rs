@@ -3,26 +3,35 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
+use weir_base::clock;
+use weir_base::log_rate::LogRateLimiter;
 use weir_base::settings::Settings;
 use weir_zookeeper::keys::{TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FILE};
 
 use super::ProxyError;
+use super::journal::REPEAT_RATE;
+use super::loader::Loader;
 
 /// More than any bundle of certificates.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
+/// How long a new connection waits for the files to be read.
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
+
 pub(super) struct Tls {
-    files: Files,
-    last_good: Mutex<TlsConnector>,
+    at_start: TlsConnector,
+    loader: Loader<TlsConnector>,
+    log_rate: Mutex<LogRateLimiter>,
 }
 
-#[derive(Clone)]
 struct Files {
     ca: PathBuf,
     identity: Option<(PathBuf, PathBuf)>,
@@ -34,19 +43,23 @@ impl Tls {
         let Some(ca) = settings.get(&TLS_CA_FILE) else { return Ok(None) };
         let identity = settings.get(&TLS_CERT_FILE).zip(settings.get(&TLS_KEY_FILE));
         let files = Files { ca, identity };
-        Ok(Some(Self { last_good: Mutex::new(files.load()?), files }))
+        let at_start = files.load()?;
+        let loader = Loader::new(move || files.load().map_err(|error| error.to_string()));
+        Ok(Some(Self { at_start, loader, log_rate: Mutex::new(REPEAT_RATE) }))
     }
 
     /// Reads the files again, so that certificates can be renewed without a restart. While they
-    /// are unusable, as in the middle of a renewal, the last good ones serve.
-    pub(super) async fn connector(&self, on_error: impl FnOnce(ProxyError)) -> TlsConnector {
-        let files = self.files.clone();
-        match tokio::task::spawn_blocking(move || files.load()).await {
-            Ok(Ok(connector)) => *self.last_good.lock() = connector,
-            Ok(Err(error)) => on_error(error),
-            Err(_runtime_is_stopping) => {}
+    /// are unusable, as in the middle of a renewal or on a frozen volume, the last good ones serve.
+    pub(super) async fn connector(&self) -> TlsConnector {
+        let error = match timeout(READ_TIMEOUT, self.loader.load()).await {
+            Ok(Ok(connector)) => return connector,
+            Ok(Err(error)) => error,
+            Err(_) => "reading the proxy's TLS files takes too long: check their volume".to_owned(),
+        };
+        if self.log_rate.lock().allows(clock::now()) {
+            tracing::warn!("{error}; the last valid certificates stay in use");
         }
-        self.last_good.lock().clone()
+        self.loader.last_good().unwrap_or_else(|| self.at_start.clone())
     }
 }
 

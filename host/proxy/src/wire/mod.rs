@@ -13,6 +13,7 @@ mod tests;
 
 /// The opcodes that Weir tells apart.
 pub(crate) mod opcode {
+    pub(crate) const CLOSE_SESSION: i32 = -11;
     pub(crate) const CREATE: i32 = 1;
     pub(crate) const DELETE: i32 = 2;
     pub(crate) const EXISTS: i32 = 3;

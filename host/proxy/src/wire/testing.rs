@@ -70,6 +70,10 @@ pub(crate) fn multi(ops: impl IntoIterator<Item = Body>) -> Body {
     Body(opcode::MULTI, body)
 }
 
+pub(crate) fn ping() -> Vec<u8> {
+    Body(opcode::PING, Vec::new()).request(-2)
+}
+
 /// A client's first frame.
 pub(crate) fn connect(session: i64) -> Vec<u8> {
     frame(|frame| {

@@ -5,10 +5,9 @@ use std::sync::atomic::Ordering;
 
 use weir_base::clock;
 use weir_base::settings::{Overrides, Pairs};
-use zookeeper_client as zk;
-use zookeeper_client::Client;
 
-use super::multi::{Op, create_options};
+use super::connection::Connection;
+use super::multi::Op;
 use super::{Session, ZkError};
 use crate::path::join;
 use crate::znode_format::{SETTINGS, decode};
@@ -33,21 +32,6 @@ pub struct Stat {
     pub children: u64,
 }
 
-impl Stat {
-    pub(super) fn of(stat: zk::Stat) -> Self {
-        Self {
-            version: stat.version,
-            created_zxid: stat.czxid,
-            created_unix_ms: stat.ctime,
-            modified_zxid: stat.mzxid,
-            modified_unix_ms: stat.mtime,
-            ephemeral_owner: Some(stat.ephemeral_owner).filter(|&owner| owner != 0),
-            data_bytes: stat.data_length.try_into().unwrap_or(0),
-            children: stat.num_children.try_into().unwrap_or(0),
-        }
-    }
-}
-
 /// A node's data and its stat.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the fields explain themselves")]
@@ -70,18 +54,17 @@ pub enum Mode {
 impl Session {
     /// A node's data, or `None` if there is no such node.
     pub async fn get(&self, path: &str) -> Result<Option<Node>, ZkError> {
-        let found = self.with_timeout(self.client()?.get_data(&self.full(path))).await;
-        Ok(optional(found)?.map(|(data, stat)| Node { data, stat: Stat::of(stat) }))
+        optional(self.with_timeout(self.connection()?.get(path)).await)
     }
 
     /// A node's stat, or `None` if there is no such node.
     pub async fn exists(&self, path: &str) -> Result<Option<Stat>, ZkError> {
-        Ok(self.with_timeout(self.client()?.check_stat(&self.full(path))).await?.map(Stat::of))
+        self.with_timeout(self.connection()?.exists(path)).await
     }
 
     /// The names of a node's children in no order, or `None` if there is no such node.
     pub async fn children(&self, path: &str) -> Result<Option<Vec<String>>, ZkError> {
-        optional(self.with_timeout(self.client()?.list_children(&self.full(path))).await)
+        optional(self.with_timeout(self.connection()?.children(path)).await)
     }
 
     /// Waits until this connection's server has caught up with the leader. Every [`Watch`] then
@@ -89,16 +72,13 @@ impl Session {
     ///
     /// [`Watch`]: super::Watch
     pub async fn sync(&self) -> Result<(), ZkError> {
-        self.with_timeout(self.client()?.sync("/")).await
+        self.with_timeout(self.connection()?.sync()).await
     }
 
     /// Creates a node, whose parent must exist.
     pub async fn create(&self, path: &str, data: &[u8], mode: Mode) -> Result<Stat, ZkError> {
         self.check_size(Op::Create { path, data, mode }.request_bytes(self.options()))?;
-        let options = create_options(mode, self.options().protects(path));
-        let (stat, _) =
-            self.with_timeout(self.client()?.create(&self.full(path), data, &options)).await?;
-        Ok(Stat::of(stat))
+        self.with_timeout(self.connection()?.create(path, data, mode)).await
     }
 
     /// Creates a persistent node and all above it, the chroot included, unless they exist. New ones
@@ -114,23 +94,19 @@ impl Session {
         }
         let mode = Mode::Persistent;
         self.check_size(Op::Create { path, data: &[], mode }.request_bytes(self.options()))?;
-        let options = create_options(mode, self.options().protects(path));
-        self.with_timeout(self.client()?.mkdir(&self.full(path), &options)).await
+        self.with_timeout(self.connection()?.create_folder(path)).await
     }
 
     /// Replaces a node's data, if it is still at `version`.
     pub async fn set(&self, path: &str, data: &[u8], version: i32) -> Result<Stat, ZkError> {
         self.check_size(Op::Set { path, data, version }.request_bytes(self.options()))?;
-        let stat = self
-            .with_timeout(self.client()?.set_data(&self.full(path), data, Some(version)))
-            .await?;
-        Ok(Stat::of(stat))
+        self.with_timeout(self.connection()?.set(path, data, version)).await
     }
 
     /// Deletes a node, if it is still at `version` or none is given.
     pub async fn delete(&self, path: &str, version: Option<i32>) -> Result<(), ZkError> {
         self.check_size(Op::Delete { path, version }.request_bytes(self.options()))?;
-        self.with_timeout(self.client()?.delete(&self.full(path), version)).await
+        self.with_timeout(self.connection()?.delete(path, version)).await
     }
 
     /// What `weir config set` has given to all hosts, up to date with the leader. Settings that
@@ -144,12 +120,8 @@ impl Session {
         Ok(decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())
     }
 
-    pub(super) fn client(&self) -> Result<Arc<Client>, ZkError> {
+    pub(super) fn connection(&self) -> Result<Arc<dyn Connection>, ZkError> {
         self.0.link.borrow().clone().ok_or(ZkError::Disconnected)
-    }
-
-    pub(super) fn full(&self, path: &str) -> String {
-        self.options().full_path(path)
     }
 
     pub(super) fn check_size(&self, bytes: u64) -> Result<(), ZkError> {
@@ -160,10 +132,10 @@ impl Session {
     /// The client gives up on a silent server sooner. This catches one that only answers pings.
     pub(super) async fn with_timeout<T>(
         &self,
-        call: impl Future<Output = Result<T, zk::Error>>,
+        call: impl Future<Output = Result<T, ZkError>>,
     ) -> Result<T, ZkError> {
         let reply = tokio::time::timeout(self.options().session_timeout, call).await;
-        reply.map_err(|_| ZkError::TimedOut)?.map_err(ZkError::of)
+        reply.map_err(|_| ZkError::TimedOut)?
     }
 }
 

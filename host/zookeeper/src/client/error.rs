@@ -42,6 +42,11 @@ pub enum ZkError {
     /// No reply came in time. A write may have been made, or may yet be.
     #[error("ZooKeeper did not answer in time")]
     TimedOut,
+    #[error(
+        "ZooKeeper refuses persistent watches: its servers use `WatchManagerOptimized` (remove \
+         `zookeeper.watchManagerName` from their options), or are older than 3.6"
+    )]
+    NoPersistentWatches,
     /// The address, a credential, a certificate or the shared settings cannot be used.
     #[error("{0}")]
     BadOptions(String),

@@ -1,11 +1,13 @@
 //! A copy of a tree of znodes that is read once, and then kept up to date by one watch.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use tokio::time::MissedTickBehavior;
 
-use super::{Node, Session, Watch, ZkError};
+use super::{Node, Session, Stat, Watch, ZkError};
 use crate::path::{below, join};
 
 /// What a [`Mirror`] fills. Paths are below its root, with no leading slash.
@@ -15,9 +17,6 @@ pub trait Tree: Default {
 
     /// Takes a node's latest state. Nodes come in any order.
     fn apply(&mut self, path: &str, reading: Reading);
-
-    /// Called after each batch of calls to [`apply`](Self::apply).
-    fn settle(&mut self) {}
 }
 
 /// What to read of a node, and where the first read goes on from it.
@@ -40,6 +39,16 @@ pub enum Reading {
     Refused(ZkError),
 }
 
+impl Reading {
+    /// The node's stat, if it was read.
+    pub fn stat(&self) -> Option<Stat> {
+        match self {
+            Self::Present(node) => Some(node.stat),
+            Self::Absent | Self::Refused(_) => None,
+        }
+    }
+}
+
 /// Keeps a [`Tree`] up to date. It lasts for one connection: after any error, load a new one.
 pub struct Mirror<T> {
     /// The copy, as of the last refresh.
@@ -51,7 +60,8 @@ pub struct Mirror<T> {
 }
 
 impl<T: Tree> Mirror<T> {
-    /// The watch comes first, so that nothing that changes during the read is missed.
+    /// Reads the tree, at up to 10,000 znodes a second. The watch comes first, so that nothing that
+    /// changes during the read is missed.
     pub async fn load(session: &Session, root: &str) -> Result<Self, ZkError> {
         let watch = session.watch(root).await?;
         let (session, root) = (session.clone(), root.to_owned());
@@ -89,12 +99,23 @@ impl<T: Tree> Mirror<T> {
 
     async fn read(&mut self, mut paths: Vec<String>, descend: bool) -> Result<(), ZkError> {
         let mut reads = FuturesUnordered::new();
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut allowance = 0;
         loop {
             while reads.len() < READS_IN_FLIGHT
                 && let Some(path) = paths.pop()
             {
-                let (session, root) = (&self.session, &self.root);
-                reads.extend(T::interest(&path).map(|it| visit(session, root, path, it, descend)));
+                let Some(interest) = T::interest(&path) else { continue };
+                // A refresh only follows the writers, who set its pace.
+                if descend {
+                    if allowance == 0 {
+                        ticks.tick().await;
+                        allowance = READS_PER_TICK;
+                    }
+                    allowance -= 1;
+                }
+                reads.push(visit(&self.session, &self.root, path, interest, descend));
             }
             let Some(visited) = reads.next().await else { break };
             let (path, reading, children) = visited?;
@@ -102,7 +123,6 @@ impl<T: Tree> Mirror<T> {
             let parent = if path.is_empty() { path } else { path + "/" };
             paths.extend(children.into_iter().map(|child| parent.clone() + &child));
         }
-        self.tree.settle();
         Ok(())
     }
 }
@@ -140,4 +160,8 @@ async fn visit(
 }
 
 /// Enough to hide the round trip, and few enough that a server's other clients get their turn.
-const READS_IN_FLIGHT: usize = 256;
+const READS_IN_FLIGHT: usize = 100;
+/// Loads follow an election, when an ensemble has the least to spare. At this pace 10,000 tables
+/// take about as long as a create waits by default.
+const READS_PER_TICK: u32 = 100;
+const TICK: Duration = Duration::from_millis(10);

@@ -5,11 +5,16 @@
 //! closing the connection. Paths are absolute, and below the connect string's chroot.
 
 mod calls;
+mod connection;
+mod endpoints;
 mod error;
 mod link;
 mod mirror;
 mod multi;
+mod network;
 mod options;
+#[cfg(feature = "testing")]
+pub mod simulated;
 mod watch;
 
 use std::sync::Arc;
@@ -19,13 +24,14 @@ use std::time::Duration;
 pub use calls::{Mode, Node, Stat};
 pub use error::ZkError;
 pub use link::State;
-use link::{Link, Reconnector};
+use link::{Link, Publisher, Reconnector};
 pub use mirror::{Interest, Mirror, Reading, Tree};
 pub use multi::Op;
 pub use options::Options;
 use tokio::runtime::Handle;
 use tokio::sync::watch as channel;
 pub use watch::Watch;
+use weir_base::supervisor;
 
 /// A connection to an ensemble that is kept alive until it is closed or its last clone is dropped.
 ///
@@ -47,14 +53,21 @@ impl Session {
     /// Starts to connect in the background. Only options that can never work are an error.
     pub fn spawn(options: Options, runtime: &Handle) -> Result<Self, ZkError> {
         options.connector()?;
+        let (session, publisher) = Self::unconnected(options.clone());
+        let reconnector = Reconnector::new(options, publisher);
+        runtime.spawn(async move {
+            while supervisor::needs_restart("zookeeper-session", reconnector.run()).await {}
+        });
+        Ok(session)
+    }
+
+    fn unconnected(options: Options) -> (Self, Publisher) {
         let max_request = options.max_request.into();
         let (closing, closed) = channel::channel(false);
         let (link_sender, link) = channel::channel(None);
         let (state_sender, state) = channel::channel(State::Connecting);
-        let reconnector =
-            Reconnector { options: options.clone(), link: link_sender, state: state_sender };
-        runtime.spawn(reconnector.run(closed));
-        Ok(Self(Arc::new(SessionInner { options, max_request, link, state, closing })))
+        let publisher = Publisher { link: link_sender, state: state_sender, closing: closed };
+        (Self(Arc::new(SessionInner { options, max_request, link, state, closing })), publisher)
     }
 
     /// Connects for a one-shot command, which would rather fail than wait.

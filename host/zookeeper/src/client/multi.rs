@@ -18,22 +18,7 @@ impl Session {
     /// Makes all of the writes or none.
     pub async fn multi(&self, ops: &[Op<'_>]) -> Result<(), ZkError> {
         self.check_size(multi_bytes(ops, self.options()))?;
-        let client = self.client()?;
-        let mut writer = client.new_multi_writer();
-        for op in ops {
-            let full = self.full(op.path());
-            let added = match *op {
-                Op::Create { path, data, mode } => {
-                    let options = create_options(mode, self.options().protects(path));
-                    writer.add_create(&full, data, &options)
-                }
-                Op::Set { data, version, .. } => writer.add_set_data(&full, data, Some(version)),
-                Op::Delete { version, .. } => writer.add_delete(&full, version),
-            };
-            added.map_err(ZkError::of)?;
-        }
-        let commit = writer.commit();
-        self.with_timeout(async { commit.await.map(drop).map_err(Into::into) }).await
+        self.with_timeout(self.connection()?.multi(ops)).await
     }
 }
 
@@ -43,7 +28,7 @@ impl Op<'_> {
         REQUEST_HEADER + self.body_bytes(options)
     }
 
-    fn path(&self) -> &str {
+    pub(super) fn path(&self) -> &str {
         let (Self::Create { path, .. } | Self::Set { path, .. } | Self::Delete { path, .. }) = self;
         path
     }

@@ -3,7 +3,7 @@ use super::*;
 use crate::keys::tests::SCHEMA;
 use crate::path::below;
 
-fn options_for(address: &str) -> Options {
+pub(super) fn options_for(address: &str) -> Options {
     let settings = SCHEMA.settings([("zookeeper.address", address)]).unwrap();
     Options::new(crate::keys::address(&settings, &[]).unwrap(), &settings)
 }

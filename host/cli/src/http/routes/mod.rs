@@ -3,6 +3,7 @@
 mod admit;
 mod agents;
 mod backoff;
+mod cluster;
 mod commit;
 mod config;
 mod monitor;
@@ -58,6 +59,7 @@ fn open() -> Router<App> {
 fn admin() -> Router<App> {
     Router::new()
         .route("/v1/config", get(config::show).post(config::change))
+        .route("/v1/cluster/recover", post(cluster::recover))
         .route("/v1/policies/{decision}/promote", post(policy::promote))
         .route("/v1/policies/{decision}/rollback", post(policy::roll_back))
 }

@@ -85,3 +85,42 @@ fn observing_holds_no_create_and_reports_by_the_last_count() {
     let expected = (Reason::Ephemerals, Outcome::WouldRefuse, "/12345".into(), 40, 30);
     assert_eq!(test.last_finding(), expected);
 }
+
+/// Sends an ephemeral create, and answers the count that it causes with `error`.
+fn passes_uncounted(test: &mut TestRelay, path: &str, error: i32) -> bool {
+    let request = create(opcode::CREATE, path, 0, EPHEMERAL).request(1);
+    assert_eq!(test.request(&request), build::list_ephemerals(1));
+    assert_eq!(test.reply(&reply(1, 5, error, 0)), b"");
+    let sent = test.request(&[]);
+    assert!(sent == request || sent == build::stand_in(1), "neither it nor a stand-in");
+    test.reply(&reply(1, 5, 0, 10));
+    sent == request
+}
+
+#[test]
+fn a_count_that_fails_keeps_the_old_bound() {
+    for error in [-127, -1, -102, -4] {
+        let mut test = test(&[(MAX_EPHEMERAL_BYTES, "30")]);
+        for _ in 0..3 {
+            assert_eq!(ephemeral(&mut test, 0), ("passed", false));
+        }
+        assert!(!passes_uncounted(&mut test, "/12345", error));
+        let finding = test.observer.findings.take().remove(0);
+        assert!(finding.bytes == 40 && finding.message.contains(&format!("error {error};")));
+        assert_eq!(ephemeral(&mut test, 0), ("refused", false), "a retry costs no listing");
+
+        test.now += Duration::from_secs(1);
+        assert_eq!(ephemeral(&mut test, 20), ("passed", true));
+        assert_eq!(ephemeral(&mut test, 30), ("refused", true));
+    }
+}
+
+#[test]
+fn a_resumed_session_that_cannot_be_counted_creates_only_exempt_paths() {
+    let mut test = resumed(&[]);
+    for (path, passes) in [("/12345", false), ("/controller", true), ("/12345", false)] {
+        assert_eq!(passes_uncounted(&mut test, path, -127), passes, "{path}");
+        test.now += Duration::from_secs(1);
+    }
+    assert_eq!(ephemeral(&mut test, 0), ("passed", true));
+}

@@ -102,7 +102,7 @@ fn handshakes_are_classified() {
     assert_eq!((word.request(b"ruok\n"), word.reply(b"imok")), (b"ruok\n".into(), b"imok".into()));
 
     let mut session = TestRelay::new(Handshake::of(&resumed).unwrap(), rules(&[]));
-    assert_eq!((session.request(&resumed), session.reply(&connected())), (resumed, connected()));
+    assert_eq!(session.reply(&connected()), connected());
     assert_eq!(session.relay.session_timeout(), Some(Duration::from_secs(30)));
 }
 

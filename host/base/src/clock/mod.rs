@@ -2,12 +2,19 @@
 
 #![expect(clippy::disallowed_methods, reason = "this is the one place")]
 
+#[cfg(feature = "testing")]
+pub mod simulated;
+
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 /// The monotonic clock, for every wait and age.
 pub fn now() -> Instant {
+    #[cfg(feature = "testing")]
+    if simulated::is_active() {
+        return tokio::time::Instant::now().into_std();
+    }
     Instant::now()
 }
 
@@ -26,6 +33,10 @@ pub fn thread_time() -> Duration {
 
 /// The wall clock, for what people read and what outlives the process. It can jump.
 pub fn wall() -> Timestamp {
+    #[cfg(feature = "testing")]
+    if let Some(wall) = simulated::wall() {
+        return wall;
+    }
     Timestamp::now()
 }
 

@@ -1,10 +1,12 @@
 //! The waits of a connection, on a virtual clock.
 
+mod memory;
+
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use tokio::io::{DuplexStream, ReadBuf, duplex, split};
+use tokio::io::{AsyncReadExt, DuplexStream, ReadBuf, duplex, split};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use weir_engine::policy::Policy;
@@ -13,6 +15,7 @@ use weir_guards::metadata::MetadataService;
 
 use super::*;
 use crate::keys::SCHEMA;
+use crate::server::member::MemberVersion;
 use crate::server::monitor::Monitor;
 use crate::wire::testing::{connect, connected, create, read, reply, set_data};
 use crate::wire::{build, opcode};
@@ -33,46 +36,40 @@ impl AsyncRead for Reset {
 }
 
 /// The client's end and the member's, once the member has the client's handshake.
-async fn open() -> Ends {
-    open_with(0, tokio::io::empty()).await
+fn open() -> Ends {
+    open_with(0, tokio::io::empty())
 }
 
 /// The proxy reads `ending` once the client's end is dropped.
-async fn open_with(session: i64, ending: impl AsyncRead + Unpin + Send + 'static) -> Ends {
-    let (client, mut member, running) = start(session, ending);
-    member.read_exact(&mut connect(0)).await.unwrap();
-    (client, member, running)
+fn open_with(session: i64, ending: impl AsyncRead + Unpin + Send + 'static) -> Ends {
+    start(session, ending, Arc::new(MemoryBudget::new(128 << 20)))
 }
 
-fn start(session: i64, ending: impl AsyncRead + Unpin + Send + 'static) -> Ends {
+fn start(
+    session: i64,
+    ending: impl AsyncRead + Unpin + Send + 'static,
+    memory: Arc<MemoryBudget>,
+) -> Ends {
     let ((client, to_client), (member, to_member)) = (duplex(4096), duplex(4096));
     let (_, settings) = tokio::sync::watch::channel(Arc::new(SCHEMA.defaults()));
     let policy = Policy::load(&settings.borrow(), None).unwrap();
     let guard = MetadataService::new(policy, settings.clone(), Refusals::default());
     let running = tokio::spawn(async move {
-        let (monitor, stats) = (Monitor::new(guard, Refusals::default()), RouteStats::default());
-        let observer = ConnectionObserver::new(&monitor, ([127, 0, 0, 1], 1).into());
-        let early = connect(session);
-        let connection = Connection::new(Handshake::of(&early).unwrap(), observer, &stats);
+        let monitor = Monitor::new(guard, Refusals::default(), 1);
+        let (version, stats) = (MemberVersion::default(), RouteStats::default());
+        let observer = ConnectionObserver::new(&monitor, &version, ([127, 0, 0, 1], 1).into());
+        let handshake = Handshake::of(&connect(session)).unwrap();
+        let connection = Connection::new(handshake, observer, &memory, &stats);
         let (from_client, to_client) = split(to_client);
         let client = (from_client.chain(ending), to_client);
-        connection.run(early, client, split(to_member), LiveRules::new(settings)).await
+        connection.run(Vec::new(), client, split(to_member), LiveRules::new(settings)).await
     });
     (client, member, running)
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_immediate_hangup_is_a_refused_handshake_whichever_direction_sees_it_first() {
-    for _ in 0..32 {
-        let (_client, member, running) = start(0, tokio::io::empty());
-        drop(member);
-        assert!(matches!(running.await.unwrap(), Err(ConnectionError::HandshakeRefused)));
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_client_that_stops_reading_is_cut_after_twice_its_session() {
-    let (_client, mut member, running) = open().await;
+    let (_client, mut member, running) = open();
     let mut granted = connected();
     granted[8..12].copy_from_slice(&100_000_i32.to_be_bytes());
     member.write_all(&[granted, reply(-1, -1, 0, 6000)].concat()).await.unwrap();
@@ -83,7 +80,7 @@ async fn a_client_that_stops_reading_is_cut_after_twice_its_session() {
 
 #[tokio::test(start_paused = true)]
 async fn a_quiet_session_is_left_alone_and_a_frozen_member_is_not_waited_for() {
-    let (client, mut member, running) = open().await;
+    let (client, mut member, running) = open();
     member.write_all(&connected()).await.unwrap();
     tokio::time::sleep(Duration::from_secs(86_400)).await;
     assert!(!running.is_finished());
@@ -95,12 +92,8 @@ async fn a_quiet_session_is_left_alone_and_a_frozen_member_is_not_waited_for() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hangup_during_the_handshake_is_an_error_and_a_later_close_is_not() {
-    let (_client, member, running) = open().await;
-    drop(member);
-    assert!(matches!(running.await.unwrap(), Err(ConnectionError::HandshakeRefused)));
-
-    let (mut client, mut member, running) = open().await;
+async fn what_a_member_sent_before_it_closed_reaches_the_client() {
+    let (mut client, mut member, running) = open();
     member.write_all(&connected()).await.unwrap();
     drop(member);
     running.await.unwrap().unwrap();
@@ -111,7 +104,7 @@ async fn a_hangup_during_the_handshake_is_an_error_and_a_later_close_is_not() {
 
 #[tokio::test(start_paused = true)]
 async fn requests_wait_while_too_many_are_unanswered_and_then_go_on() {
-    let (client, mut member, _running) = open().await;
+    let (client, mut member, _running) = open();
     let request = read(opcode::GET_DATA, &"/p".repeat(2000)).request(1);
     let (mut from_proxy, mut to_proxy) = split(client);
     let flood = request.repeat(1500);
@@ -134,7 +127,7 @@ async fn requests_wait_while_too_many_are_unanswered_and_then_go_on() {
 
 #[tokio::test(start_paused = true)]
 async fn a_client_that_resets_frees_its_member_at_once() {
-    let (mut client, mut member, running) = open_with(0, Reset).await;
+    let (mut client, mut member, running) = open_with(0, Reset);
     member.write_all(&connected()).await.unwrap();
     client.read_exact(&mut connected()).await.unwrap();
     drop(client);
@@ -146,7 +139,7 @@ async fn a_client_that_resets_frees_its_member_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_create_stops_waiting_for_its_count_when_the_client_stops_reading() {
-    let (mut client, mut member, _running) = open_with(7, tokio::io::empty()).await;
+    let (mut client, mut member, _running) = open_with(7, tokio::io::empty());
     member.write_all(&connected()).await.unwrap();
     let requests =
         [create(opcode::CREATE, "/e", 0, 1).request(1), set_data("/a", 9).request(2)].concat();
