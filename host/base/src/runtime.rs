@@ -6,9 +6,14 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
-/// Tokio starts a thread for blocking work only when it is needed, and if that fails the work waits
-/// for a thread that may never come. So the first is started here, and kept.
+/// Tokio starts a thread for blocking work only when it is needed, and panics if it can start none
+/// and has none. So the first is started here, and kept.
 pub fn start(name: &str, workers: usize) -> io::Result<Runtime> {
+    std::panic::catch_unwind(|| build(name, workers))
+        .unwrap_or_else(|_| Err(io::ErrorKind::WouldBlock.into()))
+}
+
+fn build(name: &str, workers: usize) -> io::Result<Runtime> {
     let runtime = Builder::new_multi_thread()
         .thread_name(name)
         .worker_threads(workers)

@@ -18,7 +18,7 @@ use weir_zookeeper::path::join;
 
 use crate::counter::{self, Counting, Duty, Publisher};
 use crate::history::{Observed, Writer};
-use crate::loss::{Assessment, Loss, Pages, RecoveryRecord, Seen, SeenLayer};
+use crate::loss::{Assessment, Loss, RecoveryRecord, Seen, SeenLayer};
 use crate::member::{FIRST_PAUSE, LONGEST_PAUSE, Member, spread};
 use crate::registrar::Registrar;
 use crate::transaction::{self, CommitError, Head};
@@ -185,11 +185,6 @@ impl<'a> Connection<'a> {
             record: &weir.recovery,
             root: &weir.root,
             ledger: &weir.ledger,
-            pages: match self.counting.ready().map(|counter| &counter.pages.tree) {
-                None => Pages::NotRead,
-                Some(pages) if pages.unreadable.is_empty() => Pages::Count(pages.versions.len()),
-                Some(_) => Pages::Unreadable,
-            },
             shared: SeenLayer { node: &weir.settings, values: weir.overrides() },
             fluss: SeenLayer { node: &fluss_node, values: fluss_config.as_ref() },
         };

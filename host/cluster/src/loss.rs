@@ -50,18 +50,8 @@ pub(super) struct Seen<'a> {
     pub(super) record: &'a RecoveryRecord,
     pub(super) root: &'a Observed,
     pub(super) ledger: &'a Observed,
-    pub(super) pages: Pages,
     pub(super) shared: SeenLayer<'a, Overrides>,
     pub(super) fluss: SeenLayer<'a, Pairs>,
-}
-
-/// What this host knows of the ledger's pages.
-#[derive(Clone, Copy)]
-pub(super) enum Pages {
-    NotRead,
-    /// Deleting the page that cannot be read is the fix, and no loss.
-    Unreadable,
-    Count(usize),
 }
 
 /// A znode that holds settings.
@@ -108,12 +98,6 @@ impl Seen<'_> {
         }
         marks.root = self.root.mark();
         marks.ledger = self.ledger.mark();
-        match self.pages {
-            _ if marks.ledger.is_none() => marks.pages = 0,
-            Pages::NotRead => {}
-            Pages::Unreadable => (marks.ledger, marks.pages) = (None, 0),
-            Pages::Count(count) => marks.pages = count,
-        }
     }
 
     fn missed_by(&self, stored: &Stored) -> Loss {
@@ -121,7 +105,6 @@ impl Seen<'_> {
         if self.record.epoch > marks.epoch {
             return Loss::default();
         }
-        let lacks_pages = matches!(self.pages, Pages::Count(count) if count < marks.pages);
         let mut settings = self.shared.lost(marks.shared, &stored.shared);
         // Weir 1.0 stored no marks, and never deleted this znode either.
         if stored.marks.is_none()
@@ -131,9 +114,7 @@ impl Seen<'_> {
             settings = Some(Kept { modified_unix_ms: 0, values: stored.shared.clone() });
         }
         Loss {
-            ledger: self.root.has_lost(marks.root)
-                || self.ledger.has_lost(marks.ledger)
-                || lacks_pages,
+            ledger: self.root.has_lost(marks.root) || self.ledger.has_lost(marks.ledger),
             settings,
             fluss_config: self.fluss.lost(marks.fluss, &stored.fluss),
             ..Loss::default()
@@ -153,9 +134,15 @@ impl<T: Clone + PartialEq> SeenLayer<'_, T> {
     /// znode's. Otherwise one host with a very old state folder could change the settings of all.
     fn replacement(&self, recorded: &Option<Kept<T>>, own: &Option<Kept<T>>) -> Option<T> {
         let recorded = recorded.as_ref()?;
-        let is_newer =
-            self.node.mark().is_none_or(|now| recorded.modified_unix_ms > now.modified_unix_ms);
+        let is_newer = recorded.is_newer_than(self.node.mark().map(|it| it.modified_unix_ms));
         (own.is_some() || is_newer).then(|| recorded.values.clone())
+    }
+}
+
+impl<T> Kept<T> {
+    /// Compares it with a znode that was last written then, or that does not exist.
+    pub(super) fn is_newer_than(&self, modified_unix_ms: Option<i64>) -> bool {
+        modified_unix_ms.is_none_or(|other| self.modified_unix_ms > other)
     }
 }
 

@@ -9,6 +9,7 @@ use weir_zookeeper::path::join;
 use crate::Cluster;
 use crate::loss::{Loss, RecoveryRecord};
 use crate::share::TIMEOUT;
+use crate::view::Report;
 use crate::znodes::{self, RECOVERY, SETTINGS, SharedSettings};
 
 /// What to do about the settings that ZooKeeper has lost. Lost reservations stay lost either way.
@@ -81,7 +82,7 @@ impl Cluster {
             let epoch = clock::unix_ms().max(record.epoch.saturating_add(1));
             let cleared = znodes::encode(&RecoveryRecord { epoch, loss: None });
             let clear = Op::Set { path: &path, data: &cleared, version: node.stat.version };
-            if let Some(recovered) = self.write(clear, &loss, how, &report.fluss_config).await? {
+            if let Some(recovered) = self.write(clear, &loss, how, &report).await? {
                 return Ok(Some(recovered));
             }
         }
@@ -93,13 +94,19 @@ impl Cluster {
         clear: Op<'_>,
         loss: &Loss,
         how: Recovery,
-        fluss_config: &Pairs,
+        report: &Report,
     ) -> Result<Option<Recovered>, RecoverError> {
         let path = join(&self.session.options().weir_root, SETTINGS);
         let node = self.session.get(&path).await?;
         let present: SharedSettings = decode(&path, node.as_ref())?;
         let (overrides, from_fluss) = match how {
-            Recovery::Restore => self.restored(loss, &present.overrides, fluss_config),
+            Recovery::Restore => {
+                // A host that was away for long may remember less than the znode has.
+                let modified = node.as_ref().map(|node| node.stat.modified_unix_ms);
+                let kept = loss.settings.as_ref().filter(|kept| kept.is_newer_than(modified));
+                let latest = kept.map_or(&present.overrides, |kept| &kept.values);
+                self.with_fluss_config(latest.clone(), loss, report)
+            }
             Recovery::Accept => (present.overrides.clone(), Vec::new()),
         };
         let settings = overrides.at(clock::wall()).pairs();
@@ -118,19 +125,20 @@ impl Cluster {
         }
     }
 
-    /// The shared settings that bring back what was in force, and the keys that Fluss had.
-    fn restored(
+    /// Adds what Fluss's dynamic config has lost, and gives those keys too.
+    fn with_fluss_config(
         &self,
+        mut overrides: Overrides,
         loss: &Loss,
-        present: &Overrides,
-        fluss: &Pairs,
+        report: &Report,
     ) -> (Overrides, Vec<String>) {
-        let mut overrides = loss.settings.as_ref().map_or(present, |kept| &kept.values).clone();
+        let kept =
+            loss.fluss_config.iter().filter(|it| it.is_newer_than(report.fluss_config_unix_ms));
         let schema = self.live.current().schema();
         let mut from_fluss = Vec::new();
-        for (key, value) in loss.fluss_config.iter().flat_map(|kept| &kept.values) {
+        for (key, value) in kept.flat_map(|kept| &kept.values) {
             let edit = Edit { set: [(key.clone(), value.clone())].into(), ..Edit::default() };
-            let is_missing = fluss.get(key) != Some(value) && !overrides.holds(key);
+            let is_missing = report.fluss_config.get(key) != Some(value) && !overrides.holds(key);
             if is_missing && edit.check(schema, Layer::Shared).is_ok() {
                 overrides.apply(&edit, clock::wall());
                 from_fluss.push(key.clone());

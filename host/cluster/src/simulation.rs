@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tokio::time::sleep;
 use weir::settings::SCHEMA;
-use weir_base::settings::Sources;
+use weir_base::settings::{Edit, Sources};
 use weir_engine::policy::Policies;
 use weir_engine::refusals::Refusals;
 use weir_guards::HostRef;
@@ -272,5 +272,26 @@ fn the_limit_outlasts_the_sessions_of_the_hosts_that_give_the_memory() {
         assert!(!hosts[0].admits("db.huge", 100_000).await);
         sleep(SESSION_TIMEOUT).await;
         assert!(hosts[0].admits("db.huge", 100_000).await);
+    });
+}
+
+#[test]
+fn a_restore_keeps_settings_that_are_newer_than_those_of_the_host_that_was_away() {
+    simulated::run(0, async |ensemble| {
+        let hosts = World::new(ensemble.clone(), 2, false).hosts.into_inner();
+        let share = async |value: &str| {
+            sleep(SESSION_TIMEOUT * 2).await;
+            let set = [("weir.admission.timeout".to_owned(), value.to_owned())].into();
+            hosts[0].cluster.share(&Edit { set, ..Edit::default() }).await.unwrap();
+        };
+        share("7s").await;
+        hosts[1].client.inject(Fault::Disconnect(SESSION_TIMEOUT * 10));
+        ensemble.put("/fluss-weir/settings", b"corrupt").unwrap();
+        sleep(SESSION_TIMEOUT).await;
+        ensemble.write(&[Op::Delete { path: "/fluss-weir/settings", version: None }]).unwrap();
+        share("8s").await;
+        sleep(SESSION_TIMEOUT * 10).await;
+        let recovered = hosts[0].cluster.recover(Recovery::Restore).await.unwrap().unwrap();
+        assert_eq!(recovered.settings["weir.admission.timeout"], "8s");
     });
 }

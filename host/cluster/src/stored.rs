@@ -36,8 +36,6 @@ pub(super) struct Marks {
     pub(super) epoch: u64,
     pub(super) root: Option<Mark>,
     pub(super) ledger: Option<Mark>,
-    /// How many pages the ledger had when this host last read them. Weir deletes none.
-    pub(super) pages: usize,
     /// Of the znodes that gave the stored layers.
     pub(super) shared: Option<Mark>,
     pub(super) fluss: Option<Mark>,
@@ -51,7 +49,7 @@ impl Stored {
     }
 
     fn without_ledger(&self) -> Self {
-        let marks = self.marks.map(|marks| Marks { ledger: None, pages: 0, ..marks });
+        let marks = self.marks.map(|marks| Marks { ledger: None, ..marks });
         Self { marks, ..self.clone() }
     }
 }

@@ -50,6 +50,7 @@ pub(super) struct Report {
     pub(super) unrecorded: Option<String>,
     /// During a loss, what is left of Fluss's dynamic config.
     pub(super) fluss_config: Pairs,
+    pub(super) fluss_config_unix_ms: Option<i64>,
 }
 
 impl View {
@@ -121,6 +122,7 @@ impl View {
             settings_zxid: weir.settings_zxid,
             duplicates: self.duplicates.clone(),
             has_fluss: fluss.exists(),
+            fluss_config_unix_ms: fluss.config_stat().map(|stat| stat.modified_unix_ms),
             fluss_tables: count.map_or(0, |count| count.tables),
             skipped_count: skipped_count.saturating_add(count.map_or(0, |it| it.skipped_count)),
             skipped: own.chain(of_fluss).chain(counted).take(LISTED).collect(),

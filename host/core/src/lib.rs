@@ -97,6 +97,6 @@ pub mod policy {
     /// # Ok::<(), weir::StartError>(())
     /// ```
     pub fn isolate_compiler() {
-        weir_engine::policy::isolate_compiler(weir_guards::admission::resources::own_memory);
+        weir_engine::policy::isolate_compiler(weir_guards::admission::resources::free_memory);
     }
 }

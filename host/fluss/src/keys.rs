@@ -17,8 +17,7 @@ keys! {
     /// that makes no commits never stalls.
     STALL_COMMITS: Positive<Count> = "weir.retention.stall-commits", default("100"), shared();
     /// How often the keeper retries a failed trim, and asks a policy of your own again about a list
-    /// that has not changed. That costs one read of each node with more than one entry. While no
-    /// host trims, it also sets how fast tables that make no commits are found: 100 requests each time.
+    /// that has not changed. That costs one read of each node with more than one entry.
     INTERVAL: Positive<Time> = "weir.retention.interval", default("1m"), shared();
 }
 

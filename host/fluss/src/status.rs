@@ -22,8 +22,6 @@ pub struct RetentionStatus {
     pub table_count: u64,
     /// How many of those are stalled.
     pub stalled_count: u64,
-    /// How many of Fluss's tables have not been looked at yet. A commit brings its table in at once.
-    pub unchecked_count: u64,
     /// Counts since the host started.
     #[serde(flatten)]
     pub totals: Totals,

@@ -22,3 +22,17 @@ pub fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
         corrupt => format!("it is corrupt ({corrupt}): fix it, or delete it to start again"),
     })
 }
+
+/// Whether the znode `recovery` records a loss of shared settings. `weir-cluster` has its whole type.
+#[cfg(feature = "client")]
+pub(crate) fn has_lost_settings(recovery: &[u8]) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Record {
+        loss: Option<Loss>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Loss {
+        settings: Option<serde::de::IgnoredAny>,
+    }
+    decode::<Record>(recovery).is_ok_and(|it| it.loss.is_some_and(|loss| loss.settings.is_some()))
+}

@@ -16,14 +16,15 @@ fn only_one_of_the_hosts_that_admit_nothing_reads_the_tables_and_all_show_the_co
     let tables =
         (0..500).map(|id| znodes::table("/fluss", &format!("db.t{id}"), id, true, Some(2)));
     Znodes::connect(&ensemble.address()).put_all(tables);
-    let hosts = [1, 2, 3, 4].map(|id| member(&ensemble, id, "10mb").start());
+    let hosts = [1, 2, 3, 4, 5].map(|id| member(&ensemble, id, "10mb").start());
     for is_first_connection in [true, false] {
         let requests = hosts.each_ref().map(|host| {
             wait_for("the count on a live connection", || {
-                let status = await_gauges(host, 1000, 40);
+                let status = await_gauges(host, 1000, 50);
                 ensemble.requests_of(status["cluster"]["zookeeper"]["session_id"].as_str()?)
             })
         });
+        // One host reads the tables, and one, often the same, the lake lists.
         assert!(requests.iter().filter(|&&it| it < 200).count() >= 3, "{requests:?}");
         if is_first_connection {
             ensemble.restart(0);

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::cluster::admit;
 use crate::guests::Guest;
 use crate::support::{Cgroup, Weir, has_alert, sha256, wait_until};
 use crate::swap::{wait_for_error, wait_for_module};
@@ -99,4 +100,23 @@ fn a_module_that_served_before_needs_no_compiler_at_a_restart() {
     weir.write_config("weir.compile.max-memory: 1kb\n");
     weir.start_serving().ok().unwrap();
     assert_eq!(weir.status()["policies"]["backoff"]["sha256"], sha256(&module));
+}
+
+#[test]
+fn a_module_of_the_last_run_that_passes_a_limit_is_kept_until_the_limit_is_raised() {
+    let mut weir = Weir::new().start();
+    let module = Guest::new("admission").padded(1000).build();
+    weir.serve("admission", &module);
+    weir.stop();
+    fs::remove_dir_all(weir.state_dir().join("compiled-v1")).unwrap();
+    fs::remove_dir_all(weir.policy_dir()).unwrap();
+    weir.write_config("weir.compile.max-memory: 1mb\n");
+    for _ in 0..2 {
+        weir.restart();
+        wait_for_error(&weir, "admission", "served before, and its fallback answers now");
+        assert_eq!(admit(&weir, "db.t", 1)["code"], 1001);
+    }
+    weir.write_config("weir.compile.max-memory: 1gb\n");
+    assert_eq!(wait_for_module(&weir, "admission", &module)["last_error"], Value::Null);
+    wait_until("an admission", || admit(&weir, "db.t", 1)["verdict"] == "allow");
 }

@@ -81,7 +81,7 @@ impl Process {
 
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let runtime = runtime::start("weir-http", cores.min(MAX_THREADS))
-            .context("cannot start the HTTP threads")?;
+            .context("cannot start the HTTP threads: raise the limit on processes")?;
         let entered = runtime.enter();
         let terminate = signal(SignalKind::terminate())?;
         let interrupt = signal(SignalKind::interrupt())?;

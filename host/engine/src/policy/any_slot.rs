@@ -59,7 +59,7 @@ impl<D: Decision> AnySlot for PolicySlot<D> {
     }
 
     fn is_compiling(&self) -> bool {
-        let is_pending = self.chain.load().modules().any(|module| module.is_pending);
+        let is_pending = self.chain.load().modules().any(|module| module.is_expected());
         is_pending || self.awaits_module() || self.shadow.is_compiling()
     }
 

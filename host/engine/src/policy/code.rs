@@ -29,6 +29,8 @@ pub(super) struct Code {
     pub(super) digest: Digest,
     pub(super) bytes: Cow<'static, [u8]>,
     module: OnceLock<Result<Module, LoadError>>,
+    /// The limit of the compiler that it passed. Unlike an error, it ends when the limits change.
+    pub(super) refusal: Mutex<Option<String>>,
     /// Whether its compiled form has been read from the state folder, or written to it.
     pub(super) was_cached: AtomicBool,
 }
@@ -54,22 +56,36 @@ impl Code {
 
     fn new(source: Source, bytes: Cow<'static, [u8]>) -> Self {
         let digest = Digest::of(&bytes);
-        Self { source, digest, bytes, module: OnceLock::new(), was_cached: AtomicBool::new(false) }
+        Self {
+            source,
+            digest,
+            bytes,
+            module: OnceLock::new(),
+            refusal: Mutex::default(),
+            was_cached: AtomicBool::new(false),
+        }
     }
 
     pub(super) fn finish(&self, compiled: Result<Module, LoadError>) {
         self.module.get_or_init(|| compiled);
     }
 
+    /// Whether it has been compiled, or has failed to.
+    pub(super) fn is_finished(&self) -> bool {
+        self.module.get().is_some()
+    }
+
     pub(super) fn is_compiling(&self) -> bool {
-        self.source == Source::File && self.module.get().is_none()
+        self.source == Source::File && !self.is_finished() && self.refusal.lock().is_none()
     }
 
     /// Waits for a built-in to be compiled, but never for a file.
     pub(super) fn module(&self) -> Result<&Module, LoadError> {
         let compiled = match self.source {
             Source::Builtin => self.module.get_or_init(|| Module::compile(&self.bytes)),
-            Source::File => self.module.get().ok_or(LoadError::Compiling)?,
+            Source::File => self.module.get().ok_or_else(|| {
+                self.refusal.lock().clone().map_or(LoadError::Compiling, LoadError::Reported)
+            })?,
         };
         compiled.as_ref().map_err(Clone::clone)
     }

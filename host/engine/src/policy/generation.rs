@@ -128,7 +128,12 @@ impl<D: Decision> Generation<D> {
 
     /// Whether it is pending, and the compiler is done with it.
     pub(super) fn is_due(&self) -> bool {
-        self.is_pending && !self.code.is_compiling()
+        self.is_pending && self.code.is_finished()
+    }
+
+    /// Whether it is pending, and is not held back by a limit of the compiler.
+    pub(super) fn is_expected(&self) -> bool {
+        self.is_pending && self.code.refusal.lock().is_none()
     }
 
     /// Validates it, if that is due.

@@ -36,7 +36,7 @@ mod swap;
 mod tests;
 
 pub use code::compile_builtins;
-pub use compiler::{Memory, is_compiler_isolated, isolate_compiler};
+pub use compiler::{is_compiler_isolated, isolate_compiler};
 pub use policies::{Policies, Staged};
 pub use slot::Policy;
 pub use swap::RolloutError;

@@ -157,10 +157,16 @@ impl Policies {
     /// The `policies` section of status. Its alerts go to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> BTreeMap<DecisionKind, PolicyStatus> {
         let PolicyContext { compiler, folder, .. } = &*self.context;
-        let starting = self.slots.iter().filter(|slot| slot.is_starting()).map(|slot| {
-            let kind = slot.kind();
-            format!("`{kind}`: its module is being compiled, and the fallback answers until then")
-        });
+        let starting = self
+            .slots
+            .iter()
+            .filter(|slot| slot.is_starting() && slot.awaits_module())
+            .map(|slot| {
+                let kind = slot.kind();
+                format!(
+                    "`{kind}`: its module is being compiled, and the fallback answers until then"
+                )
+            });
         let alerts = folder.alerts().into_iter().chain(compiler.problem()).chain(starting);
         builder.alerts.extend(alerts.map(|message| Alert::new("policy", message)));
         let statuses = self.slots.iter().map(|slot| (slot.kind(), slot.status()));

@@ -1,7 +1,8 @@
 //! Brings back the modules of the last run.
 //!
 //! Each is *pending* until it has been compiled and validated, which is at once if its machine code
-//! was kept. Meanwhile the manifest still names it, and the decision's fallback answers.
+//! was kept. Meanwhile the manifest still names it, and the decision's fallback answers. One that
+//! passes a limit of the compiler stays pending, so that raising the limit brings it back.
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -76,7 +76,7 @@ impl<D: Decision> Policy<D> {
     pub fn decide(&self, input: &D::Input) -> Result<D::Answer, NoAnswerError> {
         let slot = &*self.0;
         if D::ON_FAULT == OnFault::Abstain && slot.is_starting() {
-            return Err(NoAnswerError(Fault::new("its module is still being compiled")));
+            return Err(NoAnswerError(Fault::new("its module is not compiled yet")));
         }
         let chain = slot.chain.load();
         let outcome = chain.decide(input);
@@ -111,7 +111,7 @@ impl<D: Decision> Policy<D> {
             && (control.file_error.is_some() || in_force == Some(OverrideKind::Faulting))
     }
 
-    /// Whether the module that is meant to serve since the start is still being compiled.
+    /// Whether the module that is meant to serve since the start is not compiled yet.
     pub fn is_starting(&self) -> bool {
         self.0.is_starting()
     }
@@ -188,7 +188,7 @@ impl<D: Decision> PolicySlot<D> {
     pub(super) fn awaited(&self) -> Option<Arc<Code>> {
         let candidate = self.control.lock().candidate.clone();
         let serving = &self.chain.load().serving;
-        candidate.or_else(|| serving.is_pending.then(|| Arc::clone(&serving.code)))
+        candidate.or_else(|| serving.is_expected().then(|| Arc::clone(&serving.code)))
     }
 
     pub(super) fn status(&self) -> PolicyStatus {
@@ -207,7 +207,8 @@ impl<D: Decision> PolicySlot<D> {
         });
         let shadow = self.shadow.status();
         let answering = &chain.answering().code;
-        let pending = chain.modules().find(|module| module.is_pending).map(|module| &module.code);
+        let pending =
+            chain.modules().find(|module| module.is_expected()).map(|module| &module.code);
         let path = self.context.folder.path(D::KIND, POLICY_FILE);
         let status = PolicyStatus {
             words: PolicyWords::default(),
@@ -216,6 +217,7 @@ impl<D: Decision> PolicySlot<D> {
             compiling: awaited.as_ref().or(pending).map(|code| code.digest.to_string()),
             generation: manifest.generation,
             last_error: file_error
+                .or_else(|| refusal(&chain.serving.code))
                 .or_else(|| Some(faulting?.reason.clone()))
                 .or_else(|| Some(format!("a call failed: {}", fault?.message))),
             path: path.map(|path| path.display().to_string()),
@@ -257,6 +259,12 @@ impl<D: Decision> PolicySlot<D> {
         D::dedup_key(input, answer)
             .is_none_or(|key| self.repeats.lock().is_new(chain.identity.generation, key))
     }
+}
+
+/// Why a module of the last run does not serve, if a limit of the compiler is the reason.
+fn refusal(code: &Code) -> Option<String> {
+    let (why, module) = (code.refusal.lock().clone()?, code.digest.short());
+    Some(format!("module {module} served before, and its fallback answers now, because {why}"))
 }
 
 /// A policy that faults on every call must not flood the log. Status counts them all.

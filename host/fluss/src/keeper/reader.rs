@@ -18,7 +18,6 @@ pub(super) struct Summary {
     pub(super) table_count: u64,
     pub(super) stalled_count: u64,
     pub(super) unhealthy_count: u64,
-    pub(super) unchecked_count: u64,
 }
 
 /// Whether this host is to read.

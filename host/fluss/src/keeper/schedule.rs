@@ -28,15 +28,11 @@ pub(super) struct Schedule {
     /// The sizes and ids of the lists that the scan has found so far.
     found: Vec<(u64, u64)>,
     outdated: Queue,
-    /// How many more requests the scan may cause, if there is a limit.
-    allowance: Option<usize>,
     paused_until: Instant,
     /// The earliest time for another scan.
     rescan_at: Instant,
 }
 
-/// What a host that does not trim may spend on its scan in each `weir.retention.interval`.
-pub(super) const OBSERVER_ALLOWANCE: usize = 100;
 /// The list, and the count of its stall.
 const REQUESTS_PER_LIST: usize = 2;
 const BATCH: usize = 100;
@@ -49,14 +45,13 @@ const REST_PER_TABLE: Duration = Duration::from_millis(10);
 
 impl Schedule {
     /// It begins with a scan.
-    pub(super) fn new(now: Instant, allowance: Option<usize>) -> Self {
+    pub(super) fn new(now: Instant) -> Self {
         Self {
             changed: Queue::default(),
             list_due: true,
             unchecked: Vec::new(),
             found: Vec::new(),
             outdated: Queue::default(),
-            allowance,
             paused_until: now,
             rescan_at: now,
         }
@@ -79,7 +74,7 @@ impl Schedule {
         if std::mem::take(&mut self.list_due) {
             return Some(Step::List);
         }
-        match self.batch_size() {
+        match self.unchecked.len().min(BATCH) {
             0 => self.outdated.pop().map(Step::Reload),
             size => Some(Step::Compare(self.unchecked.split_off(self.unchecked.len() - size))),
         }
@@ -101,11 +96,12 @@ impl Schedule {
 
     /// Of `count` tables, those in `found` must be read. Each comes after its size.
     pub(super) fn on_compared(&mut self, now: Instant, count: usize, found: Vec<(u64, u64)>) {
-        let cost = count + REQUESTS_PER_LIST * found.len();
-        self.allowance = self.allowance.map(|left| left.saturating_sub(cost));
         self.paused_until = now + times(PAUSE_PER_REQUEST, count);
         self.found.extend(found);
-        self.set_allowance(self.allowance);
+        if self.unchecked.is_empty() {
+            self.found.sort_unstable();
+            self.outdated.extend(self.found.drain(..).rev().map(|(_, table_id)| table_id));
+        }
     }
 
     pub(super) fn on_reloaded(&mut self, now: Instant, bytes: usize) {
@@ -113,31 +109,13 @@ impl Schedule {
         self.paused_until = now + pause;
     }
 
-    pub(super) fn set_allowance(&mut self, allowance: Option<usize>) {
-        self.allowance = allowance;
-        if self.batch_size() == 0 {
-            self.found.sort_unstable();
-            self.outdated.extend(self.found.drain(..).rev().map(|(_, table_id)| table_id));
-        }
-    }
-
     /// Begins another scan, if the last one is over and was long enough ago.
     pub(super) fn rescan(&mut self, now: Instant) {
-        self.list_due |=
-            self.unchecked.is_empty() && !self.has_paced_work() && now >= self.rescan_at;
-    }
-
-    pub(super) fn unchecked_count(&self) -> usize {
-        self.unchecked.len()
+        self.list_due |= !self.has_paced_work() && now >= self.rescan_at;
     }
 
     pub(super) fn has_paced_work(&self) -> bool {
-        self.list_due || self.batch_size() > 0 || !self.outdated.is_empty()
-    }
-
-    fn batch_size(&self) -> usize {
-        let affordable = self.allowance.map_or(BATCH, |left| left / (1 + REQUESTS_PER_LIST));
-        self.unchecked.len().min(affordable).min(BATCH)
+        self.list_due || !self.unchecked.is_empty() || !self.outdated.is_empty()
     }
 }
 

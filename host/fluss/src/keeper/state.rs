@@ -24,8 +24,6 @@ pub(super) struct RetentionState {
     pub(super) polling: bool,
     /// What the reader says, if that is another host.
     pub(super) reader: Option<Summary>,
-    /// How many tables the scan has not reached.
-    pub(super) unchecked_count: u64,
     pub(super) error: Option<String>,
     /// Why it only observes, though it is set to trim.
     pub(super) hold: Option<String>,
@@ -56,7 +54,6 @@ impl RetentionState {
             table_count: self.tables.len() as u64,
             stalled_count: stalled.count() as u64,
             unhealthy_count: unhealthy.count() as u64,
-            unchecked_count: self.unchecked_count,
         }
     }
 
@@ -111,7 +108,6 @@ impl RetentionState {
             reader: self.reader.as_ref().map(|reader| reader.hostname.clone()),
             table_count: summary.table_count,
             stalled_count: summary.stalled_count,
-            unchecked_count: summary.unchecked_count,
             totals: self.totals,
             tables,
         }

@@ -10,7 +10,7 @@ use super::connection::Connection;
 use super::multi::Op;
 use super::{Session, ZkError};
 use crate::path::join;
-use crate::znode_format::{SETTINGS, decode};
+use crate::znode_format::{RECOVERY, SETTINGS, decode, has_lost_settings};
 
 /// A node's metadata.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,9 +114,13 @@ impl Session {
     pub async fn shared_settings(&self) -> Result<Pairs, ZkError> {
         let path = join(&self.options().weir_root, SETTINGS);
         self.sync().await?;
-        let Some(node) = self.get(&path).await? else { return Ok(Pairs::new()) };
         let unusable =
             |why| ZkError::BadOptions(format!("cannot use the shared settings at `{path}`: {why}"));
+        let recovery = self.get(&join(&self.options().weir_root, RECOVERY)).await?;
+        if recovery.is_some_and(|node| has_lost_settings(&node.data)) {
+            return Err(unusable("ZooKeeper has lost some: run `weir cluster recover`".into()));
+        }
+        let Some(node) = self.get(&path).await? else { return Ok(Pairs::new()) };
         Ok(decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())
     }
 

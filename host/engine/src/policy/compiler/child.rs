@@ -16,15 +16,16 @@ use rustix::process::{self, DumpableBehavior, Resource, Rlimit, Signal};
 use weir_base::{clock, text};
 
 use super::Urgency;
-use super::limits::{Limits, Memory};
+use super::limits::{Allowance, Limits};
 use crate::sandbox::{LoadError, MAX_COMPILED_BYTES, Module};
 
 const CHILD_NAME: &str = "weir-compiler";
 /// The child's exit code for a module that does not compile.
 const INVALID: i32 = 3;
+const PANICKED: i32 = 101;
 
 /// Set once this program is known to act as the child.
-static READ_MEMORY: OnceLock<fn() -> Option<Memory>> = OnceLock::new();
+static FREE_MEMORY: OnceLock<fn() -> Option<u64>> = OnceLock::new();
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -32,6 +33,9 @@ pub(super) enum Failure {
     Invalid(LoadError),
     #[error("{0}")]
     OverLimit(String),
+    /// It may be the fault of another process, so no restart remembers it.
+    #[error("the compiler was killed, most likely for want of memory: free some and restart Weir")]
+    Killed,
     #[error("the compiler could not run ({0}): check the limits on processes and open files")]
     Interrupted(#[from] io::Error),
     #[error("it is no longer wanted")]
@@ -39,26 +43,27 @@ pub(super) enum Failure {
 }
 
 /// From now on, modules are compiled in a child process. In that child, this never returns.
-pub fn isolate_compiler(read_memory: fn() -> Option<Memory>) {
+/// `free_memory` gives the bytes that this process's cgroup has left.
+pub fn isolate_compiler(free_memory: fn() -> Option<u64>) {
     if std::env::args_os().next().is_some_and(|name| name == CHILD_NAME) {
         std::process::exit(run_as_child().unwrap_or(1));
     }
-    READ_MEMORY.get_or_init(|| read_memory);
+    FREE_MEMORY.get_or_init(|| free_memory);
 }
 
 /// Whether [`isolate_compiler`] has been called.
 pub fn is_compiler_isolated() -> bool {
-    READ_MEMORY.get().is_some()
+    FREE_MEMORY.get().is_some()
 }
 
-pub(super) fn memory() -> Option<Memory> {
-    READ_MEMORY.get()?()
+pub(super) fn allowance(limits: Limits) -> Allowance {
+    limits.allowance(FREE_MEMORY.get().and_then(|free_memory| free_memory()))
 }
 
 /// Without a child process, the limits do not apply and nothing can be abandoned.
 pub(super) fn compile(
     bytes: &[u8],
-    limits: Limits,
+    allowance: Allowance,
     urgency: Urgency,
     is_wanted: impl Fn() -> bool,
 ) -> Result<Module, Failure> {
@@ -66,7 +71,7 @@ pub(super) fn compile(
         return Module::compile(bytes).map_err(Failure::Invalid);
     }
     let (input, mut output) = (file_in_memory(bytes)?, file_in_memory(&[])?);
-    let memory_bytes = limits.memory_within(memory());
+    let Allowance { limits, memory_bytes } = allowance;
     let niceness = if urgency == Urgency::Background { 10 } else { 0 };
     // Unlike its path, this link still leads to the same program after an upgrade.
     let child = Command::new("/proc/self/exe")
@@ -88,12 +93,11 @@ pub(super) fn compile(
             let why = text::printable(&String::from_utf8_lossy(&read_back(&mut output)?), 1024);
             Err(Failure::Invalid(LoadError::Reported(why)))
         }
-        // A failed allocation aborts, and a cgroup that is out of memory kills.
-        (_, Some(Signal::ABORT | Signal::KILL)) => {
-            Err(Failure::OverLimit(limits.over_memory(memory_bytes)))
-        }
-        (_, Some(Signal::XCPU)) => Err(Failure::OverLimit(limits.over_time())),
-        (_, Some(Signal::SEGV | Signal::BUS | Signal::ILL)) => {
+        // That is how a failed allocation ends.
+        (_, Some(Signal::ABORT)) => Err(Failure::OverLimit(allowance.over_memory())),
+        (_, Some(Signal::XCPU)) => Err(Failure::OverLimit(allowance.over_time())),
+        (_, Some(Signal::KILL)) => Err(Failure::Killed),
+        (Some(PANICKED), _) | (_, Some(Signal::SEGV | Signal::BUS | Signal::ILL)) => {
             Err(Failure::OverLimit(format!("the compiler crashed on it ({status}): rebuild it")))
         }
         _ => Err(io::Error::other(status.to_string()).into()),

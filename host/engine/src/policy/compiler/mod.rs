@@ -20,7 +20,6 @@ use weir_base::worker::{Signal, Woken, Worker};
 use self::child::Failure;
 pub use self::child::{is_compiler_isolated, isolate_compiler};
 use self::limits::Limits;
-pub use self::limits::Memory;
 use self::refused::RefusedModules;
 use super::code::Code;
 use crate::sandbox::{LoadError, Module};
@@ -85,10 +84,17 @@ impl Compiler {
         code
     }
 
-    /// Says whether the limits have changed.
+    /// Says whether the limits have changed. If so, the refused modules get another try.
     pub(super) fn configure(&self, settings: &Settings) -> bool {
         let limits = Limits::of(settings);
-        std::mem::replace(&mut *self.shared.limits.lock(), limits) != limits
+        if std::mem::replace(&mut *self.shared.limits.lock(), limits) == limits {
+            return false;
+        }
+        for code in self.shared.jobs.lock().iter().filter_map(|job| job.code.upgrade()) {
+            *code.refusal.lock() = None;
+        }
+        self.worker.notify();
+        true
     }
 
     /// Why nothing can be compiled at the moment.
@@ -99,7 +105,8 @@ impl Compiler {
 
 /// Compiles a module outside any host, within the same limits.
 pub(super) fn compile_now(bytes: &[u8], settings: &Settings) -> Result<Module, LoadError> {
-    let compiled = child::compile(bytes, Limits::of(settings), Urgency::ToServe, || true);
+    let compiled =
+        child::compile(bytes, child::allowance(Limits::of(settings)), Urgency::ToServe, || true);
     compiled.map_err(|failure| LoadError::Reported(failure.to_string()))
 }
 
@@ -133,27 +140,29 @@ impl CompilerState {
         signal: &Signal,
     ) -> Result<(), String> {
         let limits = *self.limits.lock();
-        if let Some(why) = refused.reason(&code.digest, limits) {
-            code.finish(Err(LoadError::Reported(why)));
-            return Ok(());
-        }
+        let allowance = child::allowance(limits);
         // This thread must not be what keeps the module wanted.
         let (bytes, digest, job) = (code.bytes.clone(), code.digest.clone(), Arc::downgrade(&code));
         drop(code);
         let is_next = || self.most_urgent().is_some_and(|(next, _)| next.digest == digest);
         let is_wanted = || !signal.is_stopping() && *self.limits.lock() == limits && is_next();
-        let compiled = match child::compile(&bytes, limits, urgency, is_wanted) {
-            Ok(module) => Ok(module),
-            Err(Failure::Abandoned) => return Ok(()),
-            Err(failure @ Failure::Interrupted(_)) => return Err(failure.to_string()),
-            Err(Failure::Invalid(error)) => Err(error),
-            Err(Failure::OverLimit(why)) => {
-                refused.add(digest, limits, &why);
-                Err(LoadError::Reported(why))
-            }
+        let compiled = match refused.reason(&digest, allowance) {
+            Some(why) => Err(Failure::OverLimit(why)),
+            None => child::compile(&bytes, allowance, urgency, is_wanted),
         };
-        if let Some(code) = job.upgrade() {
-            code.finish(compiled);
+        let Some(code) = job.upgrade() else { return Ok(()) };
+        match compiled {
+            Ok(module) => code.finish(Ok(module)),
+            Err(Failure::Invalid(error)) => code.finish(Err(error)),
+            Err(Failure::Abandoned) => {}
+            Err(failure @ Failure::Interrupted(_)) => return Err(failure.to_string()),
+            Err(failure @ (Failure::OverLimit(_) | Failure::Killed)) => {
+                if let Failure::OverLimit(why) = &failure {
+                    refused.add(digest, allowance, why);
+                }
+                let current = self.limits.lock();
+                *code.refusal.lock() = (*current == limits).then(|| failure.to_string());
+            }
         }
         Ok(())
     }

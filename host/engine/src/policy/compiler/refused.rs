@@ -6,8 +6,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use weir_base::state::StateDir;
 
-use super::child;
-use super::limits::Limits;
+use super::limits::Allowance;
 use crate::sandbox::Digest;
 
 const NAME: &str = "refused-modules";
@@ -24,9 +23,7 @@ pub(super) struct RefusedModules {
 #[derive(Serialize, Deserialize)]
 struct RefusedModule {
     sha256: Digest,
-    limits: Limits,
-    /// The limit of Weir's cgroup at the time.
-    host_memory_bytes: Option<u64>,
+    allowance: Allowance,
     reason: String,
 }
 
@@ -37,21 +34,19 @@ impl RefusedModules {
         Self { state: state.clone(), modules }
     }
 
-    /// Why the module was refused, if the limits are still the same.
-    pub(super) fn reason(&self, digest: &Digest, limits: Limits) -> Option<String> {
-        let found = self.modules.iter().find(|it| it.sha256 == *digest && it.limits == limits)?;
-        (found.host_memory_bytes == host_memory_bytes()).then(|| found.reason.clone())
+    /// Why the module was refused, unless it may fit `allowance`.
+    pub(super) fn reason(&self, digest: &Digest, allowance: Allowance) -> Option<String> {
+        let found = self.modules.iter().find(|it| it.sha256 == *digest)?;
+        (!allowance.may_exceed(found.allowance)).then(|| found.reason.clone())
     }
 
-    pub(super) fn add(&mut self, sha256: Digest, limits: Limits, reason: &str) {
-        let (host_memory_bytes, reason) = (host_memory_bytes(), reason.to_owned());
+    pub(super) fn add(&mut self, sha256: Digest, allowance: Allowance, reason: &str) {
+        if self.reason(&sha256, allowance).is_some() {
+            return;
+        }
         self.modules.retain(|it| it.sha256 != sha256);
-        self.modules.push_front(RefusedModule { sha256, limits, host_memory_bytes, reason });
+        self.modules.push_front(RefusedModule { sha256, allowance, reason: reason.to_owned() });
         self.modules.truncate(KEPT);
         self.state.store(NAME, VERSION, &self.modules);
     }
-}
-
-fn host_memory_bytes() -> Option<u64> {
-    child::memory().map(|memory| memory.limit)
 }

@@ -74,5 +74,5 @@ fn the_builtin_does_not_stand_in_for_a_first_retention_file_that_is_compiling() 
     let (dir, state) = (Some(host.file("")), StateDir::default());
     let policies = Policies::load_within(&parse(&[]), dir, state, Duration::ZERO).unwrap();
     let refusal = policies.get::<Retention>().decide(&retention::Input::default()).unwrap_err();
-    assert!(refusal.to_string().contains("still being compiled"));
+    assert!(refusal.to_string().contains("not compiled yet"));
 }

@@ -26,12 +26,7 @@ impl RetentionController {
             Some(Step::Reload(table_id)) => self.reload(table_id, session_id).await?,
         }
         if let Some(schedule) = &self.schedule {
-            let mut state = self.state.lock();
-            state.watching |= !schedule.has_paced_work();
-            // A poll only looks again at what has been looked at.
-            if !schedule.has_paced_work() || !state.watching {
-                state.unchecked_count = schedule.unchecked_count() as u64;
-            }
+            self.state.lock().watching |= !schedule.has_paced_work();
         }
         Ok(())
     }

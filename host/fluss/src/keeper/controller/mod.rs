@@ -26,7 +26,7 @@ use weir_zookeeper::scan::Limits;
 use super::basis::{Outdated, PlanBasis};
 use super::hold;
 use super::reader::{self, Summary};
-use super::schedule::{OBSERVER_ALLOWANCE, Schedule};
+use super::schedule::Schedule;
 use super::state::RetentionState;
 use super::table::Table;
 use crate::keys::{ARCHIVE_DIR, INTERVAL, MODE, Mode};
@@ -235,7 +235,6 @@ impl RetentionController {
                 || (leads && table.needs_trim())
                 || (may_differ && table.has_history())
         });
-        self.renew_allowance();
         self.election_due |= self.has_part_in_election();
         self.has_yielded = false;
         self.next_tick = now + self.settings.get(&INTERVAL).clamp(MIN_TICK, MAX_TICK);
@@ -262,11 +261,6 @@ impl RetentionController {
                 self.schedule.iter_mut().for_each(|schedule| schedule.on_outdated([table_id]));
             }
         }
-    }
-
-    fn renew_allowance(&mut self) {
-        let allowance = (self.state.lock().role != Role::Leader).then_some(OBSERVER_ALLOWANCE);
-        self.schedule.iter_mut().for_each(|schedule| schedule.set_allowance(allowance));
     }
 
     fn would_trim(&self) -> bool {

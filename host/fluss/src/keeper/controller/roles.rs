@@ -102,8 +102,7 @@ impl RetentionController {
     /// The watch comes first, so that nothing that changes during the scan is missed.
     async fn start_reading(&mut self) -> Result<(), ZkError> {
         self.tables = self.watch(&laketable::tables_path(&self.trimmer.fluss_root)).await?;
-        self.schedule = Some(Schedule::new(clock::now(), None));
-        self.renew_allowance();
+        self.schedule = Some(Schedule::new(clock::now()));
         let mut state = self.state.lock();
         (state.reader, state.watching) = (None, false);
         Ok(())
@@ -113,7 +112,7 @@ impl RetentionController {
         (self.schedule, self.tables) = (None, None);
         let mut state = self.state.lock();
         state.watching = reader.as_ref().is_some_and(|summary| summary.watching);
-        (state.reader, state.no_fluss, state.unchecked_count) = (reader, false, 0);
+        (state.reader, state.no_fluss) = (reader, false);
         state.tables.clear();
     }
 
@@ -130,7 +129,6 @@ impl RetentionController {
         if before != role {
             tracing::info!(?role, "the keeper's role has changed");
             self.outdate(|_, table| role == Role::Leader && table.needs_trim());
-            self.renew_allowance();
         }
     }
 

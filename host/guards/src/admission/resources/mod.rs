@@ -16,7 +16,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use weir_engine::policy::Memory;
 
 use self::cgroup::{Cgroups, View};
 use self::files::{Files, field, shown};
@@ -125,16 +124,15 @@ fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
     })
 }
 
-/// The memory that this process may use, and how much of it is free.
-pub fn own_memory() -> Option<Memory> {
+/// The bytes that are left under this process's tightest limit on memory.
+pub fn free_memory() -> Option<u64> {
     let (mut files, own) = (Files::default(), Path::new("/proc/self"));
     let status = files.text(&own.join("status"))?;
     let table = files.bytes(&own.join("cgroup")).unwrap_or_default();
     let views = [View::read(&mut files, own, "/".into())];
     let levels = Cgroups { table: &table, views: &views, pid: own_pid(&status) }.levels("memory");
     let limit = memory::tightest(&mut files, Path::new("/proc/meminfo"), &levels)?;
-    let free = memory::free(&mut files, &limit).unwrap_or(limit.value);
-    Some(Memory { limit: limit.value, free })
+    Some(memory::free(&mut files, &limit).unwrap_or(limit.value))
 }
 
 /// One bound on a resource, and the file that states it.
