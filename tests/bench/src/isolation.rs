@@ -39,7 +39,7 @@ fn seconds_to_restart(weir: &mut Weir) -> Result<f64> {
 }
 
 fn large_module(report: &mut Report) -> Result<()> {
-    let mut weir = Weir::new().start();
+    let mut weir = Weir::new().set("weir.compile.max-memory", "4gb").start();
     let alone = median((0..5).map(|_| seconds_to_restart(&mut weir)).collect::<Result<_>>()?);
     report.figure("a start with the built-ins", format_args!("{alone:.2} s"));
     let before = resident_mib(&weir)?;
