@@ -1,6 +1,7 @@
 //! Where a host and the commands that talk to it find each other.
 
 use std::ffi::OsStr;
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
@@ -47,7 +48,7 @@ pub(crate) fn socket_file(state_dir: &Path) -> PathBuf {
 /// They have no permissions, so both ends check who the other is.
 pub(crate) fn fallback_sockets(state_dir: &Path) -> Vec<net::SocketAddr> {
     let dir = state_dir.to_owned();
-    let found = TimeLimit::new(Duration::from_secs(1)).run(move || dir.metadata()).flatten();
+    let found = within_a_second(move || dir.metadata());
     let by_inode = found.map(|dir| format!("weir/{}/{}", dir.dev(), dir.ino()));
     let by_path = std::path::absolute(state_dir).map(|path| {
         let path: PathBuf = path.components().collect();
@@ -57,6 +58,13 @@ pub(crate) fn fallback_sockets(state_dir: &Path) -> Vec<net::SocketAddr> {
         .into_iter()
         .filter_map(|name| name.and_then(net::SocketAddr::from_abstract_name).ok())
         .collect()
+}
+
+/// Bounds a call on the state folder, which may be frozen.
+pub(crate) fn within_a_second<T: Send + 'static>(
+    call: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    TimeLimit::new(Duration::from_secs(1)).run(call).flatten()
 }
 
 /// Whether the user at the other end of a control socket is this one, or root.

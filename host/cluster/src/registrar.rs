@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use weir_base::text;
 use weir_guards::admission::local_resources::{LocalResources, LocalServer};
+use weir_guards::server;
 use weir_zookeeper::client::{Mode, Session, ZkError};
 use weir_zookeeper::path::join;
 
@@ -22,8 +22,7 @@ pub(super) struct Registrar {
 
 impl Registrar {
     pub(super) fn new(session_id: i64) -> Self {
-        let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let hostname = text::printable(hostname.trim(), 256);
+        let hostname = server::hostname();
         Self { name: format!("{session_id:016x}"), hostname, written: None, refused: None }
     }
 

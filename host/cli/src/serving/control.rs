@@ -6,11 +6,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use weir_base::time_limit::TimeLimit;
-
-use crate::endpoint;
+use crate::endpoint::{self, within_a_second};
 
 /// Where the socket is. Dropping it removes the file.
 pub(super) enum ControlSocket {
@@ -53,13 +50,6 @@ impl Drop for ControlSocket {
             let _ = within_a_second(move || fs::remove_file(file));
         }
     }
-}
-
-/// The state folder may be frozen.
-fn within_a_second<T: Send + 'static>(
-    call: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    TimeLimit::new(Duration::from_secs(1)).run(call).flatten()
 }
 
 fn bind_file(file: &Path) -> io::Result<UnixListener> {

@@ -36,7 +36,8 @@ pub(super) fn of_policy(policy: &Policy<Retention>) -> Option<&'static str> {
     holds.into_iter().find_map(|(applies, until)| applies.then_some(until))
 }
 
-const FOLDER_IS_BACK: &str = "its policy folder is back: a `retention.wasm` in it could keep more than the policy that serves";
+const FOLDER_IS_BACK: &str = "its policy folder is back: a `retention.wasm` in it could keep more \
+                              than the policy that serves";
 const MODULE_IS_COMPILED: &str = "its `retention` module is compiled";
 const FILE_IS_FIXED: &str =
     "`retention.wasm` is fixed or removed: the built-in policy could drop too much";

@@ -105,8 +105,3 @@ fn other(data: &[u8]) -> Reader {
     let summary: Summary = serde_json::from_slice(data).unwrap_or_default();
     Reader::Other(Summary { hostname: text::printable(&summary.hostname, 256), ..summary })
 }
-
-pub(super) fn hostname() -> String {
-    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    text::printable(name.trim(), 256)
-}

@@ -84,8 +84,8 @@ impl Schedule {
         self.changed.extend([table_id]);
     }
 
-    pub(super) fn on_outdated(&mut self, table_ids: impl IntoIterator<Item = u64>) {
-        self.outdated.extend(table_ids);
+    pub(super) fn on_outdated(&mut self, table_id: u64) {
+        self.outdated.extend([table_id]);
     }
 
     /// `table_ids` has those to check first at its end.

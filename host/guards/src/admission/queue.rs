@@ -95,16 +95,12 @@ impl RequestQueue {
         !self.pending.is_empty()
     }
 
-    /// The pending requests, oldest first. They stay pending until they are answered.
-    pub fn requests(&self) -> impl Iterator<Item = &LedgerRequest> {
-        self.pending.iter().map(|job| &job.request)
-    }
-
     /// The requests for one batch: as many as the policy answers in `MAX_BATCH_TIME`, and at least
     /// one. A slow policy then holds a thread, and the first caller, for no longer than that.
+    /// The oldest comes first, and each stays pending until it is answered.
     pub fn batch(&self) -> impl Iterator<Item = &LedgerRequest> {
         let mut began = None;
-        self.requests().take_while(move |_| {
+        self.pending.iter().map(|job| &job.request).take_while(move |_| {
             let now = clock::now();
             now.saturating_duration_since(*began.get_or_insert(now)) < MAX_BATCH_TIME
         })

@@ -1,4 +1,4 @@
-//! The server that Weir guards: its id, its classes of writes and its folders.
+//! The server that Weir guards: its id, its machine, its classes of writes and its folders.
 
 pub mod folders;
 pub mod kafka;
@@ -6,7 +6,7 @@ pub mod kafka;
 use weir_base::keys;
 use weir_base::settings::kind::{List, Optional, Text};
 use weir_base::settings::{Settings, SettingsError};
-use weir_base::text::quoted;
+use weir_base::text::{printable, quoted};
 
 keys! {
     /// This server's id, in place of `tablet-server.id` or `node.id`. In a cluster, a host without
@@ -24,6 +24,12 @@ keys! {
 pub fn id(settings: &Settings) -> Option<String> {
     let id = settings.get(&SERVER_ID).or_else(|| settings.get(&TABLET_SERVER_ID));
     id.or_else(|| kafka::node_id(settings).map(|id| id.to_string()))
+}
+
+/// The name of this machine, as other hosts show it. Empty if it cannot be read.
+pub fn hostname() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    printable(name.trim(), 256)
 }
 
 /// Validates the server id and the class names.

@@ -19,6 +19,7 @@ use weir_base::clock;
 use weir_base::settings::{Settings, SettingsWatch};
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
+use weir_guards::server;
 use weir_zookeeper::client::{Session, Watch, ZkError};
 use weir_zookeeper::path::below;
 use weir_zookeeper::scan::Limits;
@@ -94,7 +95,7 @@ impl RetentionController {
             settings,
             swapped,
             state,
-            hostname: reader::hostname(),
+            hostname: server::hostname(),
             schedule: None,
             tables: None,
             summary: Summary::default(),
@@ -258,7 +259,7 @@ impl RetentionController {
         for (&table_id, table) in &mut self.state.lock().tables {
             if is_outdated(table_id, table) {
                 table.planned_for = None;
-                self.schedule.iter_mut().for_each(|schedule| schedule.on_outdated([table_id]));
+                self.schedule.iter_mut().for_each(|schedule| schedule.on_outdated(table_id));
             }
         }
     }
