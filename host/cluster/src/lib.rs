@@ -41,8 +41,8 @@ use self::layers::ClusterLayers;
 use self::member::Member;
 pub use self::recover::{RecoverError, Recovered, Recovery};
 pub use self::share::{HostOutcome, Outcome, ShareError};
-use self::stored::Stored;
 pub use self::stored::remembered_layers;
+use self::stored::{Stored, keep_written};
 use self::view::Report;
 
 /// This host's membership. It lasts until the session is closed.
@@ -63,8 +63,12 @@ impl Cluster {
         state: StateDir,
         runtime: &Handle,
     ) -> Self {
-        let (stored, to_write) = watch::channel(Stored::load(&state, session.options()));
-        runtime.spawn(stored::keep_written(state, to_write));
+        let (stored, mut latest) = watch::channel(Stored::load(&state, session.options()));
+        runtime.spawn(async move {
+            while supervisor::needs_restart("cluster-file", keep_written(&state, &mut latest)).await
+            {
+            }
+        });
         let (cluster, mut member) =
             Self::new(session, queue, local_resources, peer_locks, live, stored);
         runtime.spawn(

@@ -68,7 +68,7 @@ pub fn remembered_layers(
 
 /// Hands each change to the state folder. The ledger's mark alone can change hundreds of times a
 /// second, and is written once a second at most.
-pub(super) async fn keep_written(state: StateDir, mut latest: watch::Receiver<Stored>) {
+pub(super) async fn keep_written(state: &StateDir, latest: &mut watch::Receiver<Stored>) {
     while latest.changed().await.is_ok() {
         let written = latest.borrow_and_update().clone();
         state.store(FILE, VERSION, &written);

@@ -54,7 +54,8 @@ pub mod proxy {
     pub use weir_proxy::finding::{Finding, Outcome, Reason};
     pub use weir_proxy::keys::Mode;
     pub use weir_proxy::status::{
-        DropCounts, FindingCount, ProxyStatus, RecentFinding, RouteStatus, WriteCounts,
+        DropCounts, FindingCount, MemoryStatus, ProxyStatus, RecentFinding, RouteStatus,
+        WriteCounts,
     };
 }
 
