@@ -1,5 +1,6 @@
 //! `POST /v1/backoff`, and the write policy's ramp.
 
+mod errors;
 mod ramp;
 
 use std::time::Instant;

@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use weir_engine::decision::backoff::Cause;
 
-use super::fluss_errors;
+use super::fluss_errors::{self, ERRORS};
 use crate::ErrorCode;
 
 const OWN_ERRORS: [ErrorCode; 2] = [ErrorCode::AdmissionUnavailable, ErrorCode::MetadataTooLarge];
 
-/// Each code under the [`letters`] of its name, made once: a retry storm asks for them often.
+/// Each code under the [`letters`] of its names, made once: a retry storm asks for them often.
 static CODES_BY_LETTERS: LazyLock<Vec<(String, i32)>> = LazyLock::new(|| {
-    let fluss = fluss_errors::NAMES.iter().rev().copied();
+    let fluss = ERRORS.iter().rev().flat_map(|&(code, name, class)| [(code, name), (code, class)]);
     let own = OWN_ERRORS.map(|error| (error.code(), error.name()));
     fluss.chain(own).map(|(code, name)| (letters(name), code)).collect()
 });
@@ -47,8 +47,8 @@ impl Failure {
         Self::find(|known, _| known == code)
     }
 
-    /// The error that Fluss, or Weir, knows by this name. Case, punctuation, a Java package and a
-    /// last `Exception` do not matter.
+    /// The error that Fluss, or Weir, knows by this constant or Java class. Case, punctuation, a
+    /// package and a last `Exception` do not matter.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::find(|_, known| known == name).or_else(|| {
             let name = letters(name);
@@ -72,16 +72,16 @@ impl Failure {
     pub fn likely_name(unknown: &str) -> Option<&'static str> {
         let unknown = letters(unknown);
         let has_own_gate = |code| fluss_errors::gate_of(code).is_some_and(|it| it != Cause::Retry);
-        let errors = fluss_errors::NAMES.iter().filter(|&&(code, _)| has_own_gate(code));
+        let errors = ERRORS.iter().filter(|&&(code, ..)| has_own_gate(code));
         errors
-            .map(|&(_, name)| name)
+            .map(|&(_, name, _)| name)
             .find(|name| strsim::damerau_levenshtein(&letters(name), &unknown) <= 2)
     }
 
     fn find(matches: impl Fn(i32, &str) -> bool) -> Option<Self> {
         // From the end, where the errors of an overloaded server are.
-        let fluss = fluss_errors::NAMES.iter().rfind(|&&(code, name)| matches(code, name));
-        fluss.map(|&(code, _)| Self::of_fluss(code)).or_else(|| {
+        let fluss = ERRORS.iter().rfind(|&&(code, name, _)| matches(code, name));
+        fluss.map(|&(code, ..)| Self::of_fluss(code)).or_else(|| {
             OWN_ERRORS.into_iter().find(|error| matches(error.code(), error.name())).map(Self::from)
         })
     }
@@ -103,6 +103,8 @@ impl From<ErrorCode> for Failure {
 }
 
 fn letters(name: &str) -> String {
+    // Java prints an exception as its class, a colon and its message.
+    let name = name.split_once(": ").map_or(name, |(class, _)| class);
     let class = name.rsplit('.').next().unwrap_or(name);
     let class = class.replace(|c: char| !c.is_ascii_alphabetic(), "").to_ascii_uppercase();
     class.trim_end_matches("EXCEPTION").to_owned()
@@ -114,7 +116,8 @@ mod tests {
 
     #[test]
     fn every_name_leads_to_its_own_code() {
-        for &(code, name) in fluss_errors::NAMES {
+        for &(code, name, class) in ERRORS {
+            assert_eq!(Failure::from_name(class).unwrap().code, Some(code), "{class}");
             assert_eq!(Failure::from_name(name).unwrap().code, Some(code), "{name}");
             assert_eq!(Failure::from_name(&name.to_lowercase()), Failure::from_code(code));
         }
@@ -128,6 +131,7 @@ mod tests {
             ("REQUEST_TIME_OUT", Some(Cause::Retry), false),
             ("org.apache.fluss.exception.DiskWriteLockedException", Some(Cause::DiskLocked), false),
             ("RecordTooLargeException", None, false),
+            ("org.apache.fluss.exception.PartitionNotExistException: db.t is gone", None, false),
             ("NOT_ENOUGH_REPLICAS", Some(Cause::Retry), false),
             ("NETWORK_EXCEPTION", Some(Cause::Retry), true),
             ("LEADER_NOT_AVAILABLE_EXCEPTION", Some(Cause::Retry), true),
