@@ -125,6 +125,14 @@ impl Finding {
         Self::over(Reason::RequestSize, path, bytes, limit, ["the write to", MAX_REQUEST, fix])
     }
 
+    /// A request of this kind, which stores no data.
+    pub(crate) fn other_request(kind: &str, path: String, bytes: u64, limit: u64) -> Self {
+        let fix = "send less in one request, or raise jute.maxbuffer on every server and then this \
+                   setting";
+        let what = format!("the {kind} request for");
+        Self::over(Reason::RequestSize, path, bytes, limit, [&what, MAX_REQUEST, fix])
+    }
+
     pub(crate) fn unreadable(path: String, bytes: u64, limit: u64) -> Self {
         let fix = "store less, or raise jute.maxbuffer on every reader and then this setting";
         let what = "the reply that would read back";

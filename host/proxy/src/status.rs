@@ -20,7 +20,7 @@ pub struct ProxyStatus {
     pub max_reply: Option<u64>,
     /// One for each member.
     pub routes: Vec<RouteStatus>,
-    /// What has become of creates, setDatas and multis.
+    /// What has become of creates, setDatas and multis, and of other requests over the limit.
     pub writes: WriteCounts,
     /// How many findings there have been, by kind.
     pub totals: Vec<FindingCount>,

@@ -33,6 +33,32 @@ fn pinots_oversized_write_fails_alone_and_the_limit_is_the_servers_to_the_byte()
 }
 
 #[test]
+fn a_request_of_any_kind_that_is_over_the_limit_is_reported_and_where_safe_refused() {
+    let Some(zookeeper) = Ensemble::start() else { return };
+    let weir = proxy_to(zookeeper.address()).start();
+    let mut client = Bare::connect(through(&weir)).unwrap();
+    client.call(&Request::create("/t", 0)).unwrap();
+
+    assert_eq!(client.call(&Request::set_acl("/t", 50_000)).unwrap().code, BAD_ARGUMENTS);
+    assert_says(&finding(&weir, "request_size"), &["setACL", "`/t`", "1150022 bytes"]);
+    let long_path = format!("/{}", "p".repeat(DEFAULT_LIMIT));
+    assert_eq!(client.call(&Request::get(&long_path)).unwrap().code, BAD_ARGUMENTS);
+    assert_says(&finding(&weir, "request_size"), &["getData", "`/ppp"]);
+    assert_eq!(client.call(&Request::set_acl("/t", 45_589)).unwrap().code, 0, "the most that fit");
+
+    let paths: Vec<_> = (0..20_000).map(|n| format!("/{n:0>60}")).collect();
+    assert!(client.call(&Request::set_watches(&paths)).is_err());
+    let watches = finding(&weir, "request_size");
+    assert_says(&watches, &["setWatches", "will close the connection"]);
+    assert_eq!(watches["outcome"], "warned");
+
+    weir.cli(["config", "set", "weir.proxy.mode=observe"]).success();
+    let mut client = Bare::connect(through(&weir)).unwrap();
+    assert!(client.call(&Request::set_acl("/t", 50_000)).is_err());
+    assert_eq!(finding(&weir, "request_size")["outcome"], "would_refuse");
+}
+
+#[test]
 fn solrs_config_file_passes_once_both_limits_allow_it() {
     let Some(zookeeper) = Ensemble::builder().max_buffer(4 << 20).start() else { return };
     let weir = proxy_to(zookeeper.address()).start();

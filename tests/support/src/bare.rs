@@ -95,6 +95,17 @@ impl Request {
         Self::at(4, path).no()
     }
 
+    pub fn set_acl(path: &str, entries: i32) -> Self {
+        let entry = |body: Self, _| body.int(31).field(b"world").field(b"anyone");
+        (0..entries).fold(Self::at(7, path).int(entries), entry).int(-1)
+    }
+
+    /// What a client sends after a reconnect, with watches on the data of these paths.
+    pub fn set_watches(paths: &[String]) -> Self {
+        let head = Self(101, Vec::new()).int(0).int(0).int(paths.len() as i32);
+        paths.iter().fold(head, |body, path| body.field(path.as_bytes())).int(0).int(0)
+    }
+
     /// With the parent's metadata, as Kafka asks for them.
     pub fn children(path: &str) -> Self {
         Self::at(12, path).no()

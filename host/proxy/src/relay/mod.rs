@@ -12,6 +12,7 @@ mod check;
 mod ephemerals;
 #[cfg(any(test, feature = "testing"))]
 pub(crate) mod fuzz;
+mod oversized;
 mod pending;
 mod replies;
 mod requests;

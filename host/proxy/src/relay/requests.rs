@@ -3,7 +3,7 @@
 use super::check::WriteAction;
 use super::pending::Expect;
 use super::write::Write;
-use super::{Event, Need, SMALL_FRAME, Session, Step, StepContext, check};
+use super::{Event, Need, SMALL_FRAME, Session, Step, StepContext, check, oversized};
 use crate::wire::header::RequestHeader;
 use crate::wire::ops::OpKind;
 use crate::wire::{self, PREFIX, build, header, opcode};
@@ -31,6 +31,8 @@ enum State {
     Passing(usize),
     /// This much of the body of a write over `limit` is still to be read and thrown away.
     Draining { left: usize, limit: u64 },
+    /// This much of another request over the limit is still to be thrown away.
+    Dropping { left: usize, xid: i32 },
     /// There are no frames to see.
     Opaque,
 }
@@ -41,8 +43,10 @@ enum FrameAction {
     Pass,
     /// `insert` is sent in place of its first `discard` bytes.
     Replace { discard: usize, insert: Vec<u8> },
-    /// It is read to its end, and thrown away.
+    /// It is a write that is read to its end, and thrown away.
     Drain,
+    /// It is thrown away unread, and refused.
+    Drop { xid: i32 },
     /// It stays where it is, to be opened again.
     Hold,
 }
@@ -87,6 +91,16 @@ impl Requests {
                 State::Draining { left, limit } => {
                     return self.drain(rest, left, limit, session, context);
                 }
+                State::Dropping { left, xid } if left > rest.len() => {
+                    self.state = State::Dropping { left: left - rest.len(), xid };
+                    return Step { pass, discard: rest.len(), insert: Vec::new() };
+                }
+                State::Dropping { left, xid } => {
+                    self.state = State::Between;
+                    let code = context.rules.error_code;
+                    session.pending.push(xid, Expect::Refusal { code, multi: None });
+                    return Step { pass, discard: left, insert: build::stand_in(xid) };
+                }
                 State::Between if writes == WRITES_PER_STEP || session.awaits_replies() => {
                     return Step::pass(pass);
                 }
@@ -102,6 +116,9 @@ impl Requests {
                         Some(FrameAction::Pass) => self.state = State::Passing(PREFIX + length),
                         Some(FrameAction::Replace { discard, insert }) => {
                             return Step { pass, discard, insert };
+                        }
+                        Some(FrameAction::Drop { xid }) => {
+                            self.state = State::Dropping { left: PREFIX + length, xid };
                         }
                         Some(FrameAction::Drain) => {
                             let left = PREFIX + length - RequestHeader::END;
@@ -126,15 +143,21 @@ impl Requests {
         let head = input.get(..PREFIX + length.min(SMALL_FRAME))?;
         let Some(header) = RequestHeader::read(head) else { return Some(FrameAction::Pass) };
         // Their replies bear a reserved xid, or overtake the others.
-        if header::is_reserved(header.xid)
-            || matches!(header.opcode, opcode::PING | opcode::AUTH | opcode::SASL)
-        {
+        let is_untracked = header::is_reserved(header.xid)
+            || matches!(header.opcode, opcode::PING | opcode::AUTH | opcode::SASL);
+        let stores_data = header.opcode == opcode::MULTI
+            || OpKind::of(header.opcode).is_some_and(OpKind::stores_data);
+        let is_write = stores_data && !is_untracked;
+        let is_oversized = length as u64 > context.rules.max_request;
+        if is_oversized && !is_write && oversized::report(head, header, length, context) {
+            return Some(FrameAction::Drop { xid: header.xid });
+        }
+        if is_untracked {
             return Some(FrameAction::Pass);
         }
-        let kind = OpKind::of(header.opcode);
-        if header.opcode == opcode::MULTI || kind.is_some_and(OpKind::stores_data) {
+        if is_write {
             *writes += 1;
-            if length as u64 > context.rules.max_request {
+            if is_oversized {
                 return Some(self.open_oversized(head, header, length, session, context));
             }
             let Some(frame) = input.get(..PREFIX + length) else {

@@ -34,6 +34,11 @@ pub(crate) fn leading_path(frame: &[u8]) -> Option<&[u8]> {
     field_at(frame, RequestHeader::END)
 }
 
+/// As much of that path as `frame` holds.
+pub(crate) fn start_of_path(frame: &[u8]) -> Option<&[u8]> {
+    leading_path(frame).or_else(|| frame.get(RequestHeader::END + 4..))
+}
+
 /// The path of the first operation of a multi or a multiRead.
 pub(crate) fn first_path_of_multi(frame: &[u8]) -> Option<&[u8]> {
     field_at(frame, RequestHeader::END + size::OP_HEADER as usize)

@@ -147,11 +147,27 @@ fn a_repeated_xid_does_not_move_the_refusal() {
 }
 
 #[test]
-fn whatever_is_no_write_passes_whatever_its_size() {
+fn an_oversized_request_that_is_no_write_is_refused_only_if_its_caller_would_learn_of_that() {
     let mut test = test(&[(MAX_REQUEST, "100")]);
-    let set_watches = 101;
-    for opcode in [11, 100, 102, set_watches, 105, 106, 2, 3, 4, 7, 9, 22, -11, 4242] {
-        let request = Body(opcode, set_data("/forbidden", 20_000).1).request(7);
+    let oversized = |opcode| Body(opcode, set_data("/a", 20_000).1);
+    for opcode in [2, 3, 4, 6, 7, 8, 9, 12, 13, 16, 17, 18, 22, 103, 104, 106] {
+        assert_eq!(test.request(&oversized(opcode).request(7)), build::stand_in(7), "{opcode}");
+        assert_eq!(test.reply(&reply(7, 5, 0, 68)), reply(7, 5, -8, 0));
+        assert_eq!(test.observer.findings.take().pop().unwrap().outcome, Outcome::Refused);
+    }
+    let others = [11, 100, 101, 102, 105, -11, 4242].map(|opcode| oversized(opcode).request(7));
+    for request in others.into_iter().chain([oversized(opcode::SET_DATA).request(-4)]) {
+        assert_eq!(test.request(&request), request);
+        assert_eq!(test.observer.findings.take().pop().unwrap().outcome, Outcome::Warned);
+    }
+    assert!(test.observer.questions.take().is_empty());
+}
+
+#[test]
+fn whatever_is_no_write_passes_within_the_limit() {
+    let mut test = test(&[(MAX_REQUEST, "100")]);
+    for opcode in [11, 100, 101, 102, 105, 106, 2, 3, 4, 7, 9, 22, -11, 4242] {
+        let request = Body(opcode, set_data("/forbidden", 70).1).request(7);
         assert_eq!(test.request(&request), request, "opcode {opcode}");
     }
     let unknown_op = multi([set_data("/forbidden", 1), Body(77, vec![])]).request(8);
