@@ -1,5 +1,7 @@
 //! `POST /v1/commit`, with its status and metrics.
 
+mod framing;
+
 use serde_json::{Value, json};
 
 use crate::support::Weir;

@@ -19,6 +19,7 @@ pub struct Commit {
     name: String,
     atomic: bool,
     items: Vec<Item>,
+    is_framed: bool,
     pub(super) max_records: Option<u64>,
     pub(super) max_bytes: Option<u64>,
 }
@@ -36,6 +37,17 @@ pub struct Item {
     bytes: u64,
     count: u64,
 }
+
+/// The bytes that a server's format adds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Framing {
+    pub(super) batch_bytes: u64,
+    record_bytes: u64,
+}
+
+/// A record has its length, its offset and its value's length, of varying width, and four more
+/// bytes.
+const KRAFT_FRAMING: Framing = Framing { batch_bytes: 61, record_bytes: 14 };
 
 /// A commit that gets no verdict.
 ///
@@ -87,7 +99,15 @@ impl Commit {
     pub fn splittable(target: impl Into<String>, items: impl IntoIterator<Item = Item>) -> Self {
         let items = items.into_iter().collect();
         let (target, name) = (target.into(), String::new());
-        Self { target, name, atomic: false, items, max_records: None, max_bytes: None }
+        Self {
+            target,
+            name,
+            atomic: false,
+            items,
+            is_framed: false,
+            max_records: None,
+            max_bytes: None,
+        }
     }
 
     /// Names it for messages. Commits with the same name count as successive sizes of one thing, so
@@ -104,6 +124,18 @@ impl Commit {
         Self { max_records, max_bytes, ..self }
     }
 
+    /// Says that the items' bytes include what the server puts around its records and batches.
+    /// Otherwise, for the target `kraft`, Weir adds the most that this can take.
+    #[must_use]
+    pub fn framed(self) -> Self {
+        Self { is_framed: true, ..self }
+    }
+
+    /// What the server adds to the sizes that the items give.
+    pub(super) fn framing(&self) -> Framing {
+        if self.target == "kraft" && !self.is_framed { KRAFT_FRAMING } else { Framing::default() }
+    }
+
     /// The policy's input, still without limits or history.
     pub(super) fn to_input(&self) -> Result<Input, CommitError> {
         if self.items.len() > MAX_RUNS {
@@ -111,24 +143,29 @@ impl Commit {
         }
         check_name(&self.target)?;
         check_name(&self.name)?;
-        self.sum(|_| 1)?;
-        let run = |Item { records, bytes, count }| decision::Item { records, bytes, count };
+        let frame = |&Item { records, bytes, count }: &Item| {
+            let bytes = records.checked_mul(self.framing().record_bytes)?.checked_add(bytes)?;
+            Some(decision::Item { records, bytes, count })
+        };
+        let items: Option<Vec<_>> = self.items.iter().map(frame).collect();
+        let items = items.ok_or(CommitError::Overflow)?;
+        sum(&items, |_| 1)?;
         Ok(Input {
             occasion: Occasion::Commit,
             target: self.target.clone(),
             name: self.name.clone(),
-            records: self.sum(|item| item.records)?,
-            bytes: self.sum(|item| item.bytes)?,
+            records: sum(&items, |item| item.records)?,
+            bytes: sum(&items, |item| item.bytes)?,
             atomic: self.atomic,
-            items: self.items.iter().copied().map(run).collect(),
+            items,
             ..Input::default()
         })
     }
+}
 
-    fn sum(&self, size: impl Fn(&Item) -> u64) -> Result<u64, CommitError> {
-        let add = |sum: u64, item: &Item| sum.checked_add(size(item).checked_mul(item.count)?);
-        self.items.iter().try_fold(0, add).ok_or(CommitError::Overflow)
-    }
+fn sum(items: &[decision::Item], size: fn(&decision::Item) -> u64) -> Result<u64, CommitError> {
+    let add = |sum: u64, item| sum.checked_add(size(item).checked_mul(item.count)?);
+    items.iter().try_fold(0, add).ok_or(CommitError::Overflow)
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), CommitError> {

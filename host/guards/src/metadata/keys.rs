@@ -14,6 +14,6 @@ keys! {
     /// from 1.1.2.
     KRAFT_MAX_RECORDS: Positive<Count> = "weir.metadata.kraft.max-records",
         default("10000"), shared();
-    /// The most bytes in one KRaft batch.
+    /// The most bytes in one KRaft batch. Weir allows for Kafka's framing.
     KRAFT_MAX_BYTES: Positive<Size> = "weir.metadata.kraft.max-bytes", default("8mb"), shared();
 }

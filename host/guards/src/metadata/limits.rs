@@ -32,6 +32,10 @@ pub(super) fn policy_input(
     };
     input.record_limit = lower(&MAX_RECORDS, commit.max_records);
     input.byte_limit = lower(&MAX_BYTES, commit.max_bytes);
+    if let Some(limit) = &mut input.byte_limit {
+        // Each batch has a header, however the commit is split.
+        limit.value = limit.value.saturating_sub(commit.framing().batch_bytes);
+    }
     // Only the settings name targets, so they bound what status keeps.
     let is_known =
         [MAX_RECORDS, MAX_BYTES].iter().any(|key| settings.get_for(key, &input.target).is_some());

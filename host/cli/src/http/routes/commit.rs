@@ -29,6 +29,8 @@ pub(super) struct Request {
     atomic: bool,
     #[serde(deserialize_with = "bounded_runs")]
     items: Vec<Run>,
+    #[serde(default)]
+    framed: bool,
     max_records: Option<NonZeroU64>,
     max_bytes: Option<NonZeroU64>,
 }
@@ -57,12 +59,13 @@ pub(super) async fn commit(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request, MAX_BODY>,
 ) -> Result<Response, ApiError> {
-    let Request { target, name, atomic, items, max_records, max_bytes } = request;
+    let Request { target, name, atomic, items, framed, max_records, max_bytes } = request;
     let is_quick = items.len() <= QUICK_RUNS;
     let items = items.into_iter().map(|run| Item::new(run.records, run.bytes).times(run.count));
     let commit =
         if atomic { Commit::atomic(target, items) } else { Commit::splittable(target, items) };
     let commit = commit.named(name).within(max_records.map(u64::from), max_bytes.map(u64::from));
+    let commit = if framed { commit.framed() } else { commit };
     let check = move || app.host.metadata().check(&commit);
     let verdict = if is_quick { check() } else { blocking(check).await? };
     verdict.map(reply).map_err(ApiError::bad_request)

@@ -1,6 +1,7 @@
 package weir;
 
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -17,6 +18,7 @@ public final class Commit {
     private final boolean atomic;
     private final List<Map<String, Long>> runs = new ArrayList<>();
     private String name = "";
+    private boolean isFramed;
     private long items;
 
     private Commit(String target, boolean atomic) {
@@ -56,6 +58,17 @@ public final class Commit {
     }
 
     /**
+     * Says that the items' bytes include Kafka's framing, which Weir otherwise adds for the target
+     * {@code kraft}.
+     *
+     * @return this commit
+     */
+    public Commit framed() {
+        isFramed = true;
+        return this;
+    }
+
+    /**
      * Appends items of one size.
      *
      * @param records the records in each item
@@ -77,6 +90,12 @@ public final class Commit {
     }
 
     Map<String, Object> toJson() {
-        return Map.of("target", target, "name", name, "atomic", atomic, "items", runs);
+        Map<String, Object> json = new HashMap<>(
+                Map.of("target", target, "name", name, "atomic", atomic, "items", runs));
+        // A host of release 1.0 refuses the field.
+        if (isFramed) {
+            json.put("framed", true);
+        }
+        return json;
     }
 }

@@ -41,6 +41,7 @@ public final class CommitGuard {
             try {
                 return ask(Map.of("target", "kraft", "name", name, "atomic", true,
                         "items", List.of(Map.of("records", records, "bytes", bytes)),
+                        "framed", true,
                         "max_records", maxRecords, "max_bytes", maxBytes));
             } catch (IOException e) {
                 // The reporter logs that the host is unreachable.
