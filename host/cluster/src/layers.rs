@@ -52,11 +52,18 @@ impl ClusterLayers {
 
     /// The part of Fluss's config that Weir reads. The rest can hold Fluss's secrets, which have no
     /// place in the state folder or in Weir's znodes.
-    pub(super) fn read_from(&self, fluss_config: &Pairs) -> Pairs {
+    ///
+    /// To Fluss a null removes the file's value too, so that the default applies.
+    pub(super) fn read_from(&self, fluss_config: &BTreeMap<String, Option<String>>) -> Pairs {
         let schema = self.live.current().schema();
-        let mut pairs = fluss_config.clone();
-        pairs.retain(|key, _| key.starts_with("weir.") || schema.find(key).is_some());
-        pairs
+        let read = fluss_config.iter().filter_map(|(key, value)| {
+            let text = match schema.find(key) {
+                Some(spec) => value.as_deref().or(spec.default).unwrap_or_default(),
+                None => value.as_deref().filter(|_| key.starts_with("weir."))?,
+            };
+            Some((key.clone(), text.to_owned()))
+        });
+        read.collect()
     }
 
     /// Whether these are the shared settings that [`follow`](Self::follow) was last given.

@@ -50,7 +50,10 @@ fn servers_tags_tables_and_config_are_followed_by_watches() {
     configure(json!({RESERVED: "-2mb"}));
     host.wait_for_alert(RESERVED);
     await_gauges(&host, 4, 250);
+    // Fluss takes a null for its default, which is no limit, and not for the file's value.
     configure(json!({RESERVED: null}));
+    await_gauges(&host, 4, -1);
+    configure(json!({}));
     await_gauges(&host, 4, 500);
 }
 

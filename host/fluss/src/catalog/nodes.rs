@@ -61,12 +61,11 @@ pub(super) struct DynamicConfig {
 }
 
 impl DynamicConfig {
-    /// A null leaves its key unset.
-    pub(super) fn into_pairs(self) -> BTreeMap<String, String> {
-        let pairs = self.configs.into_iter().filter_map(|(key, value)| match value {
-            Value::Null => None,
-            Value::String(text) => Some((key, text)),
-            other => Some((key, other.to_string())),
+    pub(super) fn into_pairs(self) -> BTreeMap<String, Option<String>> {
+        let pairs = self.configs.into_iter().map(|(key, value)| match value {
+            Value::Null => (key, None),
+            Value::String(text) => (key, Some(text)),
+            other => (key, Some(other.to_string())),
         });
         pairs.collect()
     }

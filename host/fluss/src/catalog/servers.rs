@@ -14,7 +14,7 @@ pub struct Fluss {
     servers: BTreeMap<String, TabletServer>,
     tags: ServerTags,
     servers_changed: bool,
-    config: BTreeMap<String, String>,
+    config: BTreeMap<String, Option<String>>,
     config_stat: Option<Stat>,
     unreadable: Unreadable,
 }
@@ -40,8 +40,8 @@ impl Fluss {
         std::mem::take(&mut self.servers_changed)
     }
 
-    /// The dynamic config, or `None` while it cannot be read.
-    pub fn config(&self) -> Option<&BTreeMap<String, String>> {
+    /// The dynamic config, or `None` while it cannot be read. A key's value can be null.
+    pub fn config(&self) -> Option<&BTreeMap<String, Option<String>>> {
         (!self.unreadable.contains(DYNAMIC_CONFIG)).then_some(&self.config)
     }
 

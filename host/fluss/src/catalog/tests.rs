@@ -133,7 +133,7 @@ fn every_registration_version_is_a_server_and_only_the_fourth_has_resources() {
 fn an_unreadable_dynamic_config_is_not_an_empty_one() {
     let mut fluss = Fluss::default();
     put(&mut fluss, DYNAMIC_CONFIG, r#"{"version":1,"configs":{"a":"8mb","b":null,"c":0.9}}"#);
-    assert_eq!(json!(fluss.config()), json!({"a": "8mb", "c": "0.9"}));
+    assert_eq!(json!(fluss.config()), json!({"a": "8mb", "b": null, "c": "0.9"}));
     put(&mut fluss, DYNAMIC_CONFIG, "{");
     assert_eq!(fluss.config(), None);
     fluss.apply(DYNAMIC_CONFIG, Reading::Refused(ZkError::NoAuth));
