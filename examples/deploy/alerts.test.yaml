@@ -31,6 +31,35 @@ tests:
               summary: >-
                 a refuses client writes. Free space, or add a disk.
 
+  # Protection is off on a, a custom policy lets b pass its limit, and c is locked.
+  - interval: 1m
+    input_series:
+      - series: weir_disk_usage_ratio{instance="a"}
+        values: 0.9x9 0.96x60
+      - series: weir_disk_write_limit_ratio{instance="a"}
+        values: 1x70
+      - series: weir_headroom_health{instance="b",kind="disk",name="/data"}
+        values: 2x9 3x60
+      - series: weir_headroom_health{instance="c",kind="disk",name="/data"}
+        values: 3x70
+      - series: weir_disk_write_locked{instance="c"}
+        values: 1x70
+    alert_rule_test:
+      - { alertname: WeirDiskFullAndNotLocked, eval_time: 10m }
+      - alertname: WeirDiskFullAndNotLocked
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: "critical", instance: "a" }
+            exp_annotations:
+              summary: >-
+                A disk of a is at its limit or nearly full, and writes still pass. Free space, and
+                turn its protection back on.
+          - exp_labels: { severity: "critical", instance: "b" }
+            exp_annotations:
+              summary: >-
+                A disk of b is at its limit or nearly full, and writes still pass. Free space, and
+                turn its protection back on.
+
   - interval: 1m
     input_series:
       - series: weir_disk_lock_advisory{instance="a"}

@@ -20,6 +20,19 @@ groups:
           summary: >-
             {{ $labels.instance }} refuses client writes. Free space, or add a disk.
 
+      - alert: WeirDiskFullAndNotLocked
+        expr: >-
+          max by (instance) (
+            weir_headroom_health{kind="disk"} == 3
+            or weir_disk_usage_ratio >= 0.95 and weir_disk_write_limit_ratio == 1
+          ) unless on (instance) weir_disk_write_locked == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            A disk of {{ $labels.instance }} is at its limit or nearly full, and writes still pass.
+            Free space, and turn its protection back on.
+
       - alert: WeirLockStopsNothing
         expr: weir_disk_lock_advisory == 1
         for: 5m
@@ -61,7 +74,8 @@ groups:
             The {{ $labels.kind }} {{ $labels.name }} on {{ $labels.instance }} is at its limit.
 
       - alert: WeirLimitWithinTheHour
-        expr: weir_headroom_time_to_limit_seconds < 3600
+        # A forecast ends soon after the growth does, so this bridges the gaps between bursts.
+        expr: min_over_time(weir_headroom_time_to_limit_seconds[4m]) < 3600
         for: 10m
         labels: { severity: warning }
         annotations:

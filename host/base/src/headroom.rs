@@ -82,6 +82,27 @@ pub enum Health {
     Critical,
 }
 
+impl Health {
+    /// The name in status.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Unknown => "unknown",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+/// The health of something that has had a request refused, `age` ago. The refusal did its job, so
+/// it is critical only while the writer is likely still to be trying. `None` once it is history.
+pub fn health_after_refusal(age: Duration, is_repeated: bool) -> Option<Health> {
+    // The longer one spans Fluss's default of three minutes between lake commits.
+    let critical_for = Duration::from_mins(if is_repeated { 5 } else { 1 });
+    let health = if age < critical_for { Health::Critical } else { Health::Warning };
+    (age < Duration::from_mins(15)).then_some(health)
+}
+
 impl Headroom {
     /// A headroom whose usage and limit are not known.
     pub fn new(kind: &str, name: &str, unit: Unit, health: Health, action: &str) -> Self {
@@ -122,13 +143,26 @@ impl Headroom {
     fn urgency(&self) -> (Health, bool) {
         (self.health, self.health == Health::Critical && matches!(&*self.kind, "disk" | "inodes"))
     }
+
+    /// The seconds to a limit that will be met soon. Infinite for any other, or one that is met.
+    fn deadline(&self) -> f64 {
+        let is_soon = |seconds: &f64| *seconds < SOON && self.health != Health::Critical;
+        self.seconds_to_limit.filter(is_soon).unwrap_or(f64::INFINITY)
+    }
 }
 
-/// Ranks by health and then by share of the limit, and fills in the words. The order stays.
+/// A limit that is fewer seconds away than this matters more than how full anything is.
+pub const SOON: f64 = 3600.0;
+
+/// Ranks by health, then by the time to a limit that is near, then by share of the limit, and fills
+/// in the words. The order stays.
 pub fn rank_and_describe(items: &mut [Headroom]) {
     let share = |item: &Headroom| item.share().unwrap_or(-1.0);
     let mut items: Vec<_> = items.iter_mut().collect();
-    items.sort_by(|a, b| b.urgency().cmp(&a.urgency()).then(share(b).total_cmp(&share(a))));
+    items.sort_by(|a, b| {
+        let by_time = a.deadline().total_cmp(&b.deadline());
+        b.urgency().cmp(&a.urgency()).then(by_time).then(share(b).total_cmp(&share(a)))
+    });
     for (rank, item) in items.into_iter().enumerate() {
         item.rank = rank;
         let share = item.share().map(text::percent);
@@ -150,7 +184,7 @@ fn forecast(item: &Headroom) -> String {
     const YEAR: f64 = 365.0 * 86_400.0;
     match (item.used, item.limit, item.seconds_to_limit) {
         (None, ..) => "unknown".to_owned(),
-        (_, None, _) if item.health == Health::Unknown => "unknown".to_owned(),
+        (.., None) if item.health == Health::Unknown => "unknown".to_owned(),
         (_, None, _) => "never".to_owned(),
         _ if item.health == Health::Critical => "reached".to_owned(),
         (Some(used), Some(limit), _) if used >= limit => "reached".to_owned(),
@@ -186,6 +220,29 @@ mod tests {
     }
 
     #[test]
+    fn what_is_about_to_meet_its_limit_ranks_before_what_is_fuller() {
+        let disk = |used, seconds_to_limit| Headroom {
+            health: Health::Warning,
+            seconds_to_limit,
+            ..headroom("d", used)
+        };
+        let mut all =
+            [disk(950, None), disk(300, Some(24.0)), disk(900, Some(600.0)), disk(10, Some(1e6))];
+        rank_and_describe(&mut all);
+        assert_eq!(all.map(|item| item.rank), [2, 0, 1, 3]);
+    }
+
+    #[test]
+    fn one_refusal_is_critical_for_a_minute_and_repeated_ones_for_five() {
+        let after = |minutes, is_repeated| {
+            health_after_refusal(Duration::from_mins(minutes), is_repeated).map(Health::name)
+        };
+        let expected = [Some("critical"), Some("warning"), Some("warning"), None];
+        assert_eq!([0, 1, 14, 15].map(|minutes| after(minutes, false)), expected);
+        assert_eq!([4, 5, 14, 15].map(|minutes| after(minutes, true)), expected);
+    }
+
+    #[test]
     fn a_forecast_never_shows_the_unknown_as_safe() {
         let growing = |seconds| Headroom { seconds_to_limit: Some(seconds), ..headroom("d", 5) };
         let forecasts = [
@@ -195,6 +252,7 @@ mod tests {
             (headroom("d", 999), "not in sight"),
             (Headroom { health: Health::Critical, ..headroom("d", 0) }, "reached"),
             (Headroom { health: Health::Unknown, limit: None, ..headroom("d", 0) }, "unknown"),
+            (Headroom { health: Health::Unknown, ..headroom("unmounted", 5) }, "unknown"),
             (growing(0.2), "in 1s"),
             (growing(12_000.0), "in 3h 20m"),
             (growing(f64::MAX), "in over a year"),

@@ -59,22 +59,29 @@ impl StatusBuilder {
     }
 }
 
+/// The health of a whole host. It is `Ok` only if it guards something, and has nothing to fix.
+pub fn overall_health(headroom: &[Headroom], alerts: &[Alert], failures: &[String]) -> Health {
+    let worst = headroom.iter().map(|item| item.health).max().unwrap_or(Health::Unknown);
+    match (failures, alerts) {
+        ([_, ..], _) => Health::Critical,
+        // What cannot be seen has an alert too, and `unknown` says more of it than `warning`.
+        (_, [_, ..]) if worst == Health::Ok => Health::Warning,
+        _ => worst,
+    }
+}
+
 /// Adds the metrics that all features share, so that one alert rule covers them all.
-pub fn collect(headroom: &[Headroom], alerts: &[Alert], metrics: &mut Metrics) {
+pub fn collect(health: Health, headroom: &[Headroom], alerts: &[Alert], metrics: &mut Metrics) {
+    let help = "The whole host: 0 is ok, 1 unknown, 2 warning and 3 critical.";
+    metrics.gauge("weir_health", help, &[], level(health));
     for item in headroom.iter().filter(|item| item.rank < MAX_ITEMS) {
         let labels = &[("kind", item.kind.as_str()), ("name", &item.name)];
         let help = "How much of the limit is used.";
         metrics.gauge("weir_headroom_used_ratio", help, labels, item.share());
         let help = "When the limit will be met at the present growth.";
         metrics.gauge("weir_headroom_time_to_limit_seconds", help, labels, item.seconds_to_limit);
-        let health: u32 = match item.health {
-            Health::Ok => 0,
-            Health::Unknown => 1,
-            Health::Warning => 2,
-            Health::Critical => 3,
-        };
         let help = "0 is ok, 1 unknown, 2 warning and 3 critical.";
-        metrics.gauge("weir_headroom_health", help, labels, health);
+        metrics.gauge("weir_headroom_health", help, labels, level(item.health));
     }
 
     let mut counts = BTreeMap::<&str, usize>::new();
@@ -84,6 +91,15 @@ pub fn collect(headroom: &[Headroom], alerts: &[Alert], metrics: &mut Metrics) {
     for (source, count) in counts {
         let help = "Conditions that an operator should fix. Status has their text.";
         metrics.gauge("weir_alerts", help, &[("source", source)], count);
+    }
+}
+
+fn level(health: Health) -> u32 {
+    match health {
+        Health::Ok => 0,
+        Health::Unknown => 1,
+        Health::Warning => 2,
+        Health::Critical => 3,
     }
 }
 

@@ -4,6 +4,8 @@
  * @typedef {object} Status
  * @property {string} version
  * @property {string | null} server_id
+ * @property {string} started
+ * @property {Headroom["health"]} health
  * @property {Headroom[]} headroom
  * @property {{ source: string, message: string }[]} alerts
  * @property {Record<string, Policy>} policies
@@ -61,6 +63,9 @@
 
 const TIMEOUT_MS = 5000;
 
+/** The host answers, but does not take the browser's login. */
+export class LoginError extends Error {}
+
 /** @returns {Promise<Status>} */
 export function fetchStatus() {
   return getJson("v1/status");
@@ -75,8 +80,11 @@ export async function fetchHistory() {
 async function getJson(path) {
   // A login typed into the address bar stays in the document's URL, where `fetch` refuses it.
   const url = new URL(path, location.origin + location.pathname);
-  const reply = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => null);
+  // The header keeps a login dialog from holding the request.
+  const options = { headers: { "X-Requested-With": "fetch" }, signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const reply = await fetch(url, options).catch(() => null);
   if (!reply) throw new Error("it does not answer");
+  if (reply.status === 401 || reply.status === 403) throw new LoginError(`it answers ${reply.status}`);
   if (!reply.ok) throw new Error(`it answers ${reply.status}`);
   return reply.json();
 }

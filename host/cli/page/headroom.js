@@ -1,6 +1,6 @@
 // What is nearest its limit, when it gets there, and what Weir is doing about it.
 
-/** @import { Headroom } from "./api.js" */
+/** @import { Headroom, Status } from "./api.js" */
 /** @import { History } from "./history.js" */
 import { element, quoted, show, table } from "./dom.js";
 import { plot } from "./plot.js";
@@ -8,21 +8,34 @@ import { plot } from "./plot.js";
 const CARDS = 9;
 const ROWS = 50;
 
-/** @param {Headroom | undefined} worst */
-export function showSummary(worst) {
-  if (!worst) return show("summary", element("p", "summary unknown", "Nothing is being watched."));
-  const fullness = worst.words.share === null ? worst.words.usage : `${worst.words.share} of its limit`;
-  /** @type {(question: string, ...answer: Node[]) => Node} */
-  const answer = (question, ...parts) => element("div", "", element("dt", "", question), ...parts);
-  const summary = element(
-    "dl",
-    `summary ${worst.health}`,
-    answer("Nearest its limit", element("dd", "lead toned", `${worst.kind}: ${fullness}`), element("dd", "", worst.name)),
-    answer("When it gets there", element("dd", "lead", worst.words.forecast), element("dd", "", worst.words.usage)),
-    answer("What Weir is doing", element("dd", "lead", ...quoted(worst.action))),
-  );
-  show("summary", summary);
-  show("announcement", `${worst.kind} ${worst.name}: ${worst.health}`);
+/**
+ * @param {Status} status
+ * @param {Headroom | undefined} worst
+ */
+export function showSummary({ health, alerts }, worst) {
+  const count = alerts.length === 1 ? "1 alert" : `${alerts.length || "no"} alerts`;
+  const answers = [answer("Health", element("dd", "lead toned", health), element("dd", "", count))];
+  if (worst) {
+    const fullness = worst.words.share === null ? worst.words.usage : `${worst.words.share} of its limit`;
+    const [action = "", ...details] = worst.action.split("; ");
+    answers.push(
+      answer("Nearest its limit", element("dd", "lead", `${worst.kind}: ${fullness}`), element("dd", "", worst.name)),
+      answer("When it gets there", element("dd", "lead", worst.words.forecast), element("dd", "", worst.words.usage)),
+      answer("What Weir is doing", element("dd", "lead", ...quoted(action)), element("dd", "", ...quoted(details.join("; ")))),
+    );
+  } else {
+    answers.push(answer("Nearest its limit", element("dd", "lead", "Nothing is being watched.")));
+  }
+  show("summary", element("dl", `summary ${health}`, ...answers));
+  show("announcement", `${health}, ${count}`);
+}
+
+/**
+ * @param {string} question
+ * @param {...Node} parts
+ */
+function answer(question, ...parts) {
+  return element("div", "", element("dt", "", question), ...parts);
 }
 
 /**

@@ -2,7 +2,7 @@
 
 /** @import { Status } from "./api.js" */
 import { showAgents } from "./agents.js";
-import { fetchHistory, fetchStatus } from "./api.js";
+import { fetchHistory, fetchStatus, LoginError } from "./api.js";
 import { element, part, quoted, show } from "./dom.js";
 import { showHeadroom, showSummary } from "./headroom.js";
 import { History } from "./history.js";
@@ -25,18 +25,18 @@ async function refresh() {
   history.record(headroom);
 
   show("identity", identity(status));
-  showSummary(headroom[0]);
+  showSummary(status, headroom[0]);
   show("alerts", ...status.alerts.map(alertItem));
   const count = status.alerts.length;
-  show("alert-count", ...(count > 2 ? [element("h2", "", `${count} alerts`)] : []));
+  show("alert-count", ...(count > 1 ? [element("h2", "", `${count} alerts`)] : []));
   showHeadroom(headroom, history);
   showAgents(status);
   showProxy(status.proxy);
   showPolicies(status.policies);
-  showRefusals(status.refusals);
+  showRefusals(status);
   lastAnswer = new Date();
   showConnection(null);
-  document.title = `${headroom[0]?.health ?? "idle"} · Weir`;
+  document.title = `${status.health} · Weir`;
 }
 
 /** @param {Status["alerts"][number]} alert */
@@ -49,16 +49,21 @@ function identity({ server_id, version }) {
   return [server_id && `server ${server_id}`, location.host, `version ${version}`].filter(Boolean).join(" · ");
 }
 
-/** @param {string | null} problem */
+/** @param {Error | null} problem */
 function showConnection(problem) {
+  const isRefused = problem instanceof LoginError;
+  const state = problem === null ? "Live" : isRefused ? "Not logged in" : "Unreachable";
   document.body.classList.toggle("stale", problem !== null);
   part("connection").className = problem === null ? "ok" : "critical";
-  show("connection", problem === null ? "Live" : "Unreachable");
+  show("connection", state);
   part("unreachable").hidden = problem === null;
   if (problem === null) return;
   const age = lastAnswer ? `What you see is from ${lastAnswer.toLocaleString()}.` : "";
-  show("unreachable", `The host is unreachable: ${problem}. ${age} This page keeps trying.`);
-  document.title = "unreachable · Weir";
+  const message = isRefused
+    ? `The host refuses this login (${problem.message}), so its token may have changed. ${age} Reload the page to log in again.`
+    : `The host is unreachable: ${problem.message}. ${age} This page keeps trying.`;
+  show("unreachable", message);
+  document.title = `${state.toLowerCase()} · Weir`;
 }
 
 async function poll() {
@@ -66,7 +71,7 @@ async function poll() {
     await refresh();
   } catch (error) {
     history = null;
-    showConnection(error instanceof Error ? error.message : String(error));
+    showConnection(error instanceof Error ? error : new Error(String(error)));
   }
   setTimeout(poll, REFRESH_MS);
 }

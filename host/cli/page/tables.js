@@ -1,6 +1,6 @@
 // The serving policies, the proxy, and what they have refused.
 
-/** @import { Policy, Refusal, ZooKeeperProxy } from "./api.js" */
+/** @import { Policy, Status, ZooKeeperProxy } from "./api.js" */
 import { element, part, quoted, show, table } from "./dom.js";
 
 /** @param {Record<string, Policy>} policies */
@@ -34,9 +34,11 @@ export function showProxy(proxy) {
   show("proxy", element("p", "", proxy.words), ...findings);
 }
 
-/** @param {Refusal[]} refusals */
-export function showRefusals(refusals) {
-  if (refusals.length === 0) return show("refusals", element("p", "quiet", "Nothing has been refused."));
+/** @param {Status} status */
+export function showRefusals({ refusals, started }) {
+  // Earlier ones are lost if the state folder was.
+  const none = `Nothing has been refused since this host started, at ${moment(started)}.`;
+  if (refusals.length === 0) return show("refusals", element("p", "quiet", none));
   const rows = refusals.map(({ at, decision, subject, count, message }) => [
     moment(at),
     element("span", "prose", element("span", "quiet", `${decision} `), subject),
@@ -70,8 +72,8 @@ function agreement({ shadow, words }) {
 }
 
 /** @param {Policy} policy */
-function errors({ last_error, words }) {
-  const text = [last_error, words.faults].filter(Boolean).join("; ");
+function errors({ last_error, shadow, words }) {
+  const text = [last_error, words.faults, shadow?.last_error && `the shadow: ${shadow.last_error}`].filter(Boolean).join("; ");
   return text ? element("span", "prose toned critical", ...quoted(text)) : element("span", "quiet", "none");
 }
 

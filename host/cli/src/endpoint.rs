@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use weir_base::state::read_whole;
+use weir_base::text;
 use weir_base::time_limit::TimeLimit;
 
 /// Where a host listens when nothing says otherwise.
@@ -72,20 +74,25 @@ pub(crate) fn is_owner(uid: u32) -> bool {
     uid == 0 || uid == rustix::process::geteuid().as_raw()
 }
 
+/// Half of the largest head that a request may have.
+const MAX_TOKEN_BYTES: usize = 16 << 10;
+
 /// The bearer token: the content of `file`, or else `WEIR_TOKEN`. No flag takes the token itself,
 /// because every user can read a command line.
 pub(crate) fn token(file: Option<&Path>) -> anyhow::Result<Option<String>> {
     let (token, origin) = match (file, std::env::var("WEIR_TOKEN")) {
         (Some(file), _) => {
             let origin = format!("`{}`", file.display());
-            let token = std::fs::read_to_string(file)
+            let token = read_whole(file, MAX_TOKEN_BYTES)
                 .with_context(|| format!("cannot read the token file {origin}"))?;
-            (token, origin)
+            (String::from_utf8_lossy(&token).into_owned(), origin)
         }
         (None, Ok(token)) if !token.is_empty() => (token, "`WEIR_TOKEN`".to_owned()),
         (None, _) => return Ok(None),
     };
     let token = token.trim_start_matches('\u{feff}').trim();
+    let limit = text::size(MAX_TOKEN_BYTES as u64);
+    ensure!(token.len() <= MAX_TOKEN_BYTES, "the token in {origin} is over {limit}: shorten it");
     ensure!(!token.is_empty(), "the token in {origin} is empty: write a long random word there");
     ensure!(
         token.bytes().all(|byte| byte.is_ascii_graphic()),

@@ -67,7 +67,7 @@ impl Context {
         };
         let (settings, policies) =
             loaded.start(state.clone(), remembered, load).map_err(StartError::new)?;
-        let refusals = Refusals::default();
+        let refusals = Refusals::load(&state);
         let mut context = Self {
             started: clock::wall(),
             write: WriteGuard::new(policies.get(), &state, refusals.clone()),
@@ -84,6 +84,8 @@ impl Context {
         context.decision_log =
             Some(DecisionLog::start(&context.policies).map_err(StartError::no_thread)?);
         context.workers = context.policies.watch().map_err(StartError::no_thread)?;
+        let refusals = context.refusals.keep_in(context.state.clone());
+        context.workers.push(refusals.map_err(StartError::no_thread)?);
         Ok(context)
     }
 

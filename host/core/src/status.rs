@@ -7,7 +7,7 @@ use serde::Serialize;
 pub use weir_base::headroom::{Headroom, HeadroomWords, Health, Mark, Unit};
 use weir_base::metrics::Metrics;
 pub use weir_base::status_builder::Alert;
-use weir_base::status_builder::{self, StatusBuilder};
+use weir_base::status_builder::{self, StatusBuilder, overall_health};
 use weir_base::{clock, supervisor};
 use weir_engine::decision::DecisionKind;
 pub use weir_engine::live_settings::{Change, SettingsStatus};
@@ -22,6 +22,7 @@ use weir_guards::agents::HostView;
 pub use weir_guards::agents::page::PageStatus;
 pub use weir_guards::agents::{AgentStatus, AgentWords};
 use weir_guards::server;
+use weir_zookeeper::keys::unreadable_to_fluss;
 
 use crate::Host;
 
@@ -86,6 +87,8 @@ pub struct Status {
     pub now: Timestamp,
     /// The state folder, if there is one.
     pub state_dir: Option<String>,
+    /// The worst health of any headroom. An alert makes `ok` a warning, and a failure is critical.
+    pub health: Health,
     /// What serves each decision.
     pub policies: BTreeMap<DecisionKind, PolicyStatus>,
     /// The decision log.
@@ -157,12 +160,19 @@ impl Host {
             feature = "zookeeper" => parts.ensemble.status(builder),
             _ => (None, None),
         };
+        if cluster.zookeeper.as_ref().is_some_and(|it| it.fluss_root.is_some()) {
+            let warning = unreadable_to_fluss(&context.settings.current());
+            builder.alerts.extend(warning.map(|warning| Alert::new("settings", warning)));
+        }
+        let flink = parts.flink.status(builder);
+        let settings = context.settings.status(builder);
         Status {
             version: env!("CARGO_PKG_VERSION"),
             server_id: server::id(&context.settings.current()),
             started: context.started,
             now: clock::wall(),
             state_dir: context.state.path().map(|path| path.display().to_string()),
+            health: overall_health(&builder.headroom, &builder.alerts, &builder.failures),
             policies,
             decision_log: context
                 .decision_log
@@ -177,8 +187,8 @@ impl Host {
             commits,
             proxy,
             retention,
-            flink: parts.flink.status(builder),
-            settings: context.settings.status(builder),
+            flink,
+            settings,
             headroom: builder.take_headroom(),
             alerts: builder.take_alerts(),
             failures: std::mem::take(&mut builder.failures),
@@ -204,7 +214,7 @@ impl Status {
             &[("version", self.version)],
             true,
         );
-        status_builder::collect(&self.headroom, &self.alerts, metrics);
+        status_builder::collect(self.health, &self.headroom, &self.alerts, metrics);
         weir_engine::policy::metrics::collect(&self.policies, &self.decision_log, metrics);
         weir_guards::write::metrics::collect(&self.disk, metrics);
         weir_guards::agents::metrics::collect(&self.agents, &self.page, metrics);

@@ -25,9 +25,13 @@ keys! {
     /// it is too low, valid writes are refused. If it is too high, oversized writes reach
     /// ZooKeeper.
     MAX_REQUEST: Optional<MaxBuffer> = "weir.zookeeper.max-request", shared();
-    /// The lowest `jute.maxbuffer` of any reader. Unset, 1048575 is assumed, and the proxy does not
-    /// enforce it. If set, it applies to all the proxy's clients, even one that could read more.
+    /// The lowest `-Djute.maxbuffer` of any reader's JVM, whatever the servers have. Unset, 1048575
+    /// is assumed, and the proxy does not enforce it. If set, it applies to all the proxy's
+    /// clients, even one that could read more.
     MAX_REPLY: Optional<MaxBuffer> = "weir.zookeeper.max-reply", shared();
+    /// The `-Djute.maxbuffer` that all of Fluss's JVMs run with, if you have raised it. Beside
+    /// Fluss, a higher `max-reply` than this draws a warning. It changes no limit.
+    FLUSS_MAX_REPLY: Optional<MaxBuffer> = "weir.zookeeper.fluss-max-reply", shared();
     /// How long the ensemble keeps this host's session without hearing from it. The servers cap it,
     /// by default at 20 ticks. A shorter one notices faults sooner, and expires on shorter pauses.
     SESSION_TIMEOUT: Positive<Time> = "weir.zookeeper.session-timeout", default("15s"), restart();
@@ -126,6 +130,18 @@ pub fn max_request(settings: &Settings) -> u64 {
 /// The readers' `jute.maxbuffer`, or else ZooKeeper's default.
 pub fn max_reply(settings: &Settings) -> u64 {
     settings.get(&MAX_REPLY).unwrap_or(DEFAULT_LIMIT)
+}
+
+/// A warning if `max-reply` lets a znode grow past what Fluss is known to read.
+pub fn unreadable_to_fluss(settings: &Settings) -> Option<String> {
+    let why = format!(
+        "this lets a znode grow past what Fluss can read: 1048487 bytes in 0.9, and 2097150 later, \
+         whatever its `max-buffer-size`. Unset it, or start Fluss's JVMs with `-Djute.maxbuffer` \
+         and give that value as `{}`",
+        FLUSS_MAX_REPLY.name()
+    );
+    let readable = settings.get(&FLUSS_MAX_REPLY).unwrap_or(DEFAULT_LIMIT);
+    (max_reply(settings) > readable).then(|| settings.warning_at(MAX_REPLY.name(), why))
 }
 
 /// A connect string's members, and its chroot or nothing.

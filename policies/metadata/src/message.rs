@@ -130,13 +130,13 @@ fn fix(input: &Input) -> String {
         ),
         (Occasion::ZnodeWrite, _) => format!("Store less in the znode, {RAISE_JUTE}"),
         (Occasion::Artifact, [largest, ..]) => format!(
-            "Shrink its largest part, {} state `{}` of `{}` ({} bytes); `weir flink inspect` says how",
+            "Shrink its largest part, {} state `{}` of `{}` ({} bytes); `weir flink inspect FILE` says how",
             short(&largest.kind),
             short(&largest.name),
             short(&largest.owner),
             largest.bytes,
         ),
-        (Occasion::Artifact, []) => "`weir flink inspect` shows what to shrink".into(),
+        (Occasion::Artifact, []) => "`weir flink inspect FILE` shows what to shrink".into(),
     }
 }
 

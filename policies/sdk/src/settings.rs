@@ -8,6 +8,7 @@ use crate::glue::wit::settings::{Accepted, Notice, Setting};
 /// The host warns the operator of keys that no getter asked for.
 #[derive(Default)]
 pub struct Settings {
+    /// Sorted by key, as the host gives them.
     entries: Vec<Entry>,
     warnings: Vec<Notice>,
 }
@@ -106,7 +107,8 @@ impl Settings {
     }
 
     fn read(&mut self, key: &str) -> Option<&Setting> {
-        let entry = self.entries.iter_mut().find(|entry| entry.setting.key == key)?;
+        let found = self.entries.binary_search_by(|entry| entry.setting.key.as_str().cmp(key));
+        let entry = self.entries.get_mut(found.ok()?)?;
         entry.read = true;
         Some(&entry.setting)
     }

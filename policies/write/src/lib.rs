@@ -11,7 +11,11 @@ struct DiskProtection {
     /// It changes the messages, and nothing else.
     is_kafka: bool,
     space: Marks,
-    inodes: Marks,
+    /// None if a lack of inodes does not lock.
+    inodes: Option<Marks>,
+    locks_read_only: bool,
+    /// Whether a lock from before the start holds while a folder cannot be sampled.
+    locks_unsampled: bool,
     /// The bytes a second that a writer is assumed to be able to reach at any moment.
     fastest_fill: u64,
     ramp: Option<Ramp>,
@@ -73,23 +77,24 @@ impl DiskProtection {
 
         let short_of_space =
             self.space.locks(usage, matches!(held, Some(Cause::Space | Cause::Other)));
-        let short_of_inodes =
-            |v: &Volume| self.inodes.locks(inode_usage(v), held == Some(Cause::Inodes));
-        let fault = find(&|volume| volume.read_only)
+        let short_of_inodes = |marks: &Marks| {
+            let volume = find(&|it| marks.locks(inode_usage(it), held == Some(Cause::Inodes)))?;
+            Some(message::inodes(server, volume, marks))
+        };
+        let fault = find(&|volume| self.locks_read_only && volume.read_only)
             .map(|volume| message::read_only(server, volume))
-            .or_else(|| find(&short_of_inodes).map(|volume| message::inodes(server, volume)));
+            .or_else(|| self.inodes.as_ref().and_then(short_of_inodes));
         if short_of_space {
             // The message names the worse trouble, and the cause keeps the lock on space alive.
-            let fullest = find(&|volume| space_usage(volume) >= usage);
             let worst =
-                fault.unwrap_or_else(|| message::space(server, fullest, usage, &self.space));
+                fault.unwrap_or_else(|| message::space(server, &input.volumes, usage, &self.space));
             return Some(Rejection { cause: Cause::Space, ..worst });
         }
         if fault.is_some() {
             return fault;
         }
         // A lock from before the start may be due to a volume that has not answered since.
-        let inherited = held.is_some() && input.last_age_ms.is_none();
+        let inherited = self.locks_unsampled && held.is_some() && input.last_age_ms.is_none();
         let unseen = find(&|volume| volume.stale && volume.total_bytes == 0);
         unseen.filter(|_| inherited).map(|volume| message::unseen(server, volume))
     }
@@ -114,8 +119,8 @@ impl DiskProtection {
         let mark = ramp_from.filter(|&from| usage < from).unwrap_or(self.space.limit);
         let rate = (self.fastest_fill as f64).max(2.0 * volume.fill_rate);
         let mut seconds = (mark - usage) * volume.total_bytes as f64 / rate;
-        if volume.total_inodes > 0 {
-            let files = (self.inodes.limit - inode_usage(volume)) * volume.total_inodes as f64;
+        if let Some(inodes) = self.inodes.as_ref().filter(|_| volume.total_inodes > 0) {
+            let files = (inodes.limit - inode_usage(volume)) * volume.total_inodes as f64;
             seconds = seconds.min((files / FASTEST_FILES_PER_SECOND).max(INODE_FLOOR_SECONDS));
         }
         if self.pace(usage).is_some() {

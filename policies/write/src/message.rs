@@ -3,25 +3,21 @@
 
 use weir_sdk::write::{Cause, Rejection, Volume};
 
-use crate::Marks;
+use crate::{Marks, space_usage};
 
 pub struct Server<'a> {
     pub id: &'a str,
     pub is_kafka: bool,
 }
 
-pub fn space(
-    server: &Server<'_>,
-    fullest: Option<&Volume>,
-    usage: f64,
-    marks: &Marks,
-) -> Rejection {
+pub fn space(server: &Server<'_>, volumes: &[Volume], usage: f64, marks: &Marks) -> Rejection {
+    let fullest = volumes.iter().find(|volume| space_usage(volume) >= usage);
     let reached = format!(
         "the data disk usage reached {}% (limit: {}%)",
         percent(usage),
         percent(marks.limit)
     );
-    let reason = match fullest.filter(|_| server.is_kafka) {
+    let mut reason = match fullest.filter(|_| server.is_kafka) {
         Some(volume) => format!(
             "{reached} in {}. Weir lets producers in again at {}%. Delete topics, lower their \
              retention or add space.",
@@ -30,15 +26,31 @@ pub fn space(
         ),
         None => format!("{reached}. Free up space or scale the cluster."),
     };
+    // Otherwise the message would give a usage below the limit as the reason.
+    if let Some(volume) = fullest.filter(|_| usage < marks.limit) {
+        let bytes = excess(volume.total_bytes, volume.available_bytes, marks);
+        let (until, amount) = (percent(marks.recover), rounded_up(bytes));
+        let until = until.trim_end_matches('0').trim_end_matches('.');
+        let others =
+            volumes.iter().filter(|it| space_usage(it) > marks.recover).count().saturating_sub(1);
+        let place = match (volumes.len(), others) {
+            (1, _) => String::new(),
+            (_, 0) => format!(" in {}", folder(volume)),
+            _ => format!(" in {}, and space on {others} more", folder(volume)),
+        };
+        reason += &format!(" Writes stay locked until {until}%: free {amount} more{place}.");
+    }
     rejection(Cause::Space, server, &reason)
 }
 
-pub fn inodes(server: &Server<'_>, volume: &Volume) -> Rejection {
+pub fn inodes(server: &Server<'_>, volume: &Volume, marks: &Marks) -> Rejection {
     let reason = format!(
-        "the data disk of {} has run out of inodes ({} of {} are free). Delete files or scale the cluster.",
+        "the data disk of {} has run out of inodes ({} of {} are free). Delete files or scale the \
+         cluster. Writes stay locked until {} more are free.",
         folder(volume),
         volume.available_inodes,
         volume.total_inodes,
+        excess(volume.total_inodes, volume.available_inodes, marks),
     );
     rejection(Cause::Inodes, server, &reason)
 }
@@ -61,9 +73,26 @@ pub fn unseen(server: &Server<'_>, volume: &Volume) -> Rejection {
 }
 
 fn rejection(cause: Cause, server: &Server<'_>, reason: &str) -> Rejection {
-    let id = if server.id.is_empty() { "unknown" } else { shortened(server.id) };
-    let kind = if server.is_kafka { "Broker" } else { "TabletServer" };
-    Rejection { cause, message: format!("{kind} {id} has rejected writes because {reason}") }
+    let who = match (server.is_kafka, shortened(server.id)) {
+        (true, "") => "The broker".to_owned(),
+        (false, "") => "The server".to_owned(),
+        (true, id) => format!("Broker {id}"),
+        (false, id) => format!("TabletServer {id}"),
+    };
+    Rejection { cause, message: format!("{who} has rejected writes because {reason}") }
+}
+
+/// How much of what is in use is above the recover mark.
+fn excess(total: u64, available: u64, marks: &Marks) -> u64 {
+    total.saturating_sub(available).saturating_sub((total as f64 * marks.recover) as u64)
+}
+
+fn rounded_up(bytes: u64) -> String {
+    match bytes >> 20 {
+        0 => format!("{} KiB", bytes.div_ceil(1 << 10)),
+        1..10_240 => format!("{} MiB", bytes.div_ceil(1 << 20)),
+        _ => format!("{} GiB", bytes.div_ceil(1 << 30)),
+    }
 }
 
 fn folder(volume: &Volume) -> &str {

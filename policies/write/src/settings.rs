@@ -9,6 +9,8 @@ const LIMIT: &str = "server.data-disk.write-limit-ratio";
 const RECOVER: &str = "server.data-disk.write-recover-ratio";
 const INODE_LIMIT: &str = "weir.policy.write.inode-limit-ratio";
 const INODE_RECOVER: &str = "weir.policy.write.inode-recover-ratio";
+const LOCK_READ_ONLY: &str = "weir.policy.write.lock-read-only";
+const LOCK_UNSAMPLED: &str = "weir.policy.write.lock-unsampled";
 const FASTEST_FILL: &str = "weir.policy.write.fastest-fill";
 const RAMP_FROM: &str = "weir.policy.write.throttle-from-ratio";
 const RAMP_RATE: &str = "weir.policy.write.throttle-rate";
@@ -25,7 +27,15 @@ pub fn read(settings: &mut Settings) -> Result<DiskProtection, Invalid> {
     }
     let ramp = ramp.filter(|ramp| ramp.from < space.limit);
     let is_kafka = settings.text(SERVER).is_some_and(|it| it.eq_ignore_ascii_case("kafka"));
-    Ok(DiskProtection { is_kafka, space, inodes, fastest_fill, ramp })
+    Ok(DiskProtection {
+        is_kafka,
+        space,
+        inodes: (inodes.limit < 1.0).then_some(inodes),
+        locks_read_only: settings.flag(LOCK_READ_ONLY)?.unwrap_or(true),
+        locks_unsampled: settings.flag(LOCK_UNSAMPLED)?.unwrap_or(true),
+        fastest_fill,
+        ramp,
+    })
 }
 
 fn space_marks(settings: &mut Settings) -> Result<Marks, Invalid> {

@@ -1,7 +1,7 @@
 //! Creating more tables than the servers have memory for.
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::Value;
 
 use super::has_own_guards;
 use crate::support::fluss::{Client, Fluss, Library};
@@ -25,7 +25,11 @@ fn tables_and_partitions_are_admitted_up_to_the_capacity_and_no_further() {
     let host = &fluss.coordinator.weir;
     host.cli(["config", "set", &format!("{RESERVED}={each}b")]).success();
     await_count(host, 0);
-    host.wait_for_status("one host for server 0", |status| status["alerts"] == json!([]));
+    // This server has no disk of its own, so the one alert that stays says that protection is off.
+    let sources = |status: &Value| -> Vec<_> {
+        status["alerts"].as_array().unwrap().iter().map(|alert| alert["source"].clone()).collect()
+    };
+    host.wait_for_status("one host for server 0", |status| sources(status) == ["disk"]);
     let code = if has_own_guards(&fluss.coordinator.next_report()) { 71 } else { 49 };
 
     let outcomes = client.ask("race table=t kind=kv buckets=16 count=40");

@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::page::browser::Browser;
+use crate::support::fluss::Fluss;
 use crate::support::{Weir, repository};
 
 /// The example of the API's description, as a tablet server would send it.
@@ -52,4 +53,21 @@ fn the_terminal_the_metrics_and_the_page_show_each_agent() {
     browser.screenshot("agents");
     browser.emulate("dark", 360);
     assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+}
+
+#[test]
+fn a_real_server_that_writes_elsewhere_than_its_file_seems_to_say_is_an_alert() {
+    let Some(mut fluss) = Fluss::new(&[None], "") else { return };
+    let host = &fluss.tablets[0].weir;
+    let (data, unread) = (host.path("data"), host.path("policies"));
+    fluss.tablets[0].configure(&format!("data.dirs: {}", unread.display()));
+    fluss.tablets[0].weir.restart();
+    fluss.tablets[0].launch();
+    let report = fluss.tablets[0].wait_for_agent("its folders", |it| it["data_dirs"] != json!([]));
+    // Fluss reads `data.dirs` from 1.0 on.
+    if report["server_version"].as_str().unwrap().starts_with("0.9") {
+        fluss.tablets[0].weir.wait_for_alert(&format!("writes to `{}`, which", data.display()));
+    } else {
+        assert_eq!(report["data_dirs"], json!([unread]));
+    }
 }

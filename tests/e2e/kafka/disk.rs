@@ -81,7 +81,8 @@ fn all_else_goes_on(server: &Server, java: &mut Writers) {
     let status = server.weir.status();
     let actions: Vec<_> =
         status["headroom"].as_array().unwrap().iter().map(|it| &it["action"]).take(2).collect();
-    assert_eq!(actions, ["refusing client writes", "allowing writes"]);
+    assert!(actions[0].as_str().unwrap().starts_with("refusing client writes; locked until 80%"));
+    assert_eq!(actions[1], "allowing writes");
     assert!(status["disk"]["advisory"] == false && !has_alert(&status, "metadata"), "{status}");
 }
 

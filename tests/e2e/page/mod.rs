@@ -1,6 +1,7 @@
 //! The status page, in a real browser.
 
 pub(crate) mod browser;
+mod health;
 
 use std::fs;
 
@@ -72,7 +73,9 @@ fn the_page_follows_a_host_through_a_lock_and_an_outage() {
     disk.free();
     weir.restart();
     browser.wait_for_text("#connection", "Live");
-    browser.wait_for_text(".summary.ok", "disk: 0% of its limit");
+    browser.wait_for_text(".summary.warning", "disk: 0% of its limit");
+    fs::remove_file(weir.policy_dir().join("backoff.wasm")).unwrap();
+    browser.wait_for_text(".summary.ok", "no alerts");
     assert_eq!(browser.eval("document.getElementById('unreachable').checkVisibility()"), false);
     assert_eq!(browser.eval("window.neverReloaded"), true);
 

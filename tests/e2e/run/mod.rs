@@ -46,10 +46,10 @@ fn a_hangup_does_not_stop_a_service() {
 
 #[test]
 fn the_working_folder_stands_in_with_a_warning_until_the_file_names_a_data_folder() {
-    let weir = Weir::new().config("tablet-server.id: 1\ndata.dir: \"\"\n").start();
+    let weir = Weir::new().config("weir.server-id: 1\ndata.dir: \"\"\n").start();
     assert_eq!(weir.status()["disk"]["volumes"].as_array().unwrap().len(), 1);
     weir.wait_for_log("names no data folder");
-    weir.write_config("tablet-server.id: 1\ndata.dir: /elsewhere\n");
+    weir.write_config("weir.server-id: 1\ndata.dir: /elsewhere\n");
     weir.wait_for_status("the change", |s| s["settings"]["needs_restart"] == json!(["data.dir"]));
 }
 

@@ -1,6 +1,7 @@
 //! Disk protection on a small real filesystem.
 
 mod faults;
+mod filesystems;
 
 use serde_json::{Value, json};
 

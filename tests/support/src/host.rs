@@ -26,6 +26,8 @@ pub struct Weir {
     data_dirs: Vec<PathBuf>,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    /// Whether the test is about which folder it guards when nothing names one.
+    chooses_its_folder: bool,
     namespace: Option<Arc<Namespace>>,
     /// What `weir run` is run through.
     wrapper: Vec<String>,
@@ -50,6 +52,7 @@ impl Weir {
             data_dirs: Vec::new(),
             args: Vec::new(),
             env: Vec::new(),
+            chooses_its_folder: false,
             namespace: None,
             process: None,
             address: address.to_owned(),
@@ -93,6 +96,12 @@ impl Weir {
     /// Runs where `disk` is mounted, without being told to guard it.
     pub fn seeing(mut self, disk: &Disk) -> Self {
         self.namespace = Some(disk.namespace());
+        self
+    }
+
+    /// Gives it no folder, even if the disk that holds its own is nearly full.
+    pub fn choosing_its_folder(mut self) -> Self {
+        self.chooses_its_folder = true;
         self
     }
 
@@ -155,7 +164,7 @@ impl Weir {
         for dir in &self.data_dirs {
             command.arg("--data-dir").arg(dir);
         }
-        if self.would_guard_a_crowded_disk() {
+        if !self.chooses_its_folder && self.would_guard_a_crowded_disk() {
             command.args(["--data-dir", "/dev/shm"]);
         }
         let log = File::options().create(true).append(true).open(&self.log).unwrap();

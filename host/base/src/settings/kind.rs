@@ -78,6 +78,8 @@ kinds! {
     /// A length of time.
     Time(Duration, "duration"):
         quantity::duration, |&time| quantity::write_duration(time), quantity::is_fluss_duration;
+    /// True or false.
+    Flag(bool, "true or false"): flag, bool::to_string;
     /// An address to listen on.
     Listen(SocketAddr, "IP:PORT"): listen, SocketAddr::to_string;
 }
@@ -222,6 +224,10 @@ fn path(text: &str) -> Result<PathBuf, String> {
         return Err(format!("{typed} has a `~`, which only a shell expands: give the full path"));
     }
     not_empty(text).map(PathBuf::from)
+}
+
+fn flag(text: &str) -> Result<bool, String> {
+    quantity::flag(text).ok_or_else(|| format!("{} is neither true nor false", quoted(text)))
 }
 
 /// A port alone means loopback, so that nothing is exposed by accident.

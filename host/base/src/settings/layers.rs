@@ -126,7 +126,7 @@ impl Layers {
 
     /// Checks each value alone, also one that a later layer hides: it would return with an `unset`.
     pub fn resolve_each(&self) -> Result<Settings, SettingsError> {
-        let mut settings = self.schema.defaults();
+        let mut settings = Settings { file: self.file.outline.clone(), ..self.schema.defaults() };
         let mut warnings = self.file.warnings.clone();
         let mut typed: Vec<_> = self.file.entries.clone().into_iter().collect();
         for (&layer, pairs) in &self.overrides {
@@ -150,11 +150,8 @@ impl Layers {
                 continue;
             }
             settings.entries.insert(key, entry);
-            if settings.entries.len() > MAX_KEYS {
-                let excess = format!("more than {MAX_KEYS} keys are set: remove some");
-                return Err(SettingsError::new(excess));
-            }
         }
+        check_size(&settings)?;
         if settings.entries.keys().any(|key| self.schema.is_kafkas(key)) {
             for (key, text) in self.schema.all().filter_map(|it| Some((it.name, it.kafka_default?)))
             {
@@ -201,6 +198,20 @@ fn is_read(
     Ok(false)
 }
 
+/// Only families of keys can be many, so the others do not take from their room.
+fn check_size(settings: &Settings) -> Result<(), SettingsError> {
+    let is_member = |key: &&String| settings.schema.find(key).is_some_and(|it| it.name != *key);
+    let bytes: usize = settings.entries.iter().map(|(key, it)| key.len() + it.text.len()).sum();
+    let excess = if settings.entries.keys().filter(is_member).count() > MAX_KEYS {
+        format!("more than {MAX_KEYS} keys of policies and targets are set")
+    } else if bytes > MAX_TOTAL_BYTES {
+        format!("the keys and values take more than {}", text::size(MAX_TOTAL_BYTES as u64))
+    } else {
+        return Ok(());
+    };
+    Err(SettingsError::new(format!("{excess}: remove some")))
+}
+
 fn check_value(schema: &Schema, key: &str, entry: &Entry) -> Result<(), SettingsError> {
     let problem = if key.len() > MAX_KEY_BYTES {
         Some(format!("a key has at most {MAX_KEY_BYTES} bytes: shorten it"))
@@ -227,4 +238,5 @@ fn is_placeholder(text: &str) -> bool {
 pub(super) const MAX_KEY_BYTES: usize = 512;
 pub(super) const MAX_VALUE_BYTES: usize = 16 * 1024;
 const MAX_KEYS: usize = 4096;
+const MAX_TOTAL_BYTES: usize = 4 << 20;
 const MAX_WARNINGS: usize = 100;

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::error::SettingsError;
-pub use self::file::{MAX_FILE_BYTES, SettingsFile};
+pub use self::file::{MAX_FILE_BYTES, Outline, SettingsFile};
 pub use self::key::{Key, Scope, Spec};
 pub use self::layers::{Layer, Layers, Origin, Pairs};
 pub use self::overrides::{Edit, Overrides};
@@ -41,6 +41,7 @@ pub struct Settings {
     schema: &'static Schema,
     entries: BTreeMap<String, Entry>,
     warnings: Vec<String>,
+    file: Option<Arc<Outline>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -68,7 +69,7 @@ impl Schema {
             let entry = Entry { text: spec.default?.to_owned(), origin: Layer::Default.into() };
             Some((spec.name.to_owned(), entry))
         });
-        Settings { schema: self, entries: defaults.collect(), warnings: Vec::new() }
+        Settings { schema: self, entries: defaults.collect(), warnings: Vec::new(), file: None }
     }
 
     /// The defaults with these on top, as `--set` gives them. The last of a key wins.
@@ -120,6 +121,18 @@ impl Settings {
     pub fn is_set_for<T>(&self, family: &Key<T>, member: &str) -> bool {
         let entry = self.entries.get(&family.name_for(member));
         entry.is_some_and(|entry| entry.origin.layer() != Layer::Default)
+    }
+
+    /// The layer that a key's value comes from, if it has one.
+    #[doc(hidden)]
+    pub fn layer<T>(&self, key: &Key<T>) -> Option<Layer> {
+        self.entries.get(key.name()).map(|entry| entry.origin.layer())
+    }
+
+    /// The settings file, if there is one.
+    #[doc(hidden)]
+    pub fn file(&self) -> Option<&Outline> {
+        self.file.as_deref()
     }
 
     /// Warnings about values that work but may be mistakes, each with its place.

@@ -9,6 +9,8 @@ use std::{fs, io};
 
 use rustix::fs::OFlags;
 
+use crate::text;
+
 /// Reads a regular file, stopping one byte past `limit` so that the caller can detect a larger one.
 /// A pipe or a device under the name is an error, never a wait.
 pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
@@ -23,6 +25,17 @@ pub fn read_private(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it does not belong to this user alone"));
     }
     read_up_to(file, limit)
+}
+
+/// Reads all of a file that a user has named, which may be a pipe. One past `limit` is an error.
+pub fn read_whole(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let bytes = read_up_to(File::open(path)?, limit)?;
+    if bytes.len() > limit {
+        let limit = text::size(limit as u64);
+        let why = format!("it is over the limit of {limit}: is it the right file?");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
+    }
+    Ok(bytes)
 }
 
 fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {

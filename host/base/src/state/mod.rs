@@ -14,7 +14,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use file::{parent_of, read_bounded, read_private, write_atomically, write_private};
+pub use file::{
+    parent_of, read_bounded, read_private, read_whole, write_atomically, write_private,
+};
 pub use folder::Folder;
 pub use record::Record;
 use serde::Serialize;

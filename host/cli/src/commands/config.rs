@@ -23,6 +23,9 @@ pub(crate) enum Command {
         /// Override a key, as `weir run --set` would
         #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
         sets: Vec<(String, String)>,
+        /// A folder whose disk is guarded, as for `weir run`; may be repeated
+        #[arg(long, value_name = "DIR")]
+        data_dir: Vec<PathBuf>,
         /// Also check the settings with the policy modules in this folder [default:
         /// weir.policy-dir]
         #[arg(long, value_name = "DIR")]
@@ -77,7 +80,8 @@ fn checked_duration(text: &str) -> Result<String, String> {
 
 pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
     match command {
-        Command::Check { file, sets, policy_dir, strict } => {
+        Command::Check { file, mut sets, data_dir, policy_dir, strict } => {
+            sets.extend(super::run::data_dirs(&data_dir)?);
             let view = settings::check(file.clone(), sets, policy_dir)?;
             let passed = !strict || view.warnings.is_empty();
             view.warnings.iter().for_each(|warning| out.warn(warning));

@@ -20,6 +20,8 @@ use weir_base::status_builder::StatusBuilder;
 use weir_engine::keys::POLICY_DIR;
 pub use weir_engine::live_settings::Edited;
 use weir_engine::policy::Policies;
+use weir_guards::server::folders::DATA_DIR;
+use weir_guards::server::own_file::default_data_dir;
 use weir_zookeeper::keys::{PASSWORD_FILE, TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FILE};
 
 pub use self::schema::SCHEMA;
@@ -57,13 +59,16 @@ impl View {
     }
 }
 
-/// Checks settings as a starting host would, with the modules of the policy folder if there is one.
+/// Checks settings as `weir run` would, with the modules of the policy folder if there is one.
 pub fn check(
     file: PathBuf,
     sets: Vec<(String, String)>,
     policy_dir: Option<PathBuf>,
 ) -> Result<View, SettingsError> {
-    let settings = Arc::new(Sources::new(Some(file), sets).read(&SCHEMA)?);
+    let mut sources = Sources::new(Some(file), sets);
+    let data_dir = default_data_dir(&sources.layers(&SCHEMA)?.resolve_each()?)?;
+    sources.defaults.extend(data_dir.map(|dir| (DATA_DIR.name().to_owned(), dir)));
+    let settings = Arc::new(sources.read(&SCHEMA)?);
     let policy_dir = policy_dir.or_else(|| settings.get(&POLICY_DIR));
     let policies = Policies::load(&settings, policy_dir, StateDir::default())?;
     let statuses = policies.status(&mut StatusBuilder::default());
@@ -76,9 +81,6 @@ pub fn check(
             let why = format!("the file cannot be read, so a host would not start: {error}");
             warnings.push(settings.warning_at(key.name(), why));
         }
-    }
-    if settings.shown().values().all(|shown| shown.layer != Layer::File) {
-        warnings.push("the file sets no key that Weir reads: is it the right one?".to_owned());
     }
     Ok(View::new(&settings, warnings))
 }

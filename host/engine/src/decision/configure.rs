@@ -28,7 +28,7 @@ records! {
 }
 
 impl Setting {
-    /// What a decision's policy is given, sorted by key.
+    /// What a decision's policy is given, sorted by key, which the SDK relies on.
     pub fn list(settings: &Settings, decision: DecisionKind) -> Vec<Self> {
         let read = |(key, text): (String, String)| Self {
             key,
@@ -39,5 +39,10 @@ impl Setting {
             text,
         };
         settings.policy_pairs(decision.name()).into_iter().map(read).collect()
+    }
+
+    /// How many elements of an input it counts as. A long key takes longer to find and to copy.
+    pub(crate) fn elements(&self) -> usize {
+        1 + (self.key.len() + self.text.len()) / 16
     }
 }

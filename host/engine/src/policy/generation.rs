@@ -257,7 +257,7 @@ fn start<D: Decision>(
     let started = Instance::start(code.module()?, settings).map_err(ValidationError::Start)?;
     let (instance, Accepted { mut unread, warnings }) =
         started.map_err(|notice| ValidationError::Settings(printable(notice)))?;
-    unread.retain(|key| settings.iter().any(|setting| setting.key == *key));
+    unread.retain(|key| settings.binary_search_by(|setting| setting.key.cmp(key)).is_ok());
     unread.truncate(settings.len());
     let warnings = warnings.into_iter().take(32).map(printable).collect();
     Ok((instance, Accepted { unread, warnings }))

@@ -39,8 +39,10 @@ pub enum OfflineError {
 pub struct OfflineRunner {
     /// What the validation found.
     pub report: ValidationReport,
-    eval: Box<dyn Fn(Value) -> Result<Evaluation, OfflineError>>,
+    eval: Box<Eval>,
 }
+
+type Eval = dyn Fn(&str) -> Result<Evaluation, OfflineError>;
 
 /// What a module used on the host's sample inputs.
 #[derive(Clone, Debug, Serialize)]
@@ -162,18 +164,22 @@ impl OfflineRunner {
             memory_limit: MAX_MEMORY_BYTES,
             warnings: chain.warnings(settings),
         };
-        let eval = move |input| {
-            let input = serde_path_to_error::deserialize(input).map_err(|error| {
-                OfflineError::Input(D::KIND, text::printable(&error.to_string(), 1024))
+        let eval = move |json: &str| {
+            let json = &mut serde_json::Deserializer::from_str(json);
+            let input = serde_path_to_error::deserialize(json).map_err(|error| {
+                // The path names the place. The line would be wrong for an input among cases.
+                let error = error.to_string();
+                let why = error.rsplit_once(" at line ").map_or(&*error, |(why, _)| why);
+                OfflineError::Input(D::KIND, text::printable(why, 1024))
             })?;
             Ok(evaluate(&chain, &input))
         };
         Self { report, eval: Box::new(eval) }
     }
 
-    /// Answers one input. Fields that it leaves out are zero, empty or none.
-    pub fn eval(&self, input: Value) -> Result<Evaluation, OfflineError> {
-        (self.eval)(input)
+    /// Answers one input, given as JSON. Fields that it leaves out are zero, empty or none.
+    pub fn eval(&self, json: &str) -> Result<Evaluation, OfflineError> {
+        (self.eval)(json)
     }
 }
 

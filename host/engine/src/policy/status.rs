@@ -169,12 +169,17 @@ pub struct Disagreement {
     pub shadow: Value,
 }
 
+const MAX_WARNING_ALERTS: usize = 10;
+
 impl PolicyStatus {
     pub(super) fn report(&self, kind: DecisionKind, builder: &mut StatusBuilder) {
         let error = self.last_error.as_ref().map(|error| format!("`{kind}`: {error}"));
         let shadow = self.shadow.as_ref().and_then(|shadow| shadow.last_error.as_ref());
         let shadow = shadow.map(|error| format!("the shadow of `{kind}`: {error}"));
-        let messages = error.iter().chain(&shadow).chain(&self.warnings);
+        let more = self.warnings.len().checked_sub(MAX_WARNING_ALERTS).filter(|&more| more > 0);
+        let more = more.map(|n| format!("`{kind}` has {n} more warnings: see `weir config show`"));
+        let warnings = self.warnings.iter().take(MAX_WARNING_ALERTS).chain(&more);
+        let messages = error.iter().chain(&shadow).chain(warnings);
         builder.alerts.extend(messages.map(|message| Alert::new("policy", message)));
     }
 }

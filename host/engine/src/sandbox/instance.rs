@@ -46,7 +46,7 @@ impl<D: Decision> Instance<D> {
         store.limiter(|guest| &mut guest.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
 
-        let fuel = fuel_for(settings.len());
+        let fuel = fuel_for(settings.iter().map(Setting::elements).sum());
         let instance = with_fuel(&mut store, fuel, |store| module.linked.instantiate(store))?;
         let configure: TypedFunc<(&[Setting],), (Result<Accepted, Notice>,)> =
             export(module, &mut store, instance, "configure")?;

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health};
-use weir_base::settings::Settings;
+use weir_base::settings::{Layer, Settings};
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::{clock, text};
 
 use super::keys::DELIVERY_TIMEOUT;
 use super::{AgentReport, Agents, WriteCounts, is_another_hosts};
 use crate::server;
-use crate::server::folders::{DATA_DIR, DATA_DIRS, client_dirs, data_dirs, normalize};
+use crate::server::folders::{client_dirs, data_dirs, is_named_by_fluss, naming_layer, normalize};
 use crate::write::page::keys as page;
 
 /// One agent.
@@ -79,8 +79,8 @@ impl Agents {
             }
             let problems = if quiet {
                 vec![format!(
-                    "has not reported for {}. Its server is down, or runs without the agent and \
-                     is not guarded. If that is intended, restart Weir",
+                    "has not reported for {}. Its server is down, has a wrong token, or runs \
+                     without the agent and is not guarded. If that is intended, restart Weir",
                     text::duration(age)
                 )]
             } else {
@@ -157,7 +157,7 @@ fn long_pause(report: &AgentReport, settings: &Settings) -> Option<Alert> {
 /// A server's folder that this host does not sample. An operator who names the folders may have
 /// mounted them elsewhere, so those settings are trusted.
 fn unguarded_dir<'a>(report: &'a AgentReport, settings: &Settings) -> Option<&'a String> {
-    if settings.is_set(&DATA_DIRS) || settings.is_set(&DATA_DIR) {
+    if naming_layer(settings) > Some(Layer::Default) && !is_named_by_fluss(settings) {
         return None;
     }
     let lacks = |guarded: Vec<PathBuf>, dir: &str| {
@@ -206,9 +206,12 @@ fn problems(report: &AgentReport, settings: &Settings, host: HostView<'_>) -> Ve
             server::id(settings).unwrap_or_default()
         ));
     } else if let Some(dir) = unguarded_dir(report, settings) {
+        let fix = match report.server.as_str() {
+            "kafka" => "the server's `log.dirs` and `metadata.log.dir`",
+            _ => "that folder with `--data-dir`",
+        };
         problems.push(format!(
-            "writes to `{dir}`, which this host does not guard. Give Weir the server's `log.dirs` \
-             and `metadata.log.dir`, and restart it"
+            "writes to `{dir}`, which this host does not guard. Give Weir {fix}, and restart it"
         ));
     } else if report.server == "fluss"
         && report.server_id.is_some()

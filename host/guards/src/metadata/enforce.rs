@@ -54,6 +54,6 @@ fn advice(input: &Input) -> &'static str {
             "write less at once, or raise jute.maxbuffer on every server and client and then in \
              Weir"
         }
-        Occasion::Artifact => "`weir flink inspect` shows what to shrink",
+        Occasion::Artifact => "`weir flink inspect FILE` shows what to shrink",
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use weir_base::headroom::{Headroom, Health, Unit};
+use weir_base::headroom::{Headroom, Health, Unit, health_after_refusal};
 use weir_base::settings::Settings;
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::{Input, Limit, Verdict};
@@ -87,6 +87,8 @@ struct WorstVerdict {
     at: Instant,
     health: Health,
     share: f64,
+    /// Whether the verdict before it was as bad.
+    is_repeated: bool,
 }
 
 impl CommitCounts {
@@ -121,7 +123,8 @@ impl CommitCounts {
         if health == Health::Critical
             || recent.is_none_or(|recent| (health, share) >= (recent.health, recent.share))
         {
-            *worst = Some(WorstVerdict { at: now, health, share });
+            let is_repeated = recent.is_some_and(|recent| recent.health == health);
+            *worst = Some(WorstVerdict { at: now, health, share, is_repeated });
             status.worst = Some(CommitStatus {
                 records: input.records,
                 bytes: input.bytes,
@@ -153,7 +156,7 @@ impl CommitCounts {
             let status = counts.map(|counts| counts.status.clone()).unwrap_or_default();
             let mut status = TargetStatus { max_records, max_bytes, ..status };
             match counts.and_then(|counts| counts.worst).filter(|worst| worst.is_recent(now)) {
-                Some(worst) => status.report(&target, worst.health, builder),
+                Some(worst) => status.report(&target, worst, now, builder),
                 None => status.worst = None,
             }
             targets.insert(target, status);
@@ -163,7 +166,7 @@ impl CommitCounts {
 }
 
 impl TargetStatus {
-    fn report(&self, target: &str, health: Health, builder: &mut StatusBuilder) {
+    fn report(&self, target: &str, seen: WorstVerdict, now: Instant, builder: &mut StatusBuilder) {
         let Some(worst) = &self.worst else { return };
         let (unit, used, limit) = if self.max_bytes.is_none()
             || share(worst.records, self.max_records) > share(worst.bytes, self.max_bytes)
@@ -172,8 +175,11 @@ impl TargetStatus {
         } else {
             (Unit::Bytes, worst.bytes, self.max_bytes)
         };
-        let action =
-            if health == Health::Critical { "refused a commit" } else { "checking commits" };
+        let age = now.saturating_duration_since(seen.at);
+        let (health, action) = match health_after_refusal(age, seen.is_repeated) {
+            Some(health) if seen.health == Health::Critical => (health, "refused a commit"),
+            _ => (seen.health, "checking commits"),
+        };
         let item = Headroom::new("commit", target, unit, health, action);
         builder.headroom.push(item.measured(Some(used), limit, worst.seconds_to_limit));
         builder.alerts.extend(worst.message.iter().map(|message| Alert::new("commit", message)));

@@ -4,16 +4,17 @@ use std::path::{self, Component, PathBuf};
 
 use weir_base::keys;
 use weir_base::settings::kind::{List, Optional, Path};
-use weir_base::settings::{Settings, SettingsError};
+use weir_base::settings::{Layer, Settings, SettingsError};
 use weir_base::text::quoted;
 
 use super::kafka::{LOG_DIR, LOG_DIRS, METADATA_LOG_DIR, PROCESS_ROLES};
+use super::own_file;
 
 keys! {
     /// The folders whose volumes are guarded. It wins over `data.dir`.
     DATA_DIRS: List<Path> = "data.dirs", restart();
-    /// The one folder whose volume is guarded. If no key names a folder, `weir run` takes its
-    /// working folder, and an embedded host guards no disk.
+    /// The one folder whose volume is guarded. If no key names a folder, `weir run` takes Fluss's
+    /// default beside Fluss and else its working folder, and an embedded host guards no disk.
     DATA_DIR: Optional<Path> = "data.dir", restart(), superseded_by(&["data.dirs"]);
 }
 
@@ -45,21 +46,28 @@ fn named_data_dirs(settings: &Settings) -> Vec<PathBuf> {
     if dirs.is_empty() { settings.get(&DATA_DIR).into_iter().collect() } else { dirs }
 }
 
-fn log_dirs(settings: &Settings) -> Vec<PathBuf> {
+pub(super) fn log_dirs(settings: &Settings) -> Vec<PathBuf> {
     let dirs = settings.get(&LOG_DIRS);
     if dirs.is_empty() { settings.get(&LOG_DIR) } else { dirs }
 }
 
+/// The layer that names the folders by one of Fluss's keys, if any does.
+pub(crate) fn naming_layer(settings: &Settings) -> Option<Layer> {
+    if settings.get(&DATA_DIRS).is_empty() {
+        settings.get(&DATA_DIR).and(settings.layer(&DATA_DIR))
+    } else {
+        settings.layer(&DATA_DIRS)
+    }
+}
+
+/// Whether the folders are those of Fluss's own file or its default, and not an operator's choice.
+pub(crate) fn is_named_by_fluss(settings: &Settings) -> bool {
+    own_file::belongs_to_fluss(settings)
+        && naming_layer(settings).is_some_and(|it| it <= Layer::File)
+}
+
 /// Refuses nested or repeated folders, and warns of names that look like mistakes.
 pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), SettingsError> {
-    for dir in named_data_dirs(settings).iter().map(|dir| dir.to_string_lossy()) {
-        if dir.contains([';', '$']) || dir.contains("{{") {
-            let key = if settings.is_set(&DATA_DIRS) { DATA_DIRS.name() } else { DATA_DIR.name() };
-            let why = "is read as one folder's name: write full paths, separated by commas";
-            warnings.push(settings.warning_at(key, format!("{} {why}", quoted(&dir))));
-        }
-    }
-
     let mut dirs: Vec<_> = settings.get(&DATA_DIRS).iter().map(|dir| normalize(dir)).collect();
     // When sorted, a folder comes right before what is inside it.
     dirs.sort();
@@ -74,8 +82,25 @@ pub fn check(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), Sett
             return Err(settings.error_at(DATA_DIRS.name(), why));
         }
     }
+    warn_of_named_dirs(settings, warnings);
     warn_of_kafka_dirs(settings, warnings);
+    own_file::check(settings, warnings);
     Ok(())
+}
+
+fn warn_of_named_dirs(settings: &Settings, warnings: &mut Vec<String>) {
+    let key = if settings.get(&DATA_DIRS).is_empty() { DATA_DIR.name() } else { DATA_DIRS.name() };
+    for dir in named_data_dirs(settings) {
+        let text = dir.to_string_lossy();
+        let why = if text.contains([';', '$']) || text.contains("{{") {
+            "is read as one folder's name: write full paths, separated by commas"
+        } else if dir.is_relative() && is_named_by_fluss(settings) {
+            "is relative, and Fluss's working folder may not be Weir's: write the whole path"
+        } else {
+            continue;
+        };
+        warnings.push(settings.warning_at(key, format!("{} {why}", quoted(&text))));
+    }
 }
 
 fn warn_of_kafka_dirs(settings: &Settings, warnings: &mut Vec<String>) {

@@ -2,6 +2,7 @@
 
 pub mod folders;
 pub mod kafka;
+pub mod own_file;
 
 use weir_base::keys;
 use weir_base::settings::kind::{List, Optional, Text};

@@ -27,6 +27,18 @@ pub(crate) struct DiskSample {
     pub(crate) read_only: bool,
 }
 
+impl DiskSample {
+    /// Whether its inode figures are a limit. A FUSE program or a server that has none may give the
+    /// number of its files as the total and 0 as free, so it must have shown a free one.
+    pub(crate) fn counts_inodes(&self, had_free_inodes: bool) -> bool {
+        match self.fs_type.as_str() {
+            "ceph" | "fuse.ceph-fuse" => false,
+            "9p" | "cifs" | "nfs" | "nfs4" | "smb3" | "virtiofs" => had_free_inodes,
+            other => had_free_inodes || !other.starts_with("fuse"),
+        }
+    }
+}
+
 /// Samples one folder again and again. A call can hang forever, as on a dead NFS server.
 pub(crate) struct DiskProbe {
     folder: PathBuf,

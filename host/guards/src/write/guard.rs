@@ -19,6 +19,7 @@ use super::cell::VerdictCell;
 use super::gate::{UnknownClassError, WriteGate};
 use super::keys::CHECK_INTERVAL;
 use super::lock_record::{LockRecord, Locks};
+use super::lock_watch::LockWatch;
 use super::scope::{self, Scope};
 use super::verdict::{ClassVerdict, FolderVerdicts, Verdict};
 use super::volumes::VolumeView;
@@ -50,8 +51,9 @@ pub(super) struct Observed {
     pub(super) asked_at: Option<Instant>,
     /// When the next round should have come. None without a sampler.
     next_round: Option<Instant>,
-    /// Whether some class is refused because inodes are running out.
-    pub(super) lacks_inodes: bool,
+    /// What the classes that are refused are refused for.
+    pub(super) causes: Vec<write::Cause>,
+    pub(super) lock_watch: LockWatch,
     /// By class, where each folder has verdicts of its own.
     folders: BTreeMap<String, FolderVerdicts>,
 }
@@ -138,7 +140,7 @@ impl WriteGuard {
         let wait = wait.max(SHORTEST_WAIT);
         let before: Vec<_> = state.evaluated.iter().map(|cell| cell.peek()).collect();
         self.publish(&mut evaluator, &views, now);
-        let new_problems = self.record_round(views, now + wait);
+        let new_problems = self.record_round(views, now, wait);
         // Last, since an embedder's log can block.
         for (cell, before) in state.evaluated.iter().zip(before) {
             self.log_change(cell, before);
@@ -151,20 +153,20 @@ impl WriteGuard {
     fn publish(&self, evaluator: &mut Evaluator, views: &[VolumeView], now: Instant) {
         let state = &*self.0;
         let mut asked = false;
-        let mut lacks_inodes = false;
+        let mut causes = Vec::new();
         let mut folders = BTreeMap::new();
         for (class, cell) in state.evaluated.iter().enumerate() {
             let verdict = scope::strictest(&evaluator.scopes, class);
             let mut message = None;
             if let write::Verdict::Reject(rejection) = verdict {
                 message = Some(text::printable(&rejection.message, 1024));
-                lacks_inodes |= rejection.cause == write::Cause::Inodes;
+                causes.push(rejection.cause);
             }
             asked |= cell.publish(published(verdict), message.as_deref(), now);
             folders.insert(cell.class.to_string(), evaluator.folder_verdicts(class));
         }
         let mut observed = state.observed.lock();
-        (observed.folders, observed.lacks_inodes) = (folders, lacks_inodes);
+        (observed.folders, observed.causes) = (folders, causes);
         observed.asked_at = asked.then_some(now).or(observed.asked_at);
         drop(observed);
         for listener in &evaluator.listeners {
@@ -184,11 +186,16 @@ impl WriteGuard {
     }
 
     /// Returns the problems that the round before did not have.
-    fn record_round(&self, volumes: Vec<VolumeView>, next_round: Instant) -> Vec<String> {
+    fn record_round(&self, volumes: Vec<VolumeView>, now: Instant, wait: Duration) -> Vec<String> {
         let mut problems: Vec<_> = volumes.iter().filter_map(VolumeView::problem).collect();
+        let client = self.class_verdicts().into_iter().next();
+        let is_locked = |it: &&VolumeView| {
+            client.as_ref().is_some_and(|client| client.on(&it.dirs) == Verdict::Reject)
+        };
         let mut observed = self.0.observed.lock();
         observed.samples += 1;
-        observed.next_round = Some(next_round);
+        observed.next_round = Some(now + wait);
+        observed.lock_watch.on_round(volumes.iter().filter(is_locked), now);
         let before = std::mem::replace(&mut observed.volumes, volumes);
         drop(observed);
         let known: Vec<_> = before.iter().filter_map(VolumeView::problem).collect();
@@ -239,6 +246,13 @@ impl WriteGuard {
         self.0.evaluated.first().is_some_and(|client| client.peek() == Verdict::Reject)
     }
 
+    /// Whether any class is refused for a lack of inodes, be it only by the last run.
+    pub(super) fn is_locked_for_inodes(&self) -> bool {
+        let evaluator = self.0.evaluator.lock();
+        let mut classes = evaluator.scopes.iter().flat_map(|scope| &scope.class_states);
+        classes.any(|class| cause(&class.verdict) == Some(write::Cause::Inodes))
+    }
+
     pub(super) fn class_verdicts(&self) -> Vec<ClassVerdict> {
         let by_class = self.0.observed.lock().folders.clone();
         let class_verdict = |cell: &Arc<VerdictCell>| {
@@ -253,6 +267,13 @@ impl WriteGuard {
     fn cells(&self) -> impl Iterator<Item = &Arc<VerdictCell>> {
         let (client, others) = self.0.evaluated.split_at_checked(1).unwrap_or_default();
         client.iter().chain([&self.0.replication]).chain(others)
+    }
+}
+
+fn cause(verdict: &write::Verdict) -> Option<write::Cause> {
+    match verdict {
+        write::Verdict::Reject(rejection) => Some(rejection.cause),
+        write::Verdict::Allow | write::Verdict::Throttle(_) => None,
     }
 }
 

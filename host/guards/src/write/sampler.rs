@@ -41,6 +41,9 @@ impl Sampler {
             inbox,
             due: clock::now(),
         };
+        if guard.is_locked_for_inodes() {
+            sampler.tracker.trust_inodes();
+        }
         let changes = events.clone();
         guard.0.policy.on_change(move || drop(changes.send(Event::PolicyChanged)));
         sampler.round(HANG_TIMEOUT);
@@ -85,7 +88,7 @@ impl SamplerLoop {
         if policy_changed || clock::now() >= self.due {
             return self.round(SLOW_DISK_WAIT);
         }
-        self.due = self.due.min(self.decide());
+        self.due = self.decide().min(self.due);
         Some(())
     }
 
@@ -103,7 +106,7 @@ impl SamplerLoop {
     }
 
     /// Has the guard evaluate the volumes, and returns the time of the next sample.
-    fn decide(&self) -> Instant {
+    fn decide(&mut self) -> Instant {
         let now = clock::now();
         now + self.guard.on_volumes(self.tracker.volumes(now), now)
     }

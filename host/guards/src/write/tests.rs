@@ -150,6 +150,66 @@ fn a_missing_folder_does_not_pin_old_figures_of_a_disk_that_another_folder_shows
 }
 
 #[test]
+fn folders_of_one_device_are_one_volume_only_while_they_agree_and_then_the_fuller_counts() {
+    for disks in [[At(1, 0.99), At(1, 0.1)], [At(1, 0.1), At(1, 0.99)]] {
+        let mut rig = rig(&[]);
+        assert!(rig.locked_after(disks));
+        assert_eq!(rig.status().volumes.len(), 2);
+    }
+    for disks in [[At(1, 0.8501), At(1, 0.8499)], [At(1, 0.8499), At(1, 0.8501)]] {
+        let mut rig = rig(&[]);
+        assert!(rig.locked_after(disks));
+        assert_eq!(rig.status().volumes[0].dirs, ["/a", "/b"]);
+    }
+    let mut rig = rig(&[]);
+    rig.round([At(1, 0.99), At(1, 0.1)]);
+    assert!(rig.locked_after([Fails, At(1, 0.1)]), "the other folder's figures are not its own");
+}
+
+#[test]
+fn the_headline_is_the_disk_that_is_about_to_fill_until_that_stops() {
+    let mut rig = rig(&[("server.data-disk.check-interval", "100ms")]);
+    let headline = |rig: &Rig| {
+        let mut builder = StatusBuilder::default();
+        rig.guard.status(&mut builder, rig.now);
+        let mut headroom = builder.take_headroom();
+        headroom.sort_by_key(|item| item.rank);
+        headroom.iter().map(|it| format!("{} {}", it.name, it.words.forecast)).collect::<Vec<_>>()
+    };
+    let start = rig.now;
+    let usage = |rig: &Rig| 0.2 + 0.01 * (rig.now - start).as_secs_f64().min(40.0);
+    while rig.now - start < Duration::from_secs(40) {
+        rig.round([At(1, 0.81), At(2, usage(&rig))]);
+    }
+    assert_eq!(headline(&rig), ["/b in 25s", "/a not in sight"]);
+    while rig.now - start < Duration::from_secs(101) {
+        rig.round([At(1, 0.81), At(2, usage(&rig))]);
+    }
+    assert_eq!(headline(&rig), ["/a not in sight", "/b not in sight"]);
+    rig.round([At(1, 0.81), Fails]);
+    assert_eq!(headline(&rig)[1], "/b unknown");
+}
+
+#[test]
+fn a_lock_on_two_disks_says_so_and_one_that_fills_under_it_is_an_alert() {
+    let mut rig = rig(&[]);
+    let alerts = |rig: &Rig| {
+        rig.gate("client").check();
+        let mut builder = StatusBuilder::default();
+        rig.guard.status(&mut builder, rig.now);
+        builder.alerts.into_iter().map(|alert| alert.message).collect::<String>()
+    };
+    // The second disk's step comes within the grace.
+    for usage in [0.1, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2] {
+        rig.round([At(1, 0.9), At(2, usage)]);
+    }
+    assert!(!alerts(&rig).contains("still fills"));
+    rig.round([At(1, 0.82), At(2, 0.81)]);
+    assert!(alerts(&rig).contains("`/b` still fills"));
+    assert!(alerts(&rig).contains("until 80%: free 39 MiB more in /a, and space on 1 more."));
+}
+
+#[test]
 fn samples_come_sooner_as_headroom_shrinks_and_stop_any_writer_near_the_limit() {
     let mut idle = rig(&[]);
     let waits = [0.0, 0.5, 0.8, 0.8499].map(|usage| {

@@ -41,3 +41,11 @@ pub(crate) struct ClassVerdict {
     /// Empty unless each folder has a verdict of its own. `verdict` is then the strictest.
     pub(crate) folders: FolderVerdicts,
 }
+
+impl ClassVerdict {
+    /// The verdict on the volume that has these folders.
+    pub(super) fn on(&self, dirs: &[PathBuf]) -> Verdict {
+        let own = self.folders.iter().find(|(folder, _)| dirs.contains(folder));
+        own.map_or(self.verdict, |&(_, verdict)| verdict)
+    }
+}

@@ -29,6 +29,10 @@ struct Folder {
     /// A slow-moving trend, for forecasting when the limit will be reached.
     forecast: Trend,
     inode_forecast: Trend,
+    /// Whether any sample has shown a free inode.
+    had_free_inodes: bool,
+    /// The folders of the volume that it was part of when it last had current figures.
+    neighbours: Vec<PathBuf>,
 }
 
 /// One filesystem, with the data folders on it.
@@ -48,6 +52,11 @@ pub(crate) struct VolumeView {
 impl VolumeTracker {
     pub(crate) fn new(paths: &[PathBuf]) -> Self {
         Self { folders: paths.iter().map(|path| Folder::new(path.clone())).collect() }
+    }
+
+    /// Takes it as known that every folder counts its inodes, as a lock on them shows.
+    pub(crate) fn trust_inodes(&mut self) {
+        self.folders.iter_mut().for_each(|folder| folder.had_free_inodes = true);
     }
 
     /// The folders to sample now: those with no pending sample.
@@ -77,31 +86,37 @@ impl VolumeTracker {
         folder.failure = folder.record(result, now).err();
     }
 
-    /// Each filesystem once. A folder whose samples fail is listed separately, with its last known
-    /// figures, unless a healthy folder on the same filesystem has newer ones.
-    pub(crate) fn volumes(&self, now: Instant) -> Vec<VolumeView> {
+    /// Each filesystem once. Folders on one device count as one only while their figures agree,
+    /// since a quota gives a folder figures of its own.
+    ///
+    /// A folder whose samples fail is listed separately, with its last known figures. If it was
+    /// part of a volume that still answers, it gets that one's.
+    pub(crate) fn volumes(&mut self, now: Instant) -> Vec<VolumeView> {
         let mut volumes: Vec<VolumeView> = Vec::new();
-        let mut views: Vec<_> = self.folders.iter().map(|folder| folder.view(now)).collect();
-        views.sort_by_key(|view| view.stale.is_some());
-        for mut view in views {
-            let same = volumes.iter_mut().find(|other| {
-                other.stale.is_none()
-                    && view.sampled_at.is_some()
-                    && same_volume(&other.sample, &view.sample)
-            });
-            match same {
-                Some(same) if view.stale.is_none() => {
-                    same.dirs.append(&mut view.dirs);
-                    if view.sampled_at > same.sampled_at {
-                        (same.sample, same.sampled_at) = (view.sample, view.sampled_at);
-                    }
-                    continue;
-                }
-                Some(same) => view.sample = same.sample.clone(),
-                None => {}
+        let views = self.folders.iter().map(|folder| folder.view(now));
+        for view in views.filter(|view| view.stale.is_none()) {
+            match volumes.iter_mut().find(|volume| agree(&volume.sample, &view.sample)) {
+                Some(volume) => volume.absorb(view),
+                None => volumes.push(view),
             }
-            volumes.push(view);
         }
+        let mut stale = Vec::new();
+        for folder in &mut self.folders {
+            if let Some(own) = volumes.iter().find(|volume| volume.dirs.contains(&folder.path)) {
+                folder.neighbours.clone_from(&own.dirs);
+                continue;
+            }
+            let mut view = folder.view(now);
+            let was_own = |volume: &&VolumeView| {
+                volume.sample.device_number == view.sample.device_number
+                    && volume.dirs.iter().any(|dir| folder.neighbours.contains(dir))
+            };
+            if let Some(volume) = volumes.iter().find(was_own) {
+                view.sample = volume.sample.clone();
+            }
+            stale.push(view);
+        }
+        volumes.append(&mut stale);
         volumes
     }
 }
@@ -125,6 +140,20 @@ impl VolumeView {
     pub(crate) fn problem(&self) -> Option<String> {
         let why = self.stale.as_ref()?;
         Some(format!("the data folder `{}` is stale, because {why}", self.name()))
+    }
+
+    /// Takes in another folder of the same volume, and keeps the worse of each figure.
+    fn absorb(&mut self, mut other: Self) {
+        let mut dirs = std::mem::take(&mut self.dirs);
+        dirs.append(&mut other.dirs);
+        let available_inodes = self.sample.available_inodes.min(other.sample.available_inodes);
+        let fill_rate = self.fill_rate.max(other.fill_rate);
+        if other.sample.available_bytes < self.sample.available_bytes {
+            *self = other;
+        }
+        self.dirs = dirs;
+        self.sample.available_inodes = available_inodes;
+        self.fill_rate = fill_rate;
     }
 
     pub(super) fn dir_names(&self) -> Vec<String> {
@@ -152,21 +181,37 @@ impl VolumeView {
     }
 }
 
-/// Project quotas give folders on one device sizes of their own.
-fn same_volume(one: &DiskSample, other: &DiskSample) -> bool {
-    (one.device_number, one.total_bytes) == (other.device_number, other.total_bytes)
+/// Whether two samples can be of one filesystem. They are taken a moment apart, so a busy one's
+/// differ a little.
+fn agree(one: &DiskSample, other: &DiskSample) -> bool {
+    let is_near = |a: u64, b: u64, total: u64| a.abs_diff(b) <= total / 1000;
+    let shape = |it: &DiskSample| (it.device_number, it.total_bytes, it.read_only);
+    shape(one) == shape(other)
+        && is_near(one.available_bytes, other.available_bytes, one.total_bytes)
+        && is_near(one.total_inodes, other.total_inodes, one.total_inodes)
+        && is_near(one.available_inodes, other.available_inodes, one.total_inodes)
 }
 
 impl Folder {
     fn new(path: PathBuf) -> Self {
         let [fill, forecast, inode_forecast] =
             [1, 60, 60].map(|seconds| Trend::new(Duration::from_secs(seconds)));
-        Self { path, known: None, failure: None, asked: None, fill, forecast, inode_forecast }
+        Self {
+            path,
+            known: None,
+            failure: None,
+            asked: None,
+            fill,
+            forecast,
+            inode_forecast,
+            had_free_inodes: false,
+            neighbours: Vec::new(),
+        }
     }
 
     /// Records a sample, or says why it cannot be used.
     fn record(&mut self, result: io::Result<DiskSample>, now: Instant) -> Result<(), String> {
-        let sample = result.map_err(|error| match error.kind() {
+        let mut sample = result.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 "it does not exist: create or mount it, or correct the setting".into()
             }
@@ -185,6 +230,10 @@ impl Folder {
             }
             // Another filesystem has been mounted here, so the old trends do not apply.
             *self = Self::new(std::mem::take(&mut self.path));
+        }
+        self.had_free_inodes |= sample.available_inodes > 0;
+        if !sample.counts_inodes(self.had_free_inodes) {
+            sample.total_inodes = 0;
         }
         let used = sample.total_bytes.saturating_sub(sample.available_bytes) as f64;
         self.fill.observe(now, used);

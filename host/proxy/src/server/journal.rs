@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use weir_base::headroom::{Health, health_after_refusal};
 use weir_base::log_rate::LogRateLimiter;
 
-use crate::finding::{Finding, Outcome, Reason};
+use crate::finding::{Finding, Outcome, Reason, Subject};
 use crate::status::{FindingCount, RecentFinding};
 
 /// How many findings are kept. It also bounds the paths that label metrics.
@@ -75,6 +76,27 @@ impl Journal {
         self.entries.iter().map(|entry| entry.recent.clone()).collect()
     }
 
+    /// The findings that are still the state of their znode, each with its health. A refused write
+    /// has left its znode as it was, so it counts for less as it ages.
+    pub(super) fn current(&self, now: Instant) -> Vec<(Finding, Health)> {
+        let current = self.entries.iter().filter(|entry| entry.recent.standing);
+        let with_health = current.filter_map(|Entry { recent, seen, .. }| {
+            let finding = &recent.finding;
+            let is_violation = finding.bytes > finding.limit || finding.outcome != Outcome::Warned;
+            let is_stored =
+                finding.outcome != Outcome::Refused && finding.reason != Reason::RequestSize;
+            let health = if !is_violation {
+                Health::Warning
+            } else if is_stored || finding.reason.subject() != Subject::Write {
+                Health::Critical
+            } else {
+                health_after_refusal(now.duration_since(*seen), recent.count > 1)?
+            };
+            Some((finding.clone(), health))
+        });
+        with_health.collect()
+    }
+
     pub(super) fn totals(&self) -> Vec<FindingCount> {
         self.totals.clone()
     }
@@ -123,6 +145,22 @@ mod tests {
         };
         assert_eq!([0, 30, 59, 60].map(|s| logged(Outcome::Warned, s)), [true, false, false, true]);
         assert_eq!([61, 61].map(|s| logged(Outcome::Refused, s)), [true, true]);
+    }
+
+    #[test]
+    fn a_refused_write_is_critical_only_briefly_and_a_refused_read_while_it_stands() {
+        let (mut journal, now, at) = (Journal::default(), clock::now(), clock::wall());
+        let read = Finding { reason: Reason::ReadReplySize, ..finding("/read", Outcome::Refused) };
+        journal.record(&read, now, at);
+        journal.record(&finding("/written", Outcome::Refused), now, at);
+        let health_after = |minutes| {
+            let current = journal.current(now + Duration::from_mins(minutes));
+            current.iter().map(|(_, health)| health.name()).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(
+            [0, 1, 15].map(health_after),
+            ["critical critical", "warning critical", "critical"]
+        );
     }
 
     #[test]

@@ -24,8 +24,8 @@ impl Proxy {
         let (findings, totals) = monitor.with_journal(|j| (j.recent(now), j.totals()));
         let routes: Vec<_> = self.routes.iter().map(|route| route.status(now)).collect();
 
-        let current = findings.iter().filter(|recent| recent.standing);
-        builder.headroom.extend(current.map(|recent| headroom(&recent.finding)));
+        let current = monitor.with_journal(|journal| journal.current(now));
+        builder.headroom.extend(current.iter().map(|(finding, health)| headroom(finding, *health)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
         builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
         for warning in [&monitor.config_reads, &monitor.tls_clients, &monitor.policy_skips] {
@@ -78,19 +78,20 @@ impl Proxy {
     }
 }
 
-fn headroom(finding: &Finding) -> Headroom {
+fn headroom(finding: &Finding, health: Health) -> Headroom {
     let (kind, action) = match (finding.reason.subject(), finding.outcome) {
         (Subject::ChildList, _) => ("znode-children", "warning"),
         (Subject::Read, Outcome::Refused) => ("znode-read", "refusing reads"),
         (Subject::Read, _) => ("znode-read", "observing: it would refuse reads"),
+        (Subject::Write, Outcome::Refused) if health < Health::Critical => {
+            ("znode-write", "refused a write, and none lately")
+        }
         (Subject::Write, Outcome::Refused) => ("znode-write", "refusing writes"),
         (Subject::Write, Outcome::WouldRefuse) => {
             ("znode-write", "observing: it would refuse writes")
         }
         (Subject::Write, Outcome::Warned) => ("znode-write", "warning"),
     };
-    let is_over = finding.bytes > finding.limit || finding.outcome != Outcome::Warned;
-    let health = if is_over { Health::Critical } else { Health::Warning };
     let item = Headroom::new(kind, &finding.path, Unit::Bytes, health, action);
     item.measured(Some(finding.bytes), Some(finding.limit), finding.seconds_to_limit)
 }

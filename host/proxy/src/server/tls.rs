@@ -1,6 +1,5 @@
 //! TLS from the proxy to the members.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 use weir_base::clock;
 use weir_base::log_rate::LogRateLimiter;
 use weir_base::settings::Settings;
+use weir_base::state::read_whole;
 use weir_zookeeper::keys::{TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FILE};
 
 use super::ProxyError;
@@ -21,7 +21,7 @@ use super::journal::REPEAT_RATE;
 use super::loader::Loader;
 
 /// More than any bundle of certificates.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// How long a new connection waits for the files to be read.
 const READ_TIMEOUT: Duration = Duration::from_secs(1);
@@ -97,11 +97,7 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, ProxyError>
 }
 
 fn read(file: &Path) -> Result<Vec<u8>, ProxyError> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|opened| opened.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
-        .map_err(|error| unusable(file, error))?;
-    Ok(bytes)
+    read_whole(file, MAX_FILE_BYTES).map_err(|error| unusable(file, error))
 }
 
 fn unusable(file: &Path, why: impl ToString) -> ProxyError {

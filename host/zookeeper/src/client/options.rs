@@ -1,12 +1,11 @@
 //! Where the ensemble is and how to log in to it.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use weir_base::settings::{Key, Settings};
+use weir_base::state::read_whole;
 use weir_base::text;
 use zookeeper_client::{Client, Connector, SaslOptions, TlsOptions};
 
@@ -139,12 +138,8 @@ impl Options {
 const MAX_CONNECTION_TIMEOUT: Duration = Duration::from_secs(6);
 
 fn read(path: &Path) -> Result<String, ZkError> {
-    const MAX_BYTES: u64 = 4 << 20;
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES).read_to_string(&mut text))
-        .map_err(|error| unusable(path, &error.to_string()))?;
-    Ok(text)
+    let bytes = read_whole(path, 4 << 20).map_err(|error| unusable(path, &error.to_string()))?;
+    String::from_utf8(bytes).map_err(|_| unusable(path, "it is not text in UTF-8"))
 }
 
 fn unusable(path: &Path, why: &str) -> ZkError {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use java_properties::{LineContent, PropertiesIter};
 
-use super::{SettingsFile, line};
+use super::{Outline, SettingsFile, line};
 use crate::settings::{Entry, Origin, Schema, SettingsError, spelling};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -45,7 +45,9 @@ pub(super) fn parse(
         }
     }
 
-    let mut file = SettingsFile::default();
+    let keys = properties.iter().map(|(key, _, number)| (key.clone(), origin(*number))).collect();
+    let outline = Outline { name: Arc::clone(name), keys };
+    let mut file = SettingsFile { outline: Some(outline.into()), ..SettingsFile::default() };
     for (key, value, number) in properties {
         let origin = origin(number);
         if unmarked.is_some() && number == 1 && schema.is_kafkas(&key) {

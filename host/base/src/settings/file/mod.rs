@@ -16,18 +16,34 @@ use crate::text;
 /// The largest settings file that Weir reads.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
-/// The lines of a file that Weir reads. Others are not kept, since they may hold secrets.
+/// The lines of a file that Weir reads. The values of others are not kept: they may be secrets.
 #[derive(Default, PartialEq)]
 pub struct SettingsFile {
     pub(super) entries: BTreeMap<String, Entry>,
     pub(super) warnings: Vec<String>,
+    pub(super) outline: Option<Arc<Outline>>,
+}
+
+/// What else is known of a settings file, which helps to tell whose it is.
+#[derive(Debug, PartialEq)]
+pub struct Outline {
+    /// The path, as it was given.
+    pub name: Arc<str>,
+    /// The keys in it, also those that Weir does not read, with the last line that has it.
+    pub keys: BTreeMap<String, Origin>,
 }
 
 impl SettingsFile {
     /// `name` is for messages. Values are checked later, with those of the other layers.
     pub fn parse(schema: &'static Schema, name: &str, bytes: &[u8]) -> Result<Self, SettingsError> {
         let name: Arc<str> = text::printable(name, 512).into();
-        let mut parser = Parser { schema, name, file: Self::default(), parents: Vec::new() };
+        let mut parser = Parser {
+            schema,
+            name,
+            file: Self::default(),
+            keys: BTreeMap::new(),
+            parents: Vec::new(),
+        };
         let text = parser.decode(bytes)?;
         let is_utf16 = matches!(bytes, [0xff | 0xfe, ..]);
         let properties = if is_utf16 { text.as_bytes() } else { bytes };
@@ -35,8 +51,8 @@ impl SettingsFile {
         let server = if kafkas.is_some() { "Kafka" } else { "Fluss" };
         let warning = format!("{}: {server} cannot read UTF-16: save it as UTF-8", parser.name);
         parser.file.warnings.extend(is_utf16.then_some(warning));
-        if let Some(SettingsFile { entries, warnings }) = kafkas {
-            return Ok(Self { entries, warnings: [parser.file.warnings, warnings].concat() });
+        if let Some(file) = kafkas {
+            return Ok(Self { warnings: [parser.file.warnings, file.warnings].concat(), ..file });
         }
 
         let lines: Vec<_> = line::split(&text).collect();
@@ -45,7 +61,8 @@ impl SettingsFile {
             let taken = parser.read(line, after)?;
             rest = after.get(taken..).unwrap_or_default();
         }
-        Ok(parser.file)
+        let outline = Outline { name: parser.name, keys: parser.keys };
+        Ok(Self { outline: Some(outline.into()), ..parser.file })
     }
 
     /// Whether this file sets a key that `other` does not.
@@ -58,6 +75,7 @@ struct Parser {
     schema: &'static Schema,
     name: Arc<str>,
     file: SettingsFile,
+    keys: BTreeMap<String, Origin>,
     /// The keys that the next line may be nested in, each whole and with its indent.
     parents: Vec<(usize, String)>,
 }
@@ -103,6 +121,7 @@ impl Parser {
             }
             _ => own_key.to_owned(),
         };
+        self.note_key(&key, &origin);
         let spec = self.schema.find(&key).filter(|spec| !spec.is_kafkas);
         let indented = after.first().filter(|next| next.indent > line.indent);
 
@@ -143,10 +162,7 @@ impl Parser {
         if let Some(difference) = fluss::difference(self.schema, line.raw, &key, spec, &text) {
             self.warn(&origin, &key, &difference);
         }
-        if let Some(earlier) = self.file.entries.get(&key).filter(|earlier| earlier.text != text) {
-            let repeat = format!("it overrides {}: remove one of the two", earlier.origin);
-            self.warn(&origin, &key, &repeat);
-        }
+        // The last line with a key wins, as in Fluss, whose Docker image appends its overrides.
         self.file.entries.insert(key, Entry { text, origin });
     }
 
@@ -209,9 +225,18 @@ impl Parser {
             return Err(SettingsError::new(format!("{origin}: {why}")));
         }
         if warn {
+            // Some servers put a space between a key and its value.
+            self.note_key(word, origin);
             self.file.warnings.push(format!("{origin}: the line is skipped: write `key: value`"));
         }
         Ok(())
+    }
+
+    /// Long ones are left out: nesting could make them hundreds of times as large as the file.
+    fn note_key(&mut self, key: &str, origin: &Origin) {
+        if key.len() <= 64 {
+            self.keys.insert(key.to_owned(), origin.clone());
+        }
     }
 
     fn warn(&mut self, origin: &Origin, key: &str, message: &str) {

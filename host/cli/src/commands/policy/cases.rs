@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use weir::policy::DecisionKind;
 use weir::settings::SCHEMA;
@@ -14,7 +15,7 @@ use weir_base::text::printable;
 use weir_engine::policy::offline::{Evaluation, OfflineError, PolicyModule};
 
 use super::difference::{compact, differences};
-use super::module::{self, read_json};
+use super::module;
 use crate::arguments::text_of;
 use crate::output::{Exit, Output, Style};
 
@@ -47,8 +48,7 @@ struct Case {
     /// These override the file's settings.
     #[serde(default)]
     settings: Map<String, Value>,
-    #[serde(default)]
-    input: Map<String, Value>,
+    input: Option<Box<RawValue>>,
     expect: Option<Value>,
     /// Part of the message with which the settings are refused.
     invalid: Option<String>,
@@ -94,7 +94,7 @@ pub(super) fn run(args: &Args, out: Output) -> anyhow::Result<Exit> {
 
 impl Cases {
     fn read(path: &Path) -> anyhow::Result<Self> {
-        let (json, path) = (read_json(path)?, path.display());
+        let (json, path) = (super::json::read(path)?, path.display());
         let file: Self = format::decode(&json, VERSION)
             .with_context(|| format!("`{path}` is not a file of cases that Weir can run"))?;
         ensure!(!file.cases.is_empty(), "`{path}` has no cases: add one");
@@ -115,7 +115,7 @@ impl Cases {
         let settings = SCHEMA.settings(pairs.map(|(k, v)| (k, text_of(v.clone()))))?;
         let runner = module.validate(self.decision, &settings)?;
         warnings.extend(settings.warnings().iter().chain(&runner.report.warnings).cloned());
-        runner.eval(Value::Object(case.input.clone()))
+        runner.eval(case.input.as_deref().map_or("{}", RawValue::get))
     }
 }
 

@@ -4,9 +4,11 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Context;
+use serde_json::value::RawValue;
 
 use super::difference::compact;
-use super::module::{ModuleArgs, SettingsArgs, read_json};
+use super::json;
+use super::module::{ModuleArgs, SettingsArgs};
 use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
@@ -26,13 +28,13 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let json = if args.input.trim_start().starts_with('{') {
         args.input.into_bytes()
     } else {
-        read_json(Path::new(&args.input))?
+        json::read(Path::new(&args.input))?
     };
-    let input = serde_json::from_slice(&json).context("the input is not valid JSON")?;
+    let input: &RawValue = serde_json::from_slice(&json).context("the input is not valid JSON")?;
 
     let runner = module.validate(decision, &settings)?;
     runner.report.warnings.iter().for_each(|warning| out.warn(warning));
-    let evaluation = runner.eval(input)?;
+    let evaluation = runner.eval(input.get())?;
     match &evaluation.fault {
         Some(fault) => out.note(format_args!("error: the call failed: {fault}")),
         None if evaluation.deferred => out.note("it defers, and the built-in policy answers:"),

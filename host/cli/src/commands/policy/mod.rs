@@ -5,6 +5,7 @@ mod cases;
 mod check;
 mod difference;
 mod eval;
+mod json;
 mod module;
 mod new;
 mod replay;

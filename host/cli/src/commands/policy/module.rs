@@ -1,7 +1,5 @@
 //! The arguments that several commands share: a module, its settings, and files that people type.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -9,7 +7,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use weir::policy::DecisionKind;
 use weir::settings::{SCHEMA, Settings};
 use weir_base::settings::Sources;
-use weir_base::text;
 use weir_engine::policy::offline::PolicyModule;
 
 use crate::arguments::parse_assignment;
@@ -86,25 +83,4 @@ impl SettingsArgs {
         settings.warnings().iter().for_each(|warning| out.warn(warning));
         Ok(settings)
     }
-}
-
-/// The bytes of a JSON file, or for `-` of standard input, without a byte order mark.
-pub(super) fn read_json(path: &Path) -> anyhow::Result<Vec<u8>> {
-    const LIMIT: u64 = 64 << 20;
-    let unreadable = || format!("cannot read `{}`", path.display());
-    let source: Box<dyn Read> = if path == "-" {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path).with_context(unreadable)?)
-    };
-    let mut bytes = Vec::new();
-    source.take(LIMIT + 1).read_to_end(&mut bytes).with_context(unreadable)?;
-    let path = path.display();
-    ensure!(bytes.len() as u64 <= LIMIT, "`{path}` is over {}: split it", text::size(LIMIT));
-    ensure!(!bytes.starts_with(b"\0asm"), "`{path}` is a module, where JSON was expected");
-    ensure!(!matches!(*bytes, [0xff | 0xfe, ..]), "`{path}` is UTF-16: save it as UTF-8");
-    if bytes.starts_with("\u{feff}".as_bytes()) {
-        bytes.drain(..'\u{feff}'.len_utf8());
-    }
-    Ok(bytes)
 }

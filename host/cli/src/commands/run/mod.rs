@@ -13,7 +13,8 @@ use weir::settings::{Settings, keys};
 use weir_base::settings::join_list;
 use weir_base::time_limit::TimeLimit;
 use weir_engine::keys::{POLICY_DIR, STATE_DIR};
-use weir_guards::server::folders;
+use weir_guards::server::folders::{DATA_DIR, DATA_DIRS};
+use weir_guards::server::own_file::default_data_dir;
 
 use self::banner::Banner;
 use crate::arguments::parse_assignment;
@@ -85,10 +86,6 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     listeners.check()?;
     let _log = log::start(settings.get(&keys::LOG_FORMAT), settings.get(&keys::LOG_LEVEL))?;
 
-    if args.config.is_some() && folders::data_dirs(&given).is_empty() {
-        tracing::warn!("the settings file names no data folder, so the working folder is guarded");
-    }
-
     let process = Process::new(std::io::stderr().is_terminal())?;
     let mut serving = process.serve(host.build()?, listeners)?;
 
@@ -107,11 +104,8 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
 impl Args {
     /// Every flag is a setting, so `weir config show` knows it and one parser checks it.
     fn sets(&self) -> anyhow::Result<Vec<(String, String)>> {
-        let data_dirs: Vec<_> =
-            self.data_dir.iter().map(|dir| text(dir)).collect::<Result<_, _>>()?;
         let path = |flag: &Option<PathBuf>| flag.as_deref().map(text).transpose();
         let flags = [
-            (folders::DATA_DIRS.name(), (!data_dirs.is_empty()).then(|| join_list(&data_dirs))),
             (POLICY_DIR.name(), path(&self.policy_dir)?),
             (STATE_DIR.name(), path(&self.state_dir)?),
             (keys::TOKEN_FILE.name(), path(&self.token_file)?),
@@ -121,16 +115,20 @@ impl Args {
             (keys::LOG_LEVEL.name(), self.log_level.clone()),
         ];
         let flags = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        Ok(self.set.iter().cloned().chain(flags).collect())
+        Ok(self.set.iter().cloned().chain(data_dirs(&self.data_dir)?).chain(flags).collect())
     }
+}
+
+/// The setting that `--data-dir` stands for.
+pub(super) fn data_dirs(dirs: &[PathBuf]) -> anyhow::Result<Option<(String, String)>> {
+    let dirs: Vec<_> = dirs.iter().map(|dir| text(dir)).collect::<Result<_, _>>()?;
+    Ok((!dirs.is_empty()).then(|| (DATA_DIRS.name().to_owned(), join_list(&dirs))))
 }
 
 /// What the command assumes where nothing is set, and the library does not.
 fn defaults(given: &Settings, out: Output) -> anyhow::Result<Vec<(String, String)>> {
-    let mut defaults = Vec::new();
-    if folders::data_dirs(given).is_empty() {
-        defaults.push((folders::DATA_DIR.name().to_owned(), text(Path::new("."))?));
-    }
+    let data_dir = default_data_dir(given)?;
+    let mut defaults = Vec::from_iter(data_dir.map(|dir| (DATA_DIR.name().to_owned(), dir)));
     if given.get(&STATE_DIR).is_none() {
         defaults.push((STATE_DIR.name().to_owned(), text(&endpoint::default_state_dir())?));
     }

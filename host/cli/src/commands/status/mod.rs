@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use weir::status::proxy::ProxyStatus;
 use weir::status::{AgentStatus, Alert, Headroom, Health, PolicyStatus, Refusal, Source};
 use weir_base::headroom::rank_and_describe;
+use weir_base::status_builder::overall_health;
 use weir_base::text::duration;
 
 use self::table::{Cell, Table};
@@ -54,6 +55,8 @@ struct Status {
     proxy: Option<ProxyStatus>,
     #[serde(default)]
     agents: Vec<AgentStatus>,
+    #[serde(default)]
+    failures: Vec<String>,
 }
 
 impl Status {
@@ -83,9 +86,7 @@ struct StatusView<'a> {
 impl StatusView<'_> {
     fn write(&self, text: &mut String) -> fmt::Result {
         let headroom = &self.status.headroom;
-        if let Some(worst) = headroom.first() {
-            table::write(text, &summary(worst), self.out, "", usize::MAX)?;
-        }
+        table::write(text, &summary(self.status), self.out, "", usize::MAX)?;
         let sections = [
             ("Alerts", self.status.alerts.iter().map(alert_row).collect()),
             ("Headroom", headroom.iter().map(headroom_row).collect()),
@@ -134,16 +135,29 @@ impl StatusView<'_> {
     }
 }
 
-fn summary(worst: &Headroom) -> Table {
-    let fullness = worst.words.share.as_ref().map(|share| format!("{share} of its limit"));
-    let fullness = fullness.as_ref().unwrap_or(&worst.words.usage);
-    let nearest = format!("{} {}: {fullness}", worst.kind, worst.name);
+fn summary(status: &Status) -> Table {
     let row = |question, answer| vec![Cell::styled(Style::Bold, question), answer];
-    vec![
-        row("Nearest its limit", Cell::styled(health(worst).0, nearest)),
-        row("When it gets there", Cell::new(&worst.words.forecast)),
-        row("What Weir is doing", Cell::new(&worst.action)),
-    ]
+    let health = overall_health(&status.headroom, &status.alerts, &status.failures);
+    let alerts = match status.alerts.len() {
+        0 => String::new(),
+        1 => ", with 1 alert".to_owned(),
+        count => format!(", with {count} alerts"),
+    };
+    let mut rows =
+        vec![row("Health", Cell::styled(style(health), format!("{}{alerts}", health.name())))];
+    if let Some(worst) = status.headroom.first() {
+        let fullness = worst.words.share.as_ref().map(|share| format!("{share} of its limit"));
+        let fullness = fullness.as_ref().unwrap_or(&worst.words.usage);
+        rows.extend([
+            row(
+                "Nearest its limit",
+                Cell::new(format!("{} {}: {fullness}", worst.kind, worst.name)),
+            ),
+            row("When it gets there", Cell::new(&worst.words.forecast)),
+            row("What Weir is doing", Cell::new(&worst.action)),
+        ]);
+    }
+    rows
 }
 
 fn alert_row(alert: &Alert) -> Vec<Cell> {
@@ -151,11 +165,11 @@ fn alert_row(alert: &Alert) -> Vec<Cell> {
 }
 
 fn headroom_row(item: &Headroom) -> Vec<Cell> {
-    let (style, health) = health(item);
+    let style = style(item.health);
     let share = item.share().zip(item.words.share.as_ref());
     let gauge = share.map(|(share, percent)| format!("{} {percent:>4}", bar(share, 10)));
     vec![
-        Cell::styled(style, health),
+        Cell::styled(style, item.health.name()),
         Cell::styled(style, gauge.unwrap_or_default()),
         Cell::new(format!("{} {}", item.kind, item.name)),
         Cell::new(&item.words.usage),
@@ -187,26 +201,28 @@ fn proxy_rows(proxy: &ProxyStatus) -> impl Iterator<Item = Vec<Cell>> {
     std::iter::once(vec![Cell::new(&proxy.words)]).chain(current)
 }
 
-fn health(item: &Headroom) -> (Style, &'static str) {
-    match item.health {
-        Health::Ok => (Style::Green, "ok"),
-        Health::Unknown => (Style::Yellow, "unknown"),
-        Health::Warning => (Style::Yellow, "warning"),
-        Health::Critical => (Style::Red, "critical"),
+fn style(health: Health) -> Style {
+    match health {
+        Health::Ok => Style::Green,
+        Health::Unknown | Health::Warning => Style::Yellow,
+        Health::Critical => Style::Red,
     }
 }
 
 /// What is unusual about a policy. The text of an error is among the alerts.
 fn remarks(policy: &PolicyStatus) -> Cell {
+    let shadow_error = policy.shadow.as_ref().and_then(|shadow| shadow.last_error.as_ref());
     let remarks = [
         policy.words.override_.clone(),
         policy.words.compiling.clone(),
         policy.last_error.as_ref().map(|_| "has an error".to_owned()),
         policy.words.faults.clone(),
         policy.words.shadow.as_ref().map(|agreement| format!("shadow {agreement}")),
+        shadow_error.map(|_| "the shadow has an error".to_owned()),
     ];
     let text = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
-    if policy.last_error.is_some() { Cell::styled(Style::Red, text) } else { Cell::new(text) }
+    let has_error = policy.last_error.is_some() || shadow_error.is_some();
+    if has_error { Cell::styled(Style::Red, text) } else { Cell::new(text) }
 }
 
 #[test]

@@ -37,13 +37,20 @@ fn the_folders_are_those_that_kafka_would_use() {
         ("# C:\\users\npassword=\\uD83D\\uDE00\nnode.id=-1\nlog.dirs=/a\\", "/a", ""),
         ("process.roles=controller\nlog.dirs=/a", "", "/a"),
         ("process.roles=controller\nmetadata.log.dir=/m", "", "/m"),
-        ("process.roles=broker\nlog.dirs=/a\ndata.dirs=/mounted", "/mounted", "/mounted"),
     ] {
         let settings = resolve(file, &[]).unwrap();
         let found = (client_dirs(&settings), Vec::from_iter(metadata_log_dir(&settings)));
         assert_eq!(found, (paths(for_clients), paths(metadata)), "{file:?}");
         assert!(is_kafka(&settings) && settings.warnings().is_empty(), "{:?}", settings.warnings());
     }
+}
+
+#[test]
+fn data_dirs_wins_over_the_log_folders_with_a_warning_if_it_is_in_the_same_file() {
+    let settings = resolve("process.roles=broker\nlog.dirs=/a\ndata.dirs=/mounted", &[]).unwrap();
+    assert_eq!(client_dirs(&settings), paths("/mounted"));
+    assert_eq!(metadata_log_dir(&settings), Some("/mounted".into()));
+    assert!(settings.warnings().concat().starts_with("Kafka writes to `/a`"));
 }
 
 #[test]

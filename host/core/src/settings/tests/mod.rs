@@ -204,7 +204,7 @@ fn errors_name_the_file_line_key_and_fix() {
         );
     }
     assert!(refusal(b"data.dir: /caf\xe9").contains("save the file as UTF-8"));
-    assert!(read(b"# caf\xe9\nother: caf\xe9").warnings().is_empty());
+    assert!(read(b"# caf\xe9\nother: caf\xe9\ndata.dir: /a").warnings().is_empty());
 }
 
 #[test]
@@ -227,7 +227,9 @@ fn near_misses_warn_and_fluss_other_keys_do_not() {
     assert!(read("wier.listen: 1").warnings().concat().contains("`weir.listen`"));
     let fluss = "remote.data.dir: s3://x\ntablet-server.rack: r\nbind.listeners: A://h:1\n\
                  client.lookup.retry-backoff: 1s\nclient.writer.retries: 3\ndefault.bucket.number: 1";
-    assert_eq!(read(fluss), SCHEMA.defaults());
+    let settings = read(format!("{fluss}\ndata.dir: /a"));
+    assert_eq!(settings.differences(&SCHEMA.defaults()), ["data.dir"]);
+    assert_eq!(settings.warnings(), [""; 0]);
 }
 
 #[test]
@@ -244,13 +246,12 @@ fn a_data_folder_that_was_never_filled_in_or_split_is_warned_of() {
 }
 
 #[test]
-fn blank_and_repeated_keys_warn() {
+fn the_last_of_a_key_wins_quietly_and_a_blank_one_warns() {
     let settings = read(format!("{LIMIT}: 0.9\n{LIMIT}: 0.95\n{LIMIT}:\nstray words"));
     assert_eq!(settings.get(&LIMIT_RATIO), 0.95);
     assert_eq!(
         settings.warnings(),
         [
-            format!("server.yaml:2: `{LIMIT}`: it overrides server.yaml:1: remove one of the two"),
             format!("server.yaml:3: `{LIMIT}`: it has no value, so the line is skipped"),
             "server.yaml:4: the line is skipped: write `key: value`".to_owned(),
         ]

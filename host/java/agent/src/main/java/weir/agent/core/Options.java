@@ -1,7 +1,9 @@
 package weir.agent.core;
 
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.URI;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
@@ -13,6 +15,7 @@ import weir.internal.Transport;
  * the rest of the agent working.
  */
 final class Options {
+    private static final int MAX_TOKEN_BYTES = 16 << 10;
     private static final long DEFAULT_EXPIRY_SECONDS = 300;
     private static final int MAX_PORT = 65_535;
 
@@ -49,7 +52,7 @@ final class Options {
     String token() throws IOException {
         String file = properties.getProperty("weir.token-file", "");
         try {
-            return file.isEmpty() ? null : Transport.checkToken(Files.readString(Path.of(file)));
+            return file.isEmpty() ? null : Transport.checkToken(read(Path.of(file)));
         } catch (IOException | IllegalArgumentException e) {
             throw new IOException("cannot use `-Dweir.token-file=" + file + "`: " + e, e);
         }
@@ -66,5 +69,16 @@ final class Options {
                     + "The default of " + DEFAULT_EXPIRY_SECONDS + " is used");
         }
         return TimeUnit.SECONDS.toNanos(DEFAULT_EXPIRY_SECONDS);
+    }
+
+    /** The limit is the host's. A wrong file must not take the server's heap. */
+    private static String read(Path tokenFile) throws IOException {
+        try (InputStream file = Files.newInputStream(tokenFile)) {
+            byte[] bytes = file.readNBytes(MAX_TOKEN_BYTES + 1);
+            if (bytes.length > MAX_TOKEN_BYTES) {
+                throw new IOException("it is over the limit of 16 KiB");
+            }
+            return new String(bytes, StandardCharsets.UTF_8);
+        }
     }
 }

@@ -40,7 +40,8 @@ public final class FlussAdapter {
         hooks.add(new Hook("late-reply").at("org.apache.fluss.rpc.netty.server.NettyServerHandler",
                 "sendResponse", TabletAdvice.LateReply.class));
         hooks.add(new Hook("server-start")
-                .at(SERVER + "tablet.TabletService", "<init>", TabletAdvice.Start.class));
+                .at(SERVER + "tablet.TabletService", "<init>", TabletAdvice.Start.class)
+                .at(replicas, "startup", TabletAdvice.Folders.class));
         if (hasOwnGuards()) {
             hooks.add(new Hook("own-disk-lock").at(SERVER + "storage.LocalDiskManager",
                     "ensureWritable", TabletAdvice.OwnDiskLock.class));

@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import net.bytebuddy.asm.Advice;
+import org.apache.fluss.config.Configuration;
 import org.apache.fluss.metadata.TableBucket;
 import org.apache.fluss.record.KvRecordBatch;
 import org.apache.fluss.record.MemoryLogRecords;
@@ -22,6 +23,13 @@ final class TabletAdvice {
         @Advice.OnMethodExit(suppress = Throwable.class)
         static void exit(@Advice.This RpcGatewayService service, @Advice.Argument(0) int serverId) {
             Writes.onStart(service, serverId);
+        }
+    }
+
+    static final class Folders {
+        @Advice.OnMethodEnter(suppress = Throwable.class)
+        static void enter(@Advice.FieldValue("conf") Configuration conf) {
+            DataFolders.report(conf);
         }
     }
 

@@ -39,6 +39,8 @@ class OptionsTest {
         Files.writeString(file, "open sesame");
         IOException error = assertThrows(IOException.class, options::token);
         assertFalse(error.getMessage().contains("sesame"));
+        Options endless = with("weir.token-file", "/dev/zero");
+        assertTrue(assertThrows(IOException.class, endless::token).getMessage().contains("16 KiB"));
     }
 
     @Test
