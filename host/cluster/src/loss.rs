@@ -175,7 +175,7 @@ impl Loss {
         format!(
             "ZooKeeper has lost data: it is empty or older than what host `{noticed_by}` saw of \
              {parts}. The last settings stay in force, and no KV buckets are reserved. Bring back \
-             the right data, or run `weir cluster recover` with `--restore` or `--accept`"
+             the right data, or run `weir cluster recover --restore` or `weir cluster recover --accept`"
         )
     }
 }

@@ -72,7 +72,8 @@ impl Cluster {
         edit.check(self.live.current().schema(), Layer::Shared)?;
         // The change would be made to what is left, and a restore would then drop it.
         if self.report.borrow().loss.as_ref().is_some_and(|loss| loss.settings) {
-            let why = "ZooKeeper has lost the shared settings: run `weir cluster recover` first";
+            let why = "ZooKeeper has lost the shared settings: first run \
+                       `weir cluster recover --restore` or `weir cluster recover --accept`";
             return Err(ShareError::Unavailable(why.to_owned()));
         }
         let stored = tokio::time::timeout(TIMEOUT, self.store(edit)).await;

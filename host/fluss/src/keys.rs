@@ -3,6 +3,7 @@
 use weir_base::settings::Settings;
 use weir_base::settings::kind::{Count, Optional, Path, Positive, Time};
 use weir_base::{choice, keys};
+use weir_guards::server::own_file::belongs_to_fluss;
 use weir_zookeeper::keys as zookeeper;
 
 keys! {
@@ -32,8 +33,22 @@ choice! {
     }
 }
 
+/// What the keys of the tables' floors start with.
+pub const FLOOR_PREFIX: &str = "weir.policy.retention.earliest-snapshot.";
+
+/// The built-in policy's key for the snapshot id from which on a table's entries all stay.
+pub fn floor_key(table_id: u64) -> String {
+    format!("{FLOOR_PREFIX}{table_id}")
+}
+
 /// The rules between these keys.
 pub fn check(settings: &Settings, has_ensemble: bool, warnings: &mut Vec<String>) {
+    let is_beside_fluss = belongs_to_fluss(settings)
+        || settings.get(&MODE) == Mode::Enforce
+        || settings.is_set(&zookeeper::FLUSS_ADDRESS)
+        || settings.is_set(&zookeeper::FLUSS_ROOT);
+    warnings.extend(zookeeper::unreadable_to_fluss(settings).filter(|_| is_beside_fluss));
+
     let needs = [
         (ARCHIVE_DIR.name(), settings.get(&ARCHIVE_DIR).is_some()),
         (zookeeper::ADDRESS.name(), has_ensemble),

@@ -11,6 +11,8 @@ pub mod keys;
 #[cfg(feature = "client")]
 pub mod laketable;
 pub mod metrics;
+#[cfg(feature = "client")]
+pub mod names;
 pub mod status;
 #[cfg(feature = "client")]
 pub mod trim;

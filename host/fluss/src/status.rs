@@ -66,6 +66,9 @@ pub struct Totals {
 pub struct TableStatus {
     /// The table's id.
     pub id: u64,
+    /// Its name as `database.table`, if the paths in its list show that.
+    #[serde(default)]
+    pub name: Option<String>,
     /// By its size, and by any stall or error.
     pub health: Health,
     /// The node's size, unless it cannot be read.

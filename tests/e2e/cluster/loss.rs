@@ -57,7 +57,7 @@ fn an_empty_ensemble_changes_no_setting_and_admits_nothing_until_it_is_restored(
     first.cli(["config", "set", "weir.admission.timeout=9s"]).fails_with("weir cluster recover");
     let (address, archive) = (ensemble.address(), first.path("archive").display().to_string());
     let trim = ["zk", "trim", "--zookeeper", &address, "--apply", "--archive-dir", &archive];
-    first.cli(trim).fails_with("ZooKeeper has lost some: run `weir cluster recover`");
+    first.cli(trim).fails_with("ZooKeeper has lost some: `weir status` says how");
 
     let recovered = newcomer.cli(["cluster", "recover", "--restore"]).success();
     recovered.says(&format!("{LIMIT}: 0.95")).says("Lost reservations do not count");

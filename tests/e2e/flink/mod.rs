@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::{Run, repository, weir_command};
 
-fn fixture(name: &str) -> PathBuf {
+pub(crate) fn fixture(name: &str) -> PathBuf {
     repository().join("tests/fixtures/flink").join(name)
 }
 

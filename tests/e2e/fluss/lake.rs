@@ -1,6 +1,6 @@
 //! A table's list of lake snapshots outgrows its znode.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::soak;
 use crate::support::fluss::{Fluss, Library};
@@ -36,6 +36,10 @@ fn the_commit_that_would_not_fit_is_refused_by_name_and_with_the_keeper_none_is(
     let status = host.status();
     assert_eq!(status["commits"]["targets"]["zookeeper"]["rejected"], 1);
     assert!(has_alert(&status, &path), "{status}");
+
+    let named = |status: &Value| status["retention"]["tables"][0]["name"] == "fluss.orders";
+    let hosts = [host, &fluss.tablets[0].weir];
+    wait_until("the table's name", || hosts.iter().any(|host| named(&host.status())));
 
     host.cli(["config", "set", "weir.retention.mode=enforce"]).success();
     wait_until("a trim", || fluss.znodes.get(&path).to_string().len() < LIMIT - 9999);

@@ -18,7 +18,7 @@ fn an_observer_reports_every_table_and_changes_nothing() {
     fluss.commit(1);
     let status = weir.wait_for_status("the commit", |status| table(status)["entries"] == 4_501);
     assert_eq!(status["retention"]["role"], "observer");
-    assert!(has_alert(&status, "run `weir zk trim --table 42`"));
+    assert!(has_alert(&status, "--table 42`, or set `weir.retention.mode`"));
     let mut rows = status["headroom"].as_array().unwrap().iter();
     let row = rows.find(|row| row["kind"] == "laketable").unwrap();
     assert_eq!((&row["name"], &row["health"]), (&json!(path(TABLE)), &json!("warning")));

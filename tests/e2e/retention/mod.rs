@@ -7,6 +7,7 @@ mod keeper;
 mod races;
 mod relay;
 mod restore;
+mod runbook;
 mod scan;
 mod trim;
 

@@ -5,7 +5,7 @@ use std::fs;
 use weir::policy::DecisionKind;
 
 use super::fluss::{Fluss, path};
-use super::{TABLE, incident, keeper, wait_for_lead};
+use super::{ROOT, TABLE, incident, keeper, wait_for_lead};
 use crate::guests::Guest;
 use crate::support::wait_until;
 
@@ -116,4 +116,25 @@ fn it_checks_local_offsets_files_and_lets_a_keeper_be_that_would_not_trim() {
     restore.success().says("restored 3 entries").says("1.offsets");
     fluss.committed.remove(1);
     assert_eq!(fluss.read(), fluss.committed);
+}
+
+#[test]
+fn it_restores_the_end_of_an_archive_from_a_snapshot_or_as_much_as_fits() {
+    let Some(mut fluss) = Fluss::with(incident::entries(incident::ENTRIES)) else { return };
+    fluss.trim(&["--apply"]).success();
+    fluss.commit(1);
+    let archive = fluss.archive_folder();
+    fluss.restore(&archive, APPLY).fails_with("add `--fit`");
+
+    fluss.restore(&archive, &["--from", "99999"]).fails_with("no snapshot from 99999 on");
+    // The ids are even, so the first of these is not in the archive.
+    for (from, first) in [("4001", 2000), ("3000", 1499)] {
+        fluss.restore(&archive, &[APPLY, &["--from", from]].concat()).success();
+        assert_eq!(fluss.read(), fluss.committed[first..]);
+    }
+    let by_table = [APPLY, &["--fit", "--table", "42", "--root", ROOT]].concat();
+    fluss.restore(fluss.archive_dir(), &by_table).success().says("2 older entries in the archive");
+    assert_eq!(fluss.read(), fluss.committed[2..]);
+    fluss.restore(fluss.archive_dir(), &by_table).fails_with("no room for any");
+    fluss.commit(1);
 }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::fluss::{Fluss, path};
 use super::incident::{self, BUDGET};
-use super::{ROOT, TABLE};
-use crate::support::weir;
+use super::{ROOT, TABLE, observer};
 use crate::support::zookeeper::Ensemble;
+use crate::support::{has_alert, weir, znodes};
 
 #[test]
 fn it_shows_its_plan_and_writes_only_with_apply() {
@@ -69,4 +69,39 @@ fn it_rescues_a_node_that_is_over_the_limit() {
     assert!(fluss.bytes() <= BUDGET / 2);
     fluss.assert_nothing_lost();
     fluss.zk(["scan"]).success();
+}
+
+#[test]
+fn a_floor_is_shown_and_one_for_another_table_stops_the_trim() {
+    let Some(fluss) = Fluss::with(incident::entries(incident::ENTRIES)) else { return };
+    for (path, data) in znodes::table(ROOT, "shop.orders", 42, true, None) {
+        fluss.put(&path, &data);
+    }
+    fluss.trim(&["--table", "42"]).success().says("Table 42 (shop.orders)").says("floor      none");
+    fluss.trim(&["--table", "shop.order"]).fails_with("there is no table `shop.order`");
+    fluss.trim(&["--keep-from", "1000"]).exits(2).says("--table");
+
+    let other = ["--apply", "--set", "weir.policy.retention.earliest-snapshot.57=1000"];
+    fluss.trim(&other).fails_with("table 42 has no floor");
+    fluss.trim(&[&other[..], &["--table", "42"]].concat()).fails_with("table 42 has no floor");
+    assert_eq!(fluss.bytes(), incident::BYTES);
+
+    let trim = fluss.trim(&["--table", "shop.orders", "--keep-from", "1000", "--apply"]);
+    trim.success().says("keeps every snapshot from 1000 on");
+    assert_eq!(fluss.read(), fluss.committed[499..]);
+}
+
+#[test]
+fn a_reply_limit_that_fluss_may_not_read_is_warned_of_until_its_own_is_given() {
+    let Some(fluss) = Fluss::with(incident::entries(3)) else { return };
+    let warning = "past what Fluss can read";
+    let weir = observer(&fluss.address()).config("weir.zookeeper.max-reply: 4mb").start();
+    weir.wait_for_alert(warning);
+    weir.cli(["config", "check", "server.yaml", "--set", "zookeeper.address=zk:2181"])
+        .says(warning);
+    fluss.trim(&["--set", "weir.zookeeper.max-reply=4mb"]).success().says(warning);
+
+    weir.cli(["config", "set", "weir.zookeeper.fluss-max-reply=4mb"]).success();
+    assert!(!has_alert(&weir.status(), warning));
+    assert_eq!(fluss.trim(&["--set", "weir.zookeeper.max-reply=4mb"]).success().stderr, "");
 }

@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use weir_guards::admission::batch::Catalog;
 use weir_zookeeper::client::{Interest, Reading, Tree};
 
+pub(crate) use self::nodes::table_id_in;
 use self::nodes::{Assignment, Partition, Schema, Unreadable};
 pub use self::nodes::{TabletServer, Tag};
 use self::paths::Znode;

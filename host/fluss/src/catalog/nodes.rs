@@ -84,6 +84,11 @@ impl Registration {
     }
 }
 
+/// The id in a table's registration.
+pub(crate) fn table_id_in(data: &[u8]) -> Option<u64> {
+    parse::<Registration>(data).ok()?.table_id.try_into().ok()
+}
+
 #[derive(Debug, Deserialize)]
 pub(super) struct Schema {
     primary_key: Option<Vec<IgnoredAny>>,

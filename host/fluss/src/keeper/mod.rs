@@ -13,6 +13,7 @@ mod state;
 mod table;
 #[cfg(test)]
 mod tests;
+mod trim_command;
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ use weir_base::status_builder::StatusBuilder;
 use weir_base::supervisor;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
-use weir_zookeeper::client::Session;
+use weir_zookeeper::client::{Options, Session};
 
 use self::controller::RetentionController;
 use self::state::RetentionState;
@@ -34,7 +35,7 @@ use crate::status::RetentionStatus;
 pub struct Keeper {
     state: Arc<Mutex<RetentionState>>,
     settings: SettingsWatch,
-    fluss_root: String,
+    options: Options,
     task: AbortHandle,
 }
 
@@ -47,19 +48,19 @@ impl Keeper {
         runtime: &Handle,
     ) -> Self {
         let state = Arc::default();
-        let fluss_root = session.options().fluss_root.clone();
+        let options = session.options().clone();
         let mut controller =
             RetentionController::new(session, policy, settings.clone(), Arc::clone(&state));
         let task = runtime.spawn(async move {
             while supervisor::needs_restart("keeper", controller.run()).await {}
         });
-        Self { state, settings, fluss_root, task: task.abort_handle() }
+        Self { state, settings, options, task: task.abort_handle() }
     }
 
     /// Gives the `retention` section, and adds its alerts and headroom to `builder`.
     pub fn status(&self, builder: &mut StatusBuilder) -> RetentionStatus {
         let settings = Arc::clone(&self.settings.borrow());
-        self.state.lock().report(&settings, &self.fluss_root, builder)
+        self.state.lock().report(&settings, &self.options, builder)
     }
 }
 

@@ -1,15 +1,17 @@
 //! What the keeper knows, and how that is reported as status, headroom and alerts.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use weir_base::headroom::{Headroom, Health, Mark, Unit};
 use weir_base::settings::Settings;
 use weir_base::status_builder::{Alert, StatusBuilder};
-use weir_zookeeper::client::ZkError;
+use weir_zookeeper::client::{Options, ZkError};
 use weir_zookeeper::keys::FLUSS_ROOT;
 
 use super::reader::Summary;
 use super::table::{Table, warning_mark};
+use super::trim_command::TrimCommand;
 use crate::keys::{ARCHIVE_DIR, MODE, Mode, STALL_COMMITS};
 use crate::laketable;
 use crate::status::{RetentionStatus, Role, TableStatus, Totals};
@@ -60,9 +62,10 @@ impl RetentionState {
     pub(super) fn report(
         &self,
         settings: &Settings,
-        fluss_root: &str,
+        options: &Options,
         builder: &mut StatusBuilder,
     ) -> RetentionStatus {
+        let fluss_root = &options.fluss_root;
         let stall_commits = settings.get(&STALL_COMMITS);
         let mut tables: Vec<TableStatus> =
             self.tables.iter().map(|(&id, table)| table.status(id, stall_commits)).collect();
@@ -89,7 +92,8 @@ impl RetentionState {
                 summary.table_count
             ));
         }
-        alerts.extend(tables.iter().flat_map(|table| self.alerts(table)));
+        let trim = LazyCell::new(|| TrimCommand::new(settings, options));
+        alerts.extend(tables.iter().flat_map(|it| self.alerts(it, || trim.for_table(it.id))));
         if alerts.len() > MAX_SHOWN {
             let more = alerts.split_off(MAX_SHOWN).len();
             alerts.push(format!("{more} more alerts on lake tables: see `weir status --json`"));
@@ -113,33 +117,37 @@ impl RetentionState {
         }
     }
 
-    fn alerts(&self, table: &TableStatus) -> Vec<String> {
-        let TableStatus { id, lost_trims, reason, .. } = table;
+    fn alerts(&self, table: &TableStatus, trim_command: impl Fn() -> String) -> Vec<String> {
+        let TableStatus { id, name, lost_trims, reason, .. } = table;
+        let title =
+            format!("table {id}{}", name.as_ref().map_or(String::new(), |it| format!(" ({it})")));
         let is_near_limit = table.bytes > Some(warning_mark(table.budget_bytes));
-        let near_limit = format!("the znode of table {id} is near its size limit");
+        let near_limit = format!("the znode of {title} is near its size limit");
         let mut alerts = Vec::new();
         if let Some(error) = &table.error {
-            alerts.push(format!("table {id} cannot be trimmed: {error}"));
+            alerts.push(format!("{title} cannot be trimmed: {error}"));
         } else if is_near_limit && table.would_drop == 0 {
             alerts.push(format!("{near_limit}, and nothing can be dropped: {reason}"));
         } else if is_near_limit && self.hold.is_some() {
             alerts.push(format!("{near_limit}, and trims are on hold"));
         } else if is_near_limit && self.role == Role::Observer {
             alerts.push(format!(
-                "{near_limit}, and this host only observes: run \
-                 `weir zk trim --table {id}`, or set `{}` to `enforce`",
-                MODE.name()
+                "{near_limit}, and this host only observes: plan a trim with \
+                 `{}`, or set `{}` to `enforce`, with `{}`",
+                trim_command(),
+                MODE.name(),
+                ARCHIVE_DIR.name()
             ));
         }
         if *lost_trims >= MAX_LOST_TRIMS {
             alerts.push(format!(
-                "table {id} has lost {lost_trims} trims in a row to Fluss's commits: \
+                "{title} has lost {lost_trims} trims in a row to Fluss's commits: \
                  pause its tiering until a trim succeeds"
             ));
         }
         if let Some(commits) = table.commits_since_readable.filter(|_| table.stalled) {
             alerts.push(format!(
-                "table {id} has made {commits} commits without a newer readable snapshot, and \
+                "{title} has made {commits} commits without a newer readable snapshot, and \
                  trimming cannot fix that: check the lake's compaction"
             ));
         }
@@ -156,10 +164,13 @@ impl RetentionState {
             (entries, Role::Leader) => format!("dropping {entries} entries"),
         };
         let action = if table.stalled { format!("{action}; stalled") } else { action };
+        let name = table.name.as_ref().map_or(String::new(), |name| format!("{name}: "));
+        let action = format!("{name}{action}");
         let health = if self.watching { table.health } else { table.health.max(Health::Unknown) };
         let path = laketable::path(fluss_root, table.id);
         let mut item = Headroom::new("laketable", &path, Unit::Bytes, health, &action);
         item.marks.push(Mark { name: "warn".to_owned(), value: warning_mark(table.budget_bytes) });
-        item.measured(table.bytes, table.bytes.map(|_| table.budget_bytes), table.seconds_to_limit)
+        let seconds_to_limit = table.seconds_to_limit.filter(|_| self.watching);
+        item.measured(table.bytes, table.bytes.map(|_| table.budget_bytes), seconds_to_limit)
     }
 }

@@ -34,6 +34,7 @@ pub(super) struct Table {
 /// What status needs from the latest [`TablePlan`].
 #[derive(Debug)]
 struct PlanSummary {
+    name: Option<String>,
     bytes: u64,
     budget_bytes: u64,
     has_room: bool,
@@ -50,7 +51,7 @@ struct WrittenTrim {
 }
 
 /// Long enough to span many commits at Fluss's default of one in three minutes.
-const GROWTH_MEMORY: Duration = Duration::from_secs(3600);
+const GROWTH_WINDOW: Duration = Duration::from_secs(3600);
 /// Only a commit that read before a trim can undo it, and none takes this long.
 const UNDO_WINDOW: Duration = Duration::from_secs(120);
 
@@ -60,7 +61,7 @@ impl Default for Table {
             last_plan: None,
             planned_for: None,
             progress: None,
-            growth: Trend::new(GROWTH_MEMORY),
+            growth: Trend::new(GROWTH_WINDOW),
             unconfirmed: None,
             lost_trims: 0,
             last_loss: None,
@@ -87,6 +88,7 @@ impl Table {
         self.error = table_plan.fault();
         self.failure.take_if(|_| table_plan.to_trim().is_none());
         self.last_plan = Some(PlanSummary {
+            name: list.and_then(|list| list.table_name.clone()),
             bytes,
             budget_bytes,
             has_room: list.map_or(bytes < budget_bytes, |list| list.has_room(bytes, budget_bytes)),
@@ -163,6 +165,7 @@ impl Table {
         let budget_bytes = plan.map_or(0, |plan| plan.budget_bytes);
         TableStatus {
             id,
+            name: plan.and_then(|plan| plan.name.clone()),
             health: self.health(stall_commits),
             bytes: plan.map(|plan| plan.bytes),
             budget_bytes,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use weir_base::headroom::Health;
 use weir_base::settings::Schema;
-use weir_zookeeper::client::{Node, Stat};
+use weir_zookeeper::client::{Node, Options, Stat};
 
 use super::table::Table;
 use super::*;
@@ -155,7 +155,8 @@ fn a_report_of_many_tables_is_bounded_and_leads_with_the_worst() {
         state.tables.entry(id).or_default().on_plan(scene.now, table_plan);
     }
     let mut builder = StatusBuilder::default();
-    let status = state.report(&SCHEMA.defaults(), "/fluss", &mut builder);
+    let settings = SCHEMA.defaults();
+    let status = state.report(&settings, &Options::new("zk:2181".into(), &settings), &mut builder);
     assert_eq!((status.table_count, status.tables.len()), (1_500, 1_000));
     assert_eq!(status.tables[0].id, 1_400);
     assert_eq!((builder.headroom.len(), builder.alerts.len()), (20, 21));

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
+use weir_base::text::printable;
 
 /// One element of `lake_snapshots`.
 #[derive(Debug, Deserialize)]
@@ -12,7 +13,8 @@ pub struct Entry<'a> {
     /// The element as it is stored.
     #[serde(skip)]
     pub(crate) text: &'a str,
-    pub(crate) snapshot_id: i64,
+    /// The lake's id for the snapshot.
+    pub snapshot_id: i64,
     #[serde(borrow)]
     tiered_offsets: Cow<'a, str>,
     /// `Some(None)` for a `null`.
@@ -46,6 +48,18 @@ impl<'a> Entry<'a> {
     /// The files that it points at. The two can be one.
     pub fn offsets_files(&self) -> impl Iterator<Item = &str> {
         [&*self.tiered_offsets].into_iter().chain(self.readable_offsets())
+    }
+
+    /// The name of its table, which Fluss puts into each path:
+    /// `lake/<database>/<table>-<id>/metadata/<file>`.
+    pub(crate) fn table_name(&self, table_id: u64) -> Option<String> {
+        let [_, "metadata", folder, database, "lake"] =
+            *self.tiered_offsets.rsplit('/').take(5).collect::<Vec<_>>()
+        else {
+            return None;
+        };
+        let table = folder.strip_suffix(&format!("-{table_id}"))?;
+        Some(printable(&format!("{database}.{table}"), 512))
     }
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {

@@ -147,7 +147,7 @@ pub fn tables_path(fluss_root: &str) -> String {
 }
 
 /// The `laketable` znode of a table.
-pub(crate) fn path(fluss_root: &str, table: u64) -> String {
+pub fn path(fluss_root: &str, table: u64) -> String {
     format!("{}/{table}/laketable", tables_path(fluss_root))
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use weir_base::settings::{Layer, Pairs, Settings, SettingsWatch};
 use weir_zookeeper::client::{Session, ZkError};
-use weir_zookeeper::keys::{MAX_REPLY, MAX_REQUEST};
+use weir_zookeeper::keys::{FLUSS_MAX_REPLY, MAX_REPLY, MAX_REQUEST};
 
 use crate::keys::MODE;
 
@@ -39,9 +39,10 @@ pub(crate) async fn catch_up(session: &Session, settings: &mut SettingsWatch) {
     let _ = tokio::time::timeout(TIMEOUT, applied).await;
 }
 
-fn affects_trims(key: &str) -> bool {
+pub(crate) fn affects_trims(key: &str) -> bool {
     key.starts_with("weir.policy.retention.")
-        || [MODE.name(), MAX_REQUEST.name(), MAX_REPLY.name()].contains(&key)
+        || [MODE.name(), MAX_REQUEST.name(), MAX_REPLY.name(), FLUSS_MAX_REPLY.name()]
+            .contains(&key)
 }
 
 const TIMEOUT: Duration = Duration::from_secs(3);

@@ -25,6 +25,8 @@ pub struct List {
     pub items: Vec<Item>,
     /// Which of them to drop.
     pub plan: Plan,
+    /// As `database.table`, if the last entry shows it. That costs the keeper no request.
+    pub(crate) table_name: Option<String>,
 }
 
 /// What the keeper needs to know of an entry.
@@ -59,7 +61,9 @@ impl TablePlan {
                 readable: entry.is_readable(),
             };
             let plan = plan(policy, table_id, &table, budget_bytes)?;
-            Ok(List { items: table.entries().iter().enumerate().map(item).collect(), plan })
+            let items = table.entries().iter().enumerate().map(item).collect();
+            let table_name = table.entries().last().and_then(|entry| entry.table_name(table_id));
+            Ok(List { items, plan, table_name })
         });
         Self { table_id, node, budget_bytes, list }
     }

@@ -118,7 +118,9 @@ impl Session {
             |why| ZkError::BadOptions(format!("cannot use the shared settings at `{path}`: {why}"));
         let recovery = self.get(&join(&self.options().weir_root, RECOVERY)).await?;
         if recovery.is_some_and(|node| has_lost_settings(&node.data)) {
-            return Err(unusable("ZooKeeper has lost some: run `weir cluster recover`".into()));
+            return Err(unusable(
+                "ZooKeeper has lost some: `weir status` says how to recover".into(),
+            ));
         }
         let Some(node) = self.get(&path).await? else { return Ok(Pairs::new()) };
         Ok(decode::<Overrides>(&node.data).map_err(unusable)?.at(clock::wall()).pairs())

@@ -10,11 +10,12 @@ use weir_base::text;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_fluss::keys::MODE;
+use weir_fluss::laketable::tables_path;
 use weir_fluss::trim::shared;
 use weir_fluss::trim::trimmer::MAX_LOST_TRIMS;
 use weir_proxy::keys::zookeeper_address;
 use weir_zookeeper::client::{Options, Session};
-use weir_zookeeper::keys::max_request;
+use weir_zookeeper::keys::{max_request, unreadable_to_fluss};
 
 use super::shown;
 use crate::output::{Output, UsageError};
@@ -23,6 +24,7 @@ use crate::output::{Output, UsageError};
 pub(crate) struct ZkCommand {
     pub(super) session: Session,
     pub(super) settings: Arc<Settings>,
+    sources: Sources,
     /// Why the shared settings could not be read, if so.
     shared_error: Option<String>,
     /// The keys that were typed for this command.
@@ -34,7 +36,10 @@ impl ZkCommand {
     /// over the file, as on a host, but not over what was typed for this one command.
     pub(crate) async fn connect(mut sources: Sources, out: Output) -> anyhow::Result<Self> {
         let mut settings = Arc::new(sources.read(&SCHEMA)?);
-        settings.warnings().iter().for_each(|warning| out.warn(warning));
+        // That one is given below, once the shared settings are known.
+        let beside_fluss = unreadable_to_fluss(&settings);
+        let warnings = settings.warnings().iter().filter(|it| Some(*it) != beside_fluss.as_ref());
+        warnings.for_each(|warning| out.warn(warning));
         let Some(address) = zookeeper_address(&settings) else {
             let fix = "give `--zookeeper HOST:PORT`, or a `--config` that has one";
             bail!(UsageError(format!("no ZooKeeper is named: {fix}")));
@@ -56,7 +61,20 @@ impl ZkCommand {
                 shared_error = Some(error.to_string());
             }
         }
-        Ok(Self { session, settings, shared_error, typed })
+        if let Some(warning) = unreadable_to_fluss(&settings)
+            && let Ok(Some(_)) = session.exists(&tables_path(&session.options().fluss_root)).await
+        {
+            out.warn(warning);
+        }
+        Ok(Self { session, settings, sources, shared_error, typed })
+    }
+
+    /// Adds a setting, as if it were the last that `--set` gave.
+    pub(super) fn set(&mut self, key: String, value: String) -> anyhow::Result<()> {
+        self.typed.push(key.clone());
+        self.sources.sets.push((key, value));
+        self.settings = Arc::new(self.sources.read(&SCHEMA)?);
+        Ok(())
     }
 
     /// A plan may be shown without the shared settings, but not written.

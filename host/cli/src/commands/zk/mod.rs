@@ -3,6 +3,7 @@
 mod connection;
 mod restore;
 mod scan;
+mod table;
 mod trim;
 
 use std::path::PathBuf;
@@ -81,13 +82,13 @@ impl Source {
 fn with_connection<T>(
     sources: Sources,
     out: Output,
-    work: impl AsyncFnOnce(&ZkCommand) -> anyhow::Result<T>,
+    work: impl AsyncFnOnce(&mut ZkCommand) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start a runtime")?;
     let done = runtime.block_on(async {
-        let command = ZkCommand::connect(sources, out).await?;
-        let done = work(&command).await;
+        let mut command = ZkCommand::connect(sources, out).await?;
+        let done = work(&mut command).await;
         command.session.close().await;
         done
     });

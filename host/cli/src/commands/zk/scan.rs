@@ -1,13 +1,17 @@
 //! `weir zk scan`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
 use weir_base::text::size;
-use weir_zookeeper::client::ZkError;
+use weir_fluss::{laketable, names};
+use weir_zookeeper::client::{Session, ZkError};
 use weir_zookeeper::scan::{self, Finding, Limit, Limits, Scan, ScanOptions, WARN_RATIO};
 
 use super::connection::no_znode;
+use super::table::NameSuffix;
 use super::{Source, percent, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
@@ -24,6 +28,14 @@ pub(super) struct Args {
     warn_ratio: f64,
 }
 
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    scan: Scan,
+    /// By the path of a `laketable` znode.
+    table_names: BTreeMap<String, String>,
+}
+
 /// Progress is printed after this long or this many znodes, whichever comes first.
 const PROGRESS: (Duration, u64) = (Duration::from_secs(2), 20_000);
 
@@ -37,15 +49,17 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
             reported = (Instant::now(), scan.scanned);
         }
     };
-    let scan = with_connection(source.sources(), out, async |command| {
+    let report = with_connection(source.sources(), out, async |command| {
         let limits = Limits::new(&command.settings);
-        match scan::scan(&command.session, limits, &options, progress).await {
-            Err(ZkError::NoNode) => Err(no_znode(&options.path)),
-            scanned => Ok(scanned?),
-        }
+        let scan = match scan::scan(&command.session, limits, &options, progress).await {
+            Err(ZkError::NoNode) => return Err(no_znode(&options.path)),
+            scanned => scanned?,
+        };
+        Ok(Report { table_names: table_names(&command.session, &scan).await, scan })
     })?;
 
-    out.show(&scan, |text| describe(text, &scan, options.warn_ratio, out))?;
+    out.show(&report, |text| describe(text, &report, options.warn_ratio, out))?;
+    let scan = report.scan;
     if scan.denied > 0 {
         let example = scan.denied_paths.first().map(|path| format!(", such as `{}`", shown(path)));
         let example = example.unwrap_or_default();
@@ -59,7 +73,21 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
     Ok(Exit::check(scan.warnings == 0 && !scan.denied_paths.contains(&options.path)))
 }
 
-fn describe(text: &mut String, scan: &Scan, warn_ratio: f64, out: Output) -> fmt::Result {
+async fn table_names(session: &Session, scan: &Scan) -> BTreeMap<String, String> {
+    let mut by_root = BTreeMap::<_, BTreeSet<_>>::new();
+    for (root, id) in scan.znodes.iter().filter_map(|znode| laketable::split_path(&znode.path)) {
+        by_root.entry(root).or_default().insert(id);
+    }
+    let mut by_path = BTreeMap::new();
+    for (root, ids) in by_root {
+        let names = names::names_of(session, root, &ids).await.into_iter();
+        by_path.extend(names.map(|(id, name)| (laketable::path(root, id), name)));
+    }
+    by_path
+}
+
+fn describe(text: &mut String, report: &Report, warn_ratio: f64, out: Output) -> fmt::Result {
+    let Report { scan, table_names } = report;
     for (title, findings) in [("Znodes", &scan.znodes), ("Child lists", &scan.child_lists)] {
         if findings.is_empty() {
             continue;
@@ -74,8 +102,9 @@ fn describe(text: &mut String, scan: &Scan, warn_ratio: f64, out: Output) -> fmt
             };
             let share = out.paint(style, format!("{:>11}", percent(*share)));
             let limit = if *limit == Limit::Request { "request" } else { "reply" };
+            let name = NameSuffix(table_names.get(path));
             let (size, path) = (size(*bytes), shown(path));
-            writeln!(text, "{share}  {limit:<8}  {size:>10}  {children:>8}  {path}")?;
+            writeln!(text, "{share}  {limit:<8}  {size:>10}  {children:>8}  {path}{name}")?;
         }
         writeln!(text)?;
     }

@@ -47,10 +47,7 @@ pub(crate) fn store(
     record: &TrimRecord<'_>,
 ) -> Result<Option<PathBuf>, ArchiveError> {
     prepare(archive_dir)?;
-    // Clusters that share an archive have tables of the same id.
-    let mut folder = archive_dir.to_owned();
-    folder.extend(record.fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | "..")));
-    folder.push(record.table_id.to_string());
+    let folder = table_folder(archive_dir, record.fluss_root, record.table_id);
     let unwritable = |cause| ArchiveError::Write { path: folder.clone(), cause };
     create_durably(&folder).map_err(unwritable)?;
 
@@ -74,6 +71,13 @@ pub(crate) fn store(
     json.push(b'\n');
     state::write_atomically(&file, &json).map_err(unwritable)?;
     Ok(Some(file))
+}
+
+/// Where a table's archives are. Clusters that share an archive have tables of the same id.
+pub fn table_folder(archive_dir: &Path, fluss_root: &str, table_id: u64) -> PathBuf {
+    let mut folder = archive_dir.to_owned();
+    folder.extend(fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | "..")));
+    folder.join(table_id.to_string())
 }
 
 const PREFIX: &str = "trim-";

@@ -17,6 +17,7 @@ use weir_base::format::{DecodeError, NewerFormatError};
 use weir_base::{format, state, text};
 use weir_zookeeper::client::Stat;
 
+pub use self::folder::table_folder;
 pub(crate) use self::folder::{TrimRecord, prepare, store};
 pub use self::selection::Selection;
 use super::{Entry, Fingerprint, split_path};
@@ -84,7 +85,8 @@ pub enum ArchiveError {
     #[error("cannot use `{}`, because {}", text::path(.0), .1)]
     Newer(PathBuf, NewerFormatError),
     #[error(
-        "`{}` does not hold the archives of one table: name a file or a table's folder",
+        "`{}` does not hold the archives of one table: name a file or a table's folder, or give \
+         the whole archive with `--table`",
         text::path(.0)
     )]
     NotOneTable(PathBuf),

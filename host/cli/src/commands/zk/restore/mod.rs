@@ -1,22 +1,36 @@
 //! `weir zk restore`.
 
+mod candidate;
 mod plan;
 
 use std::fmt::{self, Write};
 use std::path::PathBuf;
 
-use weir_fluss::laketable::archive::Selection;
+use weir_fluss::laketable::archive::{Selection, table_folder};
 use weir_zookeeper::keys::FLUSS_ROOT;
 use weir_zookeeper::scan::WARN_RATIO;
 
 use self::plan::RestoreReport;
+use super::table::{NameSuffix, TableArg};
 use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// An archive file, or a table's folder of them
+    /// An archive file, a table's folder of them, or with --table the whole archive
     archive: PathBuf,
+    /// The table's id, or its name as DATABASE.TABLE
+    #[arg(long, value_name = "TABLE")]
+    table: Option<TableArg>,
+    /// Fluss's zookeeper.path.root, for --table [default: /fluss]
+    #[arg(long, value_name = "PATH", requires = "table")]
+    root: Option<String>,
+    /// Restore only this snapshot and those that came after it
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    from: Option<i64>,
+    /// Restore only as many of the newest as leave room for the next commit
+    #[arg(long)]
+    fit: bool,
     /// Also restore entries whose offsets files cannot be checked from here
     #[arg(long)]
     unverified: bool,
@@ -29,12 +43,19 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exit> {
-    let selection = Selection::open(&args.archive)?;
-    // Weir's default root, where the keepers are found, follows from Fluss's.
-    let source = source.flag(FLUSS_ROOT.name(), Some(selection.fluss_root()));
-    let report = with_connection(source.sources(), out, async |command| {
-        command.restore(&selection, &args).await
-    })?;
+    let report = if let Some(table) = &args.table {
+        let source = source.flag(FLUSS_ROOT.name(), args.root.as_deref());
+        with_connection(source.sources(), out, async |command| {
+            let (id, root) =
+                (table.id(&command.session).await?, &command.session.options().fluss_root);
+            command.restore(&Selection::open(&table_folder(&args.archive, root, id))?, &args).await
+        })?
+    } else {
+        let selection = Selection::open(&args.archive)?;
+        // Weir's default root, where the keepers are found, follows from Fluss's.
+        let source = source.flag(FLUSS_ROOT.name(), Some(selection.fluss_root()));
+        with_connection(source.sources(), out, async |it| it.restore(&selection, &args).await)?
+    };
 
     out.show(&report, |text| describe(text, &report, out))?;
     for refusal in &report.refusals {
@@ -61,10 +82,17 @@ fn describe(text: &mut String, report: &RestoreReport, out: Output) -> fmt::Resu
         _ if is_refused => out.paint(Style::Red, format!("cannot restore {restored} entries")),
         _ => out.paint(Style::Yellow, format!("would restore {restored} entries")),
     };
-    writeln!(text, "{}: {outcome}", out.paint(Style::Bold, shown(&report.path)))?;
+    let title = format!("{}{}", shown(&report.path), NameSuffix(report.name.as_ref()));
+    writeln!(text, "{}: {outcome}", out.paint(Style::Bold, title))?;
     let mut row = |label: &str, value: &str| writeln!(text, "  {label:<10} {value}");
     row("before", &fullness(report.bytes, budget_bytes))?;
     row("after", &fullness(report.bytes_after, budget_bytes))?;
+    if let Some(first) = report.first_id.as_ref().filter(|_| report.left_out > 0) {
+        row("from", &format!("snapshot {first}"))?;
+    }
+    if report.left_out > 0 {
+        row("leaves", &format!("{} older entries in the archive", report.left_out))?;
+    }
     if present > 0 {
         row("skips", &format!("{present} entries that are in the node"))?;
     }

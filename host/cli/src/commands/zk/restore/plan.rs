@@ -1,14 +1,13 @@
 //! Plans a restore, and writes it.
 
-use std::io::ErrorKind;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
 use serde::Serialize;
 use weir_engine::keys::POLICY_DIR;
 use weir_fluss::laketable::archive::{Creation, Selection};
-use weir_fluss::laketable::{self, Entry, LakeTable};
+use weir_fluss::laketable::{self, LakeTable};
+use weir_fluss::names;
 use weir_fluss::trim::table_plan::UnplannedError;
 use weir_fluss::trim::trimmer::MAX_LOST_TRIMS;
 use weir_fluss::trim::{election, table_plan};
@@ -16,6 +15,7 @@ use weir_zookeeper::client::{Node, ZkError};
 use weir_zookeeper::scan::Limits;
 
 use super::Args;
+use super::candidate::{Candidate, first_from, first_that_fits};
 use crate::commands::zk::connection::{
     SETTLE_TIME, ZkCommand, load_policy, no_znode, too_many_lost_writes,
 };
@@ -28,11 +28,17 @@ const UNKNOWN_KEEPER: &str = "a keeper with another policy module or release mig
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct RestoreReport {
     pub(crate) path: String,
+    /// The table's name, as `database.table`.
+    pub(crate) name: Option<String>,
     /// Whether it was written, and was not overwritten within [`SETTLE_TIME`].
     pub(crate) applied: bool,
     /// How many entries go back.
     pub(crate) restored: usize,
-    /// How many of those have offsets files that cannot be checked from here.
+    /// The snapshot id of the first of them, as text since JSON readers round large numbers.
+    pub(crate) first_id: Option<String>,
+    /// How many older ones stay in the archive, because of `--from` or `--fit`.
+    pub(crate) left_out: usize,
+    /// How many that go back have offsets files that cannot be checked from here.
     pub(crate) unverified: usize,
     /// How many are skipped because the node has them.
     pub(crate) present: usize,
@@ -57,6 +63,17 @@ pub(crate) struct RestoreReport {
 impl ZkCommand {
     /// Merges archived entries back into their node.
     pub(super) async fn restore(
+        &self,
+        selection: &Selection,
+        args: &Args,
+    ) -> anyhow::Result<RestoreReport> {
+        let report = self.plan_and_write(selection, args).await?;
+        let ids = laketable::split_path(selection.znode()).map(|(_, id)| id).into_iter().collect();
+        let names = names::names_of(&self.session, selection.fluss_root(), &ids).await;
+        Ok(RestoreReport { name: names.into_values().next(), ..report })
+    }
+
+    async fn plan_and_write(
         &self,
         selection: &Selection,
         args: &Args,
@@ -108,19 +125,34 @@ impl ZkCommand {
             ..RestoreReport::default()
         };
 
-        let mut additions = Vec::new();
-        for (position, &text) in history.absent() {
-            // Every entry of an archive was parsed when it was loaded.
-            let Ok(entry) = Entry::parse(text) else { continue };
-            let checked: Vec<_> = entry.offsets_files().map(|file| (file, exists(file))).collect();
-            if let Some((file, _)) = checked.iter().find(|(_, found)| *found == Some(false)) {
-                report.missing += 1;
-                report.missing_files.extend((report.missing <= 10).then(|| (*file).to_owned()));
-            } else {
-                report.unverified += usize::from(checked.iter().any(|(_, found)| found.is_none()));
-                additions.push((position, text));
-            }
+        let last_bytes = table.entries().len().checked_sub(1).map(|last| table.bytes_at(last));
+        // Every entry of an archive was parsed when it was loaded.
+        let parsed = history
+            .absent()
+            .into_iter()
+            .filter_map(|(position, &text)| Candidate::new(position, text));
+        let mut candidates: Vec<_> = parsed.collect();
+        let archived = candidates.len();
+        if let Some(id) = args.from {
+            let first = first_from(&candidates, table.entries(), id);
+            candidates.drain(..first.unwrap_or(archived));
+            let refusal = format!("the table has no snapshot from {id} on: check `--from`");
+            report.refusals.extend(first.is_none().then_some(refusal));
         }
+        for file in candidates.iter().filter_map(|it| it.missing_file.as_ref()) {
+            report.missing += 1;
+            report.missing_files.extend((report.missing <= 10).then(|| file.clone()));
+        }
+        candidates.retain(|it| it.missing_file.is_none());
+        if args.fit {
+            let fits =
+                |added| table_plan::has_room(report.bytes + added, last_bytes, report.budget_bytes);
+            candidates.drain(..first_that_fits(&candidates, fits));
+        }
+        report.left_out = archived - report.missing - candidates.len();
+        report.first_id = candidates.first().map(|it| it.snapshot_id.to_string());
+        report.unverified = candidates.iter().filter(|it| !it.is_verified).count();
+        let additions: Vec<_> = candidates.iter().map(|it| (it.position, it.text)).collect();
         let merged = table.with(&additions);
         (report.restored, report.bytes_after) = (additions.len(), merged.len() as u64);
 
@@ -131,9 +163,8 @@ impl ZkCommand {
                     .to_owned(),
             );
         }
-        let last_bytes = table.entries().len().checked_sub(1).map(|last| table.bytes_at(last));
         report.has_room = table_plan::has_room(report.bytes_after, last_bytes, report.budget_bytes);
-        if report.foreign_archives > 0 && report.restored + report.present + report.missing == 0 {
+        if report.foreign_archives > 0 && archived + report.present == 0 {
             report.refusals.push(
                 "the archive is of another znode with this path: give that cluster's \
                  `--zookeeper`, or add `--recreated` if its data was copied to this one"
@@ -142,10 +173,13 @@ impl ZkCommand {
         }
         if report.restored > 0 && report.bytes_after > report.budget_bytes {
             report.refusals.push(format!(
-                "the node would have {} bytes, and its budget is {}: restore fewer files, or raise \
-                 both limits",
+                "the node would have {} bytes, and its budget is {}: add `--fit` to restore as many \
+                 as fit, or `--from ID` to choose the first",
                 report.bytes_after, report.budget_bytes
             ));
+        }
+        if args.fit && report.restored == 0 && report.left_out > 0 && args.from.is_none() {
+            report.refusals.push("the node has no room for any of the archived entries".to_owned());
         }
         if report.unverified > 0 && !args.unverified {
             report.refusals.push(format!(
@@ -187,19 +221,5 @@ impl ZkCommand {
             }
         }
         Ok(None)
-    }
-}
-
-/// Whether an offsets file exists. That is known only for a local path whose folder is there:
-/// without the folder, this may be the wrong machine.
-fn exists(file: &str) -> Option<bool> {
-    let local = file.strip_prefix("file://").or(file.strip_prefix("file:")).unwrap_or(file);
-    let local = Some(Path::new(local)).filter(|path| path.is_absolute())?;
-    match local.metadata() {
-        Ok(found) => Some(found.is_file()),
-        Err(error) if error.kind() == ErrorKind::NotFound && local.parent()?.is_dir() => {
-            Some(false)
-        }
-        Err(_) => None,
     }
 }

@@ -1,23 +1,28 @@
 //! `weir zk trim`.
 
+mod floor;
 mod plan;
 
 use std::fmt::{self, Write};
 
 use serde_json::json;
 use weir::settings::SCHEMA;
-use weir_fluss::keys::ARCHIVE_DIR;
+use weir_fluss::keys::{ARCHIVE_DIR, floor_key};
 use weir_zookeeper::keys::FLUSS_ROOT;
 
 use self::plan::{Run, TrimOutcome, TrimReport};
+use super::table::{NameSuffix, TableArg};
 use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style, UsageError};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// The table's id; by default every table
-    #[arg(long, value_name = "ID")]
-    table: Option<u64>,
+    /// The table's id, or its name as DATABASE.TABLE; by default every table
+    #[arg(long, value_name = "TABLE")]
+    table: Option<TableArg>,
+    /// Keep every snapshot with this id or a higher one: give the earliest that the lake retains
+    #[arg(long, value_name = "ID", requires = "table", allow_negative_numbers = true)]
+    keep_from: Option<i64>,
     /// Fluss's zookeeper.path.root [default: /fluss]
     #[arg(long, value_name = "PATH")]
     root: Option<String>,
@@ -30,8 +35,8 @@ pub(super) struct Args {
 }
 
 const CAVEAT: &str = "Dropping entries that the lake still retains can pause readable progress \
-    until a bucket flushes again. To keep those, set \
-    `weir.policy.retention.earliest-snapshot.<table>` to the lake's earliest snapshot id.";
+    until a bucket flushes again. To keep those, give `--table`, and the lake's earliest \
+    snapshot id as `--keep-from`.";
 
 pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exit> {
     let mut sources = source
@@ -45,12 +50,20 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
         return Err(UsageError(fix.to_owned()).into());
     }
     let reports = with_connection(sources, out, async |command| {
-        command.trim(args.table, archive_dir.as_deref(), out).await
+        let mut table = None;
+        if let Some(named) = &args.table {
+            table = Some(named.id(&command.session).await?);
+        }
+        if let Some((table, floor)) = table.zip(args.keep_from) {
+            command.set(floor_key(table), floor.to_string())?;
+        }
+        command.trim(table, archive_dir.as_deref(), out).await
     })?;
 
     let any = |outcome| reports.iter().any(|report| report.outcome == outcome);
     let (planned, applied) = (any(TrimOutcome::WouldTrim), any(TrimOutcome::Trimmed));
-    let caveat = (planned || applied).then_some(CAVEAT);
+    let has_no_floor = |report: &TrimReport| report.dropped > 0 && report.keep_from.is_none();
+    let caveat = ((planned || applied) && reports.iter().any(has_no_floor)).then_some(CAVEAT);
     out.show(&json!({ "applied": applied, "tables": reports, "warning": caveat }), |text| {
         let is_quiet = |report: &&TrimReport| {
             report.outcome == TrimOutcome::NothingToDrop && report.has_room && args.table.is_none()
@@ -82,11 +95,18 @@ fn describe(text: &mut String, report: &TrimReport, out: Output) -> fmt::Result 
         TrimOutcome::Trimmed => out.paint(Style::Green, format!("dropped {dropped} entries")),
         TrimOutcome::Failed => out.paint(Style::Red, "failed"),
     };
-    writeln!(text, "{}: {outcome}", out.paint(Style::Bold, format!("Table {table}")))?;
+    let title = format!("Table {table}{}", NameSuffix(report.name.as_ref()));
+    writeln!(text, "{}: {outcome}", out.paint(Style::Bold, title))?;
     let mut row = |label: &str, value: &str| writeln!(text, "  {label:<10} {value}");
     row("znode", &shown(&report.path))?;
     row("reason", &report.message)?;
     if entries > 0 {
+        let floor =
+            report.keep_from.as_ref().map(|id| format!("keeps every snapshot from {id} on"));
+        row(
+            "floor",
+            floor.as_deref().unwrap_or("none: the lake may still retain what is dropped"),
+        )?;
         row("before", &format!("{entries} entries, {}", fullness(report.bytes, budget_bytes)))?;
     }
     if dropped > 0 && report.outcome != TrimOutcome::Failed {

@@ -9,15 +9,17 @@ use weir_base::text::printable;
 use weir_engine::decision::DecisionKind;
 use weir_engine::decision::configure::Notice;
 use weir_engine::keys::POLICY_DIR;
-use weir_fluss::laketable;
+use weir_fluss::keys::floor_key;
 use weir_fluss::trim::election;
 use weir_fluss::trim::progress::{self, Progress};
 use weir_fluss::trim::table_plan::{List, TablePlan};
 use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, TrimError, TrimMarker, Trimmer};
+use weir_fluss::{laketable, names};
 use weir_zookeeper::client::ZkError;
 use weir_zookeeper::path::join;
 use weir_zookeeper::scan::Limits;
 
+use super::floor;
 use crate::commands::zk::connection::{
     SETTLE_TIME, ZkCommand, load_policy, no_znode, too_many_lost_writes,
 };
@@ -27,7 +29,11 @@ use crate::output::Output;
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct TrimReport {
     pub(crate) table: u64,
+    /// As `database.table`.
+    pub(crate) name: Option<String>,
     pub(crate) path: String,
+    /// The floor in force: no snapshot with this id or a higher one is dropped.
+    pub(crate) keep_from: Option<String>,
     pub(crate) outcome: TrimOutcome,
     /// The policy's reason, or what went wrong.
     pub(crate) message: String,
@@ -95,12 +101,6 @@ impl ZkCommand {
         }
         let policy = load_policy(&self.settings, self.settings.get(&POLICY_DIR))?;
         let trimmer = Trimmer::new(self.session.clone(), policy, Limits::new(&self.settings));
-        for conflict in self.conflicts(&trimmer, out).await? {
-            match archive_dir {
-                Some(_) => bail!("nothing was written, because {conflict}"),
-                None => out.warn(conflict),
-            }
-        }
         if self.session.exists(&laketable::tables_path(&trimmer.fluss_root)).await?.is_none() {
             return Err(self.no_fluss().await);
         }
@@ -108,9 +108,19 @@ impl ZkCommand {
             Some(table) => vec![table],
             None => trimmer.lake_tables().await?.unwrap_or_default(),
         };
+        let in_force = self.settings.policy_pairs(DecisionKind::Retention.name());
+        let misplaced = floor::misplaced(&self.typed, &in_force, &tables);
+        for conflict in self.conflicts(&trimmer, out).await?.into_iter().chain(misplaced) {
+            match archive_dir {
+                Some(_) => bail!("nothing was written, because {conflict}"),
+                None => out.warn(conflict),
+            }
+        }
         let mut reports = Vec::new();
         for id in tables {
-            let mut report = TrimReport { table: id, path: trimmer.path(id), ..Default::default() };
+            let keep_from = in_force.get(&floor_key(id)).cloned();
+            let mut report =
+                TrimReport { table: id, path: trimmer.path(id), keep_from, ..Default::default() };
             match report.plan_and_write(&trimmer, archive_dir).await {
                 Ok(()) => {}
                 Err(TrimError::ZooKeeper(ZkError::NoNode)) if table.is_none() => continue,
@@ -124,6 +134,9 @@ impl ZkCommand {
             }
             reports.push(report);
         }
+        let ids = reports.iter().map(|report| report.table).collect();
+        let mut names = names::names_of(&self.session, &trimmer.fluss_root, &ids).await;
+        reports.iter_mut().for_each(|report| report.name = names.remove(&report.table));
         Ok(reports)
     }
 
@@ -197,6 +210,14 @@ impl TrimReport {
             progress = table_plan.list.as_ref().ok().map(|list| Progress::of(list, progress));
             self.describe(&table_plan, progress);
             let Some(list) = table_plan.to_trim() else { return Ok(()) };
+            if let Some(id) = self.keep_from.as_ref().and_then(|it| floor::first_broken(it, list)) {
+                self.fail(format!(
+                    "the policy would drop snapshot {id}, which is not below the floor: have it read \
+                     `{}`, or plan without a floor",
+                    floor_key(self.table)
+                ));
+                return Ok(());
+            }
             trimmer.check_writable(self.table, list)?;
             let Some(dir) = dir else { return Ok(()) };
             if lost == MAX_LOST_TRIMS {
@@ -221,7 +242,7 @@ impl TrimReport {
         (self.bytes, self.bytes_after) = (table_plan.bytes(), table_plan.bytes());
         self.commits_since_readable = progress.map_or(0, |progress| progress.commits_behind);
         match &table_plan.list {
-            Ok(list @ List { items, plan }) => {
+            Ok(list @ List { items, plan, .. }) => {
                 (self.entries, self.dropped) = (items.len(), plan.dropped().len());
                 self.bytes_after = plan.bytes_after();
                 self.has_room = list.has_room(self.bytes_after, self.budget_bytes);
