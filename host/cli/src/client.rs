@@ -28,7 +28,7 @@ pub(crate) struct HostArgs {
     #[arg(long, global = true, value_name = "DIR", env = "WEIR_STATE_DIR")]
     #[arg(help_heading = "Which host")]
     pub(crate) state_dir: Option<PathBuf>,
-    /// Reach the host at HOST:PORT instead of through its socket
+    /// Reach the host at HOST:PORT[/PREFIX] instead of through its socket
     #[arg(long, global = true, value_name = "ADDR", env = "WEIR_ADDRESS", alias = "listen")]
     #[arg(help_heading = "Which host")]
     pub(crate) address: Option<String>,
@@ -47,15 +47,26 @@ impl HostArgs {
     /// A client for that host. Nothing is sent yet.
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
         let Some(address) = &self.address else { return Ok(Client::StateDir(self.state_dir())) };
-        let address = address.trim_start_matches("http://").trim_end_matches('/').to_owned();
-        Ok(Client::Address { address, token: endpoint::token(self.token_file.as_deref())? })
+        ensure!(
+            !address.starts_with("https://"),
+            "commands speak no TLS: run this one beside the host, or give a plain HTTP address"
+        );
+        let whole = address.trim_start_matches("http://").trim_end_matches('/');
+        let (address, prefix) = whole.split_at(whole.find('/').unwrap_or(whole.len()));
+        let token = endpoint::token(self.token_file.as_deref())?;
+        Ok(Client::Address { address: address.to_owned(), prefix: prefix.to_owned(), token })
     }
 }
 
 /// Sends one request per connection. Its calls block, so async code must not make them.
 pub(crate) enum Client {
     StateDir(PathBuf),
-    Address { address: String, token: Option<String> },
+    /// `prefix` is the path under which a reverse proxy serves the host, or empty.
+    Address {
+        address: String,
+        prefix: String,
+        token: Option<String>,
+    },
 }
 
 impl Client {
@@ -100,13 +111,14 @@ impl Client {
         body: Vec<u8>,
     ) -> anyhow::Result<(StatusCode, Bytes)> {
         let mut request =
-            Request::builder().method(method).uri(path).header(CONTENT_TYPE, "application/json");
+            Request::builder().method(method).header(CONTENT_TYPE, "application/json");
         match self {
             Self::StateDir(dir) => {
-                let request = request.header(HOST, "localhost").body(body.into())?;
+                let request = request.uri(path).header(HOST, "localhost").body(body.into())?;
                 exchange(connect_locally(dir)?, request).await
             }
-            Self::Address { address, token } => {
+            Self::Address { address, prefix, token } => {
+                request = request.uri(format!("{prefix}{path}"));
                 let stream = TcpStream::connect(address).await.map_err(|e| no_host(address, &e))?;
                 if let Some(token) = token {
                     request = request.header(AUTHORIZATION, format!("Bearer {token}"));

@@ -1,6 +1,8 @@
 //! The files in examples/deploy, checked with the real binary and their own checkers.
 
 mod alerts;
+mod haproxy;
+mod nginx;
 mod units;
 
 use std::path::PathBuf;
@@ -11,4 +13,12 @@ fn example(name: &str) -> PathBuf {
 
 fn read(name: &str) -> String {
     std::fs::read_to_string(example(name)).unwrap()
+}
+
+/// An example with each of these texts replaced, all of which it must have.
+fn adapted(name: &str, changes: &[(&str, &str)]) -> String {
+    changes.iter().fold(read(name), |text, (from, to)| {
+        assert!(text.contains(from), "`{name}` has no `{from}`");
+        text.replace(from, to)
+    })
 }

@@ -38,7 +38,7 @@ impl Browser {
             "--disable-background-networking",
             "--disable-component-update",
             "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--host-resolver-rules=MAP weir.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             "--no-proxy-server",
             &own_profile,
         ];
@@ -50,6 +50,7 @@ impl Browser {
         let mut browser = Self { _driver: driver, http, session, _profile: profile };
         let wanted = json!({
             "goog:chromeOptions": {"binary": chromium, "args": args},
+            "acceptInsecureCerts": true,
             "goog:loggingPrefs": {"browser": "ALL"},
         });
         let session = browser.call("", json!({"capabilities": {"alwaysMatch": wanted}}));

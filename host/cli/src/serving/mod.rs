@@ -26,6 +26,8 @@ use crate::http::{Access, App, AppState, Routers, Server};
 pub(crate) struct Listeners {
     pub(crate) listen: SocketAddr,
     pub(crate) token: Option<String>,
+    /// Whether callers on loopback need the token too.
+    pub(crate) token_required: bool,
     pub(crate) max_connections: NonZeroUsize,
     pub(crate) monitor: Option<SocketAddr>,
     pub(crate) state_dir: PathBuf,
@@ -68,6 +70,10 @@ impl Listeners {
             "`{}` is not on loopback, so it needs a token: give `--token-file` or `WEIR_TOKEN`",
             self.listen
         );
+        ensure!(
+            !self.token_required || self.token.is_some(),
+            "`weir.token-required` is set, but there is no token: give `--token-file` or `WEIR_TOKEN`"
+        );
         Ok(())
     }
 }
@@ -92,7 +98,8 @@ impl Process {
 
     pub(crate) fn serve(self, host: Host, listeners: Listeners) -> anyhow::Result<Serving> {
         listeners.check()?;
-        let Listeners { listen, token, max_connections, monitor, state_dir } = listeners;
+        let Listeners { listen, token, token_required, max_connections, monitor, state_dir } =
+            listeners;
         let app = AppState::new(host);
         let routers = Routers::new(&app);
         let (stop, mut servers) = (watch::Sender::new(()), JoinSet::new());
@@ -108,7 +115,7 @@ impl Process {
             servers.spawn(server.run(stop.subscribe()));
             anyhow::Ok(bound)
         };
-        let access = Access::Api { loopback: is_loopback(listen), token };
+        let access = Access::Api { is_open: is_loopback(listen) && !token_required, token };
         let listen = serve_tcp(listen, "`--listen`", access, max_connections.get())?;
         let monitor = monitor.map(|address| {
             let access = Access::Monitor { loopback: is_loopback(address) };

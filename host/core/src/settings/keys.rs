@@ -1,6 +1,6 @@
 //! The keys that only the `weir` binary uses: its addresses and its log.
 
-use weir_base::settings::kind::{Listen, Optional, Path};
+use weir_base::settings::kind::{Flag, Listen, Optional, Path};
 use weir_base::{choice, keys};
 
 keys! {
@@ -8,6 +8,9 @@ keys! {
     LISTEN: Optional<Listen> = "weir.listen", restart();
     /// A file that holds the bearer token.
     TOKEN_FILE: Optional<Path> = "weir.token-file", restart();
+    /// Whether every request to `weir.listen` needs the token, also on loopback. Set it when a
+    /// reverse proxy brings other machines' requests there.
+    TOKEN_REQUIRED: Flag = "weir.token-required", default("false"), restart();
     /// A second address, with no token, for `/metrics`, `/healthz` and `/readyz` only.
     MONITOR_LISTEN: Optional<Listen> = "weir.monitor.listen", restart();
     /// The form of the host's log lines.

@@ -49,6 +49,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let listeners = Listeners {
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
         token: None,
+        token_required: false,
         max_connections: Listeners::DEFAULT_MAX_CONNECTIONS,
         monitor: None,
         state_dir: folders.state(),

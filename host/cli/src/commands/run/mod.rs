@@ -79,6 +79,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     let listeners = Listeners {
         listen: settings.get(&keys::LISTEN).unwrap_or(endpoint::DEFAULT_LISTEN),
         token: endpoint::token(settings.get(&keys::TOKEN_FILE).as_deref())?,
+        token_required: settings.get(&keys::TOKEN_REQUIRED),
         max_connections: args.max_connections,
         monitor: settings.get(&keys::MONITOR_LISTEN),
         state_dir: settings.get(&STATE_DIR).unwrap_or_default(),

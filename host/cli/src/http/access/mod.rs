@@ -18,8 +18,8 @@ use super::ApiError;
 pub(crate) enum Access {
     /// The control socket, whose callers are known to be the owner.
     Owner,
-    /// `--listen`. Off loopback, every request needs the token.
-    Api { loopback: bool, token: Option<String> },
+    /// `--listen`. Unless it is open, as on loopback by default, every request needs the token.
+    Api { is_open: bool, token: Option<String> },
     /// `weir.monitor.listen`.
     Monitor { loopback: bool },
 }
@@ -47,9 +47,9 @@ impl Access {
                 }
                 Role::Monitor
             }
-            Self::Api { loopback, token } => match (token, headers.get(AUTHORIZATION)) {
+            Self::Api { is_open, token } => match (token, headers.get(AUTHORIZATION)) {
                 (Some(token), Some(credentials)) => authenticate(request, token, credentials)?,
-                _ if *loopback => check_host(headers).map(|()| Role::Caller)?,
+                _ if *is_open => check_host(headers).map(|()| Role::Caller)?,
                 _ => return Err(unauthorized("this address needs `Authorization: Bearer TOKEN`")),
             },
         };
@@ -58,10 +58,14 @@ impl Access {
 }
 
 /// Turns a refusal into a reply. A `401` also says how to send the token.
-pub(super) fn challenge(refusal: ApiError) -> Response {
+///
+/// The page's own requests get no `Basic` challenge: the browser would hold them behind a login
+/// dialog, and the page could not say that the token has changed.
+pub(super) fn challenge(refusal: ApiError, request: &HeaderMap) -> Response {
     let mut response = refusal.into_response();
     if response.status() == StatusCode::UNAUTHORIZED {
-        for scheme in [r#"Bearer realm="weir""#, r#"Basic realm="weir""#] {
+        let basic = (!request.contains_key(REQUESTED_WITH)).then_some(r#"Basic realm="weir""#);
+        for scheme in [r#"Bearer realm="weir""#].into_iter().chain(basic) {
             response.headers_mut().append(WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
         }
     }
@@ -87,7 +91,10 @@ fn check_browser<B>(request: &Request<B>) -> Result<(), ApiError> {
     });
     let own_site = matches!(header(SEC_FETCH_SITE), None | Some(b"same-origin" | b"none"));
     let follows_link = request.uri().path() == "/" && header(SEC_FETCH_DEST) == Some(b"document");
-    if only_reads(request) && own_origin && (own_site || follows_link) {
+    // A browser sends its origin for a script, which behind a reverse proxy is not Weir's address.
+    // These files are the same for every host, so they give nothing away.
+    let is_static = request.uri().path().starts_with("/page/");
+    if only_reads(request) && (own_origin || is_static) && (own_site || follows_link) {
         return Ok(());
     }
     Err(forbidden("a browser may only read, and only from Weir's own page"))
@@ -105,7 +112,8 @@ fn check_host(headers: &HeaderMap) -> Result<(), ApiError> {
         return Ok(());
     }
     Err(forbidden(&format!(
-        "the host name `{host:.100}` is refused: use `localhost` or an IP address"
+        "the host name `{host:.100}` is refused: use `localhost` or an IP address, or behind a \
+         reverse proxy set `weir.token-required`"
     )))
 }
 
@@ -142,6 +150,7 @@ fn unauthorized(message: &str) -> ApiError {
     ApiError::new(StatusCode::UNAUTHORIZED, message)
 }
 
+const REQUESTED_WITH: HeaderName = HeaderName::from_static("x-requested-with");
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 

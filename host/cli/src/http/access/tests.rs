@@ -5,11 +5,11 @@ const BEARER: &str = "authorization: Bearer sesame";
 const BASIC: &str = "authorization: Basic YW55b25lOnNlc2FtZQ==";
 
 fn loopback() -> Access {
-    Access::Api { loopback: true, token: Some("sesame".to_owned()) }
+    Access::Api { is_open: true, token: Some("sesame".to_owned()) }
 }
 
 fn exposed() -> Access {
-    Access::Api { loopback: false, token: Some("sesame".to_owned()) }
+    Access::Api { is_open: false, token: Some("sesame".to_owned()) }
 }
 
 fn ask(access: &Access, line: &str, headers: &[&str]) -> Result<Role, u16> {
@@ -18,7 +18,9 @@ fn ask(access: &Access, line: &str, headers: &[&str]) -> Result<Role, u16> {
     for (name, value) in headers.iter().map(|header| header.split_once(": ").unwrap()) {
         request = request.header(name, value);
     }
-    access.role(&request.body(()).unwrap()).map_err(|error| challenge(error).status().as_u16())
+    access
+        .role(&request.body(()).unwrap())
+        .map_err(|error| challenge(error, &HeaderMap::new()).status().as_u16())
 }
 
 #[test]
@@ -27,7 +29,7 @@ fn off_loopback_every_request_needs_the_token() {
         assert_eq!(ask(&exposed(), line, &["host: 127.0.0.1"]), Err(401));
         assert_eq!(ask(&exposed(), line, &["host: weir.example", BEARER]), Ok(Role::Admin));
     }
-    assert_eq!(ask(&Access::Api { loopback: false, token: None }, "GET /", &[BEARER]), Err(401));
+    assert_eq!(ask(&Access::Api { is_open: false, token: None }, "GET /", &[BEARER]), Err(401));
 }
 
 #[test]
@@ -42,7 +44,7 @@ fn only_the_whole_token_counts() {
 #[test]
 fn loopback_alone_makes_nobody_an_admin() {
     assert_eq!(ask(&loopback(), "POST /v1/config", &[]), Ok(Role::Caller));
-    let tokenless = Access::Api { loopback: true, token: None };
+    let tokenless = Access::Api { is_open: true, token: None };
     assert_eq!(ask(&tokenless, "POST /v1/config", &[BEARER]), Ok(Role::Caller));
 }
 

@@ -57,7 +57,7 @@ impl Service {
         let role = match self.access.role(&request) {
             Ok(role) => role,
             // A refused request neither extends the timeout nor protects from eviction.
-            Err(refusal) => return Ok(access::challenge(refusal)),
+            Err(refusal) => return Ok(access::challenge(refusal, request.headers())),
         };
         let now = Instant::now();
         *activity.lock() = Activity::new(Phase::Answering, now);
