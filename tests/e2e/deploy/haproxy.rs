@@ -71,7 +71,7 @@ impl Scene {
     fn wait_for_checks_without_weir(&self) {
         let gate = Http::new(&self.ports[1].address().to_string());
         for _ in 0..3 {
-            assert!(gate.get("/v1/gate").text.contains("<html>"));
+            wait_until("HAProxy's error page", || gate.get("/v1/gate").text.contains("<html>"));
         }
     }
 
@@ -94,7 +94,7 @@ fn a_lock_cuts_open_connections_and_weir_s_own_outage_cuts_none() {
     assert!(scene.write(&mut open, 1));
     scene.disk.fill_to(0.86);
     wait_until("the cut", || !scene.write(&mut open, 1));
-    assert!(scene.connect().is_none());
+    wait_until("new connections to be refused", || scene.connect().is_none());
     assert_eq!(scene.weir.status()["disk"]["advisory"], false);
 
     scene.disk.fill_to(0.5);
