@@ -7,8 +7,9 @@ use serde_json::json;
 use super::fluss::{Fluss, path};
 use super::incident::{self, BUDGET};
 use super::{ROOT, TABLE, observer};
+use crate::guests::Guest;
 use crate::support::zookeeper::Ensemble;
-use crate::support::{has_alert, weir, znodes};
+use crate::support::{Weir, has_alert, weir, znodes};
 
 #[test]
 fn it_shows_its_plan_and_writes_only_with_apply() {
@@ -89,6 +90,25 @@ fn a_floor_is_shown_and_one_for_another_table_stops_the_trim() {
     let trim = fluss.trim(&["--table", "shop.orders", "--keep-from", "1000", "--apply"]);
     trim.success().says("keeps every snapshot from 1000 on");
     assert_eq!(fluss.read(), fluss.committed[499..]);
+}
+
+#[test]
+fn a_policy_of_one_s_own_that_drops_past_the_floor_fails_the_trim() {
+    let Some(fluss) = Fluss::with(incident::entries(7)) else { return };
+    // It drops the first entry, which has the id 2, from lists of 7. No trial has such a list.
+    let guest = Guest::new("retention").deciding(
+        "(if (i32.eq (local.get 5) (i32.const 7)) (then (i32.store8 (i32.const 0) (i32.const 1))
+         (i32.store (i32.const 4) (i32.const 256)) (i32.store (i32.const 8) (i32.const 1))))",
+    );
+    let home = Weir::new();
+    home.write_policy("retention.wasm", &guest.build());
+    let dir = home.policy_dir();
+    let own = ["--table", "42", "--apply", "--policy-dir", dir.to_str().unwrap(), "--keep-from"];
+
+    fluss.trim(&[&own[..], &["2"]].concat()).fails_with("would drop snapshot 2");
+    assert_eq!(fluss.read(), fluss.committed);
+    fluss.trim(&[&own[..], &["3"]].concat()).success();
+    assert_eq!(fluss.read(), fluss.committed[1..]);
 }
 
 #[test]
