@@ -94,13 +94,16 @@ impl Health {
     }
 }
 
+/// How long a request that came near a limit, or passed it, stays in status.
+pub const SHOWN_FOR: Duration = Duration::from_mins(15);
+
 /// The health of something that has had a request refused, `age` ago. The refusal did its job, so
 /// it is critical only while the writer is likely still to be trying. `None` once it is history.
 pub fn health_after_refusal(age: Duration, is_repeated: bool) -> Option<Health> {
     // The longer one spans Fluss's default of three minutes between lake commits.
     let critical_for = Duration::from_mins(if is_repeated { 5 } else { 1 });
     let health = if age < critical_for { Health::Critical } else { Health::Warning };
-    (age < Duration::from_mins(15)).then_some(health)
+    (age < SHOWN_FOR).then_some(health)
 }
 
 impl Headroom {

@@ -157,7 +157,7 @@ impl ClusterLayers {
             offered.iter().find_map(|(layer, pairs)| Some((*layer, pairs.get(key)?)))?;
         let (refusal, own) = (self.live.refusal(layer)?, self.live.current());
         let wanted = own.schema().settings([(key, text)]).ok()?.get(&MEMORY_RESERVED);
-        let is_overridden = own.shown().get(key).is_some_and(|own| own.layer > layer);
+        let is_overridden = own.layer(&MEMORY_RESERVED) > Some(layer);
         (wanted > own.get(&MEMORY_RESERVED) && !is_overridden)
             .then(|| format!("this host has refused {layer}, which sets `{key}`: {refusal}"))
     }
@@ -176,8 +176,7 @@ impl ClusterLayers {
 
     /// Whether an operator has set the replica limit for this host alone.
     pub(super) fn overrides_limit_locally(&self) -> bool {
-        let shown = self.live.current().shown();
-        shown.get(MEMORY_RESERVED.name()).is_some_and(|own| own.layer == Layer::Local)
+        self.live.current().layer(&MEMORY_RESERVED) == Some(Layer::Local)
     }
 
     /// Tries to put a layer in force, and returns the error if it is refused.

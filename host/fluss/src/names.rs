@@ -7,17 +7,15 @@ use weir_base::text::printable;
 use weir_zookeeper::client::{Session, ZkError};
 use weir_zookeeper::path::join;
 
-use crate::catalog::table_id_in;
-
-const DATABASES: &str = "metadata/databases";
+use crate::catalog::{DATABASES, table_id_in, table_path};
 
 /// The id of the table with this name, if there is one.
 pub async fn id_of(session: &Session, name: &str) -> Result<Option<u64>, ZkError> {
     let is_valid = |part: &str| !part.is_empty() && !part.contains(['/', '.']);
     match name.split_once('.') {
         Some((database, table)) if is_valid(database) && is_valid(table) => {
-            let databases = join(&session.options().fluss_root, DATABASES);
-            read_id(session, &format!("{databases}/{database}/tables/{table}")).await
+            let path = join(&session.options().fluss_root, &table_path((database, table)));
+            read_id(session, &path).await
         }
         _ => Ok(None),
     }
@@ -49,6 +47,11 @@ pub async fn names_of(
         }
     }
     names
+}
+
+/// What follows a table's id or path in a message: its name, if that is known.
+pub fn suffix(name: Option<&String>) -> String {
+    name.map(|name| format!(" ({name})")).unwrap_or_default()
 }
 
 async fn read_id(session: &Session, path: &str) -> Result<Option<u64>, ZkError> {

@@ -129,6 +129,12 @@ impl Settings {
         self.entries.get(key.name()).map(|entry| entry.origin.layer())
     }
 
+    /// Whether any value in force comes from this layer.
+    #[doc(hidden)]
+    pub fn has_layer(&self, layer: Layer) -> bool {
+        self.entries.values().any(|entry| entry.origin.layer() == layer)
+    }
+
     /// The settings file, if there is one.
     #[doc(hidden)]
     pub fn file(&self) -> Option<&Outline> {

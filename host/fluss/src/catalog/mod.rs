@@ -20,6 +20,7 @@ pub(crate) use self::nodes::table_id_in;
 use self::nodes::{Assignment, Partition, Schema, Unreadable};
 pub use self::nodes::{TabletServer, Tag};
 use self::paths::Znode;
+pub(crate) use self::paths::{DATABASES, table_path};
 pub use self::servers::Fluss;
 use self::tables::Tables;
 
@@ -89,7 +90,7 @@ impl Tree for FlussCatalog {
     }
 }
 
-const TOP: [&str; 3] = ["tabletservers/tables", "tabletservers/partitions", "metadata/databases"];
+const TOP: [&str; 3] = ["tabletservers/tables", "tabletservers/partitions", DATABASES];
 
 impl Catalog for FlussCatalog {
     fn in_use(&self) -> &BTreeMap<String, u64> {

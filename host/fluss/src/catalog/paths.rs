@@ -1,5 +1,7 @@
 //! Which of Fluss's znodes matter to the count.
 
+pub(crate) const DATABASES: &str = "metadata/databases";
+
 /// A znode, by its path below Fluss's root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Znode<'a> {
@@ -58,8 +60,8 @@ impl AssignmentId {
     }
 }
 
-pub(super) fn table_path((database, table): TablePath<'_>) -> String {
-    format!("metadata/databases/{database}/tables/{table}")
+pub(crate) fn table_path((database, table): TablePath<'_>) -> String {
+    format!("{DATABASES}/{database}/tables/{table}")
 }
 
 /// Reads `database.table` or `database.table.partition`. Fluss's own `database.table(p=partition)`

@@ -8,6 +8,8 @@ use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_zookeeper::scan::Limits;
 
+use crate::keys::FLOOR_PREFIX;
+
 #[derive(Clone, Debug)]
 pub(super) struct PlanBasis {
     generation: u64,
@@ -23,9 +25,6 @@ pub(super) enum Outdated {
     All,
     Tables(BTreeSet<u64>),
 }
-
-/// The one setting of the built-in policy that concerns a single table.
-const EARLIEST_SNAPSHOT: &str = "weir.policy.retention.earliest-snapshot.";
 
 impl PlanBasis {
     pub(super) fn of(policy: &Policy<Retention>, limits: Limits) -> Self {
@@ -54,7 +53,8 @@ impl PlanBasis {
         }
         let (old, new) = (&self.policy_settings, &next.policy_settings);
         let changed = old.keys().chain(new.keys()).filter(|&key| old.get(key) != new.get(key));
-        let tables = changed.map(|key| key.strip_prefix(EARLIEST_SNAPSHOT)?.parse().ok());
+        // A floor is the one setting of the built-in policy that concerns a single table.
+        let tables = changed.map(|key| key.strip_prefix(FLOOR_PREFIX)?.parse().ok());
         tables.collect::<Option<BTreeSet<u64>>>().filter(|tables| !tables.is_empty())
     }
 }

@@ -14,6 +14,7 @@ use super::table::{Table, warning_mark};
 use super::trim_command::TrimCommand;
 use crate::keys::{ARCHIVE_DIR, MODE, Mode, STALL_COMMITS};
 use crate::laketable;
+use crate::names;
 use crate::status::{RetentionStatus, Role, TableStatus, Totals};
 use crate::trim::trimmer::MAX_LOST_TRIMS;
 
@@ -119,8 +120,7 @@ impl RetentionState {
 
     fn alerts(&self, table: &TableStatus, trim_command: impl Fn() -> String) -> Vec<String> {
         let TableStatus { id, name, lost_trims, reason, .. } = table;
-        let title =
-            format!("table {id}{}", name.as_ref().map_or(String::new(), |it| format!(" ({it})")));
+        let title = format!("table {id}{}", names::suffix(name.as_ref()));
         let is_near_limit = table.bytes > Some(warning_mark(table.budget_bytes));
         let near_limit = format!("the znode of {title} is near its size limit");
         let mut alerts = Vec::new();

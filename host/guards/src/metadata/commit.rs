@@ -143,8 +143,9 @@ impl Commit {
         }
         check_name(&self.target)?;
         check_name(&self.name)?;
+        let Framing { record_bytes, .. } = self.framing();
         let frame = |&Item { records, bytes, count }: &Item| {
-            let bytes = records.checked_mul(self.framing().record_bytes)?.checked_add(bytes)?;
+            let bytes = records.checked_mul(record_bytes)?.checked_add(bytes)?;
             Some(decision::Item { records, bytes, count })
         };
         let items: Option<Vec<_>> = self.items.iter().map(frame).collect();

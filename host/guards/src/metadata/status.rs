@@ -1,19 +1,16 @@
 //! The verdicts on each target's commits, for status and metrics.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use weir_base::headroom::{Headroom, Health, Unit, health_after_refusal};
+use weir_base::headroom::{Headroom, Health, SHOWN_FOR, Unit, health_after_refusal};
 use weir_base::settings::Settings;
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::{Input, Limit, Verdict};
 
 use super::keys::{MAX_BYTES, MAX_RECORDS};
-
-/// How long the worst commit stays in status, unless one as bad follows.
-const WORST_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The `commits` section of a status report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -188,7 +185,7 @@ impl TargetStatus {
 
 impl WorstVerdict {
     fn is_recent(&self, now: Instant) -> bool {
-        now.saturating_duration_since(self.at) < WORST_SHOWN_FOR
+        now.saturating_duration_since(self.at) < SHOWN_FOR
     }
 }
 

@@ -71,8 +71,7 @@ pub(super) fn check(settings: &Settings, warnings: &mut Vec<String>) {
     if settings.file().is_none() {
         return;
     }
-    let is_unread = settings.shown().values().all(|shown| shown.layer != Layer::File);
-    if is_unread && warnings.is_empty() && !belongs_to_fluss(settings) {
+    if !settings.has_layer(Layer::File) && warnings.is_empty() && !belongs_to_fluss(settings) {
         warnings.push("the file sets no key that Weir reads: is it the right one?".to_owned());
     }
     warnings.extend(guards_working_folder(settings).or_else(|| hides_log_dirs(settings)));

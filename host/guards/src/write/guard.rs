@@ -188,7 +188,8 @@ impl WriteGuard {
     /// Returns the problems that the round before did not have.
     fn record_round(&self, volumes: Vec<VolumeView>, now: Instant, wait: Duration) -> Vec<String> {
         let mut problems: Vec<_> = volumes.iter().filter_map(VolumeView::problem).collect();
-        let client = self.class_verdicts().into_iter().next();
+        // The class has the strictest verdict of its folders, so most rounds need not copy those.
+        let client = self.is_locked().then(|| self.class_verdicts().into_iter().next()).flatten();
         let is_locked = |it: &&VolumeView| {
             client.as_ref().is_some_and(|client| client.on(&it.dirs) == Verdict::Reject)
         };

@@ -8,6 +8,7 @@ use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::text;
 use weir_engine::decision::write::Cause;
 
+use super::keys::LIMIT_RATIO;
 use super::status::DiskStatus;
 use super::verdict::{ClassVerdict, Verdict};
 use super::volumes::VolumeView;
@@ -60,6 +61,13 @@ impl VolumeReport<'_> {
         show_the_strictest_verdict(&mut items);
         builder.headroom.extend(items.into_iter().map(|(item, _)| item));
         builder.alerts.extend(doubts.iter().map(|doubt| Alert::new("disk", doubt)));
+        if self.is_off() && !volumes.is_empty() {
+            let message = format!(
+                "disk protection is off, so the disk can fill up: set `{}` below 1.0",
+                LIMIT_RATIO.name()
+            );
+            builder.alerts.push(Alert::new("disk", message));
+        }
     }
 
     fn is_off(&self) -> bool {

@@ -110,22 +110,14 @@ impl WriteGuard {
                 text::duration(late)
             ));
         }
-        let is_builtin = self.0.policy.is_builtin();
         let report = VolumeReport {
             status: &status,
             settings: &settings,
             class_verdicts: &class_verdicts,
-            is_builtin,
+            is_builtin: self.0.policy.is_builtin(),
             causes: &causes,
         };
         report.add(&volumes, builder);
-        if is_builtin && status.limit_ratio >= 1.0 && !volumes.is_empty() {
-            let message = format!(
-                "disk protection is off, so the disk can fill up: set `{}` below 1.0",
-                LIMIT_RATIO.name()
-            );
-            builder.alerts.push(Alert::new("disk", message));
-        }
         if let Some(refused) = class_verdicts.iter().find(|class| class.verdict == Verdict::Reject)
         {
             builder.alerts.push(Alert::new("disk", &refused.message));

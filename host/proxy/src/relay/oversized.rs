@@ -16,13 +16,15 @@ pub(super) fn report(
     length: usize,
     context: &StepContext<'_>,
 ) -> bool {
-    let (name, has_path) = answerable(request.opcode).unzip();
-    let path = header::start_of_path(head).filter(|_| has_path == Some(true));
-    let name = name.map_or_else(|| other_name(request.opcode), str::to_owned);
+    let (name, path, is_answerable) = match answerable(request.opcode) {
+        Some((name, true)) => (name.to_owned(), header::start_of_path(head), true),
+        Some((name, false)) => (name.to_owned(), None, true),
+        None => (other_name(request.opcode), None, false),
+    };
     let subject = path.map_or_else(|| format!("({name})"), |it| String::from_utf8_lossy(it).into());
     let mut finding =
         Finding::other_request(&name, subject, length as u64, context.rules.max_request);
-    if has_path.is_some() && !header::is_reserved(request.xid) {
+    if is_answerable && !header::is_reserved(request.xid) {
         finding.outcome = Outcome::of_violation(context.rules.enforce);
     } else {
         finding.message.push_str(". No error is safe here, so ZooKeeper will close the connection");

@@ -21,10 +21,10 @@ impl Proxy {
     pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> ProxyStatus {
         let monitor = &self.shared.monitor;
         let rules = Rules::new(&self.settings.borrow());
-        let (findings, totals) = monitor.with_journal(|j| (j.recent(now), j.totals()));
+        let (findings, current, totals) =
+            monitor.with_journal(|j| (j.recent(now), j.current(now), j.totals()));
         let routes: Vec<_> = self.routes.iter().map(|route| route.status(now)).collect();
 
-        let current = monitor.with_journal(|journal| journal.current(now));
         builder.headroom.extend(current.iter().map(|(finding, health)| headroom(finding, *health)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
         builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));

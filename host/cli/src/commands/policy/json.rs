@@ -10,8 +10,8 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use weir::retention::SnapshotList;
 use weir_base::text;
-use weir_guards::retention::api::SnapshotList;
 
 const MAX_BYTES: u64 = 64 << 20;
 /// No host gives a policy a longer list than that of snapshots.

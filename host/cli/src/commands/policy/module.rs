@@ -1,4 +1,4 @@
-//! The arguments that several commands share: a module, its settings, and files that people type.
+//! The arguments that several commands share: a module and its settings.
 
 use std::path::{Path, PathBuf};
 

@@ -11,7 +11,6 @@ use weir_zookeeper::client::{Session, ZkError};
 use weir_zookeeper::scan::{self, Finding, Limit, Limits, Scan, ScanOptions, WARN_RATIO};
 
 use super::connection::no_znode;
-use super::table::NameSuffix;
 use super::{Source, percent, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
@@ -102,7 +101,7 @@ fn describe(text: &mut String, report: &Report, warn_ratio: f64, out: Output) ->
             };
             let share = out.paint(style, format!("{:>11}", percent(*share)));
             let limit = if *limit == Limit::Request { "request" } else { "reply" };
-            let name = NameSuffix(table_names.get(path));
+            let name = names::suffix(table_names.get(path));
             let (size, path) = (size(*bytes), shown(path));
             writeln!(text, "{share}  {limit:<8}  {size:>10}  {children:>8}  {path}{name}")?;
         }

@@ -1,6 +1,5 @@
 //! A table as an operator names it: by its id, or as `database.table`.
 
-use std::fmt;
 use std::str::FromStr;
 
 use anyhow::Context;
@@ -35,14 +34,5 @@ impl TableArg {
                 format!("there is no table {name} under {root}: check its name, and `--root`")
             }),
         }
-    }
-}
-
-/// Shows a table's name after its id or its path, if the name is known.
-pub(super) struct NameSuffix<'a>(pub(super) Option<&'a String>);
-
-impl fmt::Display for NameSuffix<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.map_or(Ok(()), |name| write!(f, " ({name})"))
     }
 }

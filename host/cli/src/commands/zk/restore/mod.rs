@@ -7,11 +7,12 @@ use std::fmt::{self, Write};
 use std::path::PathBuf;
 
 use weir_fluss::laketable::archive::{Selection, table_folder};
+use weir_fluss::names;
 use weir_zookeeper::keys::FLUSS_ROOT;
 use weir_zookeeper::scan::WARN_RATIO;
 
 use self::plan::RestoreReport;
-use super::table::{NameSuffix, TableArg};
+use super::table::TableArg;
 use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style};
 
@@ -82,7 +83,7 @@ fn describe(text: &mut String, report: &RestoreReport, out: Output) -> fmt::Resu
         _ if is_refused => out.paint(Style::Red, format!("cannot restore {restored} entries")),
         _ => out.paint(Style::Yellow, format!("would restore {restored} entries")),
     };
-    let title = format!("{}{}", shown(&report.path), NameSuffix(report.name.as_ref()));
+    let title = format!("{}{}", shown(&report.path), names::suffix(report.name.as_ref()));
     writeln!(text, "{}: {outcome}", out.paint(Style::Bold, title))?;
     let mut row = |label: &str, value: &str| writeln!(text, "  {label:<10} {value}");
     row("before", &fullness(report.bytes, budget_bytes))?;

@@ -8,10 +8,11 @@ use std::fmt::{self, Write};
 use serde_json::json;
 use weir::settings::SCHEMA;
 use weir_fluss::keys::{ARCHIVE_DIR, floor_key};
+use weir_fluss::names;
 use weir_zookeeper::keys::FLUSS_ROOT;
 
 use self::plan::{Run, TrimOutcome, TrimReport};
-use super::table::{NameSuffix, TableArg};
+use super::table::TableArg;
 use super::{Source, fullness, shown, with_connection};
 use crate::output::{Exit, Output, Style, UsageError};
 
@@ -95,7 +96,7 @@ fn describe(text: &mut String, report: &TrimReport, out: Output) -> fmt::Result 
         TrimOutcome::Trimmed => out.paint(Style::Green, format!("dropped {dropped} entries")),
         TrimOutcome::Failed => out.paint(Style::Red, "failed"),
     };
-    let title = format!("Table {table}{}", NameSuffix(report.name.as_ref()));
+    let title = format!("Table {table}{}", names::suffix(report.name.as_ref()));
     writeln!(text, "{}: {outcome}", out.paint(Style::Bold, title))?;
     let mut row = |label: &str, value: &str| writeln!(text, "  {label:<10} {value}");
     row("znode", &shown(&report.path))?;

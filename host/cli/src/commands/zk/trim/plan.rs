@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
 use serde::Serialize;
+use weir_base::settings::Pairs;
 use weir_base::text::printable;
 use weir_engine::decision::DecisionKind;
 use weir_engine::decision::configure::Notice;
@@ -110,7 +111,8 @@ impl ZkCommand {
         };
         let in_force = self.settings.policy_pairs(DecisionKind::Retention.name());
         let misplaced = floor::misplaced(&self.typed, &in_force, &tables);
-        for conflict in self.conflicts(&trimmer, out).await?.into_iter().chain(misplaced) {
+        for conflict in self.conflicts(&trimmer, &in_force, out).await?.into_iter().chain(misplaced)
+        {
             match archive_dir {
                 Some(_) => bail!("nothing was written, because {conflict}"),
                 None => out.warn(conflict),
@@ -143,7 +145,12 @@ impl ZkCommand {
     /// Finds signs that the plan drops entries that somebody meant to keep: a `--set` key that
     /// looks mistyped to the policy, or a setting whose value differs on a keeper. These block
     /// `--apply`. The rest are only warnings.
-    async fn conflicts(&self, trimmer: &Trimmer, out: Output) -> Result<BTreeSet<String>, ZkError> {
+    async fn conflicts(
+        &self,
+        trimmer: &Trimmer,
+        in_force: &Pairs,
+        out: Output,
+    ) -> Result<BTreeSet<String>, ZkError> {
         let keepers = match election::candidates(&self.session).await {
             Err(ZkError::NoAuth) => Vec::new(),
             keepers => keepers?.into_iter().flatten().collect(),
@@ -163,9 +170,8 @@ impl ZkCommand {
             }
         }
 
-        let own = self.settings.policy_pairs(DecisionKind::Retention.name());
         let differs = |&(key, value): &(&String, &String)| {
-            !self.typed.contains(key) && own.get(key) != Some(value)
+            !self.typed.contains(key) && in_force.get(key) != Some(value)
         };
         conflicts.extend(theirs().filter(differs).map(|(key, value)| {
             let setting = printable(&format!("{key}={value}"), 512);

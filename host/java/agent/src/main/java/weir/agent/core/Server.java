@@ -1,5 +1,6 @@
 package weir.agent.core;
 
+import java.nio.file.Path;
 import java.util.List;
 
 /** The server that the agent is in. It reads its settings after the agent has started. */
@@ -28,5 +29,10 @@ public final class Server {
     public void setRole(String role, boolean storesData) {
         this.role = role;
         this.storesData = storesData;
+    }
+
+    /** A folder as the host must be told it, since the host has another working folder. */
+    public static String absolute(String folder) {
+        return Path.of(folder).toAbsolutePath().normalize().toString();
     }
 }

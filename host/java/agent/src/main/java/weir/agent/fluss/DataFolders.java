@@ -1,12 +1,12 @@
 package weir.agent.fluss;
 
-import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.fluss.config.ConfigBuilder;
 import org.apache.fluss.config.ConfigOption;
 import org.apache.fluss.config.ConfigOptions;
 import org.apache.fluss.config.Configuration;
+import weir.agent.core.Server;
 
 /** The folders that a tablet server writes to, so that the host can tell if it guards others. */
 public final class DataFolders {
@@ -21,7 +21,7 @@ public final class DataFolders {
             folders = conf.getOptional(several).orElse(folders);
         }
         FlussAdapter.agent.server.dataDirs = folders.stream()
-                .map(folder -> Path.of(folder).toAbsolutePath().normalize().toString())
+                .map(Server::absolute)
                 .collect(Collectors.toList());
     }
 }

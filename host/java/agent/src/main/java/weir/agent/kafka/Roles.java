@@ -1,6 +1,5 @@
 package weir.agent.kafka;
 
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import kafka.server.ControllerApis;
@@ -20,7 +19,7 @@ public final class Roles {
         isController = true;
         SERVER.setRole("controller", false);
         SERVER.id = String.valueOf(apis.config().nodeId());
-        SERVER.metadataDir = absolute(apis.config().metadataLogDir());
+        SERVER.metadataDir = Server.absolute(apis.config().metadataLogDir());
     }
 
     public static void onBroker(KafkaApis apis) throws ReflectiveOperationException {
@@ -28,7 +27,7 @@ public final class Roles {
         SERVER.setRole(isController ? "broker+controller" : "broker", true);
         SERVER.id = String.valueOf(apis.brokerId());
         SERVER.dataDirs = logDirs(apis.config());
-        SERVER.metadataDir = absolute(apis.config().metadataLogDir());
+        SERVER.metadataDir = Server.absolute(apis.config().metadataLogDir());
     }
 
     /** The list is Scala's or Java's, by the version. */
@@ -39,12 +38,8 @@ public final class Roles {
                 : scala.jdk.javaapi.CollectionConverters.asJava((scala.collection.Seq<?>) dirs);
         List<String> paths = new ArrayList<>();
         for (Object name : names) {
-            paths.add(absolute(name.toString()));
+            paths.add(Server.absolute(name.toString()));
         }
         return paths;
-    }
-
-    private static String absolute(String folder) {
-        return Path.of(folder).toAbsolutePath().normalize().toString();
     }
 }
