@@ -7,6 +7,8 @@ set shell := ["tests/tools/with-tools", "bash", "-euo", "pipefail", "-c"]
 set positional-arguments
 
 sources := "tests/tools/sources"
+# A policy's types are generated for its folder, so the end-to-end tests run its type checker there.
+not_policies := "grep -v -e ^host/cli/templates/ -e ^examples/policies/ -e /probes/"
 linted := "weir-bench/peers,weir-fuzz/targets,weir-fuzz/wasmtime"
 maven := "mvn --batch-mode --no-transfer-progress --file host/java/pom.xml"
 guest_target := justfile_directory() / "policies/target"
@@ -62,6 +64,10 @@ kafka *versions: (_install "guest" "test")
         WEIR_KAFKA_VERSION=$version cargo test --locked --workspace --test e2e -- kafka:: --skip oldest; \
     done
 
+# Build and run every Python template, which CI only checks for its types
+python: (_install "guest" "test")
+    cargo test --locked --workspace --test e2e -- --ignored --show-output every_python_template
+
 # Run the end-to-end tests with their faults at full size
 soak *filter: (_install "guest" "test")
     WEIR_SOAK=1 cargo test --locked --release --workspace --test e2e -- --show-output "$@"
@@ -91,15 +97,16 @@ package: (_install "guest")
 # Look up the Rust dependencies in the RustSec advisory database, which needs the network
 audit: (_deny "advisories")
 
-# Format the Rust and Python code
+# Format the Rust, Python and Go code
 fmt: (_install "lint")
     for manifest in Cargo.toml $({{ sources }} guests); do \
         cargo fmt --all --manifest-path "$manifest"; \
     done
     {{ sources }} py | xargs -r ruff format --quiet
+    {{ sources }} go | xargs -r gofmt -w
 
 # Run every linter, the quick ones first
-lint: (_install "guest" "lint") lint-modules lint-format lint-deps lint-shell lint-python lint-js lint-java lint-c lint-guests lint-rust doc
+lint: (_install "guest" "lint") lint-modules lint-format lint-deps lint-shell lint-python lint-js lint-go lint-java lint-c lint-guests lint-rust doc
 
 # Fail if a built-in module is older than its source
 [group("linters")]
@@ -124,12 +131,16 @@ lint-shell:
 lint-python:
     {{ sources }} py | xargs -r ruff check --quiet
     {{ sources }} py | xargs -r ruff format --check --quiet
-    {{ sources }} py | xargs -r mypy --config-file tests/tools/mypy.ini
+    {{ sources }} py | {{ not_policies }} | xargs -r mypy --config-file tests/tools/mypy.ini
 
 [group("linters")]
 lint-js:
     {{ sources }} js | xargs -r eslint --config tests/tools/eslint.config.mjs --max-warnings 0
-    {{ sources }} js | xargs -r tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --lib es2022,dom,dom.iterable
+    {{ sources }} js | {{ not_policies }} | xargs -r tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --lib es2022,dom,dom.iterable
+
+[group("linters")]
+lint-go:
+    ! {{ sources }} go | xargs -r gofmt -l | grep .
 
 [group("linters")]
 lint-java: java (_install "test")

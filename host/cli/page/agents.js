@@ -1,10 +1,10 @@
 // The agents in servers. Their problems appear among the alerts.
 
-/** @import { Agent, Status } from "./api.js" */
+/** @import { Agent, Status, Writer } from "./api.js" */
 import { element, part, show, table } from "./dom.js";
 
 /** @param {Status} status */
-export function showAgents({ agents, page }) {
+export function showAgents({ agents, disk, page }) {
   part("agents-section").hidden = agents.length === 0 && page.file === null;
   if (agents.length === 0) return show("agents", element("p", "quiet", "No agent has reported to this host."));
   const rows = agents.map((agent) => [
@@ -15,7 +15,17 @@ export function showAgents({ agents, page }) {
   ]);
   const peers = page.locked_peers.join(", ");
   const note = peers ? [element("p", "", `Locked servers: ${peers}. Writes to what they follow are paused.`)] : [];
-  show("agents", ...note, table(["Server", "State", "Hooks", "Writes"], rows));
+  show("agents", ...note, table(["Server", "State", "Hooks", "Writes"], rows), ...heaviest(disk.writers));
+}
+
+/** @param {Writer[]} writers */
+function heaviest(writers) {
+  const rows = writers.map((writer) => [
+    element("span", "prose", writer.name),
+    writer.class,
+    element("span", writer.verdict === "allow" ? "" : "toned warning", writer.words),
+  ]);
+  return rows.length > 0 ? [table(["Heaviest writers", "Class", "Rate"], rows)] : [];
 }
 
 /** @param {Agent} agent */

@@ -12,6 +12,7 @@
  * @property {Refusal[]} refusals
  * @property {ZooKeeperProxy | null} proxy
  * @property {Agent[]} agents
+ * @property {{ writers: Writer[] }} disk
  * @property {{ file: string | null, locked_peers: string[] }} page
  */
 
@@ -24,6 +25,8 @@
  * @property {Record<string, { bound: boolean, error: string | null }>} hooks
  * @property {{ state: string, writes: Record<string, string> }} words
  */
+
+/** @typedef {{ name: string, class: string, verdict: string, words: string }} Writer */
 
 /**
  * @typedef {object} Headroom

@@ -1,6 +1,8 @@
 //! Settings as people type them on a command line or in JSON.
 
 use serde_json::Value;
+use weir_base::settings::quantity;
+use weir_engine::facts;
 
 /// Splits a `KEY=VALUE` argument. `KEY: VALUE`, as copied from a file, is also accepted.
 pub(crate) fn parse_assignment(argument: &str) -> Result<(String, String), &'static str> {
@@ -8,6 +10,17 @@ pub(crate) fn parse_assignment(argument: &str) -> Result<(String, String), &'sta
     let parts = spaced_colon.or_else(|| argument.split_once('='));
     let (key, value) = parts.filter(|(key, _)| !key.trim().is_empty()).ok_or("write KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// Splits a `NAME=VALUE` argument whose value is that of a fact.
+pub(crate) fn parse_fact(argument: &str) -> Result<(String, f64), String> {
+    let (name, value) = parse_assignment(argument).map_err(|_| "write NAME=VALUE")?;
+    Ok((name, facts::parse_value(&value)?))
+}
+
+/// A duration that goes to a host as it was typed.
+pub(crate) fn checked_duration(text: &str) -> Result<String, String> {
+    quantity::duration(text).map(|_| text.to_owned())
 }
 
 /// A value that was typed in JSON, where people leave the quotes off numbers and flags.

@@ -85,6 +85,10 @@ impl Client {
         self.call(Method::POST, path, serde_json::to_vec(body)?)
     }
 
+    pub(crate) fn delete<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
+        self.call(Method::DELETE, path, Vec::new())
+    }
+
     fn call<T: DeserializeOwned>(
         &self,
         method: Method,

@@ -18,6 +18,7 @@ use weir_engine::refusals::Refusals;
 use weir_guards::admission::AdmissionService;
 use weir_guards::admission::local_resources::LocalResources;
 use weir_guards::agents::Agents;
+use weir_guards::sensors;
 use weir_guards::server::folders::data_dirs;
 use weir_guards::write::WriteGuard;
 use weir_guards::write::peers::PeerLocks;
@@ -68,11 +69,12 @@ impl Context {
         let (settings, policies) =
             loaded.start(state.clone(), remembered, load).map_err(StartError::new)?;
         let refusals = Refusals::load(&state);
+        let write = WriteGuard::new(policies.get(), &state, refusals.clone());
         let mut context = Self {
             started: clock::wall(),
-            write: WriteGuard::new(policies.get(), &state, refusals.clone()),
             peer_locks: Arc::default(),
-            agents: Agents::new(settings.watch()),
+            agents: Agents::new(settings.watch(), Arc::clone(write.traffic())),
+            write,
             settings,
             state,
             policies,
@@ -98,6 +100,16 @@ impl Context {
             own_cgroup_counts,
             "/".into(),
         ))
+    }
+
+    pub(crate) fn start_sensors(&self, sidecar: bool) -> Result<Worker, StartError> {
+        let sources = sensors::Sources {
+            settings: self.settings.watch(),
+            local_server: self.agents.local_server(),
+            is_embedded: !sidecar,
+            write: self.write.clone(),
+        };
+        sensors::start(sources, self.policies.facts().clone()).map_err(StartError::no_thread)
     }
 
     /// Admission for a host that is not in a cluster.

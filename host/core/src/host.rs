@@ -1,11 +1,15 @@
 //! Starts the features in order, and is what an embedder holds.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use weir_base::clock;
+use weir_base::worker::Worker;
 use weir_engine::decision::DecisionKind;
 use weir_engine::decision::write::Write;
+use weir_engine::facts::{FactError, FactStatus};
 use weir_engine::policy::status::PolicyStatus;
 use weir_engine::policy::{self, RolloutError};
 use weir_flink::watcher::Checkpoints;
@@ -17,6 +21,7 @@ use weir_guards::backoff::{BackoffGuard, BackoffService};
 use weir_guards::metadata::{MetadataGuard, MetadataService};
 use weir_guards::retention::{self, RetentionGuard};
 use weir_guards::server::folders::data_dirs;
+use weir_guards::write::manual::{ManualChange, ManualError, ManualKind};
 use weir_guards::write::sampler::Sampler;
 use weir_guards::write::{UnknownClassError, WriteGate};
 use weir_proxy::keys::ROUTES;
@@ -50,6 +55,7 @@ pub(crate) struct Parts {
     pub(crate) metadata: Arc<MetadataService>,
     pub(crate) page: PageService,
     _sampler: Option<Sampler>,
+    _sensors: Worker,
     pub(crate) context: Context,
 }
 
@@ -60,7 +66,7 @@ impl Host {
         #[cfg(feature = "zookeeper")]
         let (mut ensemble, admission) = crate::ensemble::Ensemble::join(&context, sidecar)?;
         #[cfg(not(feature = "zookeeper"))]
-        let (_, admission) = (sidecar, context.local_admission()?);
+        let admission = context.local_admission()?;
         let admission = Arc::new(admission);
         if !cfg!(feature = "zookeeper") && !settings.current().get(&ROUTES).is_empty() {
             let key = ROUTES.name();
@@ -70,6 +76,7 @@ impl Host {
         }
 
         policies.get::<Write>().warm().map_err(StartError::new)?;
+        let sensors = context.start_sensors(sidecar)?;
         let dirs = data_dirs(&settings.current());
         let sampler = (!dirs.is_empty()).then(|| Sampler::start(&dirs, write));
         let sampler = sampler.transpose().map_err(StartError::no_thread)?;
@@ -93,6 +100,7 @@ impl Host {
             metadata,
             page,
             _sampler: sampler,
+            _sensors: sensors,
             context,
         };
         Ok(Self { parts: Arc::new(parts) })
@@ -102,6 +110,60 @@ impl Host {
     /// with no data folder every gate allows.
     pub fn write_gate(&self, class: &str) -> Result<WriteGate, UnknownClassError> {
         self.parts.context.write.gate(class, self.host_ref())
+    }
+
+    /// Locks or unlocks the writes of every class but `replication` for some time, whatever the policy
+    /// says. It replaces an earlier order, and blocks while it is stored for a restart.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use weir::write::ManualKind;
+    ///
+    /// let host = weir::Host::builder().data_dir(".").build()?;
+    /// host.override_writes(ManualKind::Lock, Duration::from_secs(600), Some("moving data"))?;
+    /// assert!(host.write_gate("client")?.rejection().is_some());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn override_writes(
+        &self,
+        kind: ManualKind,
+        time: Duration,
+        reason: Option<&str>,
+    ) -> Result<ManualChange, ManualError> {
+        self.parts.context.write.set_manual(kind, time, reason)
+    }
+
+    /// Ends such a lock or unlock early, if it is in force, so that the policy decides again.
+    pub fn end_write_override(&self, kind: ManualKind) -> Result<ManualChange, ManualError> {
+        self.parts.context.write.end_manual(kind)
+    }
+
+    /// Gives every policy these facts, either all or none. After `lifetime` they read as stale. They
+    /// are not stored, so a new host starts without them.
+    ///
+    /// ```
+    /// let host = weir::Host::builder().build()?;
+    /// host.set_facts([("replication-lag", 12.0)], std::time::Duration::from_secs(60))?;
+    /// assert_eq!(host.facts()["replication-lag"].value, 12.0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_facts(
+        &self,
+        facts: impl IntoIterator<Item = (impl Into<String>, f64)>,
+        lifetime: Duration,
+    ) -> Result<(), FactError> {
+        let facts = facts.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        self.parts.context.policies.facts().feed(&facts, lifetime, clock::now())
+    }
+
+    /// Makes a fact that was fed in unknown, and says whether there was one.
+    pub fn unset_fact(&self, name: &str) -> bool {
+        self.parts.context.policies.facts().remove(name, clock::now())
+    }
+
+    /// Every fact that a policy can read: those that the host measures, and those that were fed in.
+    pub fn facts(&self) -> BTreeMap<String, FactStatus> {
+        self.parts.context.policies.facts().status(clock::now())
     }
 
     /// The guard that admits new tables and picks the servers that may lead.

@@ -26,8 +26,8 @@
 //! ```
 //!
 //! The host also gives its [status](Host::status) and [metrics](status::Status::metrics), and lets
-//! you [override settings](Host::override_settings), and [promote](Host::promote) or
-//! [roll back](Host::roll_back) a policy.
+//! you [override settings](Host::override_settings), [feed in facts](Host::set_facts), and
+//! [promote](Host::promote) or [roll back](Host::roll_back) a policy.
 //!
 //! # In your process
 //!
@@ -39,7 +39,7 @@
 //!   [`build`](HostBuilder::build) waits for them. A valid file of 1 MiB can take 1 GiB, and the
 //!   allocator may keep it. Call [`policy::isolate_compiler`] unless you trust every file.
 //! - Every decision but `write` runs its policy on the calling thread, which needs 256 KiB of stack
-//!   to spare.
+//!   to spare. A policy file may use 1 MiB, and gets a stack of its own where less is left.
 //! - The sandbox installs handlers for `SIGSEGV`, `SIGILL` and `SIGFPE`, and passes on the signals
 //!   that are not a guest's. Beside a JVM, run the `weir` binary instead.
 //!
@@ -72,6 +72,7 @@ pub mod agents {
     pub use weir_guards::agents::{
         AgentReport, AgentSettings, ClassPatterns, HookReport, PageReport, WriteCounts,
     };
+    pub use weir_guards::write::traffic::WriterReport;
 }
 
 /// Metrics as plain samples, for any exporter.
@@ -79,10 +80,11 @@ pub mod metrics {
     pub use weir_base::metrics::{Family, Metrics, Sample};
 }
 
-/// The names of the decisions, where modules are compiled, and why a promotion or a rollback can
-/// fail.
+/// The names of the decisions, where modules are compiled, and why a promotion, a rollback or a fact
+/// can be refused.
 pub mod policy {
     pub use weir_engine::decision::{DecisionKind, UnknownDecisionError};
+    pub use weir_engine::facts::FactError;
     pub use weir_engine::policy::RolloutError;
 
     /// Has policy files compiled in a child process, within `weir.compile.max-memory` and

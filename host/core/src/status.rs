@@ -10,6 +10,7 @@ pub use weir_base::status_builder::Alert;
 use weir_base::status_builder::{self, StatusBuilder, overall_health};
 use weir_base::{clock, supervisor};
 use weir_engine::decision::DecisionKind;
+pub use weir_engine::facts::FactStatus;
 pub use weir_engine::live_settings::{Change, SettingsStatus};
 use weir_engine::policy::log::DecisionLog;
 pub use weir_engine::policy::log::DecisionLogStatus;
@@ -28,7 +29,7 @@ use crate::Host;
 
 /// The `disk` section.
 pub mod disk {
-    pub use weir_guards::write::status::{ClassStatus, DiskStatus, VolumeStatus};
+    pub use weir_guards::write::status::{ClassStatus, DiskStatus, VolumeStatus, WriterStatus};
 }
 
 /// The `cluster` section.
@@ -93,6 +94,8 @@ pub struct Status {
     pub policies: BTreeMap<DecisionKind, PolicyStatus>,
     /// The decision log.
     pub decision_log: DecisionLogStatus,
+    /// What policies can read by name.
+    pub facts: BTreeMap<String, FactStatus>,
     /// The `write` decision.
     pub disk: disk::DiskStatus,
     /// The memory-mapped file of write verdicts.
@@ -179,6 +182,7 @@ impl Host {
                 .as_ref()
                 .map(DecisionLog::status)
                 .unwrap_or_default(),
+            facts: self.facts(),
             disk,
             page,
             agents,
@@ -216,6 +220,7 @@ impl Status {
         );
         status_builder::collect(self.health, &self.headroom, &self.alerts, metrics);
         weir_engine::policy::metrics::collect(&self.policies, &self.decision_log, metrics);
+        weir_engine::facts::collect(&self.facts, metrics);
         weir_guards::write::metrics::collect(&self.disk, metrics);
         weir_guards::agents::metrics::collect(&self.agents, &self.page, metrics);
         weir_guards::admission::metrics::collect(&self.cluster, metrics);

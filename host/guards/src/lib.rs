@@ -1,5 +1,6 @@
-//! One module for each decision, and one for the agents in servers. A guard gathers facts, asks the
-//! policy and enforces its answer. It never decides.
+//! One module for each decision, one for the agents in servers, and one for the sensors that every
+//! policy can read. A guard gathers an input, asks the policy and enforces its answer. It never
+//! decides.
 
 pub mod admission;
 pub mod agents;
@@ -9,6 +10,7 @@ pub mod metadata;
 mod mounts;
 mod rejection;
 pub mod retention;
+pub mod sensors;
 pub mod server;
 #[cfg(test)]
 mod testing;

@@ -5,16 +5,20 @@ pub mod common {
     wit_bindgen::generate!({
         path: "wit",
         inline: "package weir:sdk; world common {
-            import weir:policy/log@1.0.0;
-            import weir:policy/settings@1.0.0;
+            import weir:policy/log@1.1.0;
+            import weir:policy/settings@1.1.0;
+            import weir:policy/facts@1.1.0;
+            import weir:policy/random@1.1.0;
+            import weir:policy/write-control@1.1.0;
         }",
         generate_all,
         generate_unused_types: true,
+        additional_derives: [PartialEq],
     });
 }
 
 macro_rules! decision {
-    ($(#[$doc:meta])* $name:ident, $world:tt, $export:ident, $answer:ident) => {
+    ($(#[$doc:meta])* $name:ident, $world:tt, $export:ident, $answer:ident $(, $import:tt)?) => {
         $(#[$doc])*
         pub mod $name {
             #[doc(hidden)]
@@ -25,8 +29,11 @@ macro_rules! decision {
                     pub_export_macro: true,
                     additional_derives: [PartialEq],
                     with: {
-                        "weir:policy/log@1.0.0": crate::glue::wit::log,
-                        "weir:policy/settings@1.0.0": crate::glue::wit::settings,
+                        "weir:policy/log@1.1.0": crate::glue::wit::log,
+                        "weir:policy/settings@1.1.0": crate::glue::wit::settings,
+                        "weir:policy/facts@1.1.0": crate::glue::wit::facts,
+                        "weir:policy/random@1.1.0": crate::glue::wit::random,
+                        $($import: crate::glue::wit::write_control,)?
                     },
                 });
             }
@@ -62,7 +69,7 @@ macro_rules! decision {
 
 decision!(
     /// May a class of writes go on, given the state of the disks?
-    write, "write-policy", export_write, Ruling
+    write, "write-policy", export_write, Ruling, "weir:policy/write-control@1.1.0"
 );
 decision!(
     /// May something be created, or may a server lead it?

@@ -28,7 +28,7 @@ pub fn decide<P: Slotted>(input: &P::Input) -> Option<P::Answer> {
     P::slot().with_borrow(|policy| policy.as_ref()?.decide(input))
 }
 
-/// A guest has no standard error. The host shows the last error line beside the trap that follows.
+/// A guest may have no standard error. The host shows the last error line beside the trap that follows.
 fn report_panic(panic: &std::panic::PanicHookInfo<'_>) {
     let message = panic.payload_as_str().unwrap_or("no message");
     match panic.location() {

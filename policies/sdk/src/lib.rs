@@ -29,16 +29,24 @@
 #![warn(missing_docs)]
 
 mod bindings;
+pub mod facts;
 #[doc(hidden)]
 pub mod glue;
 pub mod log;
 mod settings;
+pub mod write_control;
 
 pub use bindings::{admission, backoff, metadata, retention, write};
 pub use settings::{Invalid, Settings};
 
-/// A function of its settings and its input. The host may drop it and configure a new one at any
-/// time, so it cannot remember anything between calls.
+/// Uniform from 0 up to 1. It follows from the call's input, so a replay draws the same numbers. A
+/// unit test, which has no host, gets 0.5.
+pub fn random() -> f64 {
+    if cfg!(target_arch = "wasm32") { glue::wit::random::next() } else { 0.5 }
+}
+
+/// A function of its settings, its input and the facts that it reads. The host may drop it and
+/// configure a new one at any time, so it cannot remember anything between calls.
 pub trait Policy: Sized + 'static {
     /// The `Input` of the decision's module.
     type Input;

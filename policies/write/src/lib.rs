@@ -1,16 +1,19 @@
 //! The built-in `write` policy: Fluss's disk protection, which also minds inodes, read-only
 //! filesystems and how soon a disk could fill.
 
+mod marks;
 mod message;
 mod settings;
 
 use weir_sdk::write::{self, Cause, Input, Rejection, Ruling, Verdict, Volume};
-use weir_sdk::{Invalid, Policy, Settings};
+use weir_sdk::{Invalid, Policy, Settings, write_control};
+
+use self::marks::{Marks, SpaceRule, inode_usage, space_usage};
 
 struct DiskProtection {
     /// It changes the messages, and nothing else.
     is_kafka: bool,
-    space: Marks,
+    space: SpaceRule,
     /// None if a lack of inodes does not lock.
     inodes: Option<Marks>,
     locks_read_only: bool,
@@ -19,12 +22,6 @@ struct DiskProtection {
     /// The bytes a second that a writer is assumed to be able to reach at any moment.
     fastest_fill: u64,
     ramp: Option<Ramp>,
-}
-
-/// Lock at or above `limit`, and unlock at or below `recover`.
-struct Marks {
-    limit: f64,
-    recover: f64,
 }
 
 /// From this usage up to the limit, writes are paced ever more slowly.
@@ -44,16 +41,20 @@ impl Policy for DiskProtection {
     }
 
     fn decide(&self, input: &Input) -> Option<Ruling> {
-        if self.space.limit >= 1.0 {
+        for (position, volume) in input.volumes.iter().enumerate() {
+            let Marks { limit, recover } = self.space.marks(volume);
+            write_control::state_limit(position, limit, recover);
+        }
+        if self.space.is_off() {
             return Some(Ruling { verdict: Verdict::Allow, next_sample_ms: u64::MAX });
         }
-        let usage = input.volumes.iter().map(space_usage).fold(0.0, f64::max);
-        Some(match self.rejection(input, usage) {
+        let pace = input.volumes.iter().filter_map(|volume| self.pace(volume)).min();
+        Some(match self.rejection(input) {
             Some(rejection) => {
                 Ruling { verdict: Verdict::Reject(rejection), next_sample_ms: WATCHFUL_MS }
             }
             None => Ruling {
-                verdict: self.pace(usage).map_or(Verdict::Allow, Verdict::Throttle),
+                verdict: pace.map_or(Verdict::Allow, Verdict::Throttle),
                 next_sample_ms: input
                     .volumes
                     .iter()
@@ -67,7 +68,7 @@ impl Policy for DiskProtection {
 
 impl DiskProtection {
     /// A stale volume counts with its last known figures, so a failing sample never unlocks.
-    fn rejection(&self, input: &Input, usage: f64) -> Option<Rejection> {
+    fn rejection(&self, input: &Input) -> Option<Rejection> {
         let held = match &input.last {
             Verdict::Reject(rejection) => Some(rejection.cause),
             Verdict::Allow | Verdict::Throttle(_) => None,
@@ -75,8 +76,8 @@ impl DiskProtection {
         let find = |matches: &dyn Fn(&Volume) -> bool| input.volumes.iter().find(|v| matches(v));
         let server = &message::Server { id: &input.server_id, is_kafka: self.is_kafka };
 
-        let short_of_space =
-            self.space.locks(usage, matches!(held, Some(Cause::Space | Cause::Other)));
+        // What another policy refused for a reason of its own must not become a lock on space.
+        let short_of_space = self.space.worst(&input.volumes, held == Some(Cause::Space));
         let short_of_inodes = |marks: &Marks| {
             let volume = find(&|it| marks.locks(inode_usage(it), held == Some(Cause::Inodes)))?;
             Some(message::inodes(server, volume, marks))
@@ -84,24 +85,25 @@ impl DiskProtection {
         let fault = find(&|volume| self.locks_read_only && volume.read_only)
             .map(|volume| message::read_only(server, volume))
             .or_else(|| self.inodes.as_ref().and_then(short_of_inodes));
-        if short_of_space {
+        if let Some(volume) = short_of_space {
             // The message names the worse trouble, and the cause keeps the lock on space alive.
-            let worst =
-                fault.unwrap_or_else(|| message::space(server, &input.volumes, usage, &self.space));
+            let worst = fault
+                .unwrap_or_else(|| message::space(server, volume, &input.volumes, &self.space));
             return Some(Rejection { cause: Cause::Space, ..worst });
         }
         if fault.is_some() {
             return fault;
         }
         // A lock from before the start may be due to a volume that has not answered since.
-        let inherited = self.locks_unsampled && held.is_some() && input.last_age_ms.is_none();
-        let unseen = find(&|volume| volume.stale && volume.total_bytes == 0);
-        unseen.filter(|_| inherited).map(|volume| message::unseen(server, volume))
+        let inherited = held.filter(|_| self.locks_unsampled && input.last_age_ms.is_none())?;
+        let unseen = find(&|volume| volume.stale && volume.total_bytes == 0)?;
+        Some(message::unseen(server, unseen, inherited))
     }
 
-    fn pace(&self, usage: f64) -> Option<u64> {
+    fn pace(&self, volume: &Volume) -> Option<u64> {
+        let (usage, limit) = (space_usage(volume), self.space.marks(volume).limit);
         let ramp = self.ramp.as_ref().filter(|ramp| usage >= ramp.from)?;
-        let left = (self.space.limit - usage) / (self.space.limit - ramp.from);
+        let left = (limit - usage) / (limit - ramp.from);
         // Never a trickle: writers should meet the limit and get its error, not hang before it.
         Some(((ramp.bytes_per_second as f64 * left.max(SLOWEST_SHARE)) as u64).max(1))
     }
@@ -115,15 +117,15 @@ impl DiskProtection {
             return u64::MAX;
         }
         let usage = space_usage(volume);
-        let ramp_from = self.ramp.as_ref().map(|ramp| ramp.from);
-        let mark = ramp_from.filter(|&from| usage < from).unwrap_or(self.space.limit);
+        let ramp_from = self.ramp.as_ref().map(|ramp| ramp.from).filter(|&from| usage < from);
+        let mark = self.space.marks(volume).limit.min(ramp_from.unwrap_or(1.0));
         let rate = (self.fastest_fill as f64).max(2.0 * volume.fill_rate);
         let mut seconds = (mark - usage) * volume.total_bytes as f64 / rate;
         if let Some(inodes) = self.inodes.as_ref().filter(|_| volume.total_inodes > 0) {
             let files = (inodes.limit - inode_usage(volume)) * volume.total_inodes as f64;
             seconds = seconds.min((files / FASTEST_FILES_PER_SECOND).max(INODE_FLOOR_SECONDS));
         }
-        if self.pace(usage).is_some() {
+        if self.pace(volume).is_some() {
             seconds = seconds.min(WATCHFUL_MS as f64 / 1000.0);
         }
         // The floor keeps a disk that rests just under its limit cheap to watch. It gives way
@@ -140,22 +142,3 @@ const RUSHING_FLOOR_MS: u64 = 2;
 const FASTEST_FILES_PER_SECOND: f64 = 100_000.0;
 const INODE_FLOOR_SECONDS: f64 = 0.1;
 const SLOWEST_SHARE: f64 = 0.01;
-
-impl Marks {
-    fn locks(&self, usage: f64, locked: bool) -> bool {
-        usage >= self.limit || (locked && usage > self.recover)
-    }
-}
-
-/// Fluss's formula, in which the blocks reserved for root count as used.
-fn space_usage(volume: &Volume) -> f64 {
-    used_share(volume.total_bytes, volume.available_bytes)
-}
-
-fn inode_usage(volume: &Volume) -> f64 {
-    used_share(volume.total_inodes, volume.available_inodes)
-}
-
-fn used_share(total: u64, available: u64) -> f64 {
-    if total == 0 { 0.0 } else { total.saturating_sub(available) as f64 / total as f64 }
-}

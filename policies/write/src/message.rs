@@ -3,37 +3,44 @@
 
 use weir_sdk::write::{Cause, Rejection, Volume};
 
-use crate::{Marks, space_usage};
+use crate::marks::{Marks, SpaceRule, space_usage};
 
 pub struct Server<'a> {
     pub id: &'a str,
     pub is_kafka: bool,
 }
 
-pub fn space(server: &Server<'_>, volumes: &[Volume], usage: f64, marks: &Marks) -> Rejection {
-    let fullest = volumes.iter().find(|volume| space_usage(volume) >= usage);
+pub fn space(server: &Server<'_>, volume: &Volume, all: &[Volume], rule: &SpaceRule) -> Rejection {
+    let (usage, marks) = (space_usage(volume), &rule.marks(volume));
     let reached = format!(
         "the data disk usage reached {}% (limit: {}%)",
         percent(usage),
         percent(marks.limit)
     );
-    let mut reason = match fullest.filter(|_| server.is_kafka) {
-        Some(volume) => format!(
+    let mut reason = if server.is_kafka {
+        format!(
             "{reached} in {}. Weir lets producers in again at {}%. Delete topics, lower their \
              retention or add space.",
             folder(volume),
             percent(marks.recover)
-        ),
-        None => format!("{reached}. Free up space or scale the cluster."),
+        )
+    } else {
+        format!("{reached}. Free up space or scale the cluster.")
     };
+    if let Some(floor) = rule.min_free.filter(|&floor| volume.available_bytes <= floor) {
+        reason += &format!(" `min-free` keeps {} free.", rounded_up(floor));
+    }
     // Otherwise the message would give a usage below the limit as the reason.
-    if let Some(volume) = fullest.filter(|_| usage < marks.limit) {
+    if usage < marks.limit {
         let bytes = excess(volume.total_bytes, volume.available_bytes, marks);
         let (until, amount) = (percent(marks.recover), rounded_up(bytes));
         let until = until.trim_end_matches('0').trim_end_matches('.');
-        let others =
-            volumes.iter().filter(|it| space_usage(it) > marks.recover).count().saturating_sub(1);
-        let place = match (volumes.len(), others) {
+        let others = all
+            .iter()
+            .filter(|it| space_usage(it) > rule.marks(it).recover)
+            .count()
+            .saturating_sub(1);
+        let place = match (all.len(), others) {
             (1, _) => String::new(),
             (_, 0) => format!(" in {}", folder(volume)),
             _ => format!(" in {}, and space on {others} more", folder(volume)),
@@ -63,13 +70,13 @@ pub fn read_only(server: &Server<'_>, volume: &Volume) -> Rejection {
     rejection(Cause::ReadOnly, server, &reason)
 }
 
-pub fn unseen(server: &Server<'_>, volume: &Volume) -> Rejection {
+pub fn unseen(server: &Server<'_>, volume: &Volume, cause: Cause) -> Rejection {
     let reason = format!(
         "writes were locked before the restart, and the data disk of {} cannot be sampled. \
          Bring the folder back, or remove it from the settings.",
         folder(volume),
     );
-    rejection(Cause::Other, server, &reason)
+    rejection(cause, server, &reason)
 }
 
 fn rejection(cause: Cause, server: &Server<'_>, reason: &str) -> Rejection {

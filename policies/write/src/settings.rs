@@ -2,11 +2,14 @@
 
 use weir_sdk::{Invalid, Settings};
 
-use crate::{DiskProtection, Marks, Ramp};
+use crate::marks::{Marks, SpaceRule};
+use crate::{DiskProtection, Ramp};
 
 const SERVER: &str = "weir.server";
 const LIMIT: &str = "server.data-disk.write-limit-ratio";
 const RECOVER: &str = "server.data-disk.write-recover-ratio";
+const MIN_FREE: &str = "weir.policy.write.min-free";
+const MAX_HEADROOM: &str = "weir.policy.write.max-headroom";
 const INODE_LIMIT: &str = "weir.policy.write.inode-limit-ratio";
 const INODE_RECOVER: &str = "weir.policy.write.inode-recover-ratio";
 const LOCK_READ_ONLY: &str = "weir.policy.write.lock-read-only";
@@ -16,16 +19,17 @@ const RAMP_FROM: &str = "weir.policy.write.throttle-from-ratio";
 const RAMP_RATE: &str = "weir.policy.write.throttle-rate";
 
 pub fn read(settings: &mut Settings) -> Result<DiskProtection, Invalid> {
-    let space = space_marks(settings)?;
+    let space = space_rule(settings)?;
     let inodes = inode_marks(settings)?;
     let fastest_fill = rate(settings, FASTEST_FILL)?.unwrap_or(3 << 30);
     let bytes_per_second = rate(settings, RAMP_RATE)?.unwrap_or(64 << 20);
     let ramp = settings.ratio(RAMP_FROM)?.map(|from| Ramp { from, bytes_per_second });
-    if ramp.as_ref().is_some_and(|ramp| ramp.from >= space.limit) {
+    let highest_limit = if space.max_headroom.is_some() { 1.0 } else { space.ratios.limit };
+    if ramp.as_ref().is_some_and(|ramp| ramp.from >= highest_limit) {
         // Only a warning, so that it cannot block an operator who lowers the limit in an incident.
         settings.warn(RAMP_FROM, ["it has no effect unless it is below ", LIMIT].concat());
     }
-    let ramp = ramp.filter(|ramp| ramp.from < space.limit);
+    let ramp = ramp.filter(|ramp| ramp.from < highest_limit);
     let is_kafka = settings.text(SERVER).is_some_and(|it| it.eq_ignore_ascii_case("kafka"));
     Ok(DiskProtection {
         is_kafka,
@@ -38,7 +42,23 @@ pub fn read(settings: &mut Settings) -> Result<DiskProtection, Invalid> {
     })
 }
 
-fn space_marks(settings: &mut Settings) -> Result<Marks, Invalid> {
+fn space_rule(settings: &mut Settings) -> Result<SpaceRule, Invalid> {
+    let ratios = space_ratios(settings)?;
+    let min_free = settings.bytes(MIN_FREE)?.filter(|&bytes| bytes > 0);
+    let max_headroom = settings.bytes(MAX_HEADROOM)?;
+    if max_headroom == Some(0) {
+        return Err(Invalid::new(
+            MAX_HEADROOM,
+            "0 would let the disk fill: choose a size such as 200gb",
+        ));
+    }
+    if min_free.zip(max_headroom).is_some_and(|(floor, most)| floor > most) {
+        settings.warn(MAX_HEADROOM, ["it is below ", MIN_FREE, ", which wins"].concat());
+    }
+    Ok(SpaceRule { ratios, max_headroom, min_free })
+}
+
+fn space_ratios(settings: &mut Settings) -> Result<Marks, Invalid> {
     let limit = settings.required(LIMIT, Settings::number)?;
     let recover = settings.required(RECOVER, Settings::number)?;
     if 0.0 < recover && recover < limit && limit <= 1.0 {

@@ -112,10 +112,12 @@ fn slow_policies(report: &mut Report, ensemble: &Ensemble) -> Result<()> {
 
     for (what, guest) in [
         ("touches 48 MiB", Guest::new("metadata").touching(48)),
-        ("burns 90% of its fuel", Guest::new("metadata").burning(1_500_000)),
+        ("burns 90% of its fuel", Guest::new("metadata").burning(7_500_000)),
     ] {
         let (weir, address) = proxy(ensemble)?;
         let mut bystander = Bare::connect(&address)?;
+        // A policy that is rolled back for its time would make this too easy.
+        weir.cli(["config", "set", "--local", "weir.sandbox.max-time=1s"]).success();
         weir.serve("metadata", &guest.build());
         let slowest = crowd::writing(&address, "/node", 200, || slowest_ping_ms(&mut bystander))?;
         report.at_most(&format!("the same under a policy that {what}, ms"), slowest, 1000.0);

@@ -14,7 +14,10 @@ mod isolation;
 mod java;
 #[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
 mod kafka;
+mod languages;
 mod measure;
+#[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
+mod noisy;
 #[expect(clippy::indexing_slicing, reason = "the indices are of the two sides")]
 mod paired;
 mod proxy;
@@ -35,6 +38,7 @@ type Benchmark = fn(&mut Report) -> Result<()>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("write", write::run),
     ("swap", swap::run),
+    ("languages", languages::run),
     ("backoff", backoff::run),
     ("http", http::run),
     ("admission", admission::run),
@@ -51,6 +55,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("kafka-outage", kafka::outage::run),
     ("kafka-follower", kafka::follower::run),
     ("kafka-throttle", kafka::throttle::run),
+    ("noisy-tenant", noisy::run),
 ];
 
 fn main() -> Result<ExitCode> {

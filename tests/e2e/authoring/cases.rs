@@ -20,7 +20,7 @@ fn every_built_in_policy_passes_its_cases_and_the_check() {
         let report = weir.cli(["policy", "check", "exported.wasm", "--json"]).success().json();
         assert_eq!(
             ["decisions", "wit_version", "sha256", "bytes"].map(|field| report[field].clone()),
-            [json!([decision]), json!("1.0.0"), json!(sha256(&bytes)), json!(bytes.len())]
+            [json!([decision]), json!("1.1.0"), json!(sha256(&bytes)), json!(bytes.len())]
         );
         let trial = &report["trials"][0];
         assert!(trial["fuel"].as_u64() > Some(0) && trial["memory_bytes"].as_u64() > Some(0));

@@ -7,17 +7,8 @@ use std::process::Command;
 use tempfile::TempDir;
 use weir::policy::DecisionKind;
 
-use super::{building, weir_policy};
+use super::{build, building, passes_its_cases, weir_policy};
 use crate::support::{repository, run, skip, tool};
-
-fn build(dir: &Path, module: &Path) {
-    run(weir_policy().arg("build").arg(dir).arg("--out").arg(module)).success();
-}
-
-fn passes_its_cases(dir: &Path, module: &Path) {
-    let tested = run(weir_policy().arg("test").arg(module).arg(dir.join("cases.json"))).success();
-    assert_eq!(tested.stderr, "", "{}", dir.display());
-}
 
 #[test]
 fn every_new_crate_builds_and_passes_its_tests_outside_the_repository() {

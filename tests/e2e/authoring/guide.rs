@@ -18,7 +18,7 @@ struct Step<'a> {
 
 #[test]
 fn its_commands_print_what_it_says() {
-    let Some(_) = tool("curl") else { return };
+    let (Some(_), Some(_)) = (tool("curl"), tool("componentize-qjs")) else { return };
     let guide = fs::read_to_string(repository().join("docs/policies.md")).unwrap();
     let guide = guide.replace("127.0.0.1:9400", &format!("127.0.0.1:{}", free_port()));
     let steps = steps(&guide);

@@ -3,12 +3,15 @@
 mod cases;
 mod crates;
 mod guide;
+mod languages;
 mod rollout;
+mod runtimes;
 
 use std::env;
+use std::path::Path;
 use std::process::Command;
 
-use crate::support::{repository, weir_command};
+use crate::support::{repository, run, weir_command};
 
 /// Lets a command build guests. All share one target folder, so the bindings compile once.
 fn building(mut command: Command) -> Command {
@@ -27,4 +30,13 @@ fn weir_policy() -> Command {
     let mut command = building(weir_command());
     command.arg("policy");
     command
+}
+
+fn build(dir: &Path, module: &Path) {
+    run(weir_policy().arg("build").arg(dir).arg("--out").arg(module)).success();
+}
+
+fn passes_its_cases(dir: &Path, module: &Path) {
+    let tested = run(weir_policy().arg("test").arg(module).arg(dir.join("cases.json"))).success();
+    assert_eq!(tested.stderr, "", "{}", dir.display());
 }

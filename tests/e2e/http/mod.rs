@@ -121,7 +121,9 @@ fn the_manual_lists_exactly_the_metrics_that_exist() {
         text.split(quote).filter(is_name).map(str::to_owned).collect()
     };
     let mut grep = Command::new("grep");
-    grep.args(["-rl", "--include=*.rs", r#""weir_"#]).arg(repository().join("host"));
+    // The command that writes a policy's folder has names such as `weir_sdk`, and no metric.
+    grep.args(["-rl", "--include=*.rs", "--exclude-dir=language", r#""weir_"#]);
+    grep.arg(repository().join("host"));
     let without_tests = |code: String| code.split("\nmod tests {").next().unwrap().to_owned();
     let files = run(&mut grep).success().stdout;
     let code: String = files.lines().map(|file| without_tests(read(file.into()))).collect();

@@ -79,8 +79,8 @@ fn a_swap_changes_the_answer_while_requests_flow_and_bad_modules_change_nothing(
             (&[][..], "it is empty"),
             (&module[..module.len() / 2], "cut short"),
             (&looping, "endless loop"),
-            (&Guest::delaying(1).build(), "does not export `weir:policy/write@1.0.0`"),
-            (&vec![0; 5 << 20], "larger than the limit"),
+            (&Guest::delaying(1).build(), "does not export `weir:policy/write@1.1.0`"),
+            (&vec![0; 33 << 20], "larger than the limit"),
         ] {
             fs::write(&file, bytes).unwrap();
             assert_eq!(wait_for_error(&weir, "write", cause)["generation"], 2);

@@ -2,6 +2,8 @@
 
 mod faults;
 mod filesystems;
+mod floor;
+mod manual;
 
 use serde_json::{Value, json};
 

@@ -138,7 +138,37 @@ impl Guest {
 
     /// Imports the host's log as `$log`.
     pub fn logging(self) -> Self {
-        self.importing(r#"(import "weir:policy/log@1.0.0" "log" (func $log (param i32 i32 i32)))"#)
+        self.importing(r#"(import "weir:policy/log@1.1.0" "log" (func $log (param i32 i32 i32)))"#)
+    }
+
+    /// Imports `facts.get` as `$fact`, whose third argument is the address for its result.
+    pub fn reading_facts(self) -> Self {
+        self.importing(
+            r#"(import "weir:policy/facts@1.1.0" "get" (func $fact (param i32 i32 i32)))"#,
+        )
+    }
+
+    /// For `write`: imports three of the functions of `write-control`, under their own names.
+    pub fn controlling(self) -> Self {
+        [("sample-within", "i64"), ("throttle-writer", "i32 i32 i64"), ("state-limit", "i32 f64 f64")]
+            .iter()
+            .fold(self, |guest, (name, params)| {
+                let local = name.replace('-', "_");
+                guest.importing(&format!(
+                    r#"(import "weir:policy/write-control@1.1.0" "{name}" (func ${local} (param {params})))"#
+                ))
+            })
+    }
+
+    /// A `backoff` guest whose delay is the fact's value, plus 1,000 if that is stale, or else 1.
+    pub fn delaying_by_fact(name: &str) -> Self {
+        Self::delaying(1).reading_facts().with(&format!(r#"(data (i32.const 256) "{name}")"#)).deciding(&format!(
+            "(call $fact (i32.const 256) (i32.const {}) (i32.const 512))
+             (if (i32.load8_u (i32.const 512)) (then (i64.store (i32.const 8) (i64.add
+               (i64.trunc_f64_u (f64.load (i32.const 520)))
+               (select (i64.const 1000) (i64.const 0) (i32.eq (i32.load8_u (i32.const 512)) (i32.const 1)))))))",
+            name.len()
+        ))
     }
 
     pub fn build(&self) -> Vec<u8> {
@@ -157,9 +187,9 @@ impl Guest {
                 (memory (export "memory") 17)
                 ;; Inputs all land at one address, since no guest here reads them from memory.
                 (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) (i32.const 65536))
-                (func $configure (export "weir:policy/{kind}@1.0.0#configure") (param i32 i32) (result i32)
+                (func $configure (export "weir:policy/{kind}@1.1.0#configure") (param i32 i32) (result i32)
                     {configure} (i32.const 64))
-                (func $decide (export "weir:policy/{kind}@1.0.0#decide") (param {params}) (result i32)
+                (func $decide (export "weir:policy/{kind}@1.1.0#decide") (param {params}) (result i32)
                     {decide} (i32.const 0))
                 {items})"#
         );

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use super::skip;
+use super::{Process, skip, wait_until};
 
 /// A cgroup of one test's own. Drop it after what runs in it.
 pub struct Cgroup(PathBuf);
@@ -42,6 +43,19 @@ impl Cgroup {
         let read = |name| fs::read_to_string(self.0.join(name));
         let events = read("memory.events").or_else(|_| read("memory.oom_control")).unwrap();
         events.lines().find_map(|line| line.strip_prefix("oom_kill ")).unwrap().parse().unwrap()
+    }
+
+    /// Starts a program inside it.
+    pub fn run(&self, program: &str, args: &[&str]) -> Process {
+        let process =
+            Process::spawn(Command::new("env").args(self.wrapper()).arg(program).args(args));
+        let listed = || fs::read_to_string(self.0.join("cgroup.procs")).unwrap();
+        let stat = format!("/proc/{}/stat", process.0.id());
+        wait_until("it to enter the cgroup", || {
+            let has_ended = fs::read_to_string(&stat).unwrap().contains(") Z ");
+            has_ended || listed().lines().any(|id| id == process.0.id().to_string())
+        });
+        process
     }
 
     /// The words that run a command inside it.

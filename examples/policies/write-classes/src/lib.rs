@@ -7,7 +7,7 @@
 //! ```
 
 use weir_sdk::write::{self, Cause, Input, Rejection, Ruling, Verdict, Volume};
-use weir_sdk::{Invalid, Policy, Settings};
+use weir_sdk::{Invalid, Policy, Settings, write_control};
 
 const LIMITS: &str = "weir.policy.write.limit.";
 /// How far usage must fall below a class's limit before the class is let in again.
@@ -36,6 +36,9 @@ impl Policy for ClassLimits {
 
     fn decide(&self, input: &Input) -> Option<Ruling> {
         let &(_, limit) = self.0.iter().find(|(class, _)| *class == input.class)?;
+        for volume in 0..input.volumes.len() {
+            write_control::state_limit(volume, limit, limit - MARGIN);
+        }
         let usage = input.volumes.iter().map(usage).fold(0.0, f64::max);
         let was_shed = matches!(input.last, Verdict::Reject(_));
         let verdict = if usage >= limit || (was_shed && usage > limit - MARGIN) {

@@ -21,6 +21,8 @@ pub struct Spec {
     pub needs_restart: bool,
     /// The decision whose policy is given it.
     pub policy: Option<&'static str>,
+    /// Whether every policy is given it, unless it has its default.
+    pub(super) is_for_every_policy: bool,
     /// One line for the manual.
     pub doc: &'static str,
     /// The kind of value, in words.
@@ -53,6 +55,7 @@ impl<T> Key<T> {
             scope: Scope::Local,
             needs_restart: false,
             policy: None,
+            is_for_every_policy: false,
             doc: doc.trim_ascii(),
             kind: K::describe,
             secret: false,
@@ -89,6 +92,13 @@ impl<T> Key<T> {
         self
     }
 
+    /// Every policy is given it, unless it has its default. So it is tried and logged as a policy's
+    /// own settings are.
+    pub const fn every_policy(mut self) -> Self {
+        self.spec.is_for_every_policy = true;
+        self
+    }
+
     /// Its value is never shown.
     pub const fn secret(mut self) -> Self {
         self.spec.secret = true;
@@ -111,6 +121,14 @@ impl<T> Key<T> {
     pub const fn superseded_by(mut self, keys: &'static [&'static str]) -> Self {
         self.spec.superseded_by = keys;
         self
+    }
+
+    /// Its value among a policy's settings, where a key that has its default is left out.
+    pub fn read_or_default(&self, text: Option<&str>) -> T
+    where
+        T: Default,
+    {
+        (self.read)(text.or(self.spec.default).unwrap_or_default()).unwrap_or_default()
     }
 
     /// The key without its type.

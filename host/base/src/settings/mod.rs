@@ -91,8 +91,11 @@ impl Settings {
     /// The keys and values that a decision's policy is given, as they were typed.
     pub fn policy_pairs(&self, decision: &str) -> Pairs {
         let given = self.entries.iter().filter(|(key, entry)| {
-            !entry.text.is_empty()
-                && self.schema.find(key).is_some_and(|spec| spec.policy == Some(decision))
+            let is_given = |spec: &Spec| {
+                spec.policy == Some(decision)
+                    || (spec.is_for_every_policy && spec.default != Some(&entry.text))
+            };
+            !entry.text.is_empty() && self.schema.find(key).is_some_and(is_given)
         });
         given.map(|(key, entry)| (key.clone(), entry.text.clone())).collect()
     }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use weir::settings::{self, HostOutcome, Layer, Outcome, Pairs, SCHEMA, View};
-use weir_base::settings::{Scope, Spec, quantity};
+use weir_base::settings::{Scope, Spec};
 use weir_base::text::printable;
 
-use crate::arguments::parse_assignment;
+use crate::arguments::{checked_duration, parse_assignment};
 use crate::client::HostArgs;
 use crate::http::Changed;
 use crate::output::{Exit, Output, Style};
@@ -72,10 +72,6 @@ pub(crate) enum Command {
         #[command(flatten)]
         host: HostArgs,
     },
-}
-
-fn checked_duration(text: &str) -> Result<String, String> {
-    quantity::duration(text).map(|_| text.to_owned())
 }
 
 pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {

@@ -4,7 +4,9 @@ mod cluster;
 mod completions;
 mod config;
 mod demo;
+mod fact;
 mod flink;
+mod lock;
 mod policy;
 mod resources;
 mod run;
@@ -38,6 +40,13 @@ pub(crate) enum Command {
     /// Check a settings file, or show and change a running host's settings
     #[command(subcommand)]
     Config(config::Command),
+    /// Refuse client writes on a host for some time, whatever its policy says
+    Lock(lock::LockArgs),
+    /// Let client writes in for some time, whatever the policy says, or end an operator's lock
+    Unlock(lock::UnlockArgs),
+    /// List the facts that policies can read, or feed in your own
+    #[command(subcommand)]
+    Fact(fact::Command),
     /// Recover after ZooKeeper came back empty or from an older copy
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -61,6 +70,9 @@ impl Command {
             Self::Status(args) => status::run(args, out),
             Self::Demo(args) => demo::run(args, out),
             Self::Config(command) => config::run(command, out),
+            Self::Lock(args) => lock::lock(&args, out),
+            Self::Unlock(args) => lock::unlock(&args, out),
+            Self::Fact(command) => fact::run(command, out),
             Self::Cluster(command) => cluster::run(command, out),
             Self::Policy(args) => policy::run(args, out),
             Self::Resources(args) => resources::run(args, out),

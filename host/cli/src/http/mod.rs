@@ -19,7 +19,7 @@ pub(crate) use self::access::Access;
 pub(crate) use self::body::JsonBody;
 use self::history::History;
 pub(crate) use self::reply::{ApiError, Json, Verdict};
-pub(crate) use self::routes::{Changed, Routers};
+pub(crate) use self::routes::{Changed, FactList, Routers};
 pub(crate) use self::server::Server;
 
 /// What handlers share. Take it as `State(app): State<App>`, and the host as `app.host`.

@@ -1,7 +1,7 @@
 //! The `admission` decision. `wit/admission.wit` documents its types.
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, Seed, check_message, first_half};
 
 pub enum Admission {}
 
@@ -41,6 +41,20 @@ impl Decision for Admission {
 
     fn elements(input: &Input) -> usize {
         input.servers.len() + input.databases.len()
+    }
+
+    fn halved(input: &Input) -> Option<Input> {
+        let (servers, databases) = (first_half(&input.servers), first_half(&input.databases));
+        Some(Input { servers, databases, ..input.clone() })
+    }
+
+    fn seed(input: &Input) -> Seed {
+        let subject = match &input.request {
+            Request::Capacity => "",
+            Request::Create(creation) => &creation.name,
+            Request::Lead(leadership) => &leadership.candidate.id,
+        };
+        Seed::of(input.unix_ms, subject)
     }
 
     fn agree(one: &Ruling, other: &Ruling) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, OnFault};
+use super::{Decision, DecisionKind, OnFault, Seed};
 
 pub enum Backoff {}
 
@@ -38,6 +38,10 @@ impl Decision for Backoff {
 
     fn elements(_: &Input) -> usize {
         0
+    }
+
+    fn seed(input: &Input) -> Seed {
+        Seed { unix_ms: input.unix_ms, salt: input.random.to_bits() }
     }
 }
 

@@ -3,7 +3,7 @@
 use weir_base::headroom::Health;
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, Seed, check_message, first_half};
 
 pub enum Metadata {}
 
@@ -83,6 +83,21 @@ impl Decision for Metadata {
     fn elements(input: &Input) -> usize {
         let history: usize = input.parts.iter().map(|part| 1 + part.earlier.len()).sum();
         input.items.len() + history + most_batches(input) / 16
+    }
+
+    fn halved(input: &Input) -> Option<Input> {
+        let items = first_half(&input.items);
+        let sum = |size: fn(&Item) -> u64| {
+            items
+                .iter()
+                .fold(0_u64, |sum, run| sum.saturating_add(size(run).saturating_mul(run.count)))
+        };
+        let (records, bytes) = (sum(|run| run.records), sum(|run| run.bytes));
+        Some(Input { records, bytes, items, parts: first_half(&input.parts), ..input.clone() })
+    }
+
+    fn seed(input: &Input) -> Seed {
+        Seed::of(input.unix_ms, &input.name)
     }
 
     fn agree(one: &Verdict, other: &Verdict) -> bool {

@@ -10,7 +10,7 @@ pub mod backoff;
 pub mod configure;
 pub mod metadata;
 pub mod retention;
-mod wit;
+pub(crate) mod wit;
 pub mod write;
 
 use std::fmt::{self, Debug};
@@ -23,8 +23,10 @@ use wasmtime::component::{Lift, Lower};
 use weir_base::settings::kind::{Optional, Text, either};
 use weir_base::settings::{Key, Spec};
 
-/// The version of `weir:policy` that this host speaks.
-pub(crate) const WIT_VERSION: &str = "1.0.0";
+use crate::call::Requests;
+
+/// The latest version of `weir:policy` that this host speaks.
+pub(crate) const WIT_VERSION: &str = "1.1.0";
 
 /// One kind of question that a policy answers.
 pub trait Decision: Send + Sync + 'static {
@@ -45,6 +47,20 @@ pub trait Decision: Send + Sync + 'static {
     /// The length of the input's lists. Each element adds to the call's fuel.
     fn elements(input: &Self::Input) -> usize;
 
+    /// The input with half of its lists, to find a size that a module can handle. None if they are
+    /// never long.
+    fn halved(_input: &Self::Input) -> Option<Self::Input> {
+        None
+    }
+
+    /// What a guest's clock and random numbers follow from.
+    fn seed(input: &Self::Input) -> Seed;
+
+    /// Says why something that the module asked for besides its answer is out of bounds.
+    fn check_requests(_input: &Self::Input, _requests: &Requests) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Whether two answers mean the same, for a shadow or a replay. Wording need not count.
     fn agree(one: &Self::Answer, other: &Self::Answer) -> bool {
         one == other
@@ -54,6 +70,20 @@ pub trait Decision: Send + Sync + 'static {
     /// default, means that it is always logged.
     fn dedup_key(_input: &Self::Input, _answer: &Self::Answer) -> Option<DedupKey> {
         None
+    }
+}
+
+/// The time of an input, and what sets it apart from others of the same millisecond. Logs are
+/// replayed by later releases, so how it follows from an input must never change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Seed {
+    pub(crate) unix_ms: u64,
+    pub(crate) salt: u64,
+}
+
+impl Seed {
+    fn of(unix_ms: u64, subject: &str) -> Self {
+        Self { unix_ms, salt: crc32fast::hash(subject.as_bytes()).into() }
     }
 }
 
@@ -69,6 +99,11 @@ impl DedupKey {
     fn of(subject: impl Hash, state: impl Hash) -> Self {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         Self { subject: hasher.hash_one(subject), state: hasher.hash_one(state) }
+    }
+
+    /// The same subject, with more that tells its states apart.
+    pub(crate) fn and(self, more: impl Hash) -> Self {
+        Self { state: Self::of((), (self.state, more)).state, ..self }
     }
 }
 
@@ -165,6 +200,10 @@ impl FromStr for DecisionKind {
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or(UnknownDecisionError)
     }
+}
+
+fn first_half<T: Clone>(list: &[T]) -> Vec<T> {
+    list.iter().take(list.len() / 2).cloned().collect()
 }
 
 /// Refuses a guest's text that is longer than the WIT allows.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::wit::records;
-use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, Seed, check_message, first_half};
 
 pub enum Retention {}
 
@@ -30,6 +30,14 @@ impl Decision for Retention {
 
     fn elements(input: &Input) -> usize {
         input.entries.len()
+    }
+
+    fn halved(input: &Input) -> Option<Input> {
+        Some(Input { entries: first_half(&input.entries), ..input.clone() })
+    }
+
+    fn seed(input: &Input) -> Seed {
+        Seed::of(input.unix_ms, &input.name)
     }
 
     fn agree(one: &Ruling, other: &Ruling) -> bool {

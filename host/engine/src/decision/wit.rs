@@ -46,4 +46,4 @@ macro_rules! cases {
 }
 
 pub(super) use cases;
-pub(super) use records;
+pub(crate) use records;

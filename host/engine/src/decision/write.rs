@@ -1,7 +1,8 @@
 //! The `write` decision. `wit/write.wit` documents its types.
 
 use super::wit::{cases, records};
-use super::{Decision, DecisionKind, DedupKey, OnFault, check_message};
+use super::{Decision, DecisionKind, DedupKey, OnFault, Seed, check_message};
+use crate::call::Requests;
 
 pub enum Write {}
 
@@ -47,6 +48,20 @@ impl Decision for Write {
 
     fn elements(input: &Input) -> usize {
         input.volumes.len()
+    }
+
+    fn seed(input: &Input) -> Seed {
+        Seed::of(input.unix_ms, &input.class)
+    }
+
+    fn check_requests(input: &Input, requests: &Requests) -> Result<(), String> {
+        let volumes = input.volumes.len();
+        match requests.limits.iter().find(|stated| stated.volume as usize >= volumes) {
+            Some(stated) => {
+                Err(format!("it states a limit for volume {} of {volumes}", stated.volume))
+            }
+            None => Ok(()),
+        }
     }
 
     fn agree(one: &Ruling, other: &Ruling) -> bool {

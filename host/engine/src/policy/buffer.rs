@@ -11,6 +11,7 @@ use weir_base::worker::Signal;
 
 use super::chain::{Identity, Outcome, Role};
 use super::shards::Shards;
+use crate::call::CallContext;
 use crate::decision::Decision;
 
 /// Readers pause this long between drains. With [`CAPACITY`], that bounds the CPU they can take
@@ -31,6 +32,8 @@ pub(super) struct BufferedDecision<D: Decision> {
     pub(super) at: Timestamp,
     pub(super) identity: Arc<Identity>,
     pub(super) input: D::Input,
+    /// None if it is empty, as for most calls.
+    pub(super) context: Option<Box<CallContext>>,
     pub(super) answer: Option<D::Answer>,
     pub(super) by: Role,
     pub(super) fault: Option<String>,
@@ -63,17 +66,24 @@ impl<D: Decision> DecisionBuffer<D> {
         self.open.load(Ordering::Relaxed)
     }
 
-    pub(super) fn offer(&self, identity: &Arc<Identity>, input: &D::Input, outcome: &Outcome<D>) {
+    pub(super) fn offer(
+        &self,
+        identity: &Arc<Identity>,
+        input: &D::Input,
+        context: &CallContext,
+        outcome: &Outcome<D>,
+    ) {
         let mut shard = self.shards.lock();
         if shard.weight >= CAPACITY {
             shard.dropped += 1;
             return;
         }
-        shard.weight += 1 + D::elements(input) / ELEMENTS_PER_DECISION;
+        shard.weight += 1 + (D::elements(input) + context.read.facts.len()) / ELEMENTS_PER_DECISION;
         shard.decisions.push(BufferedDecision {
             at: clock::wall(),
             identity: Arc::clone(identity),
             input: input.clone(),
+            context: (!context.is_empty()).then(|| Box::new(context.clone())),
             answer: outcome.answer.clone(),
             by: outcome.by,
             fault: outcome.failure().map(ToString::to_string),

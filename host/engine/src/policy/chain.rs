@@ -10,6 +10,7 @@ use weir_base::settings::Settings;
 
 use super::code::Source;
 use super::generation::{Generation, Reply};
+use crate::call::CallContext;
 use crate::decision::configure::Notice;
 use crate::decision::{Decision, OnFault};
 use crate::sandbox::{Digest, Fault};
@@ -21,6 +22,8 @@ pub(super) struct FallbackChain<D: Decision> {
     /// The file that served before, if one did.
     pub(super) previous: Option<Arc<Generation<D>>>,
     pub(super) builtin: Arc<Generation<D>>,
+    /// Whether any of them can read facts. Otherwise a call need not fetch those.
+    pub(super) reads_facts: bool,
 }
 
 /// What the decision log says of a chain. It outlives the modules, without holding them.
@@ -71,27 +74,29 @@ impl<D: Decision> FallbackChain<D> {
         let settings = serving.settings.iter().map(|s| (s.key.clone(), s.text.clone())).collect();
         let identity =
             Arc::new(Identity { generation, digest: serving.code.digest.clone(), settings });
-        Self { identity, serving, previous, builtin }
+        let reads_facts =
+            std::iter::once(&serving).chain(&previous).any(|it| it.code.reads_facts());
+        Self { identity, serving, previous, builtin, reads_facts }
     }
 
     #[inline]
-    pub(super) fn decide(&self, input: &D::Input) -> Outcome<D> {
+    pub(super) fn decide(&self, input: &D::Input, context: &mut CallContext) -> Outcome<D> {
         if !self.serving.can_answer() {
-            return self.fall_back(input, None);
+            return self.fall_back(input, context, None);
         }
         let called = match self.serving.code.source {
             Source::Builtin => {
-                self.serving.call(input).map(|answer| Reply { answer, overrun: None })
+                self.serving.call(input, context).map(|answer| Reply { answer, overrun: None })
             }
-            Source::File => self.serving.call_timed(input),
+            Source::File => self.serving.call_timed(input, context),
         };
         let Reply { answer, overrun } = match called {
             Ok(reply) => reply,
-            Err(fault) => return self.on_fault(input, fault),
+            Err(fault) => return self.on_fault(input, context, fault),
         };
         let outcome = match answer {
             Some(_) => Outcome::of(answer, Role::Serving, None),
-            None => self.ask_builtin(input, None),
+            None => self.ask_builtin(input, context, None),
         };
         match overrun {
             Some(overrun) if outcome.fault.is_none() => self.on_overrun(outcome, overrun),
@@ -110,10 +115,14 @@ impl<D: Decision> FallbackChain<D> {
     }
 
     /// Follows a deferral to the built-in, but returns a fault instead of falling back.
-    pub(super) fn decide_without_fallback(&self, input: &D::Input) -> Result<Reply<D>, Fault> {
-        let reply = self.serving.call_timed(input)?;
+    pub(super) fn decide_without_fallback(
+        &self,
+        input: &D::Input,
+        context: &mut CallContext,
+    ) -> Result<Reply<D>, Fault> {
+        let reply = self.serving.call_timed(input, context)?;
         match reply.answer {
-            None => Ok(Reply { answer: self.builtin.call(input)?, ..reply }),
+            None => Ok(Reply { answer: self.builtin.call(input, context)?, ..reply }),
             Some(_) => Ok(reply),
         }
     }
@@ -131,12 +140,12 @@ impl<D: Decision> FallbackChain<D> {
     }
 
     #[cold]
-    fn on_fault(&self, input: &D::Input, fault: Fault) -> Outcome<D> {
+    fn on_fault(&self, input: &D::Input, context: &mut CallContext, fault: Fault) -> Outcome<D> {
         if D::ON_FAULT == OnFault::Abstain || self.serving.code.source == Source::Builtin {
             return Outcome::of(None, Role::Nobody, Some(fault));
         }
         self.serving.record_fault(clock::now());
-        self.fall_back(input, Some(fault))
+        self.fall_back(input, context, Some(fault))
     }
 
     #[cold]
@@ -148,9 +157,14 @@ impl<D: Decision> FallbackChain<D> {
     }
 
     #[cold]
-    fn fall_back(&self, input: &D::Input, fault: Option<Fault>) -> Outcome<D> {
+    fn fall_back(
+        &self,
+        input: &D::Input,
+        context: &mut CallContext,
+        fault: Option<Fault>,
+    ) -> Outcome<D> {
         if let Some(previous) = self.previous.as_ref().filter(|previous| previous.can_answer()) {
-            let called = previous.call_timed(input);
+            let called = previous.call_timed(input, context);
             if !matches!(called, Ok(Reply { overrun: None, .. })) {
                 previous.record_fault(clock::now());
             }
@@ -158,11 +172,16 @@ impl<D: Decision> FallbackChain<D> {
                 return Outcome::of(answer, Role::Previous, fault);
             }
         }
-        self.ask_builtin(input, fault)
+        self.ask_builtin(input, context, fault)
     }
 
-    fn ask_builtin(&self, input: &D::Input, fault: Option<Fault>) -> Outcome<D> {
-        let failure = match self.builtin.call(input) {
+    fn ask_builtin(
+        &self,
+        input: &D::Input,
+        context: &mut CallContext,
+        fault: Option<Fault>,
+    ) -> Outcome<D> {
+        let failure = match self.builtin.call(input, context) {
             Ok(answer @ Some(_)) => return Outcome::of(answer, Role::Builtin, fault),
             Ok(None) => Fault::new("the built-in policy deferred"),
             Err(failure) => Fault::new(format!("the built-in policy failed: {failure}")),

@@ -1,6 +1,5 @@
 //! A module's bytes, their hash and their compiled form.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -23,11 +22,24 @@ pub enum Source {
     File,
 }
 
+/// A file's bytes with their hash. Clones share the bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Content {
+    pub(super) digest: Digest,
+    pub(super) bytes: Arc<Vec<u8>>,
+}
+
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { digest: Digest::of(&bytes), bytes: Arc::new(bytes) }
+    }
+}
+
 /// The bytes that were hashed are the bytes that are compiled and kept: a file is read only once.
 pub(super) struct Code {
     pub(super) source: Source,
     pub(super) digest: Digest,
-    pub(super) bytes: Cow<'static, [u8]>,
+    pub(super) bytes: Arc<Vec<u8>>,
     module: OnceLock<Result<Module, LoadError>>,
     /// The limit of the compiler that it passed. Unlike an error, it ends when the limits change.
     pub(super) refusal: Mutex<Option<String>>,
@@ -39,23 +51,25 @@ impl Code {
     /// It is compiled when first needed, once in a process.
     pub(super) fn builtin(kind: DecisionKind) -> Arc<Self> {
         static BUILTINS: Mutex<BTreeMap<DecisionKind, Arc<Code>>> = Mutex::new(BTreeMap::new());
-        let new = || Arc::new(Self::new(Source::Builtin, Cow::Borrowed(kind.builtin())));
+        let new = || Arc::new(Self::new(Source::Builtin, kind.builtin().to_vec().into()));
         Arc::clone(BUILTINS.lock().entry(kind).or_insert_with(new))
     }
 
     /// It is compiling until [`Self::finish`] is called.
-    pub(super) fn file(bytes: Vec<u8>) -> Arc<Self> {
-        Arc::new(Self::new(Source::File, Cow::Owned(bytes)))
+    pub(super) fn file(content: impl Into<Content>) -> Arc<Self> {
+        Arc::new(Self::new(Source::File, content.into()))
     }
 
     /// Stands for a module whose bytes are gone.
     pub(super) fn lost(digest: Digest, why: String) -> Arc<Self> {
         let module = Err(LoadError::Reported(why)).into();
-        Arc::new(Self { digest, module, ..Self::new(Source::File, Cow::default()) })
+        Arc::new(Self {
+            module,
+            ..Self::new(Source::File, Content { digest, bytes: Arc::default() })
+        })
     }
 
-    fn new(source: Source, bytes: Cow<'static, [u8]>) -> Self {
-        let digest = Digest::of(&bytes);
+    fn new(source: Source, Content { digest, bytes }: Content) -> Self {
         Self {
             source,
             digest,
@@ -97,6 +111,11 @@ impl Code {
     /// The digest, unless it is built in.
     pub(super) fn file_digest(&self) -> Option<Digest> {
         (self.source == Source::File).then(|| self.digest.clone())
+    }
+
+    /// No built-in does, and asking one would compile it.
+    pub(super) fn reads_facts(&self) -> bool {
+        self.source == Source::File && self.module().is_ok_and(Module::reads_facts)
     }
 
     pub(super) fn log_lines_dropped(&self) -> u64 {

@@ -10,12 +10,14 @@ use weir_base::worker::Signal;
 
 use super::compiler::Compiler;
 use super::folder::PolicyFolder;
+use crate::facts::Facts;
 
 pub(super) struct PolicyContext {
     pub(super) folder: PolicyFolder,
     pub(super) state: StateDir,
     pub(super) compiler: Compiler,
     pub(super) settings: ArcSwap<Settings>,
+    pub(super) facts: Facts,
     /// Held while settings are tried and while a chain is swapped in, so that a new module and new
     /// settings cannot race. Never held across a write to disk, and never taken by a decision.
     pub(super) changes: Mutex<()>,

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use weir_base::{clock, text};
 
-use crate::sandbox::Fault;
+use crate::keys::SANDBOX_MAX_TIME;
+use crate::sandbox::{Fault, Limits};
 
 /// An instance that has grown by more is replaced, since a slow leak would end in a fault.
 pub(super) const MAX_GROWTH_BYTES: usize = 8 << 20;
@@ -29,23 +30,15 @@ pub(super) struct Cost {
 #[derive(Debug, Default)]
 pub(super) struct GoodCalls(u32);
 
-/// Above what a call takes to burn all its fuel.
-pub(super) fn time_limit(elements: usize) -> Duration {
-    BASE_TIME + Duration::from_micros(20).saturating_mul(elements.try_into().unwrap_or(u32::MAX))
-}
-
-const BASE_TIME: Duration = Duration::from_millis(20);
-
 impl Cost {
     #[inline]
-    pub(super) fn overrun(&self) -> Option<Fault> {
-        let is_small = self.time <= BASE_TIME && self.growth_bytes <= MAX_GROWTH_BYTES;
-        if is_small { None } else { self.overrun_for_its_input() }
+    pub(super) fn overrun(&self, limits: &Limits) -> Option<Fault> {
+        let is_small = self.time.is_zero() && self.growth_bytes <= MAX_GROWTH_BYTES;
+        if is_small { None } else { self.overrun_for_its_input(limits.time(self.elements)) }
     }
 
     #[cold]
-    fn overrun_for_its_input(&self) -> Option<Fault> {
-        let limit = time_limit(self.elements);
+    fn overrun_for_its_input(&self, limit: Duration) -> Option<Fault> {
         if self.growth_bytes > MAX_GROWTH_BYTES.saturating_add(self.elements.saturating_mul(1024)) {
             let growth = text::size(self.growth_bytes as u64);
             return Some(Fault::new(format!(
@@ -56,8 +49,9 @@ impl Cost {
         (self.time > limit).then(|| {
             let (time, limit) = (self.time.as_millis(), limit.as_millis());
             Fault::new(format!(
-                "it took {time} ms, and the limit is {limit} ms: do less work in a call, and touch \
-                 less memory"
+                "it took {time} ms, and the limit is {limit} ms: do less work in a call and touch \
+                 less memory, or raise `{}`",
+                SANDBOX_MAX_TIME.name()
             ))
         })
     }
@@ -66,8 +60,8 @@ impl Cost {
 impl GoodCalls {
     /// Returns the overrun, unless it is a rare one.
     #[inline]
-    pub(super) fn count(&mut self, cost: &Cost) -> Option<Fault> {
-        let Some(overrun) = cost.overrun() else {
+    pub(super) fn count(&mut self, cost: &Cost, limits: &Limits) -> Option<Fault> {
+        let Some(overrun) = cost.overrun(limits) else {
             self.0 = self.0.saturating_add(1);
             return None;
         };
@@ -111,24 +105,35 @@ impl Stopwatch {
 mod tests {
     use super::*;
 
+    const BASE_TIME: Duration = Duration::from_millis(20);
+
     fn cost(millis: u64, growth_mib: usize, elements: usize) -> Cost {
         Cost { time: Duration::from_millis(millis), growth_bytes: growth_mib << 20, elements }
     }
 
     #[test]
     fn a_large_input_may_take_more_time_and_memory() {
-        assert!(cost(20, 8, 0).overrun().is_none());
-        assert!(cost(38, 0, 0).overrun().unwrap().to_string().contains("it took 38 ms"));
-        assert!(cost(0, 48, 0).overrun().unwrap().to_string().contains("grew by 48.0 MiB"));
-        assert!(cost(38, 48, 50_000).overrun().is_none());
+        assert!(cost(20, 8, 0).overrun(&Limits::of(&[])).is_none());
+        assert!(
+            cost(38, 0, 0).overrun(&Limits::of(&[])).unwrap().to_string().contains("it took 38 ms")
+        );
+        assert!(
+            cost(0, 48, 0)
+                .overrun(&Limits::of(&[]))
+                .unwrap()
+                .to_string()
+                .contains("grew by 48.0 MiB")
+        );
+        assert!(cost(38, 48, 50_000).overrun(&Limits::of(&[])).is_none());
     }
 
     #[test]
     fn only_a_rare_overrun_is_forgiven() {
         let mut calls = GoodCalls::default();
         let mut is_fault_after = |good| {
-            (0..good).for_each(|_| assert!(calls.count(&cost(1, 0, 0)).is_none()));
-            calls.count(&cost(38, 0, 0)).is_some()
+            (0..good)
+                .for_each(|_| assert!(calls.count(&cost(1, 0, 0), &Limits::of(&[])).is_none()));
+            calls.count(&cost(38, 0, 0), &Limits::of(&[])).is_some()
         };
         assert_eq!([0, 1000, 0, 999].map(&mut is_fault_after), [true, false, true, true]);
     }

@@ -1,11 +1,16 @@
 //! Follows one file of the policy folder by its content.
 
-use std::io::ErrorKind;
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use weir_base::clock;
 use weir_base::state::read_bounded;
 
+use super::code::Content;
 use crate::sandbox::{Digest, MAX_MODULE_BYTES};
 
 /// What was found under a name.
@@ -14,26 +19,65 @@ pub(super) enum FileState {
     #[default]
     Absent,
     Unreadable(String),
-    Present(Vec<u8>),
+    Present(Content),
 }
 
-impl FileState {
-    pub(super) fn at(path: &Path) -> Self {
+/// Reads and hashes a file only if it may have changed. For a module that holds an interpreter,
+/// doing so at every poll would cost more than all else in an idle host.
+#[derive(Default)]
+pub(super) struct FileCache(BTreeMap<PathBuf, CachedFile>);
+
+struct CachedFile {
+    stamp: Stamp,
+    /// When the file was first seen with that stamp.
+    since: Instant,
+    /// Whether it was read so long after that, that any later write gives it another stamp.
+    is_settled: bool,
+    content: Content,
+}
+
+/// The device, the inode, the length and the time of the last change, which no program can set.
+type Stamp = (u64, u64, u64, i64, i64);
+
+/// More than the coarsest step of a filesystem's times.
+const STAMP_STEP: Duration = Duration::from_secs(3);
+
+impl FileCache {
+    pub(super) fn state_of(&mut self, path: &Path) -> FileState {
+        let cached = self.0.remove(path);
         // Most names are absent at most polls, and this is the cheapest way to find that out.
         if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            return Self::Absent;
+            return FileState::Absent;
         }
-        match read_bounded(path, MAX_MODULE_BYTES) {
-            Ok(bytes) => Self::Present(bytes),
+        match path.metadata().and_then(|found| refresh(path, &found, cached)) {
+            Ok(file) => {
+                FileState::Present(self.0.entry(path.to_owned()).or_insert(file).content.clone())
+            }
             Err(error) if error.kind() != ErrorKind::NotFound => {
-                Self::Unreadable(format!("it cannot be read: {error}"))
+                FileState::Unreadable(format!("it cannot be read: {error}"))
             }
             Err(_) if path.is_symlink() => {
-                Self::Unreadable("it is a broken link: fix it or remove it".into())
+                FileState::Unreadable("it is a broken link: fix it or remove it".into())
             }
-            Err(_) => Self::Absent,
+            Err(_) => FileState::Absent,
         }
     }
+}
+
+fn refresh(path: &Path, found: &Metadata, cached: Option<CachedFile>) -> io::Result<CachedFile> {
+    let stamp = (found.dev(), found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+    let now = clock::now();
+    let (since, known) = match cached {
+        Some(cached) if cached.stamp == stamp && cached.is_settled => return Ok(cached),
+        Some(cached) => {
+            (if cached.stamp == stamp { cached.since } else { now }, Some(cached.content))
+        }
+        None => (now, None),
+    };
+    let bytes = read_bounded(path, MAX_MODULE_BYTES)?;
+    // The known bytes are those that the serving module holds, so they are kept only once.
+    let content = known.filter(|known| *known.bytes == bytes).unwrap_or_else(|| bytes.into());
+    Ok(CachedFile { stamp, since, is_settled: now - since >= STAMP_STEP, content })
 }
 
 /// What to do after a poll.
@@ -44,7 +88,7 @@ pub(super) enum Step {
     /// The file is what was last put in service, so any error about it is cleared.
     Settled,
     Report(String),
-    Load(Vec<u8>),
+    Load(Content),
     /// The file has been gone long enough to count as removed.
     Removed,
 }
@@ -79,14 +123,14 @@ impl Tracker {
                     Step::Stay
                 }
             }
-            FileState::Present(bytes) => {
-                let digest = self.tried.insert(Digest::of(&bytes));
+            FileState::Present(content) => {
+                let digest = self.tried.insert(content.digest.clone());
                 if accepted == Some(digest) {
                     Step::Settled
                 } else if tried.as_ref() == Some(digest) {
                     Step::Stay
                 } else {
-                    Step::Load(bytes)
+                    Step::Load(content)
                 }
             }
         }
@@ -108,7 +152,7 @@ mod tests {
     use super::*;
 
     fn present(text: &str) -> FileState {
-        FileState::Present(text.into())
+        FileState::Present(Vec::from(text).into())
     }
 
     #[test]
@@ -125,12 +169,34 @@ mod tests {
     }
 
     #[test]
+    fn a_settled_file_is_not_read_again_until_its_stamp_changes() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, mut cache) = (dir.path().join("write.wasm"), FileCache::default());
+        let read = |cache: &mut FileCache| match cache.state_of(&path) {
+            FileState::Present(content) => String::from_utf8(content.bytes.to_vec()).unwrap(),
+            _ => String::new(),
+        };
+        std::fs::write(&path, "old").unwrap();
+        assert_eq!(read(&mut cache), "old");
+        let falsify = |cache: &mut FileCache| {
+            cache.0.values_mut().for_each(|file| file.content = Vec::from("cached").into());
+        };
+        falsify(&mut cache);
+        cache.0.values_mut().for_each(|file| file.since -= STAMP_STEP);
+        assert_eq!(read(&mut cache), "old");
+        falsify(&mut cache);
+        assert_eq!(read(&mut cache), "cached");
+        std::fs::write(&path, "newer").unwrap();
+        assert_eq!(read(&mut cache), "newer");
+    }
+
+    #[test]
     fn an_empty_file_is_content_that_fails_and_is_tried_once() {
         let (mut tracker, now, old) =
             (Tracker::default(), weir_base::clock::now(), Digest::of(b"old"));
-        assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new()));
+        assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new().into()));
         assert_eq!(tracker.observe(present(""), Some(&old), now + 10 * REMOVAL_GRACE), Step::Stay);
         tracker.retry_rejected();
-        assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new()));
+        assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new().into()));
     }
 }

@@ -10,7 +10,7 @@ use weir_base::text;
 use weir_base::time_limit::TimeLimit;
 use weir_base::worker::Signal;
 
-use super::file::FileState;
+use super::file::{FileCache, FileState};
 use crate::decision::DecisionKind;
 
 /// What follows a decision's name in the names of its two files.
@@ -22,6 +22,7 @@ pub(super) struct PolicyFolder {
     dir: Option<PathBuf>,
     reads: TimeLimit,
     watch: Arc<Mutex<Option<FolderWatch>>>,
+    cache: Arc<Mutex<FileCache>>,
     /// Why the latest scan failed.
     problem: Mutex<Option<String>>,
     /// Modules that no decision reads.
@@ -48,6 +49,7 @@ impl PolicyFolder {
             dir,
             reads: TimeLimit::new(TimeLimit::FOR_READS),
             watch: Arc::default(),
+            cache: Arc::default(),
             problem: Mutex::default(),
             misnamed: Mutex::default(),
         }
@@ -72,7 +74,7 @@ impl PolicyFolder {
 
     pub(super) fn read(&self, kind: DecisionKind, suffix: &str) -> FileState {
         let Some(path) = self.path(kind, suffix) else { return FileState::Absent };
-        let found = self.reads.run(move || FileState::at(&path));
+        let found = self.reads.run(move || FileCache::default().state_of(&path));
         found.unwrap_or_else(|error| FileState::Unreadable(error.to_string()))
     }
 
@@ -86,10 +88,10 @@ impl PolicyFolder {
         let shown = text::path(&dir);
         // An idle poll does not list the folder: that only finds misnamed files.
         let lists = may_have_changed || !self.misnamed.lock().is_empty();
-        let watch = Arc::clone(&self.watch);
+        let (watch, cache) = (Arc::clone(&self.watch), Arc::clone(&self.cache));
         let scan = self.reads.run(move || {
             watch.lock().iter_mut().for_each(FolderWatch::renew);
-            dir.exists().then(|| Scan::of(&dir, lists))
+            dir.exists().then(|| Scan::of(&dir, &mut cache.lock(), lists))
         });
         let (problem, Scan { files, misnamed }) = match scan {
             Ok(Some(scan)) => (None, scan),
@@ -120,10 +122,10 @@ impl PolicyFolder {
 }
 
 impl Scan {
-    fn of(dir: &Path, lists: bool) -> Self {
+    fn of(dir: &Path, cache: &mut FileCache, lists: bool) -> Self {
         let files = DecisionKind::ALL.iter().map(|&kind| Files {
-            policy: FileState::at(&file_in(dir, kind, POLICY_FILE)),
-            shadow: FileState::at(&file_in(dir, kind, SHADOW_FILE)),
+            policy: cache.state_of(&file_in(dir, kind, POLICY_FILE)),
+            shadow: cache.state_of(&file_in(dir, kind, SHADOW_FILE)),
         });
         Self { files: files.collect(), misnamed: if lists { misnamed(dir) } else { Vec::new() } }
     }

@@ -1,24 +1,26 @@
 //! A module with its settings: validated once, then called from any thread.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::{clock, text};
 
-use super::code::Code;
+use super::code::{Code, Source};
 use super::cost::{Cost, GoodCalls, MAX_GROWTH_BYTES, Stopwatch};
 use super::shards::Shards;
+use crate::call::CallContext;
 use crate::decision::Decision;
 use crate::decision::configure::{Accepted, Notice, Setting};
-use crate::sandbox::{Fault, Instance, LoadError, Usage};
+use crate::sandbox::{Fault, Instance, Limits, LoadError, Usage};
 
 pub(super) struct Generation<D: Decision> {
     pub(super) code: Arc<Code>,
     pub(super) settings: Arc<[Setting]>,
+    pub(super) limits: Limits,
     /// What the module said of its settings.
     pub(super) accepted: Accepted,
     pub(super) trials: Trials,
@@ -27,6 +29,8 @@ pub(super) struct Generation<D: Decision> {
     runners: Shards<Runner<D>>,
     recent_faults: Mutex<VecDeque<Instant>>,
     quarantined: AtomicBool,
+    /// A number of elements that it has handled, found when a longer input was too much for it.
+    fitting_elements: OnceLock<Option<usize>>,
 }
 
 /// The most that any one of the test calls used.
@@ -89,11 +93,12 @@ impl<D: Decision> Generation<D> {
         code: &Arc<Code>,
         settings: &Arc<[Setting]>,
     ) -> Result<Arc<Self>, ValidationError> {
-        let (mut instance, accepted) = start::<D>(code, settings)?;
+        let generation = Self::unvalidated(code, settings);
+        let (mut instance, accepted) = generation.start()?;
         let mut trials = Trials::default();
         for input in D::trials() {
             let started = clock::thread_time();
-            instance.decide(&input).map_err(ValidationError::Trial)?;
+            instance.decide(&input, &mut CallContext::default()).map_err(ValidationError::Trial)?;
             let time = clock::thread_time().saturating_sub(started);
             let cost =
                 Cost { time, growth_bytes: instance.growth(), elements: D::elements(&input) };
@@ -101,13 +106,12 @@ impl<D: Decision> Generation<D> {
             trials = Trials {
                 usage: Usage { fuel: trials.usage.fuel.max(usage.fuel), ..usage },
                 time: trials.time.max(time),
-                overrun: trials.overrun.or_else(|| cost.overrun()),
+                overrun: trials.overrun.or_else(|| cost.overrun(&generation.limits)),
             };
         }
-        let generation = Self { accepted, trials, ..Self::unvalidated(code, settings) };
         // A new instance, so that no live answer can depend on what the trials left behind.
-        generation.runners.lock().instance = Some(start::<D>(code, settings)?.0);
-        Ok(Arc::new(generation))
+        generation.runners.lock().instance = Some(generation.start()?.0);
+        Ok(Arc::new(Self { accepted, trials, ..generation }))
     }
 
     pub(super) fn pending(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Arc<Self> {
@@ -160,38 +164,54 @@ impl<D: Decision> Generation<D> {
         Self {
             code: Arc::clone(code),
             settings: Arc::clone(settings),
+            limits: match code.source {
+                Source::Builtin => Limits::of_builtin(),
+                Source::File => Limits::of(settings),
+            },
             accepted: Accepted::default(),
             trials: Trials::default(),
             is_pending: false,
             runners: Shards::default(),
             recent_faults: Mutex::default(),
             quarantined: AtomicBool::new(false),
+            fitting_elements: OnceLock::new(),
         }
     }
 
     /// `None` means that the module defers.
     #[inline]
-    pub(super) fn call(&self, input: &D::Input) -> Result<Option<D::Answer>, Fault> {
-        self.with_instance(|instance, _| instance.decide(input))
+    pub(super) fn call(
+        &self,
+        input: &D::Input,
+        context: &mut CallContext,
+    ) -> Result<Option<D::Answer>, Fault> {
+        self.with_instance(|instance, _| instance.decide(input, context))
     }
 
     /// Like [`Self::call`], and finds out whether the call cost too much.
     #[inline]
-    pub(super) fn call_timed(&self, input: &D::Input) -> Result<Reply<D>, Fault> {
-        self.with_instance(|instance, good_calls| {
+    pub(super) fn call_timed(
+        &self,
+        input: &D::Input,
+        context: &mut CallContext,
+    ) -> Result<Reply<D>, Fault> {
+        let reply = self.with_instance(|instance, good_calls| {
             let stopwatch = Stopwatch::start();
-            let answer = instance.decide(input)?;
+            let answer = instance.decide(input, context)?;
             let time = stopwatch.elapsed();
             let cost = Cost { time, growth_bytes: instance.growth(), elements: D::elements(input) };
-            Ok(Reply { answer, overrun: good_calls.count(&cost) })
-        })
+            Ok(Reply { answer, overrun: good_calls.count(&cost, &self.limits) })
+        });
+        reply.map_err(|fault| self.with_fitting_size(fault, input, context))
     }
 
     pub(super) fn call_measured(
         &self,
         input: &D::Input,
+        context: &mut CallContext,
     ) -> Result<(Option<D::Answer>, Usage), Fault> {
-        self.with_instance(|instance, _| Ok((instance.decide(input)?, instance.usage())))
+        self.with_instance(|instance, _| Ok((instance.decide(input, context)?, instance.usage())))
+            .map_err(|fault| self.with_fitting_size(fault, input, context))
     }
 
     #[inline]
@@ -213,9 +233,48 @@ impl<D: Decision> Generation<D> {
 
     #[cold]
     fn restart(&self) -> Result<Instance<D>, Fault> {
-        let started =
-            start(&self.code, &self.settings).map_err(|error| Fault::new(error.to_string()))?;
-        Ok(started.0)
+        Ok(self.start().map_err(|error| Fault::new(error.to_string()))?.0)
+    }
+
+    fn start(&self) -> Result<(Instance<D>, Accepted), ValidationError> {
+        let printable = |notice: Notice| Notice {
+            key: text::printable(&notice.key, 256),
+            message: text::printable(&notice.message, 1024),
+        };
+        let settings = &self.settings;
+        let started = Instance::start(self.code.module()?, settings, self.limits);
+        let (instance, Accepted { mut unread, warnings }) = started
+            .map_err(ValidationError::Start)?
+            .map_err(|notice| ValidationError::Settings(printable(notice)))?;
+        unread.retain(|key| settings.binary_search_by(|setting| setting.key.cmp(key)).is_ok());
+        unread.truncate(settings.len());
+        let warnings = warnings.into_iter().take(32).map(printable).collect();
+        Ok((instance, Accepted { unread, warnings }))
+    }
+
+    /// If a long input used up the fuel or the memory, adds a length that does not. That is found
+    /// by halving the input, which at most triples the cost of the call, and is done only once. A
+    /// length must fit twice in a row, since the garbage of one call may still be there in the next.
+    #[cold]
+    fn with_fitting_size(&self, fault: Fault, input: &D::Input, context: &CallContext) -> Fault {
+        let is_long = |input: &D::Input| D::elements(input) >= LONG_INPUT;
+        if !fault.is_exhaustion || !is_long(input) {
+            return fault;
+        }
+        let fitting = self.fitting_elements.get_or_init(|| {
+            let next = |input: &D::Input| D::halved(input).filter(|_| is_long(input));
+            let mut halves = std::iter::successors(next(input), next);
+            halves
+                .find(|half| (0..2).all(|_| self.call(half, &mut context.unused()).is_ok()))
+                .as_ref()
+                .map(D::elements)
+        });
+        let elements = D::elements(input);
+        match fitting.filter(|&fitting| fitting < elements) {
+            Some(fitting) => fault
+                .followed_by(&format!(". The input has {elements} elements, and {fitting} fit")),
+            None => fault,
+        }
     }
 
     /// Counts a fault, and quarantines the module if it keeps faulting.
@@ -246,19 +305,5 @@ impl<D: Decision> Generation<D> {
 pub(super) const MAX_FAULTS: usize = 5;
 pub(super) const FAULT_WINDOW: Duration = Duration::from_secs(600);
 
-fn start<D: Decision>(
-    code: &Code,
-    settings: &[Setting],
-) -> Result<(Instance<D>, Accepted), ValidationError> {
-    let printable = |notice: Notice| Notice {
-        key: text::printable(&notice.key, 256),
-        message: text::printable(&notice.message, 1024),
-    };
-    let started = Instance::start(code.module()?, settings).map_err(ValidationError::Start)?;
-    let (instance, Accepted { mut unread, warnings }) =
-        started.map_err(|notice| ValidationError::Settings(printable(notice)))?;
-    unread.retain(|key| settings.binary_search_by(|setting| setting.key.cmp(key)).is_ok());
-    unread.truncate(settings.len());
-    let warnings = warnings.into_iter().take(32).map(printable).collect();
-    Ok((instance, Accepted { unread, warnings }))
-}
+/// The length of a shorter input is not what makes its call fail.
+const LONG_INPUT: usize = 1000;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::buffer::BufferedDecision;
 use super::chain::Role;
+use crate::call::{Readings, Requests};
 use crate::decision::{Decision, DecisionKind};
 
 pub(super) const VERSION: u32 = 1;
@@ -22,7 +23,11 @@ pub(super) struct Entry<Input, Answer, Settings = BTreeMap<String, String>> {
     pub(super) sha256: String,
     pub(super) settings: Settings,
     pub(super) input: Input,
+    #[serde(default, skip_serializing_if = "Readings::is_empty")]
+    pub(super) read: Readings,
     pub(super) answer: Option<Answer>,
+    #[serde(default, skip_serializing_if = "Requests::is_empty")]
+    pub(super) requests: Requests,
     pub(super) by: Role,
     pub(super) fault: Option<String>,
 }
@@ -35,6 +40,7 @@ pub(super) struct EncodedEntry {
 
 impl EncodedEntry {
     pub(super) fn of<D: Decision>(decision: &BufferedDecision<D>) -> Self {
+        let context = decision.context.as_deref();
         let entry = Entry {
             version: VERSION,
             at: decision.at,
@@ -43,7 +49,9 @@ impl EncodedEntry {
             sha256: decision.identity.digest.to_string(),
             settings: &decision.identity.settings,
             input: &decision.input,
+            read: context.map(|it| it.read.clone()).unwrap_or_default(),
             answer: decision.answer.as_ref(),
+            requests: context.map(|it| it.requests.clone()).unwrap_or_default(),
             by: decision.by,
             fault: decision.fault.clone(),
         };

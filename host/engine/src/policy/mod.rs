@@ -10,6 +10,7 @@ mod buffer;
 mod cache;
 mod chain;
 mod code;
+mod compare;
 mod compiler;
 mod context;
 mod cost;

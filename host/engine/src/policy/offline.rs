@@ -12,10 +12,11 @@ use weir_base::text;
 
 use super::chain::FallbackChain;
 use super::code::Code;
+use super::compiler;
 use super::generation::{Generation, Trials, ValidationError};
-use super::{compiler, cost};
+use crate::call::{CallContext, Readings, Requests};
 use crate::decision::{Decision, DecisionKind, WIT_VERSION, with_decision};
-use crate::sandbox::{MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
+use crate::sandbox::{Digest, MAX_MODULE_BYTES, Module};
 
 /// A compiled module.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ pub struct OfflineRunner {
     eval: Box<Eval>,
 }
 
-type Eval = dyn Fn(&str) -> Result<Evaluation, OfflineError>;
+type Eval = dyn Fn(&str, Readings) -> Result<Evaluation, OfflineError>;
 
 /// What a module used on the host's sample inputs.
 #[derive(Clone, Debug, Serialize)]
@@ -74,16 +75,22 @@ pub struct Evaluation {
     pub answer: Option<Value>,
     /// Whether the module deferred.
     pub deferred: bool,
+    /// The facts and the writers that it read.
+    pub read: Readings,
+    /// What it asked for, and the built-in too if it deferred.
+    pub requests: Requests,
     /// Why the call failed.
     pub fault: Option<String>,
     /// The fuel that the module's call used. 0 after a fault.
     pub fuel: u64,
 }
 
-impl PolicyModule {
-    /// The version of `weir:policy` that a module must be built against.
-    pub const WIT_VERSION: &str = WIT_VERSION;
+/// The SHA-256 of a module's file, in hexadecimal, as status shows it.
+pub fn sha256(module: &[u8]) -> String {
+    Digest::of(module).to_string()
+}
 
+impl PolicyModule {
     /// Reads and compiles a file, within the limits that `settings` give the compiler.
     pub fn read(path: &Path, settings: &Settings) -> Result<Self, OfflineError> {
         let invalid = |why: String| {
@@ -107,6 +114,11 @@ impl PolicyModule {
         self.0.digest.to_string()
     }
 
+    /// The version of `weir:policy` that it was built against.
+    pub fn wit_version(&self) -> Option<String> {
+        self.0.module().ok().and_then(Module::wit_version)
+    }
+
     /// The size of the module's file.
     pub fn bytes(&self) -> usize {
         self.0.bytes.len()
@@ -118,7 +130,7 @@ impl PolicyModule {
         match module.decisions() {
             decisions if decisions.is_empty() => Err(OfflineError::Invalid(format!(
                 "it exports no decision of weir:policy@{WIT_VERSION}, but [{}]: build it \
-                 with the SDK's `export!`",
+                 with `weir policy build`",
                 module.exports().join(", ")
             ))),
             decisions => Ok(decisions),
@@ -153,18 +165,19 @@ impl PolicyModule {
 impl OfflineRunner {
     fn new<D: Decision>(chain: FallbackChain<D>, settings: &Settings) -> Self {
         let Trials { usage, time, overrun } = &chain.serving.trials;
+        let limits = chain.serving.limits;
         let report = ValidationReport {
             decision: D::KIND,
             fuel: usage.fuel,
-            fuel_limit: fuel_for(0),
+            fuel_limit: limits.fuel(0),
             time_us: time.as_micros(),
-            time_limit_us: cost::time_limit(0).as_micros(),
+            time_limit_us: limits.time(0).as_micros(),
             overrun: overrun.as_ref().map(ToString::to_string),
             memory_bytes: usage.memory_bytes,
-            memory_limit: MAX_MEMORY_BYTES,
+            memory_limit: limits.memory_bytes,
             warnings: chain.warnings(settings),
         };
-        let eval = move |json: &str| {
+        let eval = move |json: &str, given: Readings| {
             let json = &mut serde_json::Deserializer::from_str(json);
             let input = serde_path_to_error::deserialize(json).map_err(|error| {
                 // The path names the place. The line would be wrong for an input among cases.
@@ -172,21 +185,25 @@ impl OfflineRunner {
                 let why = error.rsplit_once(" at line ").map_or(&*error, |(why, _)| why);
                 OfflineError::Input(D::KIND, text::printable(why, 1024))
             })?;
-            Ok(evaluate(&chain, &input))
+            Ok(evaluate(&chain, &input, given.into()))
         };
         Self { report, eval: Box::new(eval) }
     }
 
     /// Answers one input, given as JSON. Fields that it leaves out are zero, empty or none.
-    pub fn eval(&self, json: &str) -> Result<Evaluation, OfflineError> {
-        (self.eval)(json)
+    pub fn eval(&self, json: &str, given: Readings) -> Result<Evaluation, OfflineError> {
+        (self.eval)(json, given)
     }
 }
 
 /// Unlike a host, it does not fall back on a fault: an author wants to see it.
-fn evaluate<D: Decision>(chain: &FallbackChain<D>, input: &D::Input) -> Evaluation {
-    let (answer, deferred, fuel) = match chain.serving.call_measured(input) {
-        Ok((None, usage)) => (chain.builtin.call(input), true, usage.fuel),
+fn evaluate<D: Decision>(
+    chain: &FallbackChain<D>,
+    input: &D::Input,
+    mut context: CallContext,
+) -> Evaluation {
+    let (answer, deferred, fuel) = match chain.serving.call_measured(input, &mut context) {
+        Ok((None, usage)) => (chain.builtin.call(input, &mut context), true, usage.fuel),
         Ok((answer, usage)) => (Ok(answer), false, usage.fuel),
         Err(fault) => (Err(fault), false, 0),
     };
@@ -194,6 +211,8 @@ fn evaluate<D: Decision>(chain: &FallbackChain<D>, input: &D::Input) -> Evaluati
         fault: answer.as_ref().err().map(ToString::to_string),
         answer: answer.ok().flatten().and_then(|answer| serde_json::to_value(answer).ok()),
         deferred,
+        read: context.read,
+        requests: context.requests,
         fuel,
     }
 }

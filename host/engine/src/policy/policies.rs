@@ -23,6 +23,7 @@ use super::slot::{Policy, PolicySlot};
 use super::status::PolicyStatus;
 use super::swap::{Pending, RolloutError};
 use crate::decision::{Decision, DecisionKind, with_decision};
+use crate::facts::Facts;
 
 /// The policies of all decisions.
 #[derive(Clone)]
@@ -84,6 +85,7 @@ impl Policies {
             state,
             compiler,
             settings: ArcSwap::new(Arc::clone(settings)),
+            facts: Facts::default(),
             changes: Mutex::default(),
             reload_signal,
             log_signal: Arc::default(),
@@ -119,6 +121,11 @@ impl Policies {
         let slot = slots.find_map(|slot| (slot as Arc<dyn Any + Send + Sync>).downcast().ok());
         #[expect(clippy::expect_used, reason = "`load` makes a slot for every decision")]
         Policy(slot.expect("a slot for every decision"))
+    }
+
+    /// The facts that they read.
+    pub fn facts(&self) -> &Facts {
+        &self.context.facts
     }
 
     /// Configures and tries each policy whose settings differ, and changes nothing yet.

@@ -72,8 +72,8 @@ impl<D: Decision> PolicySlot<D> {
             Step::Stay => {}
             Step::Settled => self.set_file_error(None),
             Step::Report(why) => self.set_file_error(Some(why)),
-            Step::Load(bytes) => {
-                let code = self.context.compiler.submit(Code::file(bytes), Urgency::ToServe);
+            Step::Load(content) => {
+                let code = self.context.compiler.submit(Code::file(content), Urgency::ToServe);
                 self.control.lock().candidate = Some(code);
             }
             Step::Removed => self.serve_builtin(),

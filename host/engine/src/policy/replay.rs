@@ -8,16 +8,17 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use weir_base::format;
 use weir_base::format::NewerFormatError;
 use weir_base::settings::Schema;
+use weir_base::{format, text};
 
 use super::chain::FallbackChain;
+use super::compare::Effect;
 use super::log::{NEWER_FILE, OLDER_FILE};
 use super::log_entry::{Entry, VERSION};
 use super::offline::{OfflineError, PolicyModule};
-use super::shadow::agree;
 use super::status::abridged;
+use crate::call::{CallContext, Readings};
 use crate::decision::{Decision, DecisionKind, with_decision};
 
 /// What would have gone differently.
@@ -32,6 +33,9 @@ pub struct ReplayReport {
     pub faults: u64,
     /// The module's warnings about its settings.
     pub warnings: BTreeSet<String>,
+    /// What the module read and the log lacks, because the logged call did not read it. Such a fact
+    /// is replayed as unknown, and the writers as none.
+    pub unlogged: BTreeSet<String>,
     /// The lines of other decisions.
     pub other_decisions: u64,
     /// The lines that are not log entries, such as one that a crash cut short.
@@ -51,6 +55,8 @@ pub struct Difference {
     pub at: Timestamp,
     /// The input, with long lists cut short.
     pub input: Value,
+    /// The facts and the writers that the replayed call read.
+    pub read: Value,
     /// The answer in the log. Null if no policy could answer.
     pub logged: Value,
     /// The answer in the replay. Null after a fault.
@@ -118,6 +124,7 @@ struct Header {
 }
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const MAX_UNLOGGED: usize = 32;
 const MAX_LINE_BYTES: u64 = 256 << 20;
 
 impl<D: Decision> Run<'_, D> {
@@ -180,13 +187,20 @@ impl<D: Decision> Run<'_, D> {
                 chain
             }
         };
-        let answer = chain.decide_without_fallback(&entry.input).map(|reply| reply.answer);
+        let mut context = CallContext::from(entry.read.clone());
+        let answer = chain.decide_without_fallback(&entry.input, &mut context).map(|it| it.answer);
         self.configured = Some((entry.settings, chain));
+        self.note_unlogged(&context.read, &entry.read);
 
         self.report.replayed += 1;
         self.report.faults += u64::from(answer.is_err());
+        let logged = Effect::<D> { answer: entry.answer.as_ref(), requests: &entry.requests };
+        let replayed = Effect {
+            answer: answer.as_ref().ok().and_then(Option::as_ref),
+            requests: &context.requests,
+        };
         let same = match &answer {
-            Ok(answer) => agree::<D>(answer.as_ref(), entry.answer.as_ref()),
+            Ok(_) => replayed.agrees_with(&logged),
             // It faulted in the log too, and the same fallback would answer again.
             Err(_) => entry.fault.is_some() && entry.sha256 == self.replay.module.sha256(),
         };
@@ -198,12 +212,22 @@ impl<D: Decision> Run<'_, D> {
                     line,
                     at: entry.at,
                     input: abridged(&entry.input),
-                    logged: abridged(&entry.answer),
+                    read: abridged(&context.read),
+                    logged: logged.to_json(),
                     fault: answer.as_ref().err().map(ToString::to_string),
-                    replayed: abridged(&answer.ok().flatten()),
+                    replayed: replayed.to_json(),
                 });
             }
         }
         Ok(())
+    }
+
+    fn note_unlogged(&mut self, read: &Readings, logged: &Readings) {
+        let facts = read.facts.keys().filter(|name| !logged.facts.contains_key(*name));
+        let writers =
+            (read.writers.is_some() && logged.writers.is_none()).then_some("heaviest-writers");
+        let room = MAX_UNLOGGED.saturating_sub(self.report.unlogged.len());
+        let names = facts.map(String::as_str).chain(writers).map(|name| text::printable(name, 256));
+        self.report.unlogged.extend(names.take(room));
     }
 }

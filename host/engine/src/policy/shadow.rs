@@ -10,6 +10,7 @@ use weir_base::{clock, text};
 use super::buffer::{DRAIN_PAUSE, DecisionBuffer};
 use super::chain::FallbackChain;
 use super::code::Code;
+use super::compare::Effect;
 use super::compiler::{Compiler, Urgency};
 use super::file::{FileState, Step, Tracker};
 use super::folder::SHADOW_FILE;
@@ -59,8 +60,8 @@ impl<D: Decision> Shadow<D> {
         let accepted = known.as_ref().map(|(code, _)| &code.digest);
         let step = self.state.lock().file.observe(found, accepted, now);
         match (step, known) {
-            (Step::Load(bytes), _) => {
-                let code = compiler.submit(Code::file(bytes), Urgency::Background);
+            (Step::Load(content), _) => {
+                let code = compiler.submit(Code::file(content), Urgency::Background);
                 self.stop_runner(Some(ShadowStatus { compiling: true, ..ShadowStatus::default() }));
                 self.state.lock().compiling = Some(code);
             }
@@ -136,18 +137,29 @@ impl<D: Decision> Shadow<D> {
                 skipped += 1;
                 continue;
             }
-            let answer = runner.decide_without_fallback(&live.input);
-            self.tally(&runner, |status| match answer {
-                Err(fault) | Ok(Reply { overrun: Some(fault), .. }) => status.note_fault(&fault),
-                Ok(Reply { answer, .. }) if agree::<D>(answer.as_ref(), live.answer.as_ref()) => {
-                    status.agreed += 1
+            let served = live.context.unwrap_or_default();
+            let mut context = served.unused();
+            let answer = match runner.decide_without_fallback(&live.input, &mut context) {
+                Ok(Reply { answer, overrun: None }) => answer,
+                Err(fault) | Ok(Reply { overrun: Some(fault), .. }) => {
+                    self.tally(&runner, |status| status.note_fault(&fault));
+                    continue;
                 }
-                Ok(Reply { answer, .. }) => status.note_disagreement(Disagreement {
-                    at: live.at,
-                    input: abridged(&live.input),
-                    serving: abridged(&live.answer),
-                    shadow: abridged(&answer),
-                }),
+            };
+            let serving = Effect::<D> { answer: live.answer.as_ref(), requests: &served.requests };
+            let shadow = Effect { answer: answer.as_ref(), requests: &context.requests };
+            self.tally(&runner, |status| {
+                if shadow.agrees_with(&serving) {
+                    status.agreed += 1;
+                } else {
+                    status.note_disagreement(Disagreement {
+                        at: live.at,
+                        input: abridged(&live.input),
+                        read: abridged(&context.read),
+                        serving: serving.to_json(),
+                        shadow: shadow.to_json(),
+                    });
+                }
             });
         }
         self.tally(&runner, |status| status.skipped += skipped);
@@ -160,13 +172,5 @@ impl<D: Decision> Shadow<D> {
         if is_current && let Some(status) = &mut state.status {
             count(status);
         }
-    }
-}
-
-/// Two policies that both have no answer agree.
-pub(super) fn agree<D: Decision>(one: Option<&D::Answer>, other: Option<&D::Answer>) -> bool {
-    match (one, other) {
-        (Some(one), Some(other)) => D::agree(one, other),
-        (one, other) => one.is_none() && other.is_none(),
     }
 }

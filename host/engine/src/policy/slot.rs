@@ -1,5 +1,6 @@
 //! One decision's place in the host: the serving path.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -23,6 +24,7 @@ use super::shadow::Shadow;
 use super::status::{
     FaultStatus, OverrideKind, PolicyStatus, PolicyWords, RecentFault, Source, describe,
 };
+use crate::call::CallContext;
 use crate::decision::configure::Notice;
 use crate::decision::{Decision, OnFault};
 use crate::sandbox::Fault;
@@ -74,20 +76,34 @@ impl<D: Decision> Policy<D> {
     /// says. An answer has passed [`Decision::check`].
     #[inline]
     pub fn decide(&self, input: &D::Input) -> Result<D::Answer, NoAnswerError> {
+        self.decide_in(input, &mut CallContext::default())
+    }
+
+    /// Like [`Self::decide`], and leaves in `context` what the policy read and asked for.
+    #[inline]
+    pub fn decide_in(
+        &self,
+        input: &D::Input,
+        context: &mut CallContext,
+    ) -> Result<D::Answer, NoAnswerError> {
         let slot = &*self.0;
         if D::ON_FAULT == OnFault::Abstain && slot.is_starting() {
             return Err(NoAnswerError(Fault::new("its module is not compiled yet")));
         }
         let chain = slot.chain.load();
-        let outcome = chain.decide(input);
+        let has_shadow = slot.shadow.buffer.is_open();
+        if chain.reads_facts || has_shadow {
+            context.facts = Some(slot.context.facts.snapshot(clock::now()));
+        }
+        let outcome = chain.decide(input, context);
         if let Some(fault) = &outcome.fault {
             slot.note_fault(&chain, fault);
         }
-        if slot.log.is_open() && slot.is_new(&chain, input, &outcome) {
-            slot.log.offer(&chain.author(&outcome), input, &outcome);
+        if slot.log.is_open() && slot.is_new(&chain, input, context, &outcome) {
+            slot.log.offer(&chain.author(&outcome), input, context, &outcome);
         }
-        if slot.shadow.buffer.is_open() {
-            slot.shadow.buffer.offer(&chain.identity, input, &outcome);
+        if has_shadow {
+            slot.shadow.buffer.offer(&chain.identity, input, context, &outcome);
         }
         let fault = || outcome.fault.unwrap_or_else(|| Fault::new("no reason"));
         outcome.answer.ok_or_else(|| NoAnswerError(fault()))
@@ -254,10 +270,18 @@ impl<D: Decision> PolicySlot<D> {
     }
 
     #[inline]
-    fn is_new(&self, chain: &FallbackChain<D>, input: &D::Input, outcome: &Outcome<D>) -> bool {
+    fn is_new(
+        &self,
+        chain: &FallbackChain<D>,
+        input: &D::Input,
+        context: &CallContext,
+        outcome: &Outcome<D>,
+    ) -> bool {
         let (Some(answer), None) = (&outcome.answer, outcome.failure()) else { return true };
-        D::dedup_key(input, answer)
-            .is_none_or(|key| self.repeats.lock().is_new(chain.identity.generation, key))
+        let Some(key) = D::dedup_key(input, answer) else { return true };
+        let writers = context.requests.writers.iter();
+        let key = writers.fold(key, |key, it| key.and((&it.name, discriminant(&it.verdict))));
+        self.repeats.lock().is_new(chain.identity.generation, key)
     }
 }
 

@@ -163,6 +163,9 @@ pub struct Disagreement {
     pub at: Timestamp,
     /// The input, with long lists cut short.
     pub input: Value,
+    /// The facts and the writers that the shadow read.
+    #[serde(default)]
+    pub read: Value,
     /// What the caller got.
     pub serving: Value,
     /// What the shadow would have answered.

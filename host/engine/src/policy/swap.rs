@@ -91,7 +91,7 @@ impl<D: Decision> PolicySlot<D> {
         }
         let code = self.shadow.code().ok_or(RolloutError::NoShadow(D::KIND))?;
         let found = self.context.folder.read(D::KIND, SHADOW_FILE);
-        if !matches!(found, FileState::Present(bytes) if bytes == *code.bytes) {
+        if !matches!(found, FileState::Present(content) if content.digest == code.digest) {
             return Err(RolloutError::ShadowChanged(D::KIND));
         }
         self.swap(|it| NextChain::validated(it, &code, Reason::Override(OverrideKind::Promoted)))

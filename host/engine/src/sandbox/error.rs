@@ -13,7 +13,7 @@ pub enum LoadError {
     #[error("it is empty: finish writing it, or remove it to use the built-in policy")]
     Empty,
     #[error(
-        "it is larger than the limit of {}: build it in release mode, without debug information",
+        "it is larger than the limit of {}: leave out debug information and large libraries",
         text::size(MAX_MODULE_BYTES as u64)
     )]
     TooLarge,
@@ -22,7 +22,12 @@ pub enum LoadError {
     #[error("it is cut short or malformed ({0}): copy it again, or rebuild it")]
     Malformed(String),
     #[error(
-        "it describes no WIT interface, or is cut short: build it with the SDK's `export!`, and \
+        "it uses the component model's async functions, which policies cannot: build it with \
+         `weir policy build`, or give componentize-qjs `--sync`"
+    )]
+    Async,
+    #[error(
+        "it describes no WIT interface, or is cut short: build it with `weir policy build`, and \
          do not strip its `component-type` sections"
     )]
     NoInterface,

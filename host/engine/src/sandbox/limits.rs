@@ -1,34 +1,75 @@
 //! What a guest may use.
 
+use std::time::Duration;
+
 use wasmtime::ResourceLimiter;
 
-/// A module's file. Its size says little of what compiling it costs, which has limits of its own.
-pub(crate) const MAX_MODULE_BYTES: usize = 4 << 20;
+use crate::decision::configure::Setting;
+use crate::keys::{SANDBOX_FUEL, SANDBOX_MAX_MEMORY, SANDBOX_MAX_TIME};
+
+/// A module's file, with room for an interpreter. Compiling it has limits of its own.
+pub(crate) const MAX_MODULE_BYTES: usize = 32 << 20;
 
 /// A module's machine code, which the host keeps in memory.
-pub(crate) const MAX_COMPILED_BYTES: usize = 64 << 20;
-
-/// All memories and tables of one instance together.
-pub(crate) const MAX_MEMORY_BYTES: usize = 64 << 20;
+pub(crate) const MAX_COMPILED_BYTES: usize = 128 << 20;
 
 /// What one answer or log line may make the host allocate.
 pub(super) const MAX_TRANSFER_BYTES: usize = 8 << 20;
 
-/// A guest runs on its caller's stack, and a thread that has less than this left would abort.
-pub(super) const MAX_STACK_BYTES: usize = 128 << 10;
+/// It is a property of the engine, and so no setting. QuickJS recurses 1,600 calls deep in it.
+pub(super) const MAX_STACK_BYTES: usize = 1 << 20;
 
-/// About one unit an instruction, so an endless loop over a small input ends within milliseconds.
-/// Fuel, unlike a deadline, runs out at the same point on every replay.
-pub(crate) fn fuel_for(elements: usize) -> u64 {
-    const BASE: u64 = 10_000_000;
-    const PER_ELEMENT: u64 = 10_000;
-    BASE.saturating_add(PER_ELEMENT.saturating_mul(elements as u64))
+/// The limits that operators can set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    fuel: u64,
+    time: Duration,
+    /// All memories and tables of one instance together.
+    pub(crate) memory_bytes: usize,
+    /// What a call must have left of its thread's stack, or else get a stack of its own.
+    pub(super) stack_bytes: Option<usize>,
+}
+
+/// So many elements in an input's lists double the fuel and the time of its call.
+const ELEMENTS_PER_ALLOWANCE: u32 = 1000;
+
+impl Limits {
+    pub(crate) fn of(settings: &[Setting]) -> Self {
+        let text = |key| settings.iter().find(|it| it.key == key).map(|it| it.text.as_str());
+        let memory_bytes = SANDBOX_MAX_MEMORY.read_or_default(text(SANDBOX_MAX_MEMORY.name()));
+        Self {
+            fuel: SANDBOX_FUEL.read_or_default(text(SANDBOX_FUEL.name())),
+            time: SANDBOX_MAX_TIME.read_or_default(text(SANDBOX_MAX_TIME.name())),
+            memory_bytes: memory_bytes.try_into().unwrap_or(usize::MAX),
+            // The rest is for the host's functions that the guest calls.
+            stack_bytes: Some(MAX_STACK_BYTES + (256 << 10)),
+        }
+    }
+
+    /// No setting can starve a built-in policy, which is what a fault falls back on. None recurses.
+    pub(crate) fn of_builtin() -> Self {
+        Self { stack_bytes: None, ..Self::of(&[]) }
+    }
+
+    /// Fuel, unlike a deadline, runs out at the same point on every replay.
+    #[inline]
+    pub(crate) fn fuel(&self, elements: usize) -> u64 {
+        let each = self.fuel / u64::from(ELEMENTS_PER_ALLOWANCE);
+        self.fuel.saturating_add(each.saturating_mul(elements as u64))
+    }
+
+    #[inline]
+    pub(crate) fn time(&self, elements: usize) -> Duration {
+        let each = self.time / ELEMENTS_PER_ALLOWANCE;
+        self.time.saturating_add(each.saturating_mul(elements.try_into().unwrap_or(u32::MAX)))
+    }
 }
 
 /// Sums an instance's memories and tables. Wasmtime's own limiter caps each one separately.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct MemoryBudget {
     pub(super) used: usize,
+    pub(super) limit: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +78,12 @@ pub(super) struct OverBudgetError;
 
 impl MemoryBudget {
     /// Traps rather than refusing, so that the fault names the cap and not an allocator's abort.
+    pub(super) fn charge(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        let total = self.used.checked_add(bytes).filter(|&total| total <= self.limit);
+        self.used = total.ok_or(OverBudgetError)?;
+        Ok(())
+    }
+
     fn grow(
         &mut self,
         from: usize,
@@ -47,13 +94,7 @@ impl MemoryBudget {
         if own_max.is_some_and(|max| to > max) {
             return Ok(false);
         }
-        match self.used.checked_add(to.saturating_sub(from).saturating_mul(unit_bytes)) {
-            Some(total) if total <= MAX_MEMORY_BYTES => {
-                self.used = total;
-                Ok(true)
-            }
-            _ => Err(wasmtime::Error::new(OverBudgetError)),
-        }
+        self.charge(to.saturating_sub(from).saturating_mul(unit_bytes)).map(|()| true)
     }
 }
 
@@ -76,8 +117,9 @@ impl ResourceLimiter for MemoryBudget {
         self.grow(from, to, own_max, size_of::<usize>())
     }
 
+    /// Python links its libraries as about 110 core instances, and each native package adds some.
     fn instances(&self) -> usize {
-        128
+        1024
     }
 
     fn tables(&self) -> usize {

@@ -3,9 +3,11 @@
 mod error;
 mod fault;
 mod guest;
+mod imports;
 mod instance;
 mod limits;
 mod module;
+mod output;
 #[cfg(test)]
 mod tests;
 mod wrap;
@@ -13,5 +15,5 @@ mod wrap;
 pub(crate) use error::LoadError;
 pub(crate) use fault::Fault;
 pub(crate) use instance::{Instance, Usage};
-pub(crate) use limits::{MAX_COMPILED_BYTES, MAX_MEMORY_BYTES, MAX_MODULE_BYTES, fuel_for};
+pub(crate) use limits::{Limits, MAX_COMPILED_BYTES, MAX_MODULE_BYTES};
 pub(crate) use module::{Digest, Module};

@@ -7,19 +7,22 @@ use std::sync::{Arc, LazyLock};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
-use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::component::{Component, InstancePre};
 use wasmtime::{Config, Engine, OutOfMemory};
 use weir_base::text;
 
 use super::error::LoadError;
-use super::guest::{self, Guest, LogBudget};
+use super::guest::Guest;
+use super::imports::{self, Uses};
 use super::limits::{MAX_MODULE_BYTES, MAX_STACK_BYTES};
+use super::output::LogBudget;
 use super::wrap;
 use crate::decision::{DecisionKind, WIT_VERSION};
 
 /// Compiled and linked, ready to be instantiated.
 pub(crate) struct Module {
     pub(super) linked: InstancePre<Guest>,
+    pub(super) uses: Uses,
     pub(super) log_budget: Arc<LogBudget>,
 }
 
@@ -37,6 +40,8 @@ impl Module {
             Component::from_binary(engine, &wrap::into_component(bytes)?).map_err(|error| {
                 if error.is::<OutOfMemory>() || error.root_cause().is::<Errno>() {
                     LoadError::Engine(format!("{error:#}"))
+                } else if error.root_cause().to_string().contains("component model async") {
+                    LoadError::Async
                 } else {
                     LoadError::malformed(error.root_cause())
                 }
@@ -66,9 +71,13 @@ impl Module {
     }
 
     fn linked(component: &Component) -> Result<Self, LoadError> {
-        let linked = link(component)
+        // The image of its memory holds a descriptor, and guarding must go on when none is left.
+        component
+            .initialize_copy_on_write_image()
+            .map_err(|error| LoadError::Engine(format!("{error:#}")))?;
+        let (linked, uses) = imports::link(component)
             .map_err(|error| LoadError::Imports(text::printable(&format!("{error:#}"), 300)))?;
-        Ok(Self { linked, log_budget: Arc::default() })
+        Ok(Self { linked, uses, log_budget: Arc::default() })
     }
 
     /// The decisions that it exports, in a version that this host speaks.
@@ -86,6 +95,18 @@ impl Module {
         first.map(|(name, _)| text::printable(name, 80)).collect()
     }
 
+    /// The version of `weir:policy` that it was built against, safe to print.
+    pub(crate) fn wit_version(&self) -> Option<String> {
+        let ty = self.linked.component().component_type();
+        let mut names = ty.exports(self.linked.engine()).map(|(name, _)| name);
+        let (_, version) = names.find(|name| name.starts_with("weir:policy/"))?.split_once('@')?;
+        Some(text::printable(version, 80))
+    }
+
+    pub(crate) fn reads_facts(&self) -> bool {
+        self.uses.facts
+    }
+
     pub(crate) fn log_lines_dropped(&self) -> u64 {
         self.log_budget.dropped.load(Ordering::Relaxed)
     }
@@ -99,8 +120,8 @@ static ENGINE: LazyLock<Result<Engine, LoadError>> = LazyLock::new(|| {
         // A logged decision must replay to the same answer on any machine.
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
-        // A copy-on-write image holds a descriptor, and guarding must go on when none is left.
-        .memory_init_cow(false)
+        // Otherwise each data segment becomes code, and Go's 30,000 take a gigabyte to compile.
+        .memory_init_cow(true)
         .native_unwind_info(false)
         .generate_address_map(false);
     Engine::new(&config).map_err(|error| LoadError::Engine(format!("{error:#}")))
@@ -109,14 +130,6 @@ static ENGINE: LazyLock<Result<Engine, LoadError>> = LazyLock::new(|| {
 /// The full name of a decision's interface.
 pub(super) fn interface(kind: DecisionKind) -> String {
     format!("weir:policy/{kind}@{WIT_VERSION}")
-}
-
-fn link(component: &Component) -> wasmtime::Result<InstancePre<Guest>> {
-    let mut linker = Linker::new(component.engine());
-    linker.allow_shadowing(true);
-    linker.define_unknown_imports_as_traps(component)?;
-    linker.instance(&format!("weir:policy/log@{WIT_VERSION}"))?.func_wrap("log", guest::log)?;
-    linker.instantiate_pre(component)
 }
 
 /// The SHA-256 of a module's file, in hexadecimal.

@@ -1,18 +1,13 @@
-//! Makes a component of the core module that `cargo build` or clang gives.
+//! Makes a component of the core module that Cargo, Go or clang gives.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
-use wasm_encoder::{
-    CodeSection, ExportKind, ExportSection, Function, FunctionSection, NameMap, NameSection,
-    TypeSection, ValType,
-};
 use wasmparser::{FuncType, Parser, Payload, TypeRef};
 
 use super::error::LoadError;
-
-/// Starts the name of each stub, which is how a fault finds out that one was called.
-pub(super) const STUB_PREFIX: &str = "weir-stub:";
+use super::imports::preview1;
 
 /// Returns a component as it is.
 pub(super) fn into_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
@@ -26,22 +21,24 @@ pub(super) fn into_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if !info.describes_interface {
         return Err(LoadError::NoInterface);
     }
-    let wrap = || {
-        // Wasmtime validates the result, so the encoder need not.
-        let mut encoder = wit_component::ComponentEncoder::default().module(bytes)?;
-        for (module, functions) in &info.wasi_imports {
-            encoder = encoder.adapter(module, &stubs(module, functions))?;
-        }
-        encoder.encode()
-    };
-    wrap().map(Cow::Owned).map_err(|error| LoadError::malformed(format_args!("{error:#}")))
+    // Wasmtime validates the result, so the encoder need not.
+    let mut encoder =
+        wit_component::ComponentEncoder::default().module(bytes).map_err(malformed)?;
+    for (module, functions) in &info.wasi_imports {
+        let adapter = preview1::adapter(functions).map_err(malformed)?;
+        encoder = encoder.adapter(module, &adapter).map_err(malformed)?;
+    }
+    encoder.encode().map(Cow::Owned).map_err(malformed)
+}
+
+fn malformed(error: impl Display) -> LoadError {
+    LoadError::malformed(format_args!("{error:#}"))
 }
 
 #[derive(Default)]
 struct ModuleInfo<'a> {
     describes_interface: bool,
-    /// The functions of WASI 0.1, by import module. Later versions are component imports, which the
-    /// linker stubs.
+    /// The functions of WASI 0.1, by import module. Later versions are component imports.
     wasi_imports: BTreeMap<&'a str, Vec<(&'a str, FuncType)>>,
 }
 
@@ -74,33 +71,4 @@ impl<'a> ModuleInfo<'a> {
         }
         Ok(info)
     }
-}
-
-/// A module that exports each function with a body that traps.
-fn stubs(module: &str, functions: &[(&str, FuncType)]) -> Vec<u8> {
-    let mut types = TypeSection::new();
-    let mut declared = FunctionSection::new();
-    let mut exports = ExportSection::new();
-    let mut code = CodeSection::new();
-    let mut names = NameMap::new();
-    let mut trap = Function::new([]);
-    trap.instructions().unreachable().end();
-    for (index, (name, ty)) in (0..).zip(functions) {
-        types.ty().function(ty.params().iter().map(integer), ty.results().iter().map(integer));
-        declared.function(index);
-        exports.export(name, ExportKind::Func, index);
-        code.function(&trap);
-        names.append(index, &format!("{STUB_PREFIX}{module}#{name}"));
-    }
-    let mut name_section = NameSection::new();
-    name_section.functions(&names);
-    let mut stubs = wasm_encoder::Module::new();
-    stubs.section(&types).section(&declared).section(&exports).section(&code);
-    stubs.section(&name_section);
-    stubs.finish()
-}
-
-/// WASI 0.1 passes only integers.
-fn integer(ty: &wasmparser::ValType) -> ValType {
-    if *ty == wasmparser::ValType::I64 { ValType::I64 } else { ValType::I32 }
 }

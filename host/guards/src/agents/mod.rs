@@ -8,6 +8,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ pub use self::report::{
 pub use self::status::{AgentStatus, AgentWords, HostView, describe};
 use crate::admission::local_resources::LocalServer;
 use crate::server;
+use crate::write::traffic::Traffic;
 
 /// The latest report of each agent. One that stops reporting stays, so that its silence raises an
 /// alert.
@@ -29,6 +31,7 @@ pub struct Agents {
     /// The one that reported last is last.
     latest: Mutex<Vec<Received>>,
     local_server: watch::Sender<LocalServer>,
+    traffic: Arc<Traffic>,
 }
 
 struct Received {
@@ -37,9 +40,9 @@ struct Received {
 }
 
 impl Agents {
-    /// Starts with no reports.
-    pub fn new(settings: SettingsWatch) -> Self {
-        Self { settings, latest: Mutex::default(), local_server: watch::Sender::default() }
+    /// Starts with no reports. What its own server's clients write goes to `traffic`.
+    pub fn new(settings: SettingsWatch, traffic: Arc<Traffic>) -> Self {
+        Self { settings, latest: Mutex::default(), local_server: watch::Sender::default(), traffic }
     }
 
     /// A receiver of what the reports show about this host's own server.
@@ -54,6 +57,8 @@ impl Agents {
         let mut latest = self.latest.lock();
         if report.stores_data && !is_another_hosts(&report, &settings) {
             set_if_changed(&self.local_server, LocalServer::Data(report.process.clone()));
+            let passed = report.classes.iter().map(|(class, counts)| (class, counts.passed_bytes));
+            self.traffic.on_report(&report.instance, passed, &report.writers, now);
         } else if !report.stores_data && *self.local_server.borrow() == LocalServer::Unknown {
             set_if_changed(&self.local_server, LocalServer::Coordinator);
         }

@@ -15,9 +15,10 @@ use crate::server::CLASSES;
 use crate::write::page::keys::FILE;
 use crate::write::page::{
     ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, PageVerdict, Publisher, SlotVerdicts,
+    WRITERS_SLOT,
 };
 use crate::write::peers::PeerLocks;
-use crate::write::{ClassVerdict, Verdict, WriteGuard, folders, peers};
+use crate::write::{ClassVerdict, Verdict, WriteGuard, folders, peers, writers};
 
 /// Keeps the page current, if the settings name one.
 pub struct PageService {
@@ -83,7 +84,9 @@ fn class_slots(classes: &[ClassVerdict]) -> SlotVerdicts {
     let has_folders = classes.iter().any(|class| class.folders.len() > 1);
     let folders = folders::page_text(classes).map_or(PageVerdict::Allow, PageVerdict::Reject);
     let folders = has_folders.then(|| (FOLDERS_SLOT.to_owned(), folders));
-    classes.iter().map(class_slot).chain(folders).collect()
+    let writers = writers::page_text(classes).map_or(PageVerdict::Allow, PageVerdict::Reject);
+    let others = folders.into_iter().chain([(WRITERS_SLOT.to_owned(), writers)]);
+    classes.iter().map(class_slot).chain(others).collect()
 }
 
 fn class_slot(class: &ClassVerdict) -> (String, PageVerdict) {

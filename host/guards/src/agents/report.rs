@@ -2,7 +2,7 @@
 //!
 //! Fields that this host does not know are skipped, so that an agent can be upgraded first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use weir_base::settings::Settings;
@@ -13,6 +13,7 @@ use super::keys::{
 };
 use crate::admission::resources::ServerProcess;
 use crate::server::CLASSES;
+use crate::write::traffic::{MAX_WRITERS, WriterReport};
 
 /// The body of `POST /v1/agents`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,9 @@ pub struct AgentReport {
     pub hooks: BTreeMap<String, HookReport>,
     /// The writes of each class since the server started.
     pub classes: BTreeMap<String, WriteCounts>,
+    /// The tables or topics that take the most writes.
+    #[serde(default)]
+    pub writers: Vec<WriterReport>,
     /// Replies that are being held back now.
     pub held_replies: u64,
     /// Replies that were sent at once, because the limit on held ones was reached.
@@ -156,6 +160,14 @@ impl AgentReport {
         }
         sanitize_list(&mut self.data_dirs, 512);
         sanitize_list(&mut self.locked_followers, MAX_WORD_CHARS);
+        self.writers.truncate(MAX_WRITERS);
+        for writer in &mut self.writers {
+            writer.class = text::printable(&writer.class, MAX_WORD_CHARS);
+            writer.name = text::printable(&writer.name, 512);
+        }
+        // A repeat would be two series with the same labels.
+        let mut seen = BTreeSet::new();
+        self.writers.retain(|writer| seen.insert((writer.class.clone(), writer.name.clone())));
         sanitize_keys(&mut self.hooks);
         sanitize_keys(&mut self.classes);
     }

@@ -9,7 +9,7 @@ use super::*;
 const HOST: HostView<'_> = HostView { page_id: Some("1f"), misses_fluss: false };
 
 fn agents(settings: &[(&str, &str)]) -> Agents {
-    Agents::new(watch::channel(crate::testing::parse(settings)).1)
+    Agents::new(watch::channel(crate::testing::parse(settings)).1, <_>::default())
 }
 
 fn report(instance: &str, server_id: Option<&str>) -> AgentReport {

@@ -16,4 +16,5 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub use super::manual::{ManualChange, ManualError, ManualKind, ManualOverride};
 pub use super::{Paced, UnknownClassError, Verdict, WriteGate};

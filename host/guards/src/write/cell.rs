@@ -15,6 +15,8 @@ pub(super) struct VerdictCell {
     /// [`ALLOW`], [`REJECT`] or a rate between them, perhaps with [`UNASKED`]. It has a cache line
     /// to itself, which checks only read.
     word: CachePadded<AtomicU64>,
+    /// What an embedder has written. It is apart from the verdict, so that checks do not miss.
+    counted: CachePadded<AtomicU64>,
     pub(super) class: Box<str>,
     pub(super) limiter: Limiter,
     /// The message of the latest rejection. It is never cleared, so a caller that has just seen a
@@ -34,6 +36,7 @@ impl VerdictCell {
     pub(super) fn new(class: &str) -> Self {
         Self {
             word: CachePadded::new(AtomicU64::new(ALLOW | UNASKED)),
+            counted: CachePadded::default(),
             class: class.into(),
             limiter: Limiter::default(),
             message: Mutex::default(),
@@ -59,6 +62,15 @@ impl VerdictCell {
     /// The verdict, without counting as a server that asks.
     pub(super) fn peek(&self) -> Verdict {
         decode(self.word.load(Ordering::Acquire))
+    }
+
+    #[inline]
+    pub(super) fn count(&self, bytes: u64) {
+        self.counted.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub(super) fn counted_bytes(&self) -> u64 {
+        self.counted.load(Ordering::Relaxed)
     }
 
     pub(super) fn was_asked(&self) -> bool {

@@ -56,6 +56,13 @@ impl WriteGate {
             .then(|| Rejection::new(ErrorCode::DiskWriteLocked, self.cell.message()))
     }
 
+    /// Counts bytes that were written, for the fact `class.<class>.bytes-per-second`. It is one atomic
+    /// addition. [`pace`](Self::pace) and [`Paced`](super::Paced) count by themselves.
+    #[inline]
+    pub fn count_written(&self, bytes: u64) {
+        self.cell.count(bytes);
+    }
+
     /// Waits until the verdict is no longer `from`, and gives the new one. It needs no particular
     /// runtime.
     pub async fn changed(&self, from: Verdict) -> Verdict {

@@ -1,4 +1,4 @@
-//! Asks the policy about each round of samples, and publishes its verdicts.
+//! Publishes the verdicts on each round of samples: the policy's, or else an operator's.
 
 use std::collections::BTreeMap;
 use std::mem::discriminant;
@@ -10,22 +10,25 @@ use tokio::sync::watch;
 use weir_base::state::StateDir;
 use weir_base::wait::set_if_changed;
 use weir_base::{clock, text};
-use weir_engine::decision::write::{Input, Write};
+use weir_engine::call::WriterVerdict;
+use weir_engine::decision::write::Write;
 use weir_engine::decision::{DecisionKind, write};
 use weir_engine::policy::Policy;
 use weir_engine::refusals::Refusals;
 
 use super::cell::VerdictCell;
+use super::evaluator::Evaluator;
 use super::gate::{UnknownClassError, WriteGate};
-use super::keys::CHECK_INTERVAL;
-use super::lock_record::{LockRecord, Locks};
+use super::lock_record::LockRecord;
 use super::lock_watch::LockWatch;
-use super::scope::{self, Scope};
+use super::manual::{ManualOverride, ManualState};
+use super::traffic::{Traffic, WriterReport};
 use super::verdict::{ClassVerdict, FolderVerdicts, Verdict};
 use super::volumes::VolumeView;
+use super::writers;
+use crate::HostRef;
 use crate::server::CLASSES;
 use crate::server::folders::data_dirs;
-use crate::{HostRef, server};
 
 /// The `write` guard. The sampler feeds it, and gates read from it.
 #[derive(Clone)]
@@ -38,7 +41,9 @@ pub(super) struct WriteState {
     /// Always allows, because replication is never refused or slowed.
     pub(super) replication: Arc<VerdictCell>,
     pub(super) observed: Mutex<Observed>,
-    evaluator: Mutex<Evaluator>,
+    /// Taken before `observed`.
+    pub(super) deciding: Mutex<Deciding>,
+    traffic: Arc<Traffic>,
     summary: watch::Sender<DiskSummary>,
     refusals: Refusals,
 }
@@ -56,15 +61,22 @@ pub(super) struct Observed {
     pub(super) lock_watch: LockWatch,
     /// By class, where each folder has verdicts of its own.
     folders: BTreeMap<String, FolderVerdicts>,
+    /// The heaviest writers, each with its own verdict if it has one.
+    pub(super) writers: Vec<(WriterReport, Option<WriterVerdict>)>,
+    pub(super) manual: Option<ManualOverride>,
+    /// Whether the policy refuses `client`, whatever an operator has ordered.
+    pub(super) policy_locks: bool,
 }
 
-/// State that the sampler thread holds locked while it evaluates a round.
-struct Evaluator {
-    server_id: String,
-    /// Each scope's class states are in the order of [`WriteState::evaluated`].
-    scopes: Vec<Scope>,
+/// What is held locked while verdicts are made and published.
+pub(super) struct Deciding {
+    evaluator: Evaluator,
+    /// These two are None on a host with no data folder.
     record: Option<LockRecord>,
+    pub(super) manual: Option<ManualState>,
     listeners: Vec<Listener>,
+    /// Has the sampler start a round.
+    pub(super) wake_sampler: Option<Box<dyn Fn() + Send>>,
 }
 
 type Listener = Box<dyn Fn(&[ClassVerdict]) + Send>;
@@ -86,24 +98,23 @@ impl WriteGuard {
         let settings = policy.settings();
         let classes: Vec<_> =
             ["client".to_owned()].into_iter().chain(settings.get(&CLASSES)).collect();
-        let (record, locks) = if data_dirs(&settings).is_empty() {
-            (None, Locks::new())
-        } else {
-            let (record, locks) = LockRecord::open(state, &classes);
-            (Some(record), locks)
-        };
-        let evaluator = Evaluator {
-            server_id: server::id(&settings).unwrap_or_default(),
-            scopes: Scope::all(&settings, &classes, &locks),
+        let has_folders = !data_dirs(&settings).is_empty();
+        let (record, locks) = has_folders.then(|| LockRecord::open(state, &classes)).unzip();
+        let evaluated = classes.iter().map(|class| Arc::new(VerdictCell::new(class))).collect();
+        let deciding = Deciding {
+            evaluator: Evaluator::new(&settings, classes, &locks.unwrap_or_default()),
             record,
+            manual: has_folders.then(|| ManualState::open(state)),
             listeners: Vec::new(),
+            wake_sampler: None,
         };
         Self(Arc::new(WriteState {
             policy,
-            evaluated: classes.iter().map(|class| Arc::new(VerdictCell::new(class))).collect(),
+            evaluated,
             replication: Arc::new(VerdictCell::new("replication")),
             observed: Mutex::default(),
-            evaluator: Mutex::new(evaluator),
+            deciding: Mutex::new(deciding),
+            traffic: Arc::default(),
             summary: watch::Sender::default(),
             refusals,
         }))
@@ -120,56 +131,65 @@ impl WriteGuard {
 
     /// Asks about every class, publishes the verdicts, and says how long to wait for the next
     /// sample.
-    pub(crate) fn on_volumes(&self, views: Vec<VolumeView>, now: Instant) -> Duration {
+    pub(crate) fn on_volumes(&self, mut views: Vec<VolumeView>, now: Instant) -> Duration {
         let state = &*self.0;
-        let mut evaluator = state.evaluator.lock();
-        let mut input = Input {
-            server_id: evaluator.server_id.clone(),
-            unix_ms: clock::unix_ms(),
-            ..Input::default()
-        };
-        let mut wait = state.policy.settings().get(&CHECK_INTERVAL).min(LONGEST_WAIT);
-        for scope in &mut evaluator.scopes {
-            let own = scope.select(&views).into_iter();
-            input.volumes = own.map(|view| view.for_policy(now)).collect();
-            for (cell, class) in state.evaluated.iter().zip(&mut scope.class_states) {
-                input.class = cell.class.to_string();
-                wait = wait.min(class.evaluate(&state.policy, &mut input, now));
-            }
-        }
-        let wait = wait.max(SHORTEST_WAIT);
-        let before: Vec<_> = state.evaluated.iter().map(|cell| cell.peek()).collect();
-        self.publish(&mut evaluator, &views, now);
+        let mut deciding = state.deciding.lock();
+        let writers = state.traffic.writers(now);
+        let wait = deciding.evaluator.evaluate(&state.policy, &mut views, &writers, now);
+        let (wait, ended) = deciding.expire_manual(wait);
+        let before = self.class_verdicts();
+        self.publish(&mut deciding, &views, writers, now);
         let new_problems = self.record_round(views, now, wait);
+        let after = self.class_verdicts();
+        drop(deciding);
         // Last, since an embedder's log can block.
-        for (cell, before) in state.evaluated.iter().zip(before) {
-            self.log_change(cell, before);
-        }
+        ended.iter().for_each(|ended| tracing::info!("this has ended: {}", ended.describe()));
+        self.log_changes(&before, &after);
         new_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
         wait
     }
 
     /// Gives the verdicts to the gates, the page, the cluster and the state folder.
-    fn publish(&self, evaluator: &mut Evaluator, views: &[VolumeView], now: Instant) {
+    pub(super) fn publish(
+        &self,
+        deciding: &mut Deciding,
+        views: &[VolumeView],
+        writers: Vec<WriterReport>,
+        now: Instant,
+    ) {
         let state = &*self.0;
+        let evaluator = &deciding.evaluator;
+        let manual = deciding.manual.as_ref().and_then(ManualState::current);
+        let ordered = manual.map(ManualOverride::verdict);
         let mut asked = false;
         let mut causes = Vec::new();
         let mut folders = BTreeMap::new();
         for (class, cell) in state.evaluated.iter().enumerate() {
-            let verdict = scope::strictest(&evaluator.scopes, class);
+            let verdict = ordered.as_ref().unwrap_or_else(|| evaluator.verdict(class));
             let mut message = None;
             if let write::Verdict::Reject(rejection) = verdict {
                 message = Some(text::printable(&rejection.message, 1024));
                 causes.push(rejection.cause);
             }
-            asked |= cell.publish(published(verdict), message.as_deref(), now);
-            folders.insert(cell.class.to_string(), evaluator.folder_verdicts(class));
+            asked |= cell.publish(verdict.into(), message.as_deref(), now);
+            let mut own = evaluator.folder_verdicts(class);
+            if let Some(ordered) = &ordered {
+                own.iter_mut().for_each(|(_, verdict)| *verdict = ordered.into());
+            }
+            folders.insert(cell.class.to_string(), own);
         }
+        let with_verdict = |writer| {
+            let verdict = evaluator.writer_verdict(&writer).filter(|_| manual.is_none());
+            (writer, verdict)
+        };
         let mut observed = state.observed.lock();
         (observed.folders, observed.causes) = (folders, causes);
+        observed.writers = writers.into_iter().map(with_verdict).collect();
+        observed.manual = manual.cloned();
+        observed.policy_locks = matches!(evaluator.verdict(0), write::Verdict::Reject(_));
         observed.asked_at = asked.then_some(now).or(observed.asked_at);
         drop(observed);
-        for listener in &evaluator.listeners {
+        for listener in &deciding.listeners {
             listener(&self.class_verdicts());
         }
 
@@ -179,9 +199,8 @@ impl WriteGuard {
         let summary =
             DiskSummary { usage_ratio, locked: self.is_locked(), class_locks: locks.collect() };
         set_if_changed(&state.summary, summary);
-        if let Some(record) = &mut evaluator.record {
-            let classes = state.evaluated.iter().map(|cell| &*cell.class);
-            record.keep(scope::locks(&evaluator.scopes, classes));
+        if let Some(record) = &mut deciding.record {
+            record.keep(evaluator.locks());
         }
     }
 
@@ -204,19 +223,21 @@ impl WriteGuard {
         problems
     }
 
-    fn log_change(&self, cell: &VerdictCell, before: Verdict) {
-        let class = &*cell.class;
-        match cell.peek() {
-            verdict if discriminant(&verdict) == discriminant(&before) => {}
-            Verdict::Reject => {
-                let message = cell.message();
-                self.0.refusals.record(DecisionKind::Write, class, &message);
-                tracing::warn!(class, "writes are refused: {message}");
+    pub(super) fn log_changes(&self, before: &[ClassVerdict], after: &[ClassVerdict]) {
+        for (before, after) in before.iter().zip(after) {
+            let class = after.class.as_str();
+            match after.verdict {
+                verdict if discriminant(&verdict) == discriminant(&before.verdict) => {}
+                Verdict::Reject => {
+                    self.0.refusals.record(DecisionKind::Write, class, &after.message);
+                    tracing::warn!(class, "writes are refused: {}", after.message);
+                }
+                Verdict::Throttle { bytes_per_second } => {
+                    tracing::warn!(class, bytes_per_second, "writes are paced")
+                }
+                Verdict::Allow => tracing::info!(class, "writes are allowed again"),
             }
-            Verdict::Throttle { bytes_per_second } => {
-                tracing::warn!(class, bytes_per_second, "writes are paced")
-            }
-            Verdict::Allow => tracing::info!(class, "writes are allowed again"),
+            writers::log_changes(before, after);
         }
     }
 
@@ -228,9 +249,9 @@ impl WriteGuard {
 
     /// Calls `listener` now and after each round, with every class. It must return quickly.
     pub(crate) fn listen(&self, listener: impl Fn(&[ClassVerdict]) + Send + 'static) {
-        let mut evaluator = self.0.evaluator.lock();
+        let mut deciding = self.0.deciding.lock();
         listener(&self.class_verdicts());
-        evaluator.listeners.push(Box::new(listener));
+        deciding.listeners.push(Box::new(listener));
     }
 
     /// Counts as a check, for a server that reads the verdicts some other way.
@@ -249,18 +270,43 @@ impl WriteGuard {
 
     /// Whether any class is refused for a lack of inodes, be it only by the last run.
     pub(super) fn is_locked_for_inodes(&self) -> bool {
-        let evaluator = self.0.evaluator.lock();
-        let mut classes = evaluator.scopes.iter().flat_map(|scope| &scope.class_states);
-        classes.any(|class| cause(&class.verdict) == Some(write::Cause::Inodes))
+        self.0.deciding.lock().evaluator.is_locked_for(write::Cause::Inodes)
+    }
+
+    /// Where the agent's reports go.
+    pub fn traffic(&self) -> &Arc<Traffic> {
+        &self.0.traffic
+    }
+
+    /// The bytes that an embedder has written in each class, where it has written any.
+    pub(crate) fn counted_bytes(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.cells()
+            .map(|cell| (&*cell.class, cell.counted_bytes()))
+            .filter(|&(_, bytes)| bytes > 0)
+    }
+
+    pub(crate) fn has_class(&self, class: &str) -> bool {
+        self.cells().any(|cell| &*cell.class == class)
+    }
+
+    /// The volumes as of the latest round.
+    pub(crate) fn volumes(&self) -> Vec<VolumeView> {
+        self.0.observed.lock().volumes.clone()
     }
 
     pub(super) fn class_verdicts(&self) -> Vec<ClassVerdict> {
-        let by_class = self.0.observed.lock().folders.clone();
+        let observed = self.0.observed.lock();
         let class_verdict = |cell: &Arc<VerdictCell>| {
+            let class = cell.class.to_string();
             let verdict = cell.peek();
             let message = if verdict == Verdict::Reject { cell.message() } else { Arc::default() };
-            let folders = by_class.get(&*cell.class).cloned().unwrap_or_default();
-            ClassVerdict { class: cell.class.to_string(), verdict, message, folders }
+            let folders = observed.folders.get(&class).cloned().unwrap_or_default();
+            let own = observed.writers.iter().filter(|(writer, _)| writer.class == class);
+            let mut writers: Vec<_> = own
+                .filter_map(|(writer, verdict)| Some((writer.name.clone(), (*verdict)?)))
+                .collect();
+            writers.sort();
+            ClassVerdict { class, verdict, message, folders, writers }
         };
         self.cells().map(class_verdict).collect()
     }
@@ -271,32 +317,20 @@ impl WriteGuard {
     }
 }
 
-fn cause(verdict: &write::Verdict) -> Option<write::Cause> {
-    match verdict {
-        write::Verdict::Reject(rejection) => Some(rejection.cause),
-        write::Verdict::Allow | write::Verdict::Throttle(_) => None,
-    }
-}
-
-fn published(decided: &write::Verdict) -> Verdict {
-    match decided {
-        write::Verdict::Allow => Verdict::Allow,
-        write::Verdict::Throttle(rate) => Verdict::Throttle { bytes_per_second: *rate },
-        write::Verdict::Reject(_) => Verdict::Reject,
-    }
-}
-
 /// Enough for a sampler that is only short of CPU.
 const SAMPLER_GRACE: Duration = Duration::from_secs(3);
-const SHORTEST_WAIT: Duration = Duration::from_millis(1);
-/// Only so that the time of the next sample cannot overflow.
-const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
-impl Evaluator {
-    fn folder_verdicts(&self, class: usize) -> FolderVerdicts {
-        let verdict = |scope: &Scope| {
-            Some((scope.folder.clone()?, published(&scope.class_states.get(class)?.verdict)))
-        };
-        self.scopes.iter().filter(|scope| scope.is_enforced).filter_map(verdict).collect()
+impl Deciding {
+    /// Ends an override whose time is up, and returns it. Otherwise shortens `wait` to its end.
+    fn expire_manual(&mut self, wait: Duration) -> (Duration, Option<ManualOverride>) {
+        let Some(manual) = &mut self.manual else { return (wait, None) };
+        let Some(current) = manual.current().cloned() else { return (wait, None) };
+        match current.time_left(clock::wall()) {
+            Some(left) => (wait.min(left), None),
+            None => {
+                manual.set(None);
+                (wait, Some(current))
+            }
+        }
     }
 }

@@ -6,23 +6,27 @@ use weir_base::headroom::{Headroom, Health, Mark, SOON, Unit};
 use weir_base::settings::Settings;
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::text;
+use weir_engine::call::WriterVerdict;
 use weir_engine::decision::write::Cause;
 
 use super::keys::LIMIT_RATIO;
+use super::manual::ManualKind;
 use super::status::DiskStatus;
 use super::verdict::{ClassVerdict, Verdict};
-use super::volumes::VolumeView;
+use super::volumes::{Marks, VolumeView};
 use crate::server::folders::{client_dirs, metadata_log_dir};
 use crate::server::own_file;
 
 /// The usage at which a disk counts as full, if no limit is set below that.
 const FULL_RATIO: f64 = 0.99;
+/// The usage from which a disk is a warning, if the policy states no limit.
+const CROWDED_RATIO: f64 = 0.9;
 
 pub(super) struct VolumeReport<'a> {
     pub(super) status: &'a DiskStatus,
     pub(super) settings: &'a Settings,
     pub(super) class_verdicts: &'a [ClassVerdict],
-    /// Only the built-in policy is known to go by the two ratios.
+    /// A policy file may lock although the limit that it defers to is 1.0.
     pub(super) is_builtin: bool,
     /// What the classes that are refused are refused for.
     pub(super) causes: &'a [Cause],
@@ -51,11 +55,12 @@ impl VolumeReport<'_> {
             let inodes = inodes(view, is_cause, &action);
             if let Some(dir) = metadata_dir.as_ref().filter(|dir| view.dirs.contains(dir)) {
                 let is_full = view.sample.read_only
-                    || view.usage_ratio() >= Some(self.status.limit_ratio)
+                    || view.usage_ratio() >= Some(view.marks_or_full().limit.min(FULL_RATIO))
                     || inodes.as_ref().is_some_and(|it| it.health == Health::Critical);
                 builder.alerts.extend(is_full.then(|| full_metadata_volume(dir, view)));
             }
-            items.extend([space].into_iter().chain(inodes).map(|it| (it, severity(&verdicts))));
+            items
+                .extend([space].into_iter().chain(inodes).map(|it| (it, self.severity(&verdicts))));
             builder.alerts.extend(view.problem().map(|problem| Alert::new("disk", problem)));
         }
         show_the_strictest_verdict(&mut items);
@@ -88,24 +93,51 @@ impl VolumeReport<'_> {
             }
             Verdict::Reject => Some(format!("refusing {class} writes")),
         };
-        match verdicts.iter().filter_map(action).collect::<Vec<_>>().join(", ").as_str() {
+        let writers = self.class_verdicts.iter().flat_map(|class| &class.writers);
+        let writers = writers.map(|(name, verdict)| match verdict {
+            WriterVerdict::Throttle(rate) => format!("pacing `{name}` to {}/s", text::size(*rate)),
+            WriterVerdict::Reject => format!("refusing writes to `{name}`"),
+        });
+        let actions: Vec<_> = verdicts.iter().filter_map(action).chain(writers).collect();
+        let manual = self.status.override_.as_ref();
+        let advisory = if self.status.advisory { " (advisory)" } else { "" };
+        match actions.join(", ").as_str() {
             _ if verdicts.is_empty() => "watching: no client writes to it".to_owned(),
+            _ if let Some(manual) = manual => match manual.kind {
+                ManualKind::Lock => format!(
+                    "refusing writes: locked by an operator until {:.0}{advisory}",
+                    manual.until
+                ),
+                ManualKind::Unlock => {
+                    format!("allowing writes: unlocked by an operator until {:.0}", manual.until)
+                }
+            },
             "" if self.is_off() => "allowing writes: protection is off".to_owned(),
             "" => "allowing writes".to_owned(),
-            some if self.status.advisory => format!("{some} (advisory)"),
-            some => some.to_owned(),
+            some => format!("{some}{advisory}"),
+        }
+    }
+
+    /// The least health that tells the truth about these verdicts, of which `client`'s is the first.
+    fn severity(&self, verdicts: &[(&str, Verdict)]) -> Health {
+        let restricts_writers = self.class_verdicts.iter().any(|class| !class.writers.is_empty());
+        match verdicts {
+            [(_, Verdict::Reject), ..] => Health::Critical,
+            [_, ..] if restricts_writers => Health::Warning,
+            _ if verdicts.iter().any(|(_, verdict)| *verdict != Verdict::Allow) => Health::Warning,
+            _ => Health::Ok,
         }
     }
 
     fn space(&self, view: &VolumeView, verdicts: &[(&str, Verdict)], action: &str) -> Headroom {
-        let DiskStatus { limit_ratio, recover_ratio, .. } = *self.status;
+        let Marks { limit: limit_ratio, recover: recover_ratio } = view.marks_or_full();
         let total = view.sample.total_bytes;
         let usage = view.usage_ratio().unwrap_or(0.0);
         let limit = (total as f64 * limit_ratio).ceil() as u64;
         let seconds_to_limit =
             view.forecast.seconds_to(limit as f64).filter(|_| view.stale.is_none());
-        let past_recover = usage > recover_ratio;
-        let holds_lock = severity(verdicts) == Health::Critical && past_recover;
+        let past_recover = usage > view.marks.map_or(CROWDED_RATIO, |marks| marks.recover);
+        let holds_lock = self.severity(verdicts) == Health::Critical && past_recover;
         let health = if view.sample.read_only || holds_lock || usage >= limit_ratio.min(FULL_RATIO)
         {
             Health::Critical
@@ -126,7 +158,9 @@ impl VolumeReport<'_> {
             item.action.push_str("; it is read-only");
         } else if total == 0 {
             item.action.push_str("; its filesystem gives no size");
-        } else if holds_lock && self.is_builtin && self.causes.contains(&Cause::Space) {
+        } else if view.marks.is_none() {
+            item.action.push_str("; the policy states no limit");
+        } else if holds_lock && self.causes.contains(&Cause::Space) {
             let until = (recover_ratio * 10_000.0).round() / 100.0;
             let excess = rounded_up(view.used_bytes().saturating_sub(recover));
             item.action.push_str(&format!("; locked until {until}%: free {excess} more"));
@@ -134,18 +168,9 @@ impl VolumeReport<'_> {
         if total == 0 {
             return item;
         }
-        let marks = [("recover", recover), ("full", total)];
+        let marks = view.marks.map(|_| ("recover", recover)).into_iter().chain([("full", total)]);
         item.marks.extend(marks.map(|(name, value)| Mark { name: name.into(), value }));
         item.measured(Some(view.used_bytes()), Some(limit), seconds_to_limit)
-    }
-}
-
-/// The least health that tells the truth about these verdicts, of which `client`'s is the first.
-fn severity(verdicts: &[(&str, Verdict)]) -> Health {
-    match verdicts {
-        [(_, Verdict::Reject), ..] => Health::Critical,
-        _ if verdicts.iter().any(|(_, verdict)| *verdict != Verdict::Allow) => Health::Warning,
-        _ => Health::Ok,
     }
 }
 

@@ -8,7 +8,7 @@ use weir_base::settings::{Settings, SettingsError};
 use weir_base::text::quoted;
 
 keys! {
-    /// The usage at which client writes are refused. 1.0 turns the protection off.
+    /// The usage at which client writes are refused. 1.0 turns this off in the built-in policy.
     LIMIT_RATIO: Usage = "server.data-disk.write-limit-ratio",
         default("0.85"), shared(), policy("write");
     /// The usage at which client writes are allowed again. It must be below the limit.

@@ -22,7 +22,7 @@ impl LockRecord {
     pub(super) fn open(state: &StateDir, classes: &[String]) -> (Self, Locks) {
         let record = Record::new(state.clone(), NAME, VERSION);
         let all_locked =
-            |_| Some(classes.iter().map(|class| (class.clone(), Cause::Other)).collect());
+            |_| Some(classes.iter().map(|class| (class.clone(), Cause::Space)).collect());
         let stored = record.load().unwrap_or_else(all_locked).unwrap_or_default();
         (Self { record, latest: None }, stored)
     }

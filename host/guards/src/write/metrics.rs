@@ -2,7 +2,8 @@
 
 use weir_base::metrics::Metrics;
 
-use super::status::{DiskStatus, VolumeStatus};
+use super::manual::ManualKind;
+use super::status::{DiskStatus, VolumeStatus, WriterStatus};
 
 /// Adds the samples.
 pub fn collect(disk: &DiskStatus, metrics: &mut Metrics) {
@@ -17,6 +18,12 @@ pub fn collect(disk: &DiskStatus, metrics: &mut Metrics) {
     let help = "The usage at which client writes are allowed again.";
     metrics.gauge("weir_disk_write_recover_ratio", help, &[], disk.recover_ratio);
     metrics.counter("weir_disk_samples_total", "Rounds of samples.", &[], disk.samples);
+    for (kind, name) in [(ManualKind::Lock, "lock"), (ManualKind::Unlock, "unlock")] {
+        let is_in_force = disk.override_.as_ref().is_some_and(|it| it.kind == kind);
+        let help = "Whether an operator's lock or unlock overrules the policy.";
+        metrics.gauge("weir_disk_override", help, &[("kind", name)], is_in_force);
+    }
+    disk.writers.iter().for_each(|status| writer(status, metrics));
     disk.volumes.iter().for_each(|status| volume(status, metrics));
     for (name, class) in &disk.classes {
         let labels = &[("class", name.as_str())];
@@ -26,6 +33,21 @@ pub fn collect(disk: &DiskStatus, metrics: &mut Metrics) {
         let rate = class.bytes_per_second;
         metrics.gauge("weir_write_class_throttle_bytes_per_second", help, labels, rate);
     }
+}
+
+fn writer(writer: &WriterStatus, metrics: &mut Metrics) {
+    let labels = &[("class", writer.report.class.as_str()), ("writer", &writer.report.name)];
+    let help = "What one of the heaviest tables or topics takes.";
+    metrics.gauge("weir_writer_bytes_per_second", help, labels, writer.report.bytes_per_second);
+    let help = "Whether the policy refuses this writer.";
+    metrics.gauge("weir_writer_locked", help, labels, writer.verdict == "reject");
+    let help = "The rate that this writer is paced to, while it is.";
+    metrics.gauge(
+        "weir_writer_throttle_bytes_per_second",
+        help,
+        labels,
+        writer.throttle_bytes_per_second,
+    );
 }
 
 fn volume(volume: &VolumeStatus, metrics: &mut Metrics) {

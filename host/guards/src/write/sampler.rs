@@ -20,7 +20,7 @@ pub struct Sampler {
 
 enum Event {
     Sampled(usize, io::Result<DiskSample>),
-    /// The policy or its settings changed.
+    /// The policy, its settings or an operator's override changed.
     PolicyChanged,
     Stop,
 }
@@ -46,6 +46,9 @@ impl Sampler {
         }
         let changes = events.clone();
         guard.0.policy.on_change(move || drop(changes.send(Event::PolicyChanged)));
+        let changes = events.clone();
+        guard.0.deciding.lock().wake_sampler =
+            Some(Box::new(move || drop(changes.send(Event::PolicyChanged))));
         sampler.round(HANG_TIMEOUT);
         supervisor::spawn("weir-sampler", move || while sampler.step().is_some() {})?;
         Ok(Self { events })

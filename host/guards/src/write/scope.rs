@@ -51,9 +51,9 @@ impl Scope {
     }
 
     /// Returns the volumes in this scope, and records their highest usage.
-    pub(super) fn select<'a>(&mut self, views: &'a [VolumeView]) -> Vec<&'a VolumeView> {
-        let is_own = |view: &&VolumeView| self.folder.iter().all(|own| view.dirs.contains(own));
-        let own: Vec<_> = views.iter().filter(is_own).collect();
+    pub(super) fn select<'a>(&mut self, views: &'a mut [VolumeView]) -> Vec<&'a mut VolumeView> {
+        let is_own = |view: &&mut VolumeView| self.folder.iter().all(|own| view.dirs.contains(own));
+        let own: Vec<_> = views.iter_mut().filter(is_own).collect();
         let usage = own.iter().filter_map(|view| view.usage_ratio()).fold(0.0, f64::max);
         self.usage = (usage * 1e6) as u64;
         own
@@ -82,11 +82,9 @@ pub(super) fn locks<'a>(scopes: &[Scope], classes: impl Iterator<Item = &'a str>
     let mut locks = Locks::new();
     for (index, class) in classes.enumerate() {
         for scope in scopes.iter().filter(|scope| scope.is_enforced) {
-            if let Some(Verdict::Reject(reject)) =
-                scope.class_states.get(index).map(|it| &it.verdict)
-            {
-                locks.insert(class.to_owned(), reject.cause);
-                locks.extend(scope.key().map(|key| (key, reject.cause)));
+            if let Some(cause) = scope.class_states.get(index).and_then(ClassState::cause) {
+                locks.insert(class.to_owned(), cause);
+                locks.extend(scope.key().map(|key| (key, cause)));
             }
         }
     }

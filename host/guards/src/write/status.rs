@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::text;
+use weir_engine::call::WriterVerdict;
 
 use super::guard::{Observed, WriteGuard};
 use super::headroom::VolumeReport;
 use super::keys::{LIMIT_RATIO, RECOVER_RATIO};
+use super::manual::{ManualKind, ManualOverride};
+use super::traffic::WriterReport;
 use super::verdict::{ClassVerdict, Verdict};
 use super::volumes::VolumeView;
 
@@ -24,7 +27,8 @@ pub struct DiskStatus {
     /// Whether writes are refused or paced while no server has asked within a minute, so that
     /// nothing is actually being stopped.
     pub advisory: bool,
-    /// The usage at which client writes are refused.
+    /// The usage at which client writes are refused on that volume, or the setting if the policy
+    /// states no limit.
     pub limit_ratio: f64,
     /// The usage at which they are allowed again.
     pub recover_ratio: f64,
@@ -34,6 +38,27 @@ pub struct DiskStatus {
     pub classes: BTreeMap<String, ClassStatus>,
     /// Each filesystem once, and each folder that cannot be sampled.
     pub volumes: Vec<VolumeStatus>,
+    /// The tables or topics that take the most writes, the highest demand first.
+    #[serde(default)]
+    pub writers: Vec<WriterStatus>,
+    /// An operator's lock or unlock, which overrules the policy.
+    #[serde(default, rename = "override")]
+    pub override_: Option<ManualOverride>,
+}
+
+/// One of the heaviest writers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WriterStatus {
+    /// What the agent has reported of it.
+    #[serde(flatten)]
+    pub report: WriterReport,
+    /// Its own verdict: `allow`, `throttle` or `reject`. That of its class applies too.
+    pub verdict: String,
+    /// The rate, if the verdict is `throttle`.
+    pub throttle_bytes_per_second: Option<u64>,
+    /// Its rate and its verdict as people read them.
+    pub words: String,
 }
 
 /// One class's verdict.
@@ -62,6 +87,12 @@ pub struct VolumeStatus {
     pub dirs: Vec<String>,
     /// None if no sample has succeeded.
     pub usage_ratio: Option<f64>,
+    /// The usage at which client writes are refused. None if the policy states no limit.
+    #[serde(default)]
+    pub limit_ratio: Option<f64>,
+    /// The usage at which they are allowed again.
+    #[serde(default)]
+    pub recover_ratio: Option<f64>,
     /// Its size.
     pub total_bytes: u64,
     /// What an unprivileged process may still write.
@@ -87,21 +118,35 @@ const ADVISORY_AFTER: Duration = Duration::from_secs(60);
 impl WriteGuard {
     /// The `disk` section of status.
     pub fn status(&self, builder: &mut StatusBuilder, now: Instant) -> DiskStatus {
-        let Observed { volumes, samples, asked_at, causes, lock_watch, .. } =
-            self.0.observed.lock().clone();
+        let Observed {
+            volumes,
+            samples,
+            asked_at,
+            causes,
+            lock_watch,
+            writers,
+            manual,
+            policy_locks,
+            ..
+        } = self.0.observed.lock().clone();
         let asked = self.0.evaluated.iter().any(|cell| cell.was_asked())
             || asked_at.is_some_and(|at| now.saturating_duration_since(at) < ADVISORY_AFTER);
         let settings = self.0.policy.settings();
         let class_verdicts = self.class_verdicts();
+        let usage = |view: &VolumeView| view.usage_ratio().unwrap_or(0.0);
+        let fullest = volumes.iter().max_by(|a, b| usage(a).total_cmp(&usage(b)));
+        let marks = fullest.and_then(|view| view.marks);
         let status = DiskStatus {
-            usage_ratio: volumes.iter().filter_map(VolumeView::usage_ratio).fold(0.0, f64::max),
+            usage_ratio: fullest.map_or(0.0, usage),
             locked: self.is_locked(),
             advisory: !asked && class_verdicts.iter().any(|class| class.verdict != Verdict::Allow),
-            limit_ratio: settings.get(&LIMIT_RATIO),
-            recover_ratio: settings.get(&RECOVER_RATIO),
+            limit_ratio: marks.map_or_else(|| settings.get(&LIMIT_RATIO), |it| it.limit),
+            recover_ratio: marks.map_or_else(|| settings.get(&RECOVER_RATIO), |it| it.recover),
             samples,
             classes: class_verdicts.iter().map(|it| (it.class.clone(), it.into())).collect(),
             volumes: volumes.iter().map(|view| VolumeStatus::of(view, now)).collect(),
+            writers: writers.into_iter().map(WriterStatus::from).collect(),
+            override_: manual,
         };
 
         if let Some(late) = self.sampler_overdue(now) {
@@ -122,6 +167,8 @@ impl WriteGuard {
         {
             builder.alerts.push(Alert::new("disk", &refused.message));
         }
+        let unlock = status.override_.as_ref().filter(|it| it.kind == ManualKind::Unlock);
+        builder.alerts.extend(unlock.map(|unlock| unlock_alert(unlock, policy_locks)));
         if status.advisory {
             let message = "the lock is advisory: no server has checked it in the last minute, so \
                            no writes are being stopped";
@@ -130,6 +177,29 @@ impl WriteGuard {
             builder.alerts.extend(volumes.iter().filter_map(|volume| lock_watch.alert(volume)));
         }
         status
+    }
+}
+
+fn unlock_alert(unlock: &ManualOverride, policy_locks: bool) -> Alert {
+    let now = if policy_locks { " The policy would refuse client writes now." } else { "" };
+    let message = format!(
+        "{}, so nothing stops the disk from filling.{now} `weir unlock --cancel` ends this",
+        unlock.describe()
+    );
+    Alert::new("disk", message)
+}
+
+impl From<(WriterReport, Option<WriterVerdict>)> for WriterStatus {
+    fn from((report, verdict): (WriterReport, Option<WriterVerdict>)) -> Self {
+        let (verdict, throttle_bytes_per_second, remark) = match verdict {
+            None => ("allow", None, String::new()),
+            Some(WriterVerdict::Throttle(rate)) => {
+                ("throttle", Some(rate), format!(", paced to {}/s", text::size(rate)))
+            }
+            Some(WriterVerdict::Reject) => ("reject", None, ", refused".to_owned()),
+        };
+        let words = format!("{}/s{remark}", text::size(report.bytes_per_second as u64));
+        Self { report, verdict: verdict.into(), throttle_bytes_per_second, words }
     }
 }
 
@@ -153,6 +223,8 @@ impl VolumeStatus {
             fs_type: sample.fs_type.clone(),
             dirs: view.dir_names(),
             usage_ratio: view.usage_ratio(),
+            limit_ratio: view.marks.map(|marks| marks.limit),
+            recover_ratio: view.marks.map(|marks| marks.recover),
             total_bytes: sample.total_bytes,
             available_bytes: sample.available_bytes,
             total_inodes: sample.total_inodes,

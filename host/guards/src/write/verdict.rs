@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use weir_engine::call::WriterVerdict;
+use weir_engine::decision::write;
+
 /// What happens to a class's writes at the moment.
 ///
 /// ```
@@ -29,6 +32,16 @@ pub enum Verdict {
     Reject,
 }
 
+impl From<&write::Verdict> for Verdict {
+    fn from(decided: &write::Verdict) -> Self {
+        match decided {
+            write::Verdict::Allow => Self::Allow,
+            write::Verdict::Throttle(rate) => Self::Throttle { bytes_per_second: *rate },
+            write::Verdict::Reject(_) => Self::Reject,
+        }
+    }
+}
+
 pub(super) type FolderVerdicts = Vec<(PathBuf, Verdict)>;
 
 /// One class's verdict, for a listener.
@@ -40,6 +53,8 @@ pub(crate) struct ClassVerdict {
     pub(crate) message: Arc<str>,
     /// Empty unless each folder has a verdict of its own. `verdict` is then the strictest.
     pub(crate) folders: FolderVerdicts,
+    /// Its tables or topics that have a verdict of their own, sorted by name.
+    pub(crate) writers: Vec<(String, WriterVerdict)>,
 }
 
 impl ClassVerdict {

@@ -47,6 +47,15 @@ pub(crate) struct VolumeView {
     pub(crate) fill_rate: f64,
     pub(crate) forecast: Trend,
     pub(crate) inode_forecast: Trend,
+    /// None unless the policy has stated them.
+    pub(crate) marks: Option<Marks>,
+}
+
+/// The usage at which client writes are refused, and that at which they are let in again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Marks {
+    pub(crate) limit: f64,
+    pub(crate) recover: f64,
 }
 
 impl VolumeTracker {
@@ -132,6 +141,11 @@ impl VolumeView {
             .then(|| self.used_bytes() as f64 / self.sample.total_bytes as f64)
     }
 
+    /// With no limit stated, all that is known is that writes end when the disk is full.
+    pub(super) fn marks_or_full(&self) -> Marks {
+        self.marks.unwrap_or(Marks { limit: 1.0, recover: 1.0 })
+    }
+
     /// The first of its folders, with control characters escaped.
     pub(crate) fn name(&self) -> String {
         self.dirs.first().map(|dir| text::path(dir)).unwrap_or_default()
@@ -156,7 +170,7 @@ impl VolumeView {
         self.fill_rate = fill_rate;
     }
 
-    pub(super) fn dir_names(&self) -> Vec<String> {
+    pub(crate) fn dir_names(&self) -> Vec<String> {
         self.dirs.iter().map(|dir| dir.display().to_string()).collect()
     }
 
@@ -257,6 +271,7 @@ impl Folder {
             fill_rate: self.fill.per_second().unwrap_or(0.0),
             forecast: self.forecast.clone(),
             inode_forecast: self.inode_forecast.clone(),
+            marks: None,
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::servers::{DISK, production_jvm};
 use crate::support::fluss::Fluss;
 
 /// A cluster that is not started.
-fn cluster(tablet_servers: usize, with_agent: bool) -> Result<Fluss> {
+pub(crate) fn cluster(tablet_servers: usize, with_agent: bool) -> Result<Fluss> {
     let disks = vec![Some(DISK); tablet_servers];
     let mut fluss = Fluss::new(&disks, "").context("Fluss cannot run here")?;
     fluss.client_flags = production_jvm();

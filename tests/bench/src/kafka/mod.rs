@@ -14,7 +14,7 @@ use crate::support::kafka::{Kafka, Role, newest};
 const FULL_SPEED: &str = "bytes=100000 batch.size=1000000";
 
 /// A cluster that is not started.
-fn cluster(roles: &[Role], with_agent: bool) -> Result<Kafka> {
+pub(crate) fn cluster(roles: &[Role], with_agent: bool) -> Result<Kafka> {
     let mut kafka = Kafka::new(&newest(), roles, DISK, "").context("Kafka cannot run here")?;
     kafka.client_flags = production_jvm();
     for server in &mut kafka.servers {

@@ -12,6 +12,8 @@ use weir::policy::DecisionKind;
 use weir::settings::SCHEMA;
 use weir_base::format;
 use weir_base::text::printable;
+use weir_engine::call::{Readings, Writer};
+use weir_engine::facts::FactValues;
 use weir_engine::policy::offline::{Evaluation, OfflineError, PolicyModule};
 
 use super::difference::{compact, differences};
@@ -38,6 +40,8 @@ struct Cases {
     decision: DecisionKind,
     #[serde(default)]
     settings: Map<String, Value>,
+    #[serde(default)]
+    facts: FactValues,
     cases: Vec<Case>,
 }
 
@@ -45,11 +49,16 @@ struct Cases {
 #[serde(deny_unknown_fields)]
 struct Case {
     name: String,
-    /// These override the file's settings.
+    /// These two override the file's.
     #[serde(default)]
     settings: Map<String, Value>,
+    #[serde(default)]
+    facts: FactValues,
+    writers: Option<Vec<Writer>>,
     input: Option<Box<RawValue>>,
     expect: Option<Value>,
+    /// What the module must ask for besides its answer.
+    requests: Option<Value>,
     /// Part of the message with which the settings are refused.
     invalid: Option<String>,
 }
@@ -115,7 +124,9 @@ impl Cases {
         let settings = SCHEMA.settings(pairs.map(|(k, v)| (k, text_of(v.clone()))))?;
         let runner = module.validate(self.decision, &settings)?;
         warnings.extend(settings.warnings().iter().chain(&runner.report.warnings).cloned());
-        runner.eval(case.input.as_deref().map_or("{}", RawValue::get))
+        let facts = self.facts.clone().into_iter().chain(case.facts.clone()).collect();
+        let given = Readings { facts, writers: case.writers.clone() };
+        runner.eval(case.input.as_deref().map_or("{}", RawValue::get), given)
     }
 }
 
@@ -136,8 +147,12 @@ impl Case {
             (None, Ok(Evaluation { fault: Some(fault), .. })) => {
                 format!("the call failed: {fault}")
             }
-            (None, Ok(Evaluation { answer, deferred, .. })) => {
-                return answer_problems(expected, &answer.unwrap_or_default(), deferred);
+            (None, Ok(Evaluation { answer, deferred, requests, .. })) => {
+                let mut problems = answer_problems(expected, &answer.unwrap_or_default(), deferred);
+                if let Some(expected) = &self.requests {
+                    problems.extend(differences("requests", expected, &json!(requests)));
+                }
+                return problems;
             }
         };
         vec![problem]
@@ -150,7 +165,7 @@ fn answer_problems(expected: &Value, answer: &Value, deferred: bool) -> Vec<Stri
         let problem = (!deferred).then(|| format!("expected defer, got {}", compact(answer)));
         return Vec::from_iter(problem);
     }
-    let mut problems = differences(expected, answer);
+    let mut problems = differences("answer", expected, answer);
     if deferred && !problems.is_empty() {
         problems.push("the module deferred, so that answer is the built-in policy's".to_owned());
     }

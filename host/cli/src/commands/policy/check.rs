@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Context;
 use serde_json::json;
 use weir_base::text::size;
-use weir_engine::policy::offline::{PolicyModule, ValidationReport};
+use weir_engine::policy::offline::ValidationReport;
 
 use super::module::{ModuleArgs, SettingsArgs};
 use crate::output::{Exit, Output, Style};
@@ -33,7 +33,8 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         reports.push(report);
     }
 
-    let (sha256, bytes, wit) = (module.sha256(), module.bytes(), PolicyModule::WIT_VERSION);
+    let (sha256, bytes, wit) =
+        (module.sha256(), module.bytes(), module.wit_version().unwrap_or_default());
     let summary = json!({
         "decisions": decisions, "wit_version": wit, "sha256": sha256, "bytes": bytes,
         "trials": reports,

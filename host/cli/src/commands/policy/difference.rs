@@ -4,9 +4,9 @@ use serde_json::Value;
 use weir_base::text::printable;
 
 /// One line for each place that differs. An object matches on the fields that `expected` gives.
-pub(super) fn differences(expected: &Value, actual: &Value) -> Vec<String> {
+pub(super) fn differences(name: &str, expected: &Value, actual: &Value) -> Vec<String> {
     let mut found = Vec::new();
-    compare("answer", expected, actual, &mut found);
+    compare(name, expected, actual, &mut found);
     found
 }
 
@@ -50,7 +50,7 @@ mod tests {
     #[test]
     fn only_the_given_fields_count_and_a_misspelt_one_never_matches() {
         let actual = json!({"verdict": {"throttle": 5}, "drop": [1, 2], "capacity": null});
-        let of = |expected| differences(&expected, &actual);
+        let of = |expected| differences("answer", &expected, &actual);
         assert!(of(json!({"verdict": {"throttle": 5.0}, "capacity": null})).is_empty());
         assert_eq!(
             of(json!({"drop": [1, 3], "verdict": "allow"})),
@@ -61,6 +61,6 @@ mod tests {
         );
         assert_eq!(of(json!({"drop": [1]})), ["answer.drop: expected [1], got [1,2]"]);
         assert_eq!(of(json!({"capactiy": null})).len(), 1);
-        assert_eq!(differences(&json!(1_u64 << 53), &json!((1_u64 << 53) + 1)).len(), 1);
+        assert_eq!(differences("answer", &json!(1_u64 << 53), &json!((1_u64 << 53) + 1)).len(), 1);
     }
 }

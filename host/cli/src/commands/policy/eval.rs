@@ -5,10 +5,14 @@ use std::path::Path;
 
 use anyhow::Context;
 use serde_json::value::RawValue;
+use weir_base::text::quoted;
+use weir_engine::call::Readings;
+use weir_engine::facts::Fact;
 
 use super::difference::compact;
 use super::json;
 use super::module::{ModuleArgs, SettingsArgs};
+use crate::arguments::parse_fact;
 use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
@@ -18,6 +22,9 @@ pub(super) struct Args {
     /// A JSON object, a file with one, or - for standard input. Fields left out are zero or empty
     #[arg(default_value = "-")]
     input: String,
+    /// Give a fact this value. All others are unknown
+    #[arg(long = "fact", value_name = "NAME=VALUE", value_parser = parse_fact)]
+    facts: Vec<(String, f64)>,
     #[command(flatten)]
     settings: SettingsArgs,
 }
@@ -34,7 +41,14 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
 
     let runner = module.validate(decision, &settings)?;
     runner.report.warnings.iter().for_each(|warning| out.warn(warning));
-    let evaluation = runner.eval(input.get())?;
+    let facts = args.facts.into_iter().map(|(name, value)| (name, Fact::Known(value))).collect();
+    let evaluation = runner.eval(input.get(), Readings { facts, writers: None })?;
+    for (name, _) in evaluation.read.facts.iter().filter(|(_, fact)| **fact == Fact::Unknown) {
+        out.note(format_args!(
+            "it read the fact {}, which is unknown: `--fact` gives it a value",
+            quoted(name)
+        ));
+    }
     match &evaluation.fault {
         Some(fault) => out.note(format_args!("error: the call failed: {fault}")),
         None if evaluation.deferred => out.note("it defers, and the built-in policy answers:"),

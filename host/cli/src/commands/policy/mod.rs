@@ -1,4 +1,4 @@
-//! `weir policy`: from a new crate to a module in service.
+//! `weir policy`: from a new policy to a module in service.
 
 mod build;
 mod cases;
@@ -6,6 +6,7 @@ mod check;
 mod difference;
 mod eval;
 mod json;
+mod language;
 mod module;
 mod new;
 mod replay;
@@ -21,9 +22,9 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// Write a crate with a small working policy, its WIT, a unit test and cases
+    /// Write a small working policy, with types for the editor and a file of cases
     New(new::Args),
-    /// Compile a policy crate into a module
+    /// Build a policy's folder into a module
     Build(build::Args),
     /// Write a built-in policy's module to a file
     Export(build::ExportArgs),

@@ -59,12 +59,19 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
     if *faults > 0 {
         out.warn(format_args!("the module faulted on {faults} of {replayed} inputs"));
     }
+    if !report.unlogged.is_empty() {
+        let names = Vec::from_iter(report.unlogged.iter().map(String::as_str)).join("`, `");
+        out.warn(format_args!(
+            "the module read what the logged policy did not, which was replayed as unknown: \
+             `{names}`. A shadow sees the live values"
+        ));
+    }
     if *unreadable > 0 {
         out.warn(format_args!("lines that are not log entries were skipped: {unreadable}"));
     }
     ensure!(*replayed > 0, "`{}` has no `{decision}` decisions to replay", log.display());
     out.show(&report, |text| {
-        for Difference { file, line, at, input, logged, replayed, fault } in differences {
+        for Difference { file, line, at, input, read, logged, replayed, fault } in differences {
             let place = format!("{}:{line} at {at:.0}", printable(file, 512));
             let replayed = match fault {
                 Some(fault) => format!("a fault: {}", printable(fault, 2048)),
@@ -72,6 +79,9 @@ pub(super) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
             };
             writeln!(text, "{}", out.paint(Style::Bold, place))?;
             writeln!(text, "  input     {}", compact(input))?;
+            if read.as_object().is_some_and(|read| !read.is_empty()) {
+                writeln!(text, "  read      {}", compact(read))?;
+            }
             writeln!(text, "  logged    {}", compact(logged))?;
             writeln!(text, "  replayed  {replayed}")?;
         }

@@ -56,9 +56,12 @@ impl Banner {
             line("Disk", volume(status))?;
         }
         let [limit, recover] = [disk.limit_ratio, disk.recover_ratio].map(percent);
+        let is_unstated =
+            disk.volumes.iter().any(|it| it.total_bytes > 0 && it.limit_ratio.is_none());
         line(
             "Limit",
             match disk.limit_ratio {
+                _ if is_unstated => "unknown: the policy file states none".to_owned(),
                 1.0.. => "none: disk protection is turned off".to_owned(),
                 _ => format!("client writes lock at {limit}, and unlock at {recover}"),
             },

@@ -10,6 +10,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use weir::status::disk::{DiskStatus, WriterStatus};
 use weir::status::proxy::ProxyStatus;
 use weir::status::{AgentStatus, Alert, Headroom, Health, PolicyStatus, Refusal, Source};
 use weir_base::headroom::rank_and_describe;
@@ -52,6 +53,7 @@ struct Status {
     alerts: Vec<Alert>,
     policies: BTreeMap<String, PolicyStatus>,
     refusals: Vec<Refusal>,
+    disk: DiskStatus,
     proxy: Option<ProxyStatus>,
     #[serde(default)]
     agents: Vec<AgentStatus>,
@@ -91,6 +93,7 @@ impl StatusView<'_> {
             ("Alerts", self.status.alerts.iter().map(alert_row).collect()),
             ("Headroom", headroom.iter().map(headroom_row).collect()),
             ("Agents", self.status.agents.iter().flat_map(agent_rows).collect()),
+            ("Heaviest writers", self.status.disk.writers.iter().map(writer_row).collect()),
             ("ZooKeeper proxy", self.status.proxy.iter().flat_map(proxy_rows).collect()),
             ("Policies", self.policies()),
             ("Recent refusals", self.refusals()),
@@ -190,6 +193,14 @@ fn agent_rows(agent: &AgentStatus) -> impl Iterator<Item = Vec<Cell>> {
         vec![Cell::new(""), Cell::new(format!("{class} writes")), Cell::new(writes)]
     });
     std::iter::once(vec![state, Cell::new(&agent.name), Cell::new(about)]).chain(classes)
+}
+
+fn writer_row(writer: &WriterStatus) -> Vec<Cell> {
+    let words = match writer.verdict.as_str() {
+        "allow" => Cell::new(&writer.words),
+        _ => Cell::styled(Style::Yellow, &writer.words),
+    };
+    vec![Cell::new(&writer.report.name), Cell::new(&writer.report.class), words]
 }
 
 /// Its warnings, and all that it finds while it only observes, are not among the refusals.

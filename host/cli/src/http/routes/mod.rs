@@ -6,6 +6,8 @@ mod backoff;
 mod cluster;
 mod commit;
 mod config;
+mod facts;
+mod lock;
 mod monitor;
 mod page;
 mod policy;
@@ -21,8 +23,10 @@ use axum::response::Response;
 use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use tower_service::Service;
+use weir::write::ManualKind;
 
 pub(crate) use self::config::Changed;
+pub(crate) use self::facts::FactList;
 use super::access::{self, Role};
 use super::{ApiError, App, body};
 
@@ -59,6 +63,9 @@ fn open() -> Router<App> {
 fn admin() -> Router<App> {
     Router::new()
         .route("/v1/config", get(config::show).post(config::change))
+        .route("/v1/facts", get(facts::list).post(facts::change))
+        .route("/v1/lock", lock::routes(ManualKind::Lock))
+        .route("/v1/unlock", lock::routes(ManualKind::Unlock))
         .route("/v1/cluster/recover", post(cluster::recover))
         .route("/v1/policies/{decision}/promote", post(policy::promote))
         .route("/v1/policies/{decision}/rollback", post(policy::roll_back))
@@ -99,7 +106,7 @@ impl Routers {
 }
 
 async fn forbid(_: Request, _: Next) -> ApiError {
-    let message = "settings and policies need the owner's socket or the token: use `--state-dir`, \
+    let message = "this route needs the owner's socket or the token: use `--state-dir`, \
                    or start the host with `--token-file` and send that token";
     ApiError::new(StatusCode::FORBIDDEN, message)
 }

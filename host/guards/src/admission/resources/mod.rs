@@ -11,13 +11,14 @@ mod overrides;
 mod reported;
 #[cfg(test)]
 mod tests;
+pub(crate) mod usage;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use self::cgroup::{Cgroups, View};
+use self::cgroup::{Cgroups, Levels, View};
 use self::files::{Files, field, shown};
 pub(crate) use self::overrides::overridden;
 pub use self::overrides::resolve;
@@ -61,42 +62,59 @@ pub enum DetectError {
     },
 }
 
-/// Reads the resources of process `pid`, or of this process, below `root` (normally `/`).
-fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
-    let mut files = Files::default();
-    let own = root.join("proc/self");
-    let process = pid.map_or_else(|| own.clone(), |pid| root.join(format!("proc/{pid}")));
-    let status = files.text(&process.join("status")).unwrap_or_default();
-    let membership = files.bytes(&process.join("cgroup")).unwrap_or_default();
+/// What shows which cgroups a process is in.
+struct Process {
+    folder: PathBuf,
+    status: String,
+    membership: Vec<u8>,
+    views: Vec<View>,
+    pid: Option<u32>,
+}
 
-    // The kernel writes both tables for the reader's cgroup namespace, so our mounts and the
-    // process's own are two views of one tree. Each may show levels that the other does not.
-    let mut views = vec![View::read(&mut files, &own, root.to_owned())];
-    let mut denied = false;
-    if let Some(pid) = pid {
-        if (status.is_empty() && membership.is_empty()) || has_ended(&status) {
+impl Process {
+    /// Reads process `pid`, or this process, below `root` (normally `/`).
+    fn read(files: &mut Files, root: &Path, pid: Option<u32>) -> Result<Self, DetectError> {
+        let own = root.join("proc/self");
+        let folder = pid.map_or_else(|| own.clone(), |pid| root.join(format!("proc/{pid}")));
+        let status = files.text(&folder.join("status")).unwrap_or_default();
+        let membership = files.bytes(&folder.join("cgroup")).unwrap_or_default();
+
+        // The kernel writes both tables for the reader's cgroup namespace, so our mounts and the
+        // process's own are two views of one tree. Each may show levels that the other does not.
+        let views = vec![View::read(files, &own, root.to_owned())];
+        let mut process =
+            Self { pid: pid.or_else(|| own_pid(&status)), folder, status, membership, views };
+        let Some(pid) = pid else { return Ok(process) };
+        if (process.status.is_empty() && process.membership.is_empty())
+            || has_ended(&process.status)
+        {
             return Err(DetectError::NoProcess(pid));
         }
-        let base = match process.join("root").metadata().map_err(|error| error.kind()) {
-            Ok(_) => Some(process.join("root")),
+        let base = match process.folder.join("root").metadata().map_err(|error| error.kind()) {
+            Ok(_) => process.folder.join("root"),
             // A made-up root need not give each process a root of its own.
-            Err(ErrorKind::NotFound) if root != Path::new("/") => Some(root.to_owned()),
+            Err(ErrorKind::NotFound) if root != Path::new("/") => root.to_owned(),
             Err(ErrorKind::NotFound) => return Err(DetectError::NoProcess(pid)),
-            Err(_) => None,
+            // Answering with the machine's memory would count a whole node as one container.
+            Err(_) if process.levels("memory").is_hidden() => return Err(DetectError::Denied(pid)),
+            Err(_) => return Ok(process),
         };
-        denied = base.is_none();
-        views.extend(base.map(|base| View::read(&mut files, &process, base)));
+        process.views.push(View::read(files, &process.folder, base));
+        Ok(process)
     }
 
-    let cgroups =
-        Cgroups { table: &membership, views: &views, pid: pid.or_else(|| own_pid(&status)) };
-    let memory_levels = cgroups.levels("memory");
-    if let Some(pid) = pid.filter(|_| denied && memory_levels.is_hidden()) {
-        // Answering with the machine's memory would count a whole node as one container.
-        return Err(DetectError::Denied(pid));
+    fn levels(&self, controller: &str) -> Levels {
+        Cgroups { table: &self.membership, views: &self.views, pid: self.pid }.levels(controller)
     }
-    let cpu_levels = cgroups.levels("cpu");
-    let cpuset_levels = cgroups.levels("cpuset");
+}
+
+/// Reads the resources of process `pid`, or of this process, below `root`.
+fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
+    let mut files = Files::default();
+    let process = Process::read(&mut files, root, pid)?;
+    let memory_levels = process.levels("memory");
+    let cpu_levels = process.levels("cpu");
+    let cpuset_levels = process.levels("cpuset");
     if memory_levels.is_hidden() || cpu_levels.is_hidden() {
         files.warn("no mount shows the process's cgroup, so its limits may be missed".to_owned());
     }
@@ -105,10 +123,10 @@ fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
     let memory = memory::tightest(&mut files, &meminfo, &memory_levels)
         .ok_or_else(|| DetectError::Unknown { what: "memory size", path: shown(&meminfo) })?;
     let machine = cpu::Machine {
-        status: &status,
-        status_path: process.join("status"),
+        status: &process.status,
+        status_path: process.folder.join("status"),
         online_path: root.join("sys/devices/system/cpu/online"),
-        online_is_renumbered: views.first().is_some_and(View::renumbers_cpus),
+        online_is_renumbered: process.views.first().is_some_and(View::renumbers_cpus),
     };
     let cpu =
         cpu::tightest(&mut files, &machine, &cpuset_levels, &cpu_levels).ok_or_else(|| {
@@ -126,11 +144,8 @@ fn detect(root: &Path, pid: Option<u32>) -> Result<Resources, DetectError> {
 
 /// The bytes that are left under this process's tightest limit on memory.
 pub fn free_memory() -> Option<u64> {
-    let (mut files, own) = (Files::default(), Path::new("/proc/self"));
-    let status = files.text(&own.join("status"))?;
-    let table = files.bytes(&own.join("cgroup")).unwrap_or_default();
-    let views = [View::read(&mut files, own, "/".into())];
-    let levels = Cgroups { table: &table, views: &views, pid: own_pid(&status) }.levels("memory");
+    let mut files = Files::default();
+    let levels = Process::read(&mut files, Path::new("/"), None).ok()?.levels("memory");
     let limit = memory::tightest(&mut files, Path::new("/proc/meminfo"), &levels)?;
     Some(memory::free(&mut files, &limit).unwrap_or(limit.value))
 }

@@ -32,11 +32,8 @@ impl ServerProcess {
             cpu_source: SOURCE.to_owned(),
             warnings: Vec::new(),
         };
-        let namespace = root.join("proc/self/ns/pid").read_link();
-        if !namespace.is_ok_and(|ours| ours == Path::new(&self.pid_namespace)) {
-            return reported;
-        }
-        let Ok(mut found) = detect(root, Some(self.pid)) else { return reported };
+        let Some(pid) = self.visible_pid(root) else { return reported };
+        let Ok(mut found) = detect(root, Some(pid)) else { return reported };
         if (1..found.memory_bytes).contains(&reported.memory_bytes) {
             found.memory_bytes = reported.memory_bytes;
             found.memory_source = reported.memory_source;
@@ -46,6 +43,12 @@ impl ServerProcess {
             found.cpu_source = reported.cpu_source;
         }
         found
+    }
+
+    /// None if it is in another pid namespace, where its number means another process.
+    pub(crate) fn visible_pid(&self, root: &Path) -> Option<u32> {
+        let ours = root.join("proc/self/ns/pid").read_link().ok()?;
+        (ours == Path::new(&self.pid_namespace)).then_some(self.pid)
     }
 }
 

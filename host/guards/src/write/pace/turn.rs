@@ -14,7 +14,8 @@ pub(super) type Grant = Result<u64, Rejection>;
 
 impl WriteGate {
     /// Waits until `bytes` may be written, or until writes are refused. All writers of the class
-    /// share its rate. While writes are allowed it costs no more than [`check`](Self::check).
+    /// share its rate. While writes are allowed it costs a [`check`](Self::check) and a
+    /// [`count_written`](Self::count_written).
     ///
     /// Call it before a write that must not be cut, such as a record. It needs no particular
     /// runtime. Dropping the future gives up its place, but not the bytes that it has waited for.
@@ -29,7 +30,9 @@ impl WriteGate {
     /// ```
     pub async fn pace(&self, mut bytes: u64) -> Result<(), Rejection> {
         loop {
-            bytes -= self.grant(bytes).await?;
+            let granted = self.grant(bytes).await?;
+            self.count_written(granted);
+            bytes -= granted;
             if bytes == 0 {
                 return Ok(());
             }
@@ -39,7 +42,9 @@ impl WriteGate {
     /// [`Self::pace`] for a thread.
     pub fn pace_blocking(&self, mut bytes: u64) -> Result<(), Rejection> {
         loop {
-            bytes -= self.grant_blocking(bytes)?;
+            let granted = self.grant_blocking(bytes)?;
+            self.count_written(granted);
+            bytes -= granted;
             if bytes == 0 {
                 return Ok(());
             }

@@ -89,6 +89,7 @@ impl<W> Paced<W> {
 
     fn spend(&mut self, written: usize) -> usize {
         self.allowance = self.allowance.map(|bytes| bytes.saturating_sub(written as u64));
+        self.gate.count_written(written as u64);
         written
     }
 }

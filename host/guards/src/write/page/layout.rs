@@ -10,9 +10,10 @@ const HEADER_BYTES: usize = 64;
 pub(crate) const FOLLOWERS_SLOT: &str = ".followers";
 pub(crate) const ADMISSION_SLOT: &str = ".admission";
 pub(crate) const FOLDERS_SLOT: &str = ".folders";
+pub(crate) const WRITERS_SLOT: &str = ".writers";
 
-/// The four that every host has, and twice the most other classes, so that a restart need not
-/// reuse a slot of the host before it. With `.folders` it may reuse one, if all 14 are renamed.
+/// About twice as many as a host can have, so that a restart need not reuse a slot of the host
+/// before it. It may reuse one or two if nearly all of 14 classes are renamed.
 pub(super) const SLOTS: usize = 32;
 const SLOT_BYTES: usize = 2176;
 pub(super) const BYTES: usize = slot(SLOTS);

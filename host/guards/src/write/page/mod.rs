@@ -22,7 +22,9 @@ use rustix::process::{FlockType, fcntl_getlk, geteuid};
 use weir_base::format::{self, NewerFormatError};
 
 pub use self::layout::PageVerdict;
-pub(crate) use self::layout::{ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES};
+pub(crate) use self::layout::{
+    ADMISSION_SLOT, FOLDERS_SLOT, FOLLOWERS_SLOT, MESSAGE_BYTES, WRITERS_SLOT,
+};
 use self::layout::{BYTES, FORMAT, SLOTS};
 pub(crate) use self::publisher::Publisher;
 

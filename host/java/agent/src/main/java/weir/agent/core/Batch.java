@@ -8,6 +8,11 @@ public interface Batch {
     /** Such as {@code 7/0} or {@code orders-3}. It has no space in it. */
     String bucket();
 
+    /** As {@code database.table}, or the topic. Null if it is not known. */
+    default String table() {
+        return null;
+    }
+
     int bytes();
 
     long writerId();

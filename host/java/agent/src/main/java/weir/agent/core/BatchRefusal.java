@@ -1,5 +1,7 @@
 package weir.agent.core;
 
+import java.util.function.Predicate;
+
 /** Why one batch is refused. Its writer may always send it again. */
 final class BatchRefusal {
     /** From the shortest wait to the longest. */
@@ -8,8 +10,10 @@ final class BatchRefusal {
         ORDER,
         /** The same, for a writer that does not wait. */
         ORDER_AGAIN,
-        /** The class has used up its rate. */
+        /** The class or the table has used up its rate. */
         RATE,
+        /** This server refuses the table. */
+        TABLE,
         /** A follower of the bucket refuses the class. */
         FOLLOWER,
         /** This server refuses the class. */
@@ -19,45 +23,54 @@ final class BatchRefusal {
     final Cause cause;
     final String message;
 
-    /** The locked follower, if that is the cause. */
-    final String follower;
+    /** The throttle that is full, if that is the cause. */
+    final Throttle throttle;
 
-    private BatchRefusal(Cause cause, String message, String follower) {
+    /** Whether the verdict that caused it has ended. */
+    final Predicate<Verdicts> hasEnded;
+
+    private BatchRefusal(
+            Cause cause, String message, Throttle throttle, Predicate<Verdicts> hasEnded) {
         this.cause = cause;
         this.message = message;
-        this.follower = follower;
+        this.throttle = throttle;
+        this.hasEnded = hasEnded;
     }
 
-    static BatchRefusal lock(String message) {
-        return new BatchRefusal(Cause.LOCK, message, null);
+    static BatchRefusal lock(WriteClass writeClass, String message) {
+        return new BatchRefusal(
+                Cause.LOCK, message, null, it -> it.of(writeClass.name).refusal == null);
     }
 
-    static BatchRefusal follower(Protocol protocol, String id) {
+    static BatchRefusal follower(Protocol protocol, WriteClass writeClass, String id) {
         String message = "Weir has paused writes to this " + protocol.bucket + ", because "
                 + protocol.server + " " + id
                 + " stores a replica of it and has locked its data disk. Free up space there.";
-        return new BatchRefusal(Cause.FOLLOWER, message, id);
+        return new BatchRefusal(
+                Cause.FOLLOWER, message, null, it -> !it.of(writeClass.name).isLockedOn(id));
     }
 
-    static BatchRefusal rate(Protocol protocol, WriteClass writeClass, long rate) {
-        String message = "Weir limits `" + writeClass.name + "` writes on this " + protocol.server
+    static BatchRefusal table(Protocol protocol, TableWrites table) {
+        String message = "Weir has paused writes to `" + table.name + "`, which is among the "
+                + "heaviest writers on this " + protocol.server + ". See `weir status` there.";
+        return new BatchRefusal(Cause.TABLE, message, null, it -> !it.refuses(table));
+    }
+
+    static BatchRefusal rate(Protocol protocol, Throttle throttle, long rate) {
+        String message = "Weir limits `" + throttle.name + "` writes on this " + protocol.server
                 + " to " + rate + " bytes a second, and that limit has been reached. Send this "
                 + "batch again.";
-        return new BatchRefusal(Cause.RATE, message, null);
+        return new BatchRefusal(Cause.RATE, message, throttle, it -> throttle.rate(it) == 0);
     }
 
     static BatchRefusal order(boolean again) {
         String message = "Weir refused an earlier batch of this writer, which must be written "
                 + "first. Send this batch again after it.";
-        return new BatchRefusal(again ? Cause.ORDER_AGAIN : Cause.ORDER, message, null);
+        Cause cause = again ? Cause.ORDER_AGAIN : Cause.ORDER;
+        return new BatchRefusal(cause, message, null, it -> false);
     }
 
     boolean isForLock() {
         return cause == Cause.LOCK || cause == Cause.FOLLOWER;
-    }
-
-    /** Whether the lock that caused it has ended. */
-    boolean isUnlocked(ClassVerdict verdict) {
-        return cause == Cause.LOCK ? verdict.refusal == null : !verdict.isLockedOn(follower);
     }
 }

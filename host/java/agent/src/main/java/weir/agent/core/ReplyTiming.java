@@ -13,20 +13,20 @@ final class ReplyTiming {
 
     private ReplyTiming() {}
 
-    /** For batches that passed, with the last ticket of each class that is paced. */
-    static HeldReplies.Condition untilPaid(Map<WriteClass, Long> tickets) {
+    /** For batches that passed, with the last ticket of each throttle that they went through. */
+    static HeldReplies.Condition untilPaid(Map<Throttle, Long> tickets) {
         if (tickets.isEmpty()) {
             return null;
         }
         return (current, now) -> tickets.entrySet().stream().allMatch(ticket -> {
-            WriteClass writeClass = ticket.getKey();
-            long rate = current.of(writeClass.name).rate;
-            return rate == 0 || writeClass.throttle.isPaid(ticket.getValue(), rate, now);
+            Throttle throttle = ticket.getKey();
+            long rate = throttle.rate(current);
+            return rate == 0 || throttle.isPaid(ticket.getValue(), rate, now);
         });
     }
 
     /** For a request that is refused whole: the batch with the shortest wait sets the time. */
-    static HeldReplies.Condition untilWorthRetrying(WriteClass writeClass,
+    static HeldReplies.Condition untilWorthRetrying(
             List<? extends Batch> batches, BatchRefusal[] refusals, Backoff backoff, long since) {
         BatchRefusal soonest =
                 Arrays.stream(refusals).min(Comparator.comparing(it -> it.cause)).orElseThrow();
@@ -37,26 +37,23 @@ final class ReplyTiming {
             case ORDER_AGAIN:
                 return (current, now) -> now - since >= ORDER_PAUSE;
             case RATE:
-                return untilRoom(writeClass, batches.stream().mapToLong(Batch::bytes).sum());
+                return untilRoom(soonest, batches.stream().mapToLong(Batch::bytes).sum());
             default:
                 Backoff.Wait wait = backoff.join(batches.get(0).bucket(), since);
-                return untilUnlocked(writeClass, refusals, wait);
+                return untilUnlocked(refusals, wait);
         }
     }
 
-    private static HeldReplies.Condition untilRoom(WriteClass writeClass, long bytes) {
-        return (current, now) -> {
-            long rate = current.of(writeClass.name).rate;
-            return rate == 0 || writeClass.throttle.offerRoom(bytes, rate, now);
-        };
+    private static HeldReplies.Condition untilRoom(BatchRefusal refusal, long bytes) {
+        Throttle throttle = refusal.throttle;
+        return (current, now) -> refusal.hasEnded.test(current)
+                || throttle.offerRoom(bytes, throttle.rate(current), now);
     }
 
-    private static HeldReplies.Condition untilUnlocked(
-            WriteClass writeClass, BatchRefusal[] refusals, Backoff.Wait wait) {
+    private static HeldReplies.Condition untilUnlocked(BatchRefusal[] refusals, Backoff.Wait wait) {
         return (current, now) -> {
-            ClassVerdict verdict = current.of(writeClass.name);
             for (BatchRefusal refusal : refusals) {
-                if (refusal.isUnlocked(verdict)) {
+                if (refusal.hasEnded.test(current)) {
                     wait.cancel();
                 }
             }

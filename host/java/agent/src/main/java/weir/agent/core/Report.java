@@ -20,6 +20,7 @@ final class Report {
     private final PageWatcher page;
     private final WriteGuard writes;
     private final HeldReplies held;
+    private final HeaviestWriters writers = new HeaviestWriters(System.nanoTime());
 
     Report(Server server, List<Hook> hooks, PageWatcher page, WriteGuard writes, HeldReplies held) {
         this.server = server;
@@ -45,6 +46,7 @@ final class Report {
         report.put("page", page.report());
         report.put("hooks", hookReports);
         report.put("classes", classes());
+        report.put("writers", writers.report(writes.classes(), page.verdicts(), now));
         report.put("held_replies", held.size());
         report.put("unheld_replies", held.overflowed());
         report.put("data_dirs", server.dataDirs);

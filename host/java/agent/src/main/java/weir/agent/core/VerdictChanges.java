@@ -23,11 +23,8 @@ final class VerdictChanges {
         last = verdicts;
         writes.endPauses();
         writes.classes().byName().forEach((name, writeClass) -> {
-            ClassVerdict verdict = verdicts.of(name);
-            if (verdict.rate == 0) {
-                writeClass.throttle.reset();
-            }
-            logChange(name, verdict);
+            writeClass.throttle.resetIfEnded(verdicts);
+            logChange(name, verdicts.of(name));
         });
     }
 

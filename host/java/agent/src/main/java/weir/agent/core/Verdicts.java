@@ -13,11 +13,13 @@ import weir.internal.PageRecord;
 /** All that the page said at one moment. */
 final class Verdicts {
     static final String CLIENT = "client";
-    static final Verdicts NONE = new Verdicts(Map.of(CLIENT, ClassVerdict.ALLOW), false);
+    static final Verdicts NONE =
+            new Verdicts(Map.of(CLIENT, ClassVerdict.ALLOW), Map.of(), false);
 
     private static final String FOLLOWERS_SLOT = ".followers";
     private static final String ADMISSION_SLOT = ".admission";
     private static final String FOLDERS_SLOT = ".folders";
+    private static final String WRITERS_SLOT = ".writers";
 
     /** It always has `client`, and never `replication`, which no hook sees. */
     final Map<String, ClassVerdict> classes;
@@ -25,16 +27,21 @@ final class Verdicts {
     /** Whether a KV create must not go ahead without the host's answer. */
     final boolean requiresAdmission;
 
-    /** Whether every class is open. */
+    /** Whether every class and every table is open. */
     final boolean isOpen;
 
     /** Whether this server refuses some class. */
     final boolean refusesAny;
 
-    Verdicts(Map<String, ClassVerdict> classes, boolean requiresAdmission) {
+    /** By class, the ids of tables with a verdict of their own: a rate, or 0 for a refusal. */
+    private final Map<String, Map<String, Long>> tables;
+
+    Verdicts(Map<String, ClassVerdict> classes, Map<String, Map<String, Long>> tables,
+            boolean requiresAdmission) {
+        this.tables = tables;
         this.classes = classes;
         this.requiresAdmission = requiresAdmission;
-        this.isOpen = classes.values().stream().allMatch(verdict -> verdict.isOpen);
+        this.isOpen = tables.isEmpty() && classes.values().stream().allMatch(it -> it.isOpen);
         this.refusesAny = classes.values().stream().anyMatch(verdict -> verdict.refusal != null);
     }
 
@@ -54,19 +61,34 @@ final class Verdicts {
         }
         Map<String, Set<String>> locked = lines(slots.remove(FOLLOWERS_SLOT));
         Map<String, Set<String>> folders = lines(slots.remove(FOLDERS_SLOT));
+        Map<String, Map<String, Long>> tables = new HashMap<>();
+        lines(slots.remove(WRITERS_SLOT)).forEach((name, words) -> tables.put(name, rates(words)));
         boolean requiresAdmission = slots.remove(ADMISSION_SLOT) != null;
         slots.keySet().removeIf(name -> name.startsWith("."));
 
         Map<String, ClassVerdict> classes = new HashMap<>();
         slots.forEach((name, record) -> classes.put(
                 name, verdict(record, lineOf(name, locked), rates(lineOf(name, folders)))));
-        return new Verdicts(classes, requiresAdmission);
+        return new Verdicts(classes, tables, requiresAdmission);
     }
 
     /** A class that the host does not publish follows `client`. */
     ClassVerdict of(String writeClass) {
         ClassVerdict verdict = classes.get(writeClass);
         return verdict != null ? verdict : classes.get(CLIENT);
+    }
+
+    boolean refuses(TableWrites table) {
+        return verdictOf(table) == 0;
+    }
+
+    /** The table's own bytes a second, or 0 if it is not paced. */
+    long rateOf(TableWrites table) {
+        return Math.max(0, verdictOf(table));
+    }
+
+    private long verdictOf(TableWrites table) {
+        return tables.getOrDefault(table.writeClass, Map.of()).getOrDefault(table.id, -1L);
     }
 
     /** Null for allow. */
@@ -92,7 +114,7 @@ final class Verdicts {
                 : new ClassVerdict(record.message, 0, lockedPeers, folders);
     }
 
-    /** Each word is a folder's id, or {@code ID=RATE}. */
+    /** Each word is the id of a folder or a table, or {@code ID=RATE}. */
     private static Map<String, Long> rates(Set<String> words) {
         Map<String, Long> rates = new HashMap<>();
         for (String word : words) {

@@ -1,10 +1,12 @@
 package weir.agent.core;
 
+import java.util.Collection;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
 
-/** One class of writes: its counts, and its share of a throttle. */
+/** One class of writes: its counts, its tables, and its share of a throttle. */
 public final class WriteClass {
     /** For the writes that no verdict applies to. No class of the host's can have this name. */
     static final String EXEMPT = "(exempt)";
@@ -15,9 +17,13 @@ public final class WriteClass {
      */
     private static final long IDLE_TIMEOUT = TimeUnit.SECONDS.toNanos(30);
 
-    final String name;
-    final Throttle throttle = new Throttle();
+    /** A table past this many that are being written is not counted by itself. */
+    private static final int MAX_TABLES = 10_000;
 
+    final String name;
+    final Throttle throttle;
+
+    private final Map<String, TableWrites> tables = new ConcurrentHashMap<>();
     private final LongAdder passedWrites = new LongAdder();
     private final LongAdder passedBytes = new LongAdder();
     private final LongAdder refusedWrites = new LongAdder();
@@ -31,11 +37,32 @@ public final class WriteClass {
 
     WriteClass(String name) {
         this.name = name;
+        this.throttle = new Throttle(name, verdicts -> verdicts.of(name).rate);
     }
 
-    public void countPassed(int writes, long bytes) {
+    /** The table may be null. Only its first write in a minute or so allocates. */
+    public void countPassed(String table, int writes, long bytes) {
         passedWrites.add(writes);
         passedBytes.add(bytes);
+        TableWrites own = table(table);
+        if (own != null) {
+            own.countPassed(bytes);
+        }
+    }
+
+    /** Null if the table is not counted by itself. */
+    TableWrites table(String table) {
+        if (table == null || isExempt()) {
+            return null;
+        }
+        TableWrites known = tables.get(table);
+        return known != null || tables.size() >= MAX_TABLES
+                ? known
+                : tables.computeIfAbsent(table, it -> new TableWrites(name, it));
+    }
+
+    Collection<TableWrites> tables() {
+        return tables.values();
     }
 
     boolean isExempt() {

@@ -65,25 +65,26 @@ public final class WriteGuard {
         Verdicts current = verdicts.get();
         BatchRefusal[] refusals = new BatchRefusal[batches.size()];
         List<WriteOrder.Gap> gaps = new ArrayList<>();
-        Map<WriteClass, Long> tickets = new HashMap<>();
+        Map<Throttle, Long> tickets = new HashMap<>();
         boolean hasPassed = false;
         for (int index = 0; index < refusals.length; index++) {
             B batch = batches.get(index);
             WriteClass writeClass = classOf.apply(batch);
-            ClassVerdict verdict = writeClass.isExempt()
-                    ? ClassVerdict.ALLOW
-                    : current.of(writeClass.name).in(batch.folder());
-            BatchRefusal refusal = check(writeClass, verdict, batch, now);
+            Rules rules = new Rules(current, writeClass, batch);
+            BatchRefusal refusal = check(rules, batch, now);
             refusals[index] = refusal;
             if (refusal == null) {
                 hasPassed = true;
-                writeClass.countPassed(1, batch.bytes());
+                writeClass.countPassed(batch.table(), 1, batch.bytes());
                 order.onPassed(batch, now);
-                if (verdict.rate > 0) {
-                    tickets.put(writeClass, charge(writeClass, verdict.rate, batch, now));
+                for (Throttle throttle : rules.throttles) {
+                    tickets.put(throttle, charge(throttle, throttle.rate(current), batch, now));
                 }
             } else {
                 writeClass.countRefused(batch, refusal.isForLock(), now);
+                if (rules.table != null) {
+                    rules.table.noteRefusal();
+                }
                 WriteOrder.Gap gap = order.onRefused(batch, now);
                 // A batch that is only out of turn must not keep its own gap from expiring.
                 if (gap != null && refusal.cause.compareTo(Cause.ORDER_AGAIN) > 0) {
@@ -96,8 +97,7 @@ public final class WriteGuard {
         // writer sends the refused ones again, and those are then held.
         HeldReplies.Condition condition = hasPassed || protocol.backsOff
                 ? ReplyTiming.untilPaid(tickets)
-                : ReplyTiming.untilWorthRetrying(
-                        classOf.apply(batches.get(0)), batches, refusals, backoff, now);
+                : ReplyTiming.untilWorthRetrying(batches, refusals, backoff, now);
         // The rest of the timeout is for the network and the server's queue.
         long deadline = now + timeout / 4 * 3;
         return new WriteDecision(refusals, gaps, condition, deadline, held, clock);
@@ -127,33 +127,38 @@ public final class WriteGuard {
         });
     }
 
-    private BatchRefusal check(WriteClass writeClass, ClassVerdict verdict, Batch batch, long now) {
+    private BatchRefusal check(Rules rules, Batch batch, long now) {
+        WriteClass writeClass = rules.writeClass;
+        ClassVerdict verdict = rules.verdict;
         if (verdict.refusal != null) {
-            return BatchRefusal.lock(verdict.refusal);
+            return BatchRefusal.lock(writeClass, verdict.refusal);
         }
         String follower = writeClass.isExempt() ? null : lockedFollower(writeClass, verdict, batch);
         if (follower != null) {
-            return BatchRefusal.follower(protocol, follower);
+            return BatchRefusal.follower(protocol, writeClass, follower);
+        }
+        if (rules.table != null && rules.all.refuses(rules.table)) {
+            return BatchRefusal.table(protocol, rules.table);
         }
         WriteOrder.Position position = order.onArrival(batch, now);
         if (position != WriteOrder.Position.IN_TURN) {
             return BatchRefusal.order(position == WriteOrder.Position.EARLY_AGAIN);
         }
         // A throttle must lose nothing, so a batch that would not be sent again is only delayed.
-        if (verdict.rate > 0 && batch.isAcknowledged() && isFull(writeClass, verdict.rate, now)) {
-            return BatchRefusal.rate(protocol, writeClass, verdict.rate);
+        for (Throttle throttle : rules.throttles) {
+            long rate = throttle.rate(rules.all);
+            if (batch.isAcknowledged() && throttle.isFull(rate, protocol.backlogSeconds, now)) {
+                return BatchRefusal.rate(protocol, throttle, rate);
+            }
         }
         return null;
     }
 
     /** What passes a full throttle waits for the backlog but adds none, or others would starve. */
-    private long charge(WriteClass writeClass, long rate, Batch batch, long now) {
-        boolean isFree = !batch.isAcknowledged() && isFull(writeClass, rate, now);
-        return writeClass.throttle.charge(isFree ? 0 : batch.bytes(), rate, now);
-    }
-
-    private boolean isFull(WriteClass writeClass, long rate, long now) {
-        return writeClass.throttle.isFull(rate, protocol.backlogSeconds, now);
+    private long charge(Throttle throttle, long rate, Batch batch, long now) {
+        boolean isFree =
+                !batch.isAcknowledged() && throttle.isFull(rate, protocol.backlogSeconds, now);
+        return throttle.charge(isFree ? 0 : batch.bytes(), rate, now);
     }
 
     /** Such a lock comes through the page, or from the follower itself. */
@@ -166,5 +171,33 @@ public final class WriteGuard {
             }
         }
         return followers.isEmpty() ? null : followers.refusing(writeClass.name, batch);
+    }
+
+    /** The verdicts that apply to one batch. */
+    private static final class Rules {
+        final Verdicts all;
+        final WriteClass writeClass;
+        final ClassVerdict verdict;
+
+        /** Null if its table is not counted by itself. */
+        final TableWrites table;
+
+        /** Those that pace it: its class's, its table's, or both. */
+        final List<Throttle> throttles = new ArrayList<>();
+
+        Rules(Verdicts all, WriteClass writeClass, Batch batch) {
+            this.all = all;
+            this.writeClass = writeClass;
+            this.verdict = writeClass.isExempt()
+                    ? ClassVerdict.ALLOW
+                    : all.of(writeClass.name).in(batch.folder());
+            this.table = writeClass.table(batch.table());
+            if (verdict.rate > 0) {
+                throttles.add(writeClass.throttle);
+            }
+            if (table != null && all.rateOf(table) > 0) {
+                throttles.add(table.throttle);
+            }
+        }
     }
 }

@@ -6,13 +6,16 @@ import weir.agent.core.Batch;
 
 /** What a Fluss request writes to one bucket. */
 final class FlussBatch implements Batch {
+    private final String table;
     private final TableBucket bucket;
     private final ReplicaManager replicas;
     private final int bytes;
     private final long writerId;
     private final int sequence;
 
-    <B> FlussBatch(TableBucket bucket, ReplicaManager replicas, WriteKind<B, ?> kind, B records) {
+    <B> FlussBatch(String table, TableBucket bucket, ReplicaManager replicas, WriteKind<B, ?> kind,
+            B records) {
+        this.table = table;
         this.bucket = bucket;
         this.replicas = replicas;
         this.bytes = kind.bytes.applyAsInt(records);
@@ -24,6 +27,11 @@ final class FlussBatch implements Batch {
     public String bucket() {
         String partition = bucket.getPartitionId() == null ? "" : bucket.getPartitionId() + "/";
         return bucket.getTableId() + "/" + partition + bucket.getBucket();
+    }
+
+    @Override
+    public String table() {
+        return table;
     }
 
     @Override

@@ -12,6 +12,21 @@ final class TableNames {
     /** Threads may race, since an entry never changes and a lost one is only made again. */
     private final Entry[] entries = new Entry[4096];
 
+    private volatile boolean isLinked = true;
+
+    /**
+     * For a write that needs its name only to be ranked. On a version of the server that lacks
+     * these methods, which is an alert already, the lock must still hold.
+     */
+    String nameIfLinked(TableBucket bucket, ReplicaManager replicas) {
+        try {
+            return isLinked ? nameOf(bucket, replicas) : null;
+        } catch (LinkageError e) {
+            isLinked = false;
+            return null;
+        }
+    }
+
     /** As {@code database.table}, or null if this server does not have the bucket. */
     String nameOf(TableBucket bucket, ReplicaManager replicas) {
         int index = Math.floorMod(bucket.getTableId(), entries.length);

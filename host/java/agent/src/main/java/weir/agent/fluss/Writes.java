@@ -47,11 +47,15 @@ public final class Writes {
         request.measure(kind, batches);
         Rest<B, R> rest = null;
         if (!batches.isEmpty()) {
-            WriteClass writeClass = classify(replicas, request.anyBucket);
+            // A request is for one table.
+            String table = GUARD.classes().matchesTables()
+                    ? TABLES.nameOf(request.anyBucket, replicas)
+                    : TABLES.nameIfLinked(request.anyBucket, replicas);
+            WriteClass writeClass = classify(table);
             if (GUARD.isOpen()) {
-                writeClass.countPassed(batches.size(), request.bytes);
+                writeClass.countPassed(table, batches.size(), request.bytes);
             } else {
-                rest = decide(kind, replicas, writeClass, timeoutMillis, batches, reply);
+                rest = decide(kind, replicas, writeClass, table, timeoutMillis, batches, reply);
             }
         }
         boolean isAnswered = rest != null && rest.batches.isEmpty();
@@ -59,10 +63,8 @@ public final class Writes {
         return rest;
     }
 
-    /** A request is for one table. */
-    private static WriteClass classify(ReplicaManager replicas, TableBucket bucket) {
+    private static WriteClass classify(String table) {
         WriteClasses classes = GUARD.classes();
-        String table = classes.matchesTables() ? TABLES.nameOf(bucket, replicas) : null;
         String principal = classes.matchesPrincipals() && service != null
                 ? service.currentSession().getPrincipal().getName()
                 : null;
@@ -70,12 +72,12 @@ public final class Writes {
     }
 
     private static <B, R> Rest<B, R> decide(WriteKind<B, R> kind, ReplicaManager replicas,
-            WriteClass writeClass, int timeoutMillis, Map<TableBucket, B> batches,
+            WriteClass writeClass, String table, int timeoutMillis, Map<TableBucket, B> batches,
             Consumer<List<R>> reply) {
         List<TableBucket> buckets = new ArrayList<>(batches.keySet());
         List<Batch> described = new ArrayList<>();
         for (TableBucket bucket : buckets) {
-            described.add(new FlussBatch(bucket, replicas, kind, batches.get(bucket)));
+            described.add(new FlussBatch(table, bucket, replicas, kind, batches.get(bucket)));
         }
         WriteDecision decision = GUARD.decide(described, batch -> writeClass, timeoutMillis);
 

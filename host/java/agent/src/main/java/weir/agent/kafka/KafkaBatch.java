@@ -28,6 +28,7 @@ final class KafkaBatch implements Batch {
     private final int term;
     private final ByteBuffer records;
     private final boolean isAcknowledged;
+    private final String topic;
     private final String bucket;
     private final String folder;
     private final List<String> followers = new ArrayList<>();
@@ -39,6 +40,7 @@ final class KafkaBatch implements Batch {
         this.term = term;
         this.records = Accessors.buffer(records).slice();
         this.isAcknowledged = acks != 0;
+        this.topic = partition.topicPartition().topic();
         this.bucket = partition.topicPartition().toString();
         this.folder = Accessors.folder(partition);
         // Also those that are out of sync, since they are fetching too.
@@ -50,6 +52,11 @@ final class KafkaBatch implements Batch {
     @Override
     public String bucket() {
         return bucket;
+    }
+
+    @Override
+    public String table() {
+        return topic;
     }
 
     @Override

@@ -31,7 +31,8 @@ final class Producer extends AbstractFunction2<Object, Object, Object> {
     @Override
     public Object apply(Object key, Object records) {
         try {
-            classOf(partitionOf(key)).countPassed(1, Accessors.size(records));
+            TopicPartition partition = partitionOf(key);
+            classOf(partition).countPassed(partition.topic(), 1, Accessors.size(records));
             return null;
         } catch (Throwable e) {
             throw new IllegalStateException(e);

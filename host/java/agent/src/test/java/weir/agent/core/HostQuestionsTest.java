@@ -29,7 +29,8 @@ class HostQuestionsTest {
     private long now;
 
     private final Admission admission =
-            new Admission(this::call, () -> new Verdicts(Map.of(), isLimitOn), () -> true, log);
+            new Admission(
+                    this::call, () -> new Verdicts(Map.of(), Map.of(), isLimitOn), () -> true, log);
 
     /** With no reply, it takes its whole time limit and fails. */
     private Map<?, ?> call(String method, String path, Map<String, ?> body, Duration timeLimit)

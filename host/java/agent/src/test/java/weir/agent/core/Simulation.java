@@ -48,8 +48,14 @@ final class Simulation {
         return guard.classes().classify(table, null, null);
     }
 
+    /** Its table is the bucket's name up to any slash. */
     static Batch batch(String bucket, long writerId, int sequence, int bytes, String... followers) {
         return new Batch() {
+            @Override
+            public String table() {
+                return bucket.split("/")[0];
+            }
+
             @Override
             public String bucket() {
                 return bucket;
@@ -82,7 +88,11 @@ final class Simulation {
     }
 
     void publish(Map<String, ClassVerdict> classes) {
-        verdicts = new Verdicts(classes, false);
+        publish(new Verdicts(classes, Map.of(), false));
+    }
+
+    void publish(Verdicts next) {
+        verdicts = next;
         changes.onVerdicts(verdicts);
     }
 
@@ -101,7 +111,7 @@ final class Simulation {
         };
         long bytes = List.of(batches).stream().mapToLong(Batch::bytes).sum();
         if (guard.isOpen()) {
-            writeClass().countPassed(batches.length, bytes);
+            writeClass().countPassed(batches[0].table(), batches.length, bytes);
             List.of(batches).forEach(batch -> request.refusals.add(null));
             reply.run();
             return request;

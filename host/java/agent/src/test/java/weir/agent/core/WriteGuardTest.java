@@ -139,7 +139,8 @@ class WriteGuardTest {
         long before = threads.getThreadAllocatedBytes(thread);
         for (int write = 0; write < writes; write++) {
             if (server.guard.isOpen()) {
-                server.guard.classes().classify("db.orders", "etl", "app").countPassed(1, 100);
+                server.guard.classes().classify("db.orders", "etl", "app")
+                        .countPassed("db.orders", 1, 100);
             }
         }
         long allocated = threads.getThreadAllocatedBytes(thread) - before;

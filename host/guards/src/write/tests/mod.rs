@@ -1,10 +1,13 @@
 //! The volume tracker, the guard and the real built-in policy together, on a virtual clock.
 
+mod custom;
+mod manual;
+
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use weir_base::headroom::Health;
+use weir_base::headroom::{Headroom, Health};
 use weir_base::state::StateDir;
 use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::write::Write;
@@ -80,6 +83,13 @@ impl Rig {
 
     fn gate(&self, class: &str) -> WriteGate {
         self.guard.gate(class, HostRef::default()).unwrap()
+    }
+
+    /// The headroom of the first volume.
+    fn headroom(&self) -> Headroom {
+        let mut builder = StatusBuilder::default();
+        self.guard.status(&mut builder, self.now);
+        builder.take_headroom().remove(0)
     }
 
     fn status(&self) -> status::DiskStatus {
@@ -227,6 +237,22 @@ fn samples_come_sooner_as_headroom_shrinks_and_stop_any_writer_near_the_limit() 
             usage += rig.round([At(1, usage); 2]).as_secs_f64() * bytes_per_second / TOTAL as f64;
         }
     }
+}
+
+#[test]
+fn status_has_the_marks_that_a_floor_or_a_headroom_gives() {
+    let marks = |settings: &[(&str, &str)]| {
+        let mut rig = rig(settings);
+        rig.locked_at(0.1);
+        let headroom = rig.headroom();
+        [headroom.limit.unwrap(), headroom.marks[0].value]
+            .map(|used| (TOTAL - used).div_ceil(1000) / 10)
+    };
+    let off = ("server.data-disk.write-limit-ratio", "1.0");
+    assert_eq!(marks(&[]), [30_000, 40_000]);
+    assert_eq!(marks(&[("weir.policy.write.max-headroom", "30000000")]), [3000, 4000]);
+    assert_eq!(marks(&[("weir.policy.write.min-free", "600000000")]), [60_000, 80_000]);
+    assert_eq!(marks(&[off, ("weir.policy.write.min-free", "3000000")]), [300, 400]);
 }
 
 #[test]
