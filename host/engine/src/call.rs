@@ -108,8 +108,8 @@ impl CallContext {
         fact
     }
 
-    pub(crate) fn read_writers(&mut self) -> Vec<Writer> {
-        self.read.writers.get_or_insert_with(|| self.writers.clone()).clone()
+    pub(crate) fn read_writers(&mut self) -> &[Writer] {
+        self.read.writers.get_or_insert_with(|| self.writers.clone())
     }
 }
 

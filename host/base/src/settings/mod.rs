@@ -126,6 +126,12 @@ impl Settings {
         entry.is_some_and(|entry| entry.origin.layer() != Layer::Default)
     }
 
+    /// The value of a key that only a policy declares, as it was typed.
+    #[doc(hidden)]
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.entries.get(key).map(|entry| entry.text.as_str())
+    }
+
     /// The layer that a key's value comes from, if it has one.
     #[doc(hidden)]
     pub fn layer<T>(&self, key: &Key<T>) -> Option<Layer> {

@@ -19,6 +19,7 @@ use weir_base::wait::set_if_changed;
 pub use self::report::{
     AgentReport, AgentSettings, ClassPatterns, HookReport, PageReport, WriteCounts,
 };
+pub(crate) use self::status::QUIET_AFTER;
 pub use self::status::{AgentStatus, AgentWords, HostView, describe};
 use crate::admission::local_resources::LocalServer;
 use crate::server;

@@ -56,7 +56,7 @@ pub struct HostView<'a> {
 }
 
 /// Ten reports, which is more than a long garbage collection in the server.
-const QUIET_AFTER: Duration = Duration::from_secs(10);
+pub(crate) const QUIET_AFTER: Duration = Duration::from_secs(10);
 
 impl Agents {
     /// The `agents` section of status. Call it after the guards have added their headroom.

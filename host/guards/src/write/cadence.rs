@@ -12,8 +12,8 @@ use weir_engine::decision::write::Volume;
 
 /// The bytes a second that writers are assumed to be able to reach, as the built-in policy has it.
 pub(super) fn fastest_fill(settings: &Settings) -> u64 {
-    let pairs = settings.policy_pairs("write");
-    let given = pairs.get("weir.policy.write.fastest-fill").and_then(|it| quantity::size(it).ok());
+    let given =
+        settings.text("weir.policy.write.fastest-fill").and_then(|it| quantity::size(it).ok());
     given.unwrap_or(3 << 30).max(1)
 }
 

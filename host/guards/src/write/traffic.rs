@@ -8,14 +8,13 @@ use serde::{Deserialize, Serialize};
 use weir_base::trend::Trend;
 use weir_engine::call::Writer;
 
+use crate::agents::QUIET_AFTER;
+
 /// The verdicts of so many writers fit in one slot of the page.
 pub(crate) const MAX_WRITERS: usize = 16;
 
 /// A rate is measured over the last half to whole of this.
 pub(crate) const RATE_WINDOW: Duration = Duration::from_secs(6);
-
-/// Once the agent has been silent for this long, no writer is known, and so none is restricted.
-const REPORT_LIFETIME: Duration = Duration::from_secs(10);
 
 /// One of the tables or topics that take the most writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,11 +69,11 @@ impl Traffic {
         });
     }
 
-    /// The highest demand first.
+    /// The highest demand first. Once the agent is quiet no writer is known, so none is restricted.
     pub(super) fn writers(&self, now: Instant) -> Vec<WriterReport> {
         let latest = self.0.lock();
         let current =
-            latest.as_ref().filter(|it| now.saturating_duration_since(it.at) < REPORT_LIFETIME);
+            latest.as_ref().filter(|it| now.saturating_duration_since(it.at) < QUIET_AFTER);
         current.map(|it| it.writers.clone()).unwrap_or_default()
     }
 

@@ -61,7 +61,7 @@ fn next_random(mut caller: Caller<'_>, (): ()) -> wasmtime::Result<(f64,)> {
 }
 
 fn heaviest_writers(mut caller: Caller<'_>, (): ()) -> wasmtime::Result<(Vec<Writer>,)> {
-    let writers = caller.data_mut().context.read_writers();
+    let writers = caller.data_mut().context.read_writers().to_vec();
     charge(&mut caller, writers.len() * size_of::<Writer>())?;
     Ok((writers,))
 }

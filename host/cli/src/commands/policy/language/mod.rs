@@ -89,34 +89,39 @@ pub(super) fn build(dir: &Path) -> anyhow::Result<Built> {
     if dir.join("Cargo.toml").exists() {
         return rust::build(dir).map(Built::File);
     }
-    let (language, decision) = find_source(dir)?;
+    let (builder, decision) = find_source(dir)?;
     // Tools run in the folder, so that their messages name its files as the author does.
     let dir = &fs::canonicalize(dir)?;
     let scratch = tempfile::tempdir()?;
     let module = scratch.path().join("module.wasm");
-    match language {
-        Language::Js => javascript::build(dir, decision, &module)?,
-        Language::Python => python::build(dir, decision, &module)?,
-        Language::Go | Language::Rust => go::build(dir, decision, &module)?,
-    }
+    builder(dir, decision, &module)?;
     Ok(Built::Module(decision, fs::read(module)?))
 }
 
-fn find_source(dir: &Path) -> anyhow::Result<(Language, DecisionKind)> {
-    let all = [Language::Js, Language::Python, Language::Go]
-        .into_iter()
-        .flat_map(|language| DecisionKind::ALL.iter().map(move |&decision| (language, decision)));
-    let found: Vec<_> =
-        all.filter(|&(language, it)| dir.join(language.source(it)).is_file()).collect();
+/// Builds the policy of a folder into a file.
+type Builder = fn(&Path, DecisionKind, &Path) -> anyhow::Result<()>;
+
+/// The languages whose source is named for its decision.
+const BUILDERS: [(Language, Builder); 3] = [
+    (Language::Js, javascript::build),
+    (Language::Python, python::build),
+    (Language::Go, go::build),
+];
+
+fn find_source(dir: &Path) -> anyhow::Result<(Builder, DecisionKind)> {
+    let all = BUILDERS.into_iter().flat_map(|(language, builder)| {
+        DecisionKind::ALL.iter().map(move |&it| (language.source(it), builder, it))
+    });
+    let found: Vec<_> = all.filter(|(source, ..)| dir.join(source).is_file()).collect();
     let shown = dir.display();
     match *found {
-        [only] => Ok(only),
+        [(_, builder, decision)] => Ok((builder, decision)),
         [] => bail!(
             "`{shown}` has no Cargo.toml, and no file that is named for a decision, such as \
              `write.js`: make a policy with `weir policy new`"
         ),
         _ => {
-            let names: Vec<_> = found.iter().map(|&(language, it)| language.source(it)).collect();
+            let names: Vec<_> = found.into_iter().map(|(source, ..)| source).collect();
             bail!("`{shown}` has `{}`: give each policy a folder of its own", names.join("` and `"))
         }
     }
@@ -159,8 +164,12 @@ impl Tool {
     }
 
     fn missing(&self, error: &io::Error) -> anyhow::Error {
-        anyhow!("cannot run `{}` ({error}): {}", self.program, self.install)
+        cannot_run(self.program, error, self.install)
     }
+}
+
+fn cannot_run(program: &str, error: &io::Error, install: &str) -> anyhow::Error {
+    anyhow!("cannot run `{program}` ({error}): {install}")
 }
 
 fn file(path: &str, text: &str) -> File {

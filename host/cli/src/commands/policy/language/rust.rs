@@ -3,16 +3,17 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs, io, iter};
+use std::{env, fs, iter};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use serde::Deserialize;
 use weir::policy::DecisionKind;
 
 use super::templates::{RUST_SDK, template};
-use super::{File, file, wit_files};
+use super::{File, cannot_run, file, wit_files};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+const INSTALL: &str = "install Rust from https://rustup.rs";
 
 pub(super) fn project(dir: &Path, decision: DecisionKind) -> Vec<File> {
     // Cargo packages no folder that has a `Cargo.toml`, so the templates have other names.
@@ -41,7 +42,7 @@ pub(super) fn build(dir: &Path) -> anyhow::Result<PathBuf> {
 fn require_target(dir: &Path) -> anyhow::Result<()> {
     let mut rustc = toolchain("rustc", dir)?;
     rustc.args(["--print", "target-libdir", "--target", TARGET]).stderr(Stdio::inherit());
-    let printed = rustc.output().map_err(|error| not_installed("rustc", &error))?;
+    let printed = rustc.output().map_err(|error| cannot_run("rustc", &error, INSTALL))?;
     ensure!(printed.status.success(), "`rustc` does not work: see its message above");
     ensure!(
         Path::new(String::from_utf8_lossy(&printed.stdout).trim()).is_dir(),
@@ -62,7 +63,7 @@ fn compile(dir: &Path, manifest: &Path) -> anyhow::Result<PathBuf> {
     let mut cargo = toolchain("cargo", dir)?;
     cargo.args(["build", "--release", "--lib", "--target", TARGET]);
     cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
-    let printed = cargo.output().map_err(|error| not_installed("cargo", &error))?;
+    let printed = cargo.output().map_err(|error| cannot_run("cargo", &error, INSTALL))?;
     ensure!(printed.status.success(), "the crate does not build: see Cargo's messages above");
     let lines = printed.stdout.split(|&byte| byte == b'\n');
     let artifacts = lines.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
@@ -85,10 +86,6 @@ fn toolchain(program: &str, dir: &Path) -> anyhow::Result<Command> {
         command.env("PATH", env::join_paths(folders)?);
     }
     Ok(command)
-}
-
-fn not_installed(program: &str, error: &io::Error) -> anyhow::Error {
-    anyhow!("cannot run `{program}` ({error}): install Rust from https://rustup.rs")
 }
 
 /// A name that Cargo takes, whatever the folder is called, and that no dependency has.
