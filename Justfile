@@ -64,9 +64,9 @@ kafka *versions: (_install "guest" "test")
         WEIR_KAFKA_VERSION=$version cargo test --locked --workspace --test e2e -- kafka:: --skip oldest; \
     done
 
-# Build and run every Python template, which CI only checks for its types
-python: (_install "guest" "test")
-    cargo test --locked --workspace --test e2e -- --ignored --show-output every_python_template
+# Build and run every template in JavaScript, Python and Go. CI checks their types, and runs an example in each
+languages: (_install "guest" "test")
+    cargo test --locked --workspace --test e2e -- --include-ignored --show-output authoring::languages::
 
 # Run the end-to-end tests with their faults at full size
 soak *filter: (_install "guest" "test")

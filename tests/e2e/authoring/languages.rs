@@ -48,17 +48,19 @@ fn every_template_works(language: Language) {
 }
 
 #[test]
+#[ignore = "it compiles QuickJS nine times: run `just languages`"]
 fn every_javascript_template_passes_its_cases_and_takes_the_longest_input() {
     every_template_works(Language::Js);
 }
 
 #[test]
+#[ignore = "it compiles the Go runtime nine times: run `just languages`"]
 fn every_go_template_passes_its_cases_and_takes_the_longest_input() {
     every_template_works(Language::Go);
 }
 
 #[test]
-#[ignore = "it compiles CPython nine times: run `just python`"]
+#[ignore = "it compiles CPython nine times: run `just languages`"]
 fn every_python_template_passes_its_cases_and_takes_the_longest_input() {
     every_template_works(Language::Python);
 }
