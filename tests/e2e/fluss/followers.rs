@@ -20,13 +20,13 @@ fn a_locked_server_is_spared_its_leaders_writes_and_new_kv_leaderships() {
 }
 
 fn leaders_hold_back_only_what_it_follows(fluss: &mut Fluss, client: &mut Client) {
-    client.create_on("followed", &[0, 1]);
-    client.create_on("elsewhere", &[0, 2]);
+    let followed = client.create_on("followed", &[0, 1]);
+    let elsewhere = client.create_on("elsewhere", &[0, 2]);
     client.create("spread buckets=12 table.replication.factor=2");
     let (leader, follower) = (&fluss.tablets[0], &fluss.tablets[FULL]);
     follower.disk().fill_to(0.83);
-    client.ok("write name=followed tables=followed rate=2000");
-    client.ok("write name=elsewhere tables=elsewhere rate=100");
+    client.ok(&format!("write name=followed tables={followed} rate=2000"));
+    client.ok(&format!("write name=elsewhere tables={elsewhere} rate=100"));
 
     leader.weir.wait_for_status("the lock", |status| status["page"]["locked_peers"][0] == "1");
     client.assert_paused(leader, "followed");
@@ -40,12 +40,12 @@ fn leaders_hold_back_only_what_it_follows(fluss: &mut Fluss, client: &mut Client
     fluss.tablets[FULL].weir.kill();
     client.wait_until_writing("followed", 1);
     let rows = client.stop("followed");
-    assert_eq!(client.read_back("followed", rows), 0);
+    assert_eq!(client.read_back(&followed, rows), 0);
 
     fluss.tablets[FULL].disk().free();
     fluss.tablets[FULL].weir.restart();
-    for table in ["elsewhere", "spread"] {
-        let rows = client.stop(table);
+    for (writer, table) in [("elsewhere", elsewhere.as_str()), ("spread", "spread")] {
+        let rows = client.stop(writer);
         assert_eq!(client.read_back(table, rows), 0);
     }
     assert_eq!(fluss.tablets[0].logged("Error append"), [""; 0]);

@@ -16,18 +16,18 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let mut fluss = cluster(2, true)?;
     fluss.start();
     let [mut writer, mut bystander] = [(); 2].map(|()| fluss.client(Library::Java091));
-    writer.create_on("other", &[0]);
-    bystander.ok("write name=w tables=other rate=2000");
+    let other = writer.create_on("other", &[0]);
+    bystander.ok(&format!("write name=w tables={other} rate=2000"));
     bystander.wait_until_writing("w", 1);
     let undisturbed = rate(&mut bystander, "w", WINDOW);
 
     let disk = fluss.tablets[1].disk();
-    for (pace, start, options) in
-        [("8 MB/s", 0.83, "rate=8000"), ("full speed", 0.4, "bytes=100000")]
+    for (pace, prefix, start, options) in
+        [("8 MB/s", "steady", 0.83, "rate=8000"), ("full speed", "fast", 0.4, "bytes=100000")]
     {
-        writer.create_on("followed", &[0, 1]);
+        let followed = writer.create_on(prefix, &[0, 1]);
         disk.fill_to(start);
-        writer.ok(&format!("write name=w tables=followed {options}"));
+        writer.ok(&format!("write name=w tables={followed} {options}"));
         wait_until("the follower's limit", || disk.usage() >= 0.85);
         let beside_lock = rate(&mut bystander, "w", WINDOW);
         report.at_most(&format!("{pace}, points past the limit"), overshoot(disk.usage()), 1.0);
@@ -36,7 +36,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
 
         disk.free();
         writer.stop("w");
-        writer.ok("drop table=followed");
+        writer.ok(&format!("drop table={followed}"));
         wait_until("the drop", || disk.usage() < 0.001);
     }
     Ok(())

@@ -8,7 +8,7 @@ use super::Fluss;
 use super::artifacts::{client_jars, logging_jars, source};
 use crate::server::java_options;
 use crate::znodes::Znodes;
-use crate::{Writers, repository, wait_until};
+use crate::{Writers, repository, wait_for};
 
 /// The clients that the agent must work with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,16 +54,18 @@ impl Client {
         self.znodes.elections(table.split(' ').next().unwrap());
     }
 
-    /// Makes a table of one bucket on exactly these servers. Fluss places buckets at random.
-    pub fn create_on(&mut self, table: &str, servers: &[u64]) {
-        wait_until("a table on these servers", || {
+    /// Makes a table of one bucket on exactly these servers, and gives its name.
+    ///
+    /// Fluss places buckets at random. The tables that miss are left empty, since one that is
+    /// dropped and made again at once may never get a leader.
+    pub fn create_on(&mut self, prefix: &str, servers: &[u64]) -> String {
+        let mut attempt = 0;
+        wait_for("a table on these servers", || {
+            attempt += 1;
+            let table = format!("{prefix}_{attempt}");
             self.create(&format!("{table} table.replication.factor={}", servers.len()));
-            let is_placed = self.znodes.assignment(table) == [servers];
-            if !is_placed {
-                self.ok(&format!("drop table={table}"));
-            }
-            is_placed
-        });
+            (self.znodes.assignment(&table) == [servers]).then_some(table)
+        })
     }
 
     /// Asserts that the table has each of these rows once, and gives how many are out of order.
