@@ -64,6 +64,14 @@ kafka *versions: (_install "guest" "test")
         WEIR_KAFKA_VERSION=$version cargo test --locked --workspace --test e2e -- kafka:: --skip oldest; \
     done
 
+# Run the tests that need real Flink clusters, 1.20 and 2.3, or those whose name contains the filter
+flink *filter: (_install "guest" "test" "flink-1.20.5" "flink-2.3.0")
+    cargo test --locked --workspace --test e2e -- --ignored --show-output --test-threads 1 flink::live::{{ filter }}
+
+# Run the keeper's test of the lake's boundary on a table that pypaimon writes now
+paimon: (_install "guest" "test" "paimon")
+    cargo test --locked --workspace --test e2e -- --ignored retention::lake::
+
 # Build and run every template in JavaScript, Python and Go. CI checks their types, and runs an example in each
 languages: (_install "guest" "test")
     cargo test --locked --workspace --test e2e -- --include-ignored --show-output authoring::languages::
@@ -91,7 +99,8 @@ bench *name: (_install "guest" "test" "bench")
     target/release/weir-bench "$@"
 
 # Install Weir outside the checkout in each supported way, and try it there
-package: (_install "guest")
+package: (_install "guest" "lint")
+    cargo clippy --locked --package weir-host -- -D warnings
     tests/package
 
 # Look up the Rust dependencies in the RustSec advisory database, which needs the network
@@ -143,10 +152,10 @@ lint-go:
     ! {{ sources }} go | xargs -r gofmt -l | grep .
 
 [group("linters")]
-lint-java: java (_install "test")
+lint-java: java (_install "lint" "test")
     {{ maven }} --quiet --non-recursive checkstyle:check
     {{ sources }} java | grep -v ^host/java/ | xargs -r javac -Xlint:all,-path,-classfile -Werror -proc:none -d target/java/lint \
-        -cp ".tools/fluss/client-0.9.1/*:.tools/kafka/3.9.2/*:$(printf '%s:' /usr/share/java/{zookeeper,curator,slf4j-api}*.jar)"
+        -cp ".tools/fluss/client-0.9.1/*:.tools/kafka/3.9.2/*:.tools/flink/api/*:$(printf '%s:' /usr/share/java/{zookeeper,curator,slf4j-api}*.jar)"
 
 [group("linters")]
 lint-c: (_install "test")
@@ -161,9 +170,8 @@ lint-guests:
     done
     RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps --manifest-path policies/Cargo.toml
 
-# The workspace, and the crates that users build with fewer features
+# The workspace, and the crates that build without Wasmtime. `package` lints the library alone
 [group("linters")]
 lint-rust:
     cargo clippy --locked --workspace --all-targets --features {{ linted }} -- -D warnings
-    cargo clippy --locked --package weir-host -- -D warnings
     cargo clippy --locked --all-targets --package weir-flink --package weir-proxy -- -D warnings

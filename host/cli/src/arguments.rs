@@ -1,8 +1,10 @@
-//! Settings as people type them on a command line or in JSON.
+//! Settings and paths as people type them on a command line or in JSON.
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde_json::Value;
 use weir_base::settings::quantity;
 use weir_engine::facts;
+use weir_storage::Location;
 
 /// Splits a `KEY=VALUE` argument. `KEY: VALUE`, as copied from a file, is also accepted.
 pub(crate) fn parse_assignment(argument: &str) -> Result<(String, String), &'static str> {
@@ -30,4 +32,9 @@ pub(crate) fn text_of(value: Value) -> String {
         Value::Null => String::new(),
         other => other.to_string(),
     }
+}
+
+/// Reads a path or a URL.
+pub(crate) fn location() -> impl TypedValueParser<Value = Location> {
+    OsStringValueParser::new().try_map(Location::from_argument)
 }

@@ -49,7 +49,7 @@ pub struct Host {
 pub(crate) struct Parts {
     #[cfg(feature = "zookeeper")]
     pub(crate) ensemble: crate::ensemble::Ensemble,
-    pub(crate) flink: Arc<Checkpoints>,
+    pub(crate) flink: Checkpoints,
     pub(crate) admission: Arc<AdmissionService>,
     pub(crate) backoff: Arc<BackoffService>,
     pub(crate) metadata: Arc<MetadataService>,

@@ -45,7 +45,10 @@
 //!
 //! # Features
 //!
-//! `zookeeper` adds clusters, the ZooKeeper proxy and the retention keeper. It is off by default.
+//! Both are off by default.
+//!
+//! - `zookeeper` adds clusters, the ZooKeeper proxy and the retention keeper.
+//! - `object-store` lets settings name folders in S3, Google Cloud Storage and Azure.
 
 mod builder;
 mod context;

@@ -68,10 +68,16 @@ pub mod retention {
 
 /// The `flink` section.
 pub mod flink {
+    pub use weir_flink::fit::Fit;
     pub use weir_flink::format::Kind;
     pub use weir_flink::watcher::status::{
         DirStatus, FlinkStatus, JobStatus, OperatorStatus, SnapshotStatus, UnionStatus, Verdicts,
     };
+}
+
+/// The `stores` section.
+pub mod stores {
+    pub use weir_storage::requests::StoreStatus;
 }
 
 /// The body of `GET /v1/status`.
@@ -114,6 +120,8 @@ pub struct Status {
     pub retention: Option<retention::RetentionStatus>,
     /// The checkpoint watcher, if it has folders.
     pub flink: Option<flink::FlinkStatus>,
+    /// The requests to each object store that the process has used.
+    pub stores: Vec<stores::StoreStatus>,
     /// The settings, and the latest changes to them.
     pub settings: SettingsStatus,
     /// Everything that can fill up.
@@ -192,6 +200,7 @@ impl Host {
             proxy,
             retention,
             flink,
+            stores: weir_storage::requests::status(),
             settings,
             headroom: builder.take_headroom(),
             alerts: builder.take_alerts(),
@@ -229,6 +238,7 @@ impl Status {
         self.proxy.iter().for_each(|proxy| weir_proxy::metrics::collect(proxy, metrics));
         self.retention.iter().for_each(|keeper| weir_fluss::metrics::collect(keeper, metrics));
         self.flink.iter().for_each(|flink| weir_flink::watcher::metrics::collect(flink, metrics));
+        weir_storage::requests::collect(&self.stores, metrics);
         all
     }
 }

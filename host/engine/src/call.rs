@@ -14,6 +14,8 @@ use crate::facts::{Fact, FactValues};
 pub struct CallContext {
     /// With none, every fact is unknown.
     pub(crate) facts: Option<Arc<FactValues>>,
+    /// Facts about this call's subject alone.
+    own_facts: Vec<(&'static str, f64)>,
     pub(crate) writers: Vec<Writer>,
     pub(crate) read: Readings,
     /// Those of a module that faulted are dropped.
@@ -83,6 +85,11 @@ impl CallContext {
         Self { writers, ..Self::default() }
     }
 
+    /// For a call that has more to tell than its input's record holds.
+    pub fn with_facts(facts: &[(&'static str, f64)]) -> Self {
+        Self { own_facts: facts.to_vec(), ..Self::default() }
+    }
+
     /// Whether the answer may depend on facts or writers, which change between samples.
     pub fn has_read(&self) -> bool {
         !self.read.is_empty()
@@ -91,6 +98,7 @@ impl CallContext {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.facts.is_none()
+            && self.own_facts.is_empty()
             && self.writers.is_empty()
             && !self.has_read()
             && self.requests.is_empty()
@@ -98,12 +106,14 @@ impl CallContext {
 
     /// The same facts and writers, for another module.
     pub(crate) fn unused(&self) -> Self {
-        Self { facts: self.facts.clone(), ..Self::with_writers(self.writers.clone()) }
+        let (facts, writers) = (self.facts.clone(), self.writers.clone());
+        Self { facts, writers, ..Self::with_facts(&self.own_facts) }
     }
 
     pub(crate) fn read_fact(&mut self, name: &str) -> Fact {
-        let fact =
-            self.facts.as_ref().and_then(|facts| facts.get(name)).copied().unwrap_or_default();
+        let own = self.own_facts.iter().find(|(own, _)| *own == name);
+        let shared = || self.facts.as_ref()?.get(name).copied();
+        let fact = own.map(|&(_, value)| Fact::Known(value)).or_else(shared).unwrap_or_default();
         self.read.facts.insert(name.to_owned(), fact);
         fact
     }

@@ -1,9 +1,10 @@
 //! The settings of the keeper, which trims lake snapshot lists.
 
 use weir_base::settings::Settings;
-use weir_base::settings::kind::{Count, Optional, Path, Positive, Time};
+use weir_base::settings::kind::{Count, Optional, Positive, Text, Time};
 use weir_base::{choice, keys};
 use weir_guards::server::own_file::belongs_to_fluss;
+use weir_storage::Location;
 use weir_zookeeper::keys as zookeeper;
 
 keys! {
@@ -12,8 +13,13 @@ keys! {
     MODE: Mode = "weir.retention.mode", default("observe"), shared();
     /// The folder where dropped entries are archived. A host without it never trims. Give every
     /// host the same folder, on storage that survives the loss of the machine. Weir cannot check
-    /// that. Its parent folder must exist.
-    ARCHIVE_DIR: Optional<Path> = "weir.retention.archive-dir";
+    /// that. On a disk, its parent folder must exist.
+    ARCHIVE_DIR: Optional<Location> = "weir.retention.archive-dir";
+    /// Paimon's warehouse, if this host reaches it by another path than Fluss does. It is read when a
+    /// trim is due, so that what the lake has expired is dropped first.
+    WAREHOUSE: Optional<Location> = "weir.retention.warehouse";
+    /// Fluss's warehouse, which Weir reads unless `weir.retention.warehouse` is set.
+    FLUSS_WAREHOUSE: Optional<Text> = "datalake.paimon.warehouse";
     /// How many commits without a newer readable snapshot make a table count as stalled. A table
     /// that makes no commits never stalls.
     STALL_COMMITS: Positive<Count> = "weir.retention.stall-commits", default("100"), shared();

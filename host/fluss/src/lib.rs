@@ -9,6 +9,8 @@ pub mod catalog;
 pub mod keeper;
 pub mod keys;
 #[cfg(feature = "client")]
+mod lake;
+#[cfg(feature = "client")]
 pub mod laketable;
 pub mod metrics;
 #[cfg(feature = "client")]

@@ -26,6 +26,9 @@ pub fn collect(keeper: &RetentionStatus, metrics: &mut Metrics) {
     metrics.counter("weir_retention_undone_trims_total", help, &[], totals.undone);
     let help = "Entries that written trims dropped.";
     metrics.counter("weir_retention_dropped_entries_total", help, &[], totals.dropped_entries);
+    let help = "Dropped entries that the lake was known to retain.";
+    let retained = totals.dropped_retained_entries;
+    metrics.counter("weir_retention_dropped_retained_entries_total", help, &[], retained);
 
     keeper.tables.iter().for_each(|table| collect_table(table, metrics));
 }

@@ -52,6 +52,8 @@ pub struct Totals {
     pub trims: u64,
     /// The entries that those dropped.
     pub dropped_entries: u64,
+    /// Those of them that the lake was known to retain.
+    pub dropped_retained_entries: u64,
     /// Trims that were not written, because a commit came first.
     pub conflicts: u64,
     /// Trims that were written, and then overwritten by a commit.
@@ -93,6 +95,12 @@ pub struct TableStatus {
     pub would_drop: u64,
     /// The policy's reason, or why the node is left alone.
     pub reason: String,
+    /// The earliest snapshot that the lake retains. It is looked for only while a trim is due.
+    #[serde(default)]
+    pub lake_earliest_snapshot_id: Option<String>,
+    /// Why that was not found.
+    #[serde(default)]
+    pub lake_error: Option<String>,
     /// How many trims in a row were lost to Fluss's writes.
     pub lost_trims: u32,
     /// Why it cannot be read or trimmed.

@@ -1,6 +1,6 @@
 //! Each size of an input beside its limit, so that one rule serves them all.
 
-use weir_sdk::metadata::{Input, Limit};
+use weir_sdk::metadata::{Input, Limit, Restore};
 
 #[derive(Clone, Copy)]
 pub struct Gauge<'a> {
@@ -15,6 +15,14 @@ pub struct Gauge<'a> {
 impl<'a> Gauge<'a> {
     pub fn new(size: u64, unit: &'static str, limit: &'a Limit) -> Self {
         Self { size, unit, limit, receiver: None, per_second: None }
+    }
+
+    pub fn of_restore(restore: &'a Restore) -> Self {
+        Self {
+            receiver: Some(&restore.owner),
+            per_second: restore.bytes_per_second,
+            ..Self::new(restore.bytes, "bytes", &restore.limit)
+        }
     }
 
     pub fn is_over(&self) -> bool {
@@ -41,11 +49,7 @@ pub fn all(input: &Input) -> impl Iterator<Item = Gauge<'_>> {
         per_second: input.growth.map(|growth| growth.bytes_per_second),
         ..Gauge::new(input.bytes, "bytes", limit)
     });
-    let restore = input.restore.as_ref().map(|restore| Gauge {
-        receiver: Some(&restore.owner),
-        per_second: restore.bytes_per_second,
-        ..Gauge::new(restore.bytes, "bytes", &restore.limit)
-    });
+    let restore = input.restore.as_ref().map(Gauge::of_restore);
     [records, bytes, restore].into_iter().flatten()
 }
 

@@ -1,15 +1,19 @@
 //! The built-in `metadata` policy: refuse what cannot fit, split what may be split, and warn of
 //! what is near a limit, growing fast, or multiplying.
 
+mod flink;
 mod gauge;
 mod message;
 mod settings;
 mod split;
+mod union;
 
-use weir_sdk::metadata::{self, Input, Occasion, Part, Verdict, Warning};
+use weir_sdk::metadata::{self, Input, Occasion, Verdict, Warning};
 use weir_sdk::{Invalid, Policy, Settings};
 
+use flink::Message;
 use gauge::Gauge;
+use union::Multiplying;
 
 struct SizeWatch {
     /// The share of a limit from which size alone is worth a warning.
@@ -37,11 +41,17 @@ impl Policy for SizeWatch {
     }
 
     fn decide(&self, input: &Input) -> Option<Verdict> {
+        let multiplying = self.multiplying(input);
         let Some(passed) = gauge::fullest(input).filter(Gauge::is_over) else {
-            return Some(self.warning(input).map_or(Verdict::Allow, Verdict::Warn));
+            return Some(match multiplying {
+                Some(state) if state.stops_checkpoints(input) => {
+                    Verdict::Reject(message::multiplying(input, &state))
+                }
+                _ => self.warning(input, multiplying).map_or(Verdict::Allow, Verdict::Warn),
+            });
         };
         if input.occasion != Occasion::Commit || input.atomic || input.items.is_empty() {
-            return Some(Verdict::Reject(message::over(input, &passed, self.multiplying(input))));
+            return Some(Verdict::Reject(message::over(input, &passed, multiplying)));
         }
         Some(match split::plan(input) {
             Ok(batches) => Verdict::Split(batches),
@@ -52,7 +62,7 @@ impl Policy for SizeWatch {
 
 impl SizeWatch {
     /// The most telling of the reasons to warn.
-    fn warning(&self, input: &Input) -> Option<Warning> {
+    fn warning(&self, input: &Input, multiplying: Option<Multiplying>) -> Option<Warning> {
         let trusted = gauge::all(input).filter(|gauge| gauge.share() >= self.growth_floor_ratio);
         let soonest = trusted.filter_map(|gauge| Some((gauge.ms_to_limit()?, gauge)));
         let soonest = soonest.min_by_key(|&(ms, _)| ms);
@@ -60,8 +70,10 @@ impl SizeWatch {
 
         let near = gauge::fullest(input).filter(|gauge| gauge.share() >= self.warn_ratio);
         let fast = soonest.filter(|&(ms, _)| ms < self.horizon_ms).map(|(_, gauge)| gauge);
-        let message = if let Some(state) = self.multiplying(input) {
+        let message = if let Some(state) = multiplying {
             message::multiplying(input, &state)
+        } else if let Some(largest) = Message::of(input).filter(Message::may_not_fit) {
+            message::may_not_fit(input, &largest, ms_to_limit)
         } else if let Some(gauge) = near.or(fast) {
             message::nearing(input, &gauge, soonest)
         } else if input.occasion == Occasion::Artifact && input.bytes >= self.large_artifact_bytes {
@@ -71,35 +83,4 @@ impl SizeWatch {
         };
         Some(Warning { message, ms_to_limit })
     }
-
-    fn multiplying<'a>(&self, input: &'a Input) -> Option<Multiplying<'a>> {
-        let unions = input.parts.iter().filter(|part| part.kind == "union");
-        unions.filter(|part| part.records >= self.union_floor).find_map(|part| self.leaps(part))
-    }
-
-    /// One leap can be a rescale or a new workload. Two, with no fall since, are a pattern.
-    fn leaps<'a>(&self, part: &'a Part) -> Option<Multiplying<'a>> {
-        let (mut later, mut middle) = (part.records, None);
-        for earlier in part.earlier.iter().map(|earlier| earlier.records) {
-            let ratio = later as f64 / earlier as f64;
-            if earlier == 0 || ratio * self.union_factor <= 1.0 {
-                return None;
-            }
-            if ratio >= self.union_factor {
-                if let Some(middle) = middle {
-                    return Some(Multiplying { part, first: earlier, middle });
-                }
-                middle = Some(earlier);
-            }
-            later = earlier;
-        }
-        None
-    }
-}
-
-/// Union state, and its elements before each of its last two leaps.
-struct Multiplying<'a> {
-    part: &'a Part,
-    first: u64,
-    middle: u64,
 }

@@ -2,13 +2,14 @@
 
 use weir_sdk::metadata::{Input, Occasion};
 
-use crate::Multiplying;
+use crate::flink::Message;
 use crate::gauge::Gauge;
 use crate::split::{MAX_BATCHES, Obstacle};
+use crate::union::Multiplying;
 
 pub fn over(input: &Input, gauge: &Gauge, multiplying: Option<Multiplying>) -> String {
     let fix = match multiplying {
-        Some(state) => format!("Its {}. {UNION_MEND}", history(&state)),
+        Some(state) => format!("Its {}. {UNION_FIX}", history(&state)),
         None => fix(input),
     };
     fitted(format!("{} {}. {fix}", subject(input, gauge), excess(gauge)))
@@ -48,13 +49,43 @@ pub fn nearing(input: &Input, gauge: &Gauge, soonest: Option<(u64, Gauge)>) -> S
     ))
 }
 
-pub fn multiplying(input: &Input, state: &Multiplying) -> String {
-    let forecast = restores_left(input, state).map_or_else(String::new, |(restores, limit)| {
-        let unit = if restores == 1 { "restore" } else { "restores" };
-        format!(". In about {restores} {unit}, what a subtask receives will pass {limit} bytes")
+pub fn may_not_fit(input: &Input, largest: &Message, ms_to_limit: Option<u64>) -> String {
+    let gauge = Gauge::of_restore(largest.restore);
+    let forecast = ms_to_limit.map_or_else(String::new, |ms| {
+        format!(", and at its present growth will meet a limit in {}", duration(ms))
     });
+    fitted(format!(
+        "{} at least {} bytes. With its chained operators and its code the message can have {}, so \
+         it may not fit {}{forecast}. {}",
+        subject(input, &gauge),
+        gauge.size,
+        largest.upper_bytes,
+        limit(&gauge),
+        fix(input),
+    ))
+}
+
+pub fn multiplying(input: &Input, state: &Multiplying) -> String {
+    let limit = input.restore.as_ref().map_or(0, |restore| restore.limit.value);
+    let is_acknowledgement = Message::of(input).is_some_and(|it| it.is_acknowledgement);
+    let forecast = match state.restores_left(input) {
+        None => String::new(),
+        Some(0) if is_acknowledgement => format!(
+            ". If each subtask keeps it all at the next restore, no checkpoint will complete: its \
+             acknowledgement will pass {limit} bytes"
+        ),
+        Some(0) => format!(". The next restore may not fit {limit} bytes"),
+        Some(1) => {
+            format!(". After one more such leap, what a subtask receives may pass {limit} bytes")
+        }
+        Some(restores) => {
+            format!(
+                ". In about {restores} restores, what a subtask receives will pass {limit} bytes"
+            )
+        }
+    };
     let (name, history) = (name(input), history(state));
-    fitted(format!("{name} has {} bytes, and its {history}{forecast}. {UNION_MEND}", input.bytes))
+    fitted(format!("{name} has {} bytes, and its {history}{forecast}. {UNION_FIX}", input.bytes))
 }
 
 pub fn large(input: &Input) -> String {
@@ -66,29 +97,17 @@ pub fn large(input: &Input) -> String {
     ))
 }
 
-fn history(Multiplying { part, first, middle }: &Multiplying) -> String {
-    format!(
-        "union state `{}` of `{}` multiplies with each restore: {first}, {middle}, then {} elements",
-        short(&part.name),
-        short(&part.owner),
-        part.records,
-    )
+fn history(Multiplying { part, first, middle, .. }: &Multiplying) -> String {
+    let growth = match first {
+        Some(first) => format!("multiplies with each restore: {first}, {middle}, then"),
+        None => format!("has leapt from {middle} to"),
+    };
+    let (name, owner) = (short(&part.name), short(&part.owner));
+    format!("union state `{name}` of `{owner}` {growth} {} elements", part.records)
 }
 
-const UNION_MEND: &str = "Make each subtask keep only its own elements, or use split list state. \
-    If a changed uid left the state behind, drop it before the next restore";
-
-/// Every subtask receives all of a union state, so its bytes are a floor for the message.
-fn restores_left(input: &Input, state: &Multiplying) -> Option<(u32, u64)> {
-    let limit = input.restore.as_ref()?.limit.value;
-    let factor = state.part.records as f64 / state.middle as f64;
-    let mut bytes = state.part.bytes as f64;
-    let restores = (1..64).find(|_| {
-        bytes *= factor;
-        bytes > limit as f64
-    });
-    Some((restores?, limit))
-}
+const UNION_FIX: &str = "Make each subtask keep only its own elements, or use split list state. \
+    `weir flink drop-state --help` says how to drop the state";
 
 fn name(input: &Input) -> String {
     let (name, target) = (tail(&input.name), short(&input.target));
@@ -103,6 +122,13 @@ fn name(input: &Input) -> String {
 
 fn subject(input: &Input, gauge: &Gauge) -> String {
     match gauge.receiver {
+        Some(owner) if Message::of(input).is_some_and(|it| it.is_acknowledgement) => {
+            format!(
+                "after a restore of {}, a subtask of `{}` acknowledges",
+                name(input),
+                short(owner)
+            )
+        }
         Some(owner) => format!("restoring {} sends a subtask of `{}`", name(input), short(owner)),
         None => name(input) + " has",
     }

@@ -1,38 +1,19 @@
 //! What an operator sees of one checkpoint, or two.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{fixture, inspect, publish, savepoint};
-
-/// A file of version 3 with one operator, each of whose subtasks has `bytes` of inline split state.
-fn split_state(dir: &Path, name: &str, subtasks: i32, bytes: i32) -> PathBuf {
-    let ints =
-        |values: &[i32]| values.iter().flat_map(|value| value.to_be_bytes()).collect::<Vec<_>>();
-    let header = ints(&[0x4960_672d, 3, 0, 1, 0, 1, 7, 7, 7, 7, subtasks, 128]);
-    let mut file = [header, vec![0], ints(&[subtasks])].concat();
-    for index in 0..subtasks {
-        file.extend([ints(&[index, 1]), vec![4], ints(&[1])].concat());
-        file.extend([vec![0, name.len() as u8], name.into()].concat());
-        file.extend([vec![0], ints(&[1, 0, 0]), vec![1, 0, 0], ints(&[bytes])].concat());
-        file.extend(vec![0; bytes as usize + 14]);
-    }
-    fs::write(dir.join("_metadata"), file).unwrap();
-    dir.to_owned()
-}
+use super::generated::{SPLIT, Shape};
+use super::{cases, fixture, inspect, publish, savepoint};
+use crate::support::{run, weir_command};
 
 #[track_caller]
 fn inspect_json(paths: &[&Path]) -> Value {
     inspect(paths, &["--json"]).success().json()
-}
-
-fn cases(report: &Value) -> Vec<&str> {
-    let advice = report["advice"].as_array().unwrap();
-    advice.iter().map(|advice| advice["case"].as_str().unwrap()).collect()
 }
 
 #[test]
@@ -85,36 +66,40 @@ fn two_checkpoints_show_what_grew() {
     let (earlier, later) = (savepoint(1), savepoint(2));
     inspect(&[&earlier, &later], &[])
         .success()
-        .says("holder / union-offsets (1600 to 6400 elements)")
-        .says("has multiplied by 4.0")
-        .says("changed uid");
-    inspect(&[&later, &earlier], &[]).says("give it first").says("did not multiply");
+        .says("holder / union-offsets (1600 to 6400 elements)");
+    inspect(&[&later, &earlier], &[]).says("give it first").says("(6400 to 1600 elements)");
     let job = tempfile::tempdir().unwrap();
     let [tenth, ninth] = [("chk-10", &later), ("chk-9", &earlier)].map(|(name, source)| {
         std::os::unix::fs::symlink(source, job.path().join(name)).unwrap();
         job.path().join(name)
     });
-    inspect(&[&tenth, &ninth], &[]).says("multiplied by 4.0");
+    inspect(&[&tenth, &ninth], &[]).says("(1600 to 6400 elements)");
     let report = inspect_json(&[&earlier, &later]);
     let change = &report["growth"]["changes"][0];
     assert_eq!([&report["bytes"], &report["growth"]["earlier_bytes"]], [113_207, 36_407]);
     assert_eq!(change["name"], "union-offsets");
     assert_eq!(change["after"]["elements"], 6400);
-    assert_eq!(cases(&report), ["union_growth"]);
 }
 
 #[test]
-fn a_forecast_names_its_factor_and_steady_union_state_gets_none() {
-    let finding = |earlier| {
-        let report = inspect_json(&[&savepoint(earlier), &savepoint(2)]);
-        report["advice"][0]["finding"].as_str().unwrap().to_owned()
+fn a_dash_reads_standard_input_and_a_file_url_is_a_path() {
+    let file = savepoint(4).join("_metadata");
+    let piped = |script: &str| {
+        let weir = weir_command();
+        let mut shell = std::process::Command::new("sh");
+        run(shell
+            .args(["-c", &format!("{script} | \"$0\" flink inspect - --json")])
+            .arg(weir.get_program())
+            .arg(&file))
     };
-    let grown = finding(0);
-    assert!(grown.contains("has multiplied by 16.0"), "{grown}");
-    let forecast = "At a factor of 4 for each restore, it passes the frame size within 4 restores.";
-    assert!(grown.ends_with(forecast), "{grown}");
-    let (steady, counts) = (finding(2), "did not multiply: it had 6400 elements, and has 6400.");
-    assert!(steady.contains(counts) && !steady.contains("frame size"), "{steady}");
+    let (mut from_pipe, from_file) = (piped("cat \"$1\"").success().json(), inspect_json(&[&file]));
+    from_pipe["path"] = from_file["path"].clone();
+    assert_eq!(from_pipe, from_file);
+    piped("head -c 500000 \"$1\"")
+        .fails_with("standard input: it is cut short: it ends at offset 500000");
+    for scheme in ["file:", "file://"] {
+        assert_eq!(inspect_json(&[Path::new(&format!("{scheme}{}", file.display()))]), from_file);
+    }
 }
 
 #[test]
@@ -123,8 +108,12 @@ fn restore_data_is_held_against_the_frame_size() {
     let restore = inspect_json(&[&path])["restore"]["bytes"].as_u64().unwrap();
     assert!((8 * 102_400..826_563).contains(&restore), "every offset goes to every subtask");
 
-    inspect(&[&path], &["--check", "--frame-size", &restore.to_string()]).success();
-    inspect(&[&path], &["--check", "--frame-size", &(restore - 1).to_string()]).exits(1);
+    for (frame_size, code, result) in
+        [(restore - 1, 1, "does not fit"), (restore, 1, "may not fit"), (2 * restore, 0, "fits")]
+    {
+        let checked = inspect(&[&path], &["--check", "--frame-size", &frame_size.to_string()]);
+        checked.exits(code).says(&format!("At restore: {result} the"));
+    }
     inspect(&[&path], &["--frame-size", "512 KiB"])
         .success()
         .says("over the frame size")
@@ -140,17 +129,19 @@ fn restore_data_is_held_against_the_frame_size() {
 #[test]
 fn the_same_bytes_are_valid_when_spread_and_too_large_in_one_subtask() {
     let dir = TempDir::new().unwrap();
-    let spread = split_state(dir.path(), "buffer", 12, 1 << 20);
-    assert_eq!(cases(&inspect_json(&[&spread])), ["large_state"]);
-    inspect(&[&spread], &[]).success().says("data-inline-threshold");
-    let lumped = split_state(dir.path(), "buffer", 1, 12 << 20);
+    let shape = Shape { parallelism: 12, elements: 1 << 16, is_inline: true, ..SPLIT };
+    let spread = shape.write(dir.path());
+    assert_eq!(inspect_json(&[&spread])["advice"], json!([]));
+    let strict = ["--set", "weir.policy.metadata.large-artifact=10mb"];
+    inspect(&[&spread], &strict).success().says("Large but valid state").says("JobManager heap");
+    let lumped = Shape { parallelism: 1, elements: 12 << 16, ..shape }.write(dir.path());
     assert_eq!(cases(&inspect_json(&[&lumped])), ["over_frame_size"]);
 }
 
 #[test]
 fn a_name_cannot_drive_the_terminal() {
     let dir = TempDir::new().unwrap();
-    let shown = inspect(&[&split_state(dir.path(), "a\x1b[2J\nb", 1, 10)], &[])
+    let shown = inspect(&[&Shape { name: "a\x1b[2J\nb", ..SPLIT }.write(dir.path())], &[])
         .success()
         .says("a\\u{1b}[2J\\nb");
     assert!(!shown.stdout.contains('\x1b'));
@@ -170,7 +161,7 @@ fn what_cannot_be_read_says_why() {
         fs::write(&file, bytes).unwrap();
         inspect(&[&file], &[]).fails_with(cause);
     }
-    inspect(&[Path::new("s3://bucket/chk-1")], &[]).fails_with("is a URL");
+    inspect(&[Path::new("hdfs://name/chk-1")], &[]).exits(2).says("mount that storage");
     inspect(&[&dir.path().join("absent")], &[]).fails_with("No such file");
     inspect(&[Path::new("/dev/null")], &[]).fails_with("not a regular file");
 }

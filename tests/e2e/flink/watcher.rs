@@ -110,8 +110,36 @@ fn folders_and_limits_can_change_while_it_runs() {
 }
 
 #[test]
-fn a_url_is_refused_with_advice_on_mounting() {
-    for url in ["s3://bucket/checkpoints", "file:/checkpoints"] {
-        Weir::new().set("weir.flink.dirs", url).try_start().unwrap_err().says("mount that storage");
-    }
+fn a_url_of_another_storage_is_refused_with_advice_on_mounting() {
+    let mut weir = Weir::new().set("weir.flink.dirs", "hdfs://name/checkpoints");
+    weir.try_start().unwrap_err().says("mount that storage");
+}
+
+#[test]
+fn flinks_configuration_gives_the_folders_and_the_frame_size_and_is_followed() {
+    let home = TempDir::new().unwrap();
+    publish(&savepoint(4), &home.path().join(format!("checkpoints/{:032x}/chk-10", 1)));
+    fs::create_dir(home.path().join("sp")).unwrap();
+    let configure = |frame_size: &str| {
+        let home = home.path().display();
+        let text = format!(
+            "pekko.framesize: {frame_size}\nstate:\n  checkpoints.dir: file://{home}/checkpoints\n  \
+             savepoints.dir: file://{home}/sp\n"
+        );
+        fs::write(format!("{home}/next"), text).unwrap();
+        fs::rename(format!("{home}/next"), format!("{home}/config.yaml")).unwrap();
+    };
+    configure("524288b");
+    let weir = Weir::new().set("weir.flink.config", home.path().display());
+    let weir = weir.set("weir.flink.scan-interval", "50ms").start();
+    let status = weir.wait_for_alert("over the limit of 524288 (pekko.framesize in");
+    assert_eq!(status["flink"]["dirs"][1]["health"], "ok");
+
+    configure("[");
+    assert_eq!(weir.wait_for_alert("cannot use Flink's configuration")["health"], "critical");
+    configure("2MB");
+    let is_judged = |status: &Value| status["flink"]["jobs"][0]["frame_size_bytes"] == 2_000_000;
+    weir.wait_for_status("the larger frame", |it| {
+        is_judged(it) && it["flink"]["jobs"][0]["health"] == "ok"
+    });
 }

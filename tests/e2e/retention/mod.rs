@@ -4,11 +4,13 @@ mod fluss;
 mod holds;
 mod http;
 mod keeper;
+mod lake;
 mod races;
 mod relay;
 mod restore;
 mod runbook;
 mod scan;
+mod stores;
 mod trim;
 
 use serde_json::Value;

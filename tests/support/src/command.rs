@@ -62,17 +62,19 @@ pub fn weir(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
     run(weir_command().args(args))
 }
 
-/// The weir binary, kept away from any host that the developer is running.
+/// The weir binary, kept away from any host or object store that the developer uses.
 pub fn weir_command() -> Command {
     isolated(Command::new(binary()))
 }
 
 pub(super) fn isolated(mut command: Command) -> Command {
     for (name, _) in std::env::vars_os() {
-        if name.to_string_lossy().starts_with("WEIR_") {
+        if ["WEIR_", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
+    // Test data has `s3://` URLs, which must reach neither AWS nor an instance's metadata service.
+    command.envs(crate::s3::environment(crate::s3::no_bucket_address()));
     command.env("XDG_STATE_HOME", "/dev/null").stdin(Stdio::null());
     command
 }

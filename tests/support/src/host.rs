@@ -120,6 +120,11 @@ impl Weir {
         self
     }
 
+    pub(crate) fn wrapped_in<const N: usize>(mut self, words: [&str; N]) -> Self {
+        self.wrapper.extend(words.map(Into::into));
+        self
+    }
+
     pub fn listen(mut self, address: &str) -> Self {
         self.address = address.to_owned();
         self

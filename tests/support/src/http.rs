@@ -75,6 +75,21 @@ impl Http {
         self.send("DELETE", path, "").unwrap()
     }
 
+    /// Says whether the server took them.
+    #[track_caller]
+    pub fn put_bytes(&self, path: &str, bytes: &[u8]) -> bool {
+        let reply = self.agent.put(format!("http://{}{path}", self.address)).send(bytes).unwrap();
+        reply.status().is_success()
+    }
+
+    /// None if there is nothing at this path.
+    #[track_caller]
+    pub fn get_bytes(&self, path: &str) -> Option<Vec<u8>> {
+        let mut reply = self.agent.get(format!("http://{}{path}", self.address)).call().unwrap();
+        let bytes = reply.body_mut().with_config().limit(256 << 20).read_to_vec().unwrap();
+        reply.status().is_success().then_some(bytes)
+    }
+
     /// The host's verdict on a write of this class.
     #[track_caller]
     pub fn verdict(&self, class: &str) -> Value {

@@ -14,12 +14,12 @@ use crate::text;
 /// Reads a regular file, stopping one byte past `limit` so that the caller can detect a larger one.
 /// A pipe or a device under the name is an error, never a wait.
 pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    read_up_to(open_regular(path, OFlags::empty())?, limit)
+    read_up_to(open_regular(path)?, limit)
 }
 
 /// Like [`read_bounded`], for a file that nobody but this user can have written.
 pub fn read_private(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let file = open_regular(path, OFlags::NOFOLLOW)?;
+    let file = open_with(path, OFlags::NOFOLLOW)?;
     let found = file.metadata()?;
     if found.uid() != rustix::process::geteuid().as_raw() || found.mode() & 0o077 != 0 {
         return Err(io::Error::other("it does not belong to this user alone"));
@@ -38,7 +38,12 @@ pub fn read_whole(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
+/// Opens a regular file for reading. A pipe or a device is an error, never a wait.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    open_with(path, OFlags::empty())
+}
+
+fn open_with(path: &Path, flags: OFlags) -> io::Result<File> {
     let flags = (flags | OFlags::NONBLOCK).bits().cast_signed();
     let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
     if !file.metadata()?.is_file() {

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use std::{fs, io};
 
 pub use file::{
-    parent_of, read_bounded, read_private, read_whole, write_atomically, write_private,
+    open_regular, parent_of, read_bounded, read_private, read_whole, write_atomically,
+    write_private,
 };
 pub use folder::Folder;
 pub use record::Record;

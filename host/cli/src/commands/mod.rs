@@ -13,6 +13,15 @@ mod run;
 mod status;
 mod zk;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::bail;
+use weir_base::settings::Settings;
+use weir_base::text;
+use weir_engine::decision::Decision;
+use weir_engine::policy::Policy;
+
 use crate::output::{Exit, Output};
 
 /// Keeps data servers off their hard limits. Sandboxed WebAssembly policies decide.
@@ -56,7 +65,7 @@ pub(crate) enum Command {
     Resources(resources::Args),
     /// Find znodes near their limit, and trim or restore snapshot lists
     Zk(zk::Args),
-    /// Look inside Flink checkpoints
+    /// Look inside Flink checkpoints, and repair one that is too large
     #[command(subcommand)]
     Flink(flink::Command),
     /// Print a script that completes weir's commands in a shell
@@ -80,6 +89,23 @@ impl Command {
             Self::Flink(command) => flink::run(command, out),
             Self::Completions(args) => completions::run(args, out),
         }
+    }
+}
+
+/// For a command that decides without a host. The built-in policy must not stand in for a file that
+/// fails, since it could drop what the file would keep, or pass what it would reject.
+fn load_policy<D: Decision>(
+    settings: &Arc<Settings>,
+    dir: Option<PathBuf>,
+) -> anyhow::Result<Policy<D>> {
+    let name = D::KIND.name();
+    if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {
+        bail!("the {name} policy cannot be used: there is no folder `{}`", text::path(dir));
+    }
+    let policy = Policy::load(settings, dir)?;
+    match policy.status().last_error {
+        Some(error) => bail!("the {name} policy cannot be used: {error}"),
+        None => Ok(policy),
     }
 }
 

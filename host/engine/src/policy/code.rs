@@ -113,7 +113,7 @@ impl Code {
         (self.source == Source::File).then(|| self.digest.clone())
     }
 
-    /// No built-in does, and asking one would compile it.
+    /// A built-in reads only those of its own call, and asking one would compile it.
     pub(super) fn reads_facts(&self) -> bool {
         self.source == Source::File && self.module().is_ok_and(Module::reads_facts)
     }

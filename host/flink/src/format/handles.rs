@@ -3,6 +3,7 @@
 
 use super::Share;
 use super::error::{ReadError, Result};
+use super::events::{Event, Stream};
 use super::source::Source;
 
 /// Where a stream's data is, and its size.
@@ -14,6 +15,9 @@ pub(super) enum Data {
 
 /// Flink nests handles two or three deep.
 const MAX_DEPTH: usize = 16;
+/// The Java objects of a stream handle and of the handle around it, and the folder that Flink puts
+/// before a relative path.
+const STREAM_OVERHEAD: u64 = 512;
 
 impl Data {
     pub(super) fn size(self) -> u64 {
@@ -37,38 +41,36 @@ impl Data {
 #[inline(always)]
 pub(super) fn stream(source: &mut Source) -> Result<Data> {
     for _ in 0..MAX_DEPTH {
-        let size = match source.u8()? {
+        let start = source.offset();
+        let (data, stream) = match source.u8()? {
             // None, or an empty slice of a merged file.
-            0 | 16 => 0,
-            1 => return inline(source).map(Data::Inline),
-            // A file by its absolute path.
-            2 => {
-                let size = source.size()?;
-                source.skip_string()?;
-                size
-            }
+            0 | 16 => (Data::Referenced(0), Stream::Empty),
+            1 => (Data::Inline(inline(source)?), Stream::Inline),
+            2 => (Data::Referenced(source.size()?), Stream::Absolute(source.path()?)),
             // Key-group offsets around another stream.
             3 => {
                 key_group_offsets(source)?;
                 continue;
             }
-            // A file by its relative path.
             6 => {
-                source.skip_string()?;
-                source.size()?
+                let path = source.path()?;
+                (Data::Referenced(source.size()?), Stream::Relative(path))
             }
-            // A slice of a merged file: start, size, scope, path and logical id.
+            // Start, size, scope, path and logical id.
             15 => {
                 source.skip(8)?;
                 let size = source.size()?;
                 source.skip(4)?;
                 source.skip_string()?;
                 source.skip_string()?;
-                size
+                (Data::Referenced(size), Stream::Slice)
             }
             code => return Err(source.bad_code("stream handle code", code)),
         };
-        return Ok(Data::Referenced(size));
+        source.add_overhead(STREAM_OVERHEAD);
+        let handle = start..source.offset();
+        source.emit(|| Event::Stream { handle, stream, bytes: data.size() })?;
+        return Ok(data);
     }
     Err(too_deep(source))
 }
@@ -154,6 +156,9 @@ fn keyed_data(source: &mut Source, code: u8, depth: usize) -> Result<Share> {
             source.skip(2 * LONG)?;
         }
         code => return Err(source.bad_code("keyed handle code", code)),
+    }
+    if matches!(code, 8..=10 | 13 | 14) {
+        source.emit(|| Event::Changelog)?;
     }
     // The handle's id, and for code 13 the storage's name.
     if matches!(code, 8..=14) {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::error::{Cause, ReadError, Result};
 use super::source::Source;
 use super::states::States;
-use super::{Operator, Report, handles, properties};
+use super::{Bounds, Operator, Report, handles, properties};
 
 const MAGIC: [u8; 4] = [0x49, 0x60, 0x67, 0x2d];
 const MASTER_MAGIC: u32 = 0xc96b_1696;
@@ -13,12 +13,11 @@ const HEADER_BYTES: u64 = 24;
 const MAX_OPERATORS: usize = 50_000;
 
 pub(super) fn file(source: &mut Source) -> Result<Report> {
-    let bytes = source.left();
     let version = version(source)?;
     let id = source.i64()?;
     let checkpoint_id = id.try_into().map_err(|_| ReadError::invalid("checkpoint id", id, 8))?;
     let mut report =
-        Report { version, checkpoint_id, bytes, header_bytes: HEADER_BYTES, ..Report::default() };
+        Report { version, checkpoint_id, header_bytes: HEADER_BYTES, ..Report::default() };
 
     report.master_states = source.count(9)?;
     for _ in 0..report.master_states {
@@ -40,7 +39,8 @@ pub(super) fn file(source: &mut Source) -> Result<Report> {
         report.kind = properties::read(source)?;
         report.properties_bytes = source.offset() - start;
     }
-    report.trailing_bytes = source.left();
+    report.trailing_bytes = source.skip_rest()?;
+    report.bytes = source.offset();
     Ok(report)
 }
 
@@ -73,7 +73,7 @@ fn master_state(source: &mut Source) -> Result<u64> {
 
 fn operator(source: &mut Source, version: u32, states: &mut States) -> Result<Operator> {
     let start = source.offset();
-    let mut operator = Operator::default();
+    let mut operator = Operator { offset: start, ..Operator::default() };
     if version >= 5 {
         operator.name = states.read_name(source)?;
         operator.uid = states.read_name(source)?;
@@ -93,14 +93,11 @@ fn operator(source: &mut Source, version: u32, states: &mut States) -> Result<Op
         return Err(ReadError::invalid("subtask count", subtasks, source.offset() - 4));
     }
     operator.subtasks = subtasks.try_into().unwrap_or(0);
-    let mut largest_own = 0;
     for _ in 0..operator.subtasks {
-        let start = source.offset();
-        let union_bytes = subtask(source, version, states, &mut operator)?;
-        largest_own = largest_own.max(source.offset() - start - union_bytes);
-        operator.restore_union_bytes += union_bytes;
+        subtask(source, version, states, &mut operator)?;
     }
-    operator.restore_bytes = largest_own + operator.restore_union_bytes;
+    operator.restore_union_bytes = operator.entries.union.lower_bytes;
+    operator.restore_bytes = operator.entries.received().lower_bytes;
 
     operator.states = states.finish();
     operator.bytes = source.offset() - start;
@@ -108,14 +105,15 @@ fn operator(source: &mut Source, version: u32, states: &mut States) -> Result<Op
     Ok(operator)
 }
 
-/// Adds a subtask to its operator, and gives the bytes that every subtask will receive from it.
+/// Adds a subtask to its operator.
 #[inline]
 fn subtask(
     source: &mut Source,
     version: u32,
     states: &mut States,
     operator: &mut Operator,
-) -> Result<u64> {
+) -> Result<()> {
+    let start = source.mark();
     let index = source.i32()?;
     if version == 2 {
         source.skip(8)?;
@@ -124,19 +122,31 @@ fn subtask(
         }
     } else if index < 0 {
         operator.finished_subtasks += 1;
-        return Ok(0);
+        return Ok(());
     }
-    let mut union_bytes = 0;
+    let entries = &mut operator.entries;
+    let mut union = Bounds::default();
     for raw in [false, true] {
         let handle = states.read_handle(source, raw)?;
         operator.overhead.add(handle.header);
-        union_bytes += handle.union_bytes;
+        entries.beside_split.add(handle.beside_split);
+        union += handle.union;
     }
+    let keyed_start = source.mark();
     for _managed_then_raw in 0..2 {
         operator.keyed.add(handles::keyed(source)?);
     }
+    let channels_start = source.mark();
+    entries.keyed.add(channels_start - keyed_start);
     if version >= 3 {
         operator.channel.add(handles::channels(source, version)?);
     }
-    Ok(union_bytes)
+    if operator.channel.bytes > 0 {
+        entries.channels += source.mark() - channels_start;
+    }
+    let whole = source.mark() - start;
+    entries.union += union;
+    entries.largest = entries.largest.max(whole);
+    entries.largest_without_union = entries.largest_without_union.max(whole - union);
+    Ok(())
 }

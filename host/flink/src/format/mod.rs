@@ -5,6 +5,7 @@
 //! allocated from a count in the file, and no path in it is opened.
 
 mod error;
+pub(crate) mod events;
 mod handles;
 mod layout;
 pub mod locate;
@@ -13,33 +14,42 @@ mod properties;
 mod report;
 mod source;
 mod states;
+mod tasks;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::io::{Read, Seek};
 
-pub use error::ReadError;
-pub use parts::StatePart;
-pub use report::{Kind, Mode, Operator, Report, Share, State};
+use weir_storage::Location;
+
+pub use self::error::ReadError;
+use self::events::Observer;
+pub use self::parts::StatePart;
+pub use self::report::{Kind, Mode, Operator, Report, Share, State};
+use self::source::{Forward, Source, UNKNOWN_LENGTH};
+pub use self::tasks::{Bounds, TaskState};
 
 /// Reads one `_metadata` file.
-pub fn read(path: &Path) -> Result<Report, ReadError> {
-    // Opening a pipe would wait for a writer.
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file").into());
-    }
-    let file = File::open(path)?;
-    let length = file.metadata()?.len();
-    parse(file, length)
+pub fn read(file: &Location) -> Result<Report, ReadError> {
+    let reader = file.open()?;
+    let length = reader.size();
+    parse(reader, length, None)
+}
+
+/// Reads `_metadata` from a pipe, to its end.
+pub fn read_stream(input: impl Read) -> Result<Report, ReadError> {
+    parse(Forward { input, position: 0 }, UNKNOWN_LENGTH, None)
 }
 
 /// Reads `length` bytes of `_metadata` from the start of `input`.
-pub(crate) fn parse(input: impl Read + Seek, length: u64) -> Result<Report, ReadError> {
-    layout::file(&mut source::Source::new(input, length))
+pub(crate) fn parse<'a>(
+    input: impl Read + Seek + 'a,
+    length: u64,
+    observer: Option<Observer<'a>>,
+) -> Result<Report, ReadError> {
+    layout::file(&mut Source::new(input, length, observer))
 }
 
 /// Reads any bytes as `_metadata`.
@@ -49,11 +59,16 @@ pub(crate) fn parse(input: impl Read + Seek, length: u64) -> Result<Report, Read
 /// If the reader accepts them but does not account for each.
 #[cfg(any(test, feature = "testing"))]
 pub fn fuzz(data: &[u8]) {
-    let Ok(report) = parse(io::Cursor::new(data), data.len() as u64) else {
+    let Ok(report) = parse(std::io::Cursor::new(data), data.len() as u64, None) else {
         return;
     };
     let parts: u64 = report.parts().iter().map(|part| part.share.bytes).sum();
     assert_eq!(parts + report.bytes_outside_operators(), data.len() as u64);
     assert!(report.total().inline_bytes <= parts);
     assert!(report.operators.iter().all(|operator| operator.restore_bytes <= operator.bytes));
+    assert_eq!(read_stream(data).ok().as_ref(), Some(&report));
+    for parallelism in [None, Some(1), Some(3), Some(u32::MAX)] {
+        let TaskState { received, acknowledged, .. } = report.task_state(parallelism);
+        assert!([received, acknowledged].iter().all(|it| it.lower_bytes <= it.upper_bytes));
+    }
 }

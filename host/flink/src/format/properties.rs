@@ -33,7 +33,7 @@ pub(super) fn read(source: &mut Source) -> Result<Option<Kind>> {
         Ok(()) => {}
         Err(Stop::Failed(error)) => return Err(error),
         // A later Flink may write more of Java's format, which is no reason to refuse its file.
-        Err(Stop::Unfamiliar) => walk.source.skip(walk.source.left())?,
+        Err(Stop::Unfamiliar) => _ = walk.source.skip_rest()?,
     }
     Ok(walk.kind)
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::tasks::Entries;
+
 /// One file. `bytes` is the header, master states, operators, properties and trailing bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Report {
@@ -73,6 +75,11 @@ pub struct Operator {
     pub restore_bytes: u64,
     /// How much of `restore_bytes` is there because of union state.
     pub restore_union_bytes: u64,
+    /// Where it starts in the file.
+    #[serde(skip)]
+    pub(crate) offset: u64,
+    #[serde(skip)]
+    pub(super) entries: Entries,
 }
 
 /// A named operator state, summed over the subtasks.
@@ -86,6 +93,9 @@ pub struct State {
     pub raw: bool,
     /// List elements. A broadcast map counts as one for each subtask.
     pub elements: u64,
+    /// In any one subtask that has some.
+    #[serde(skip)]
+    pub(super) fewest_elements: u64,
     /// What is not inline is its table: the name, and 8 bytes for each element.
     #[serde(flatten)]
     pub share: Share,
@@ -124,11 +134,6 @@ impl Report {
     pub fn union_elements(&self) -> u64 {
         let unions = self.states().filter(|(_, state)| state.mode == Mode::Union);
         unions.map(|(_, state)| state.elements).sum()
-    }
-
-    /// The operator whose subtask receives the most at a restore.
-    pub fn largest_restore(&self) -> Option<&Operator> {
-        self.operators.iter().rev().max_by_key(|operator| operator.restore_bytes)
     }
 
     /// The header, master states, properties and trailing bytes.

@@ -1,8 +1,10 @@
-//! Java's `DataInput` over a file of known length, with one fixed buffer.
+//! Java's `DataInput` over a file, with one fixed buffer.
 
-use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 
+use super::Bounds;
 use super::error::{Cause, ReadError, Result};
+use super::events::{Event, Observer};
 
 /// What a [`Source`] reads from.
 pub(super) trait Input: Read + Seek {}
@@ -17,15 +19,30 @@ pub(super) struct Source<'a> {
     base: u64,
     next: usize,
     filled: usize,
+    /// What Java serialization would add to the bytes read so far, at most.
+    overhead: u64,
+    observer: Option<Observer<'a>>,
 }
+
+/// The length of a stream, until its end is read.
+pub(super) const UNKNOWN_LENGTH: u64 = u64::MAX / 4;
 
 impl<'a> Source<'a> {
     /// Holds the longest string, and stays in the processor's cache.
     const BUFFER_BYTES: u64 = 128 << 10;
 
-    pub(super) fn new(input: impl Input + 'a, length: u64) -> Self {
+    pub(super) fn new(input: impl Input + 'a, length: u64, observer: Option<Observer<'a>>) -> Self {
         let buffer = vec![0; length.min(Self::BUFFER_BYTES) as usize].into();
-        Self { input: Box::new(input), length, buffer, base: 0, next: 0, filled: 0 }
+        Self {
+            input: Box::new(input),
+            length,
+            buffer,
+            base: 0,
+            next: 0,
+            filled: 0,
+            overhead: 0,
+            observer,
+        }
     }
 
     #[inline]
@@ -34,8 +51,50 @@ impl<'a> Source<'a> {
     }
 
     #[inline]
-    pub(super) fn left(&self) -> u64 {
+    fn left(&self) -> u64 {
         self.length - self.offset()
+    }
+
+    /// Notes that Java serialization takes up to this much more for what was just read.
+    #[inline]
+    pub(super) fn add_overhead(&mut self, bytes: u64) {
+        self.overhead += bytes;
+    }
+
+    /// The size in an RPC message of all that has been read.
+    #[inline]
+    pub(super) fn mark(&self) -> Bounds {
+        Bounds { lower_bytes: self.offset(), upper_bytes: self.offset() + self.overhead }
+    }
+
+    /// Whether anybody wants the names and paths that are otherwise skipped.
+    #[inline]
+    pub(super) fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    #[inline]
+    pub(super) fn emit(&mut self, event: impl FnOnce() -> Event) -> Result<()> {
+        self.observer.as_mut().map_or(Ok(()), |observer| Ok(observer(event())?))
+    }
+
+    /// A string that only an observer needs, and that is empty without one.
+    #[inline]
+    pub(super) fn path(&mut self) -> Result<String> {
+        if self.is_observed() {
+            return self.string().map(decode);
+        }
+        self.skip_string().map(|()| String::new())
+    }
+
+    /// Skips all that is left, and gives its size.
+    pub(super) fn skip_rest(&mut self) -> Result<u64> {
+        if self.length == UNKNOWN_LENGTH {
+            self.length = self.input.seek(SeekFrom::End(0))?;
+        }
+        let rest = self.left();
+        (self.base, self.next, self.filled) = (self.length, 0, 0);
+        Ok(rest)
     }
 
     /// The next `count` bytes, which must be no more than the buffer holds.
@@ -136,9 +195,12 @@ impl<'a> Source<'a> {
         if count > self.left() {
             return Err(self.truncated(self.offset()));
         }
-        (self.base, self.next, self.filled) = (self.offset() + count, 0, 0);
-        self.input.seek(SeekFrom::Start(self.base))?;
-        Ok(())
+        let offset = self.offset();
+        (self.base, self.next, self.filled) = (offset + count, 0, 0);
+        match self.input.seek(SeekFrom::Start(self.base))? {
+            length if length < self.base => Err(Cause::Truncated { offset, length }.into()),
+            _ => Ok(()),
+        }
     }
 
     #[cold]
@@ -163,6 +225,32 @@ impl<'a> Source<'a> {
 
     fn truncated(&self, offset: u64) -> ReadError {
         Cause::Truncated { offset, length: self.length }.into()
+    }
+}
+
+/// A pipe, which seeks ahead by reading. A seek stops at the end.
+pub(super) struct Forward<R> {
+    pub(super) input: R,
+    pub(super) position: u64,
+}
+
+impl<R: Read> Read for Forward<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl<R: Read> Seek for Forward<R> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let count = match to {
+            SeekFrom::Start(to) if to >= self.position => to - self.position,
+            SeekFrom::End(0) => u64::MAX,
+            _ => return Err(ErrorKind::NotSeekable.into()),
+        };
+        io::copy(&mut self.by_ref().take(count), &mut io::sink())?;
+        Ok(self.position)
     }
 }
 

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 
 use super::error::{ReadError, Result};
+use super::events::{Event, Table};
 use super::handles::{self, Data};
 use super::source::{self, Source};
-use super::{Mode, Share, State};
+use super::{Bounds, Mode, Share, State};
 
 /// With the limit on operators, these bound the memory that any file can take.
 const MAX_STATES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 4 << 20;
+/// The Java objects of one state's table.
+const TABLE_OVERHEAD: u64 = 64;
 
 /// Gathers the named states of one operator after another.
 #[derive(Default)]
@@ -32,7 +35,16 @@ pub(super) struct Handle {
     /// The stream's data that belongs to no state: the serializers' header.
     pub(super) header: Share,
     /// What the handle sends to every subtask at a restore, because of union state.
-    pub(super) union_bytes: u64,
+    pub(super) union: Bounds,
+    /// What follows its split elements to their new subtasks, but for their offsets.
+    pub(super) beside_split: Bounds,
+}
+
+/// What the tables of one handle hold.
+#[derive(Default)]
+struct Tables {
+    union: Bounds,
+    split_elements: u64,
 }
 
 impl States {
@@ -48,20 +60,27 @@ impl States {
             17 => true,
             code => return Err(source.bad_code("operator handle code", code)),
         };
-        let mut union_bytes = self.read_tables(source, raw)?;
+        let handle_start = source.mark();
+        let Tables { mut union, split_elements } = self.read_tables(source, raw)?;
         if merged {
             // The task-owned and shared folders, and whether the handle is empty.
             source.skip_string()?;
             source.skip_string()?;
             source.skip(1)?;
         }
-        let start = source.offset();
+        let stream_start = source.mark();
         let data = handles::stream(source)?;
-        if union_bytes > 0 {
-            // An inline stream travels whole, with the other states in it.
-            union_bytes += source.offset() - start;
+        let stream = source.mark() - stream_start;
+        // An inline stream travels whole, with the other states in it.
+        let mut lower_bytes = 0;
+        if union.lower_bytes > 0 {
+            union += stream;
+        } else if split_elements > 0 {
+            lower_bytes = stream.lower_bytes;
         }
-        Ok(Handle { header: self.attribute(data), union_bytes })
+        let upper_bytes = (source.mark() - handle_start - union).upper_bytes - 8 * split_elements;
+        let beside_split = Bounds { lower_bytes, upper_bytes };
+        Ok(Handle { header: self.attribute(data), union, beside_split })
     }
 
     /// Ends an operator, and gives its states with the largest first.
@@ -79,17 +98,16 @@ impl States {
         Ok(Some(name).filter(|name| !name.is_empty()))
     }
 
-    /// Gives the bytes of the union states' tables.
     #[inline]
-    fn read_tables(&mut self, source: &mut Source, raw: bool) -> Result<u64> {
+    fn read_tables(&mut self, source: &mut Source, raw: bool) -> Result<Tables> {
         let count = source.count(7)? as usize;
         if count > MAX_STATES {
             return Err(too_many_states(source.offset()));
         }
         self.starts.clear();
-        let mut union_bytes = 0;
+        let mut tables = Tables::default();
         for position in 0..count {
-            let start = source.offset();
+            let start = source.mark();
             // The name and the mode at once, so that the name is compared where it lies.
             let length = source.u16()?;
             let end = source.offset() + u64::from(length) + 1;
@@ -109,20 +127,28 @@ impl States {
                 _ => self.find((name.into(), mode, raw), end)?,
             };
             let elements = source.count(8)?;
+            let first_offset = if elements > 0 { Some(source.size()?) } else { None };
+            self.starts.extend(first_offset.map(|offset| (offset, at)));
+            source.skip(elements.saturating_sub(1) * 8)?;
+            source.add_overhead(TABLE_OVERHEAD);
+            let table = source.mark() - start;
+            match mode {
+                Mode::Union => tables.union += table,
+                Mode::Split => tables.split_elements += elements,
+                Mode::Broadcast => {}
+            }
+            let Some((_, state)) = self.states.get_mut(at) else { continue };
+            state.elements += elements;
+            state.share.bytes += table.lower_bytes;
             if elements > 0 {
-                self.starts.push((source.size()?, at));
-                source.skip((elements - 1) * 8)?;
+                state.fewest_elements = state.fewest_elements.min(elements);
             }
-            let table_bytes = source.offset() - start;
-            if let Some((_, state)) = self.states.get_mut(at) {
-                state.elements += elements;
-                state.share.bytes += table_bytes;
-            }
-            if mode == Mode::Union {
-                union_bytes += table_bytes;
-            }
+            let entry = start.lower_bytes..source.offset();
+            source.emit(|| {
+                Event::Table(Table { entry, name: state.name.clone(), raw, elements, first_offset })
+            })?;
         }
-        Ok(union_bytes)
+        Ok(tables)
     }
 
     /// The place of the state whose entry ends at `offset`. A new one is added.
@@ -138,7 +164,8 @@ impl States {
         let (name, mode, raw) = (source::decode(&key.0), key.1, key.2);
         self.count_name(&name, offset)?;
         let at = self.states.len();
-        let state = State { name, mode, raw, elements: 0, share: Share::default() };
+        let share = Share::default();
+        let state = State { name, mode, raw, elements: 0, fewest_elements: u64::MAX, share };
         self.states.push((key.0.clone(), state));
         self.index.insert(key, at);
         Ok(at)

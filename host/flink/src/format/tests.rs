@@ -1,6 +1,7 @@
 //! The reader on files built for one point each. The end-to-end tests compare it with Flink's own.
 
-use std::io::Cursor;
+use std::fs;
+use std::io::{self, Cursor};
 
 use super::testing::{Out, fixture};
 use super::*;
@@ -11,11 +12,11 @@ fn out() -> Out {
 
 fn report(file: &Out) -> Report {
     fuzz(&file.0);
-    parse(Cursor::new(&file.0), file.0.len() as u64).unwrap()
+    parse(Cursor::new(&file.0), file.0.len() as u64, None).unwrap()
 }
 
 fn refusal(bytes: &[u8]) -> ReadError {
-    parse(Cursor::new(bytes), bytes.len() as u64).unwrap_err()
+    parse(Cursor::new(bytes), bytes.len() as u64, None).unwrap_err()
 }
 
 fn with_states(handle: &Out) -> Out {
@@ -233,9 +234,10 @@ fn a_file_truncated_anywhere_is_refused_as_such_even_in_its_properties() {
         for length in from..whole.len() {
             let error = refusal(&whole[..length]);
             assert!(error.is_truncated(), "at {length}: {error}");
+            assert!(read_stream(&whole[..length]).unwrap_err().is_truncated(), "at {length}");
         }
     }
-    let shrunk = parse(Cursor::new(&checkpoint[..100]), checkpoint.len() as u64);
+    let shrunk = parse(Cursor::new(&checkpoint[..100]), checkpoint.len() as u64, None);
     assert!(shrunk.unwrap_err().is_truncated());
 }
 
@@ -255,7 +257,7 @@ fn short_reads_give_the_same_report() {
     }
     let file = Out(sample("v6-flink2.3.0-rocksdb-checkpoint"));
     let trickle = Trickle(Cursor::new(&file.0), fastrand::Rng::with_seed(1));
-    assert_eq!(parse(trickle, file.0.len() as u64).unwrap(), report(&file));
+    assert_eq!(parse(trickle, file.0.len() as u64, None).unwrap(), report(&file));
 }
 
 #[test]
@@ -287,7 +289,7 @@ fn mutated_files_are_refused_or_accounted_for() {
                 }
             }
             fuzz(&file);
-            match parse(Cursor::new(&file), file.len() as u64) {
+            match parse(Cursor::new(&file), file.len() as u64, None) {
                 Ok(_) => accepted += 1,
                 Err(error) if error.to_string().contains("offset ") => refused += 1,
                 Err(error) => panic!("no offset in `{error}`"),

@@ -7,7 +7,7 @@ use super::status::{FlinkStatus, SnapshotStatus};
 
 /// Adds the samples.
 pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
-    let help = "The most that a subtask can receive at restore.";
+    let help = "The frame size of the jobs that have none of their own.";
     metrics.gauge("weir_flink_frame_size_bytes", help, &[], flink.frame_size_bytes);
     let help = "Older jobs that are not watched, because there are too many.";
     metrics.gauge("weir_flink_jobs_passed_over", help, &[], flink.jobs_skipped);
@@ -19,7 +19,7 @@ pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
         metrics.counter("weir_flink_snapshots_total", help, &[("verdict", verdict)], count);
     }
     for dir in &flink.dirs {
-        let help = "Whether the folder is empty or cannot be read.";
+        let help = "Whether the folder cannot be read, or is empty and may be the wrong one.";
         let is_unknown = dir.health == Health::Unknown;
         metrics.gauge("weir_flink_dir_unknown", help, &[("dir", &dir.path)], is_unknown);
     }
@@ -30,6 +30,10 @@ pub fn collect(flink: &FlinkStatus, metrics: &mut Metrics) {
         metrics.gauge("weir_flink_job_unknown", help, &labels, job.problem.is_some());
         let help = "Whether a later job continues from this one.";
         metrics.gauge("weir_flink_job_superseded", help, &labels, job.superseded);
+        let help = "Whether the job's checkpoints have stopped coming.";
+        metrics.gauge("weir_flink_job_stopped", help, &labels, job.stopped);
+        let help = "The frame size of the job's cluster.";
+        metrics.gauge("weir_flink_job_frame_size_bytes", help, &labels, job.frame_size_bytes);
         if let Some(latest) = &job.latest {
             snapshot(latest, &labels, metrics);
         }
@@ -49,6 +53,11 @@ fn snapshot(latest: &SnapshotStatus, job: &[(&'static str, &str)], metrics: &mut
     metrics.gauge("weir_flink_metadata_growth_bytes_per_second", help, job, growth);
     let help = "The bytes that the job's largest subtask receives at restore.";
     metrics.gauge("weir_flink_restore_bytes", help, job, latest.restore_bytes);
+    for (bound, bytes) in [("lower", latest.rpc_bytes), ("upper", latest.rpc_upper_bytes)] {
+        let labels = [job, &[("bound", bound)]].concat();
+        let help = "The size of the largest message that the frame size limits.";
+        metrics.gauge("weir_flink_rpc_bytes", help, &labels, bytes);
+    }
     let help = "The elements of all the job's union states.";
     metrics.gauge("weir_flink_union_elements", help, job, latest.union_elements);
     for verdict in ["allow", "warn", "reject"] {

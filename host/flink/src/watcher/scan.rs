@@ -1,36 +1,50 @@
-//! One scan of the folders: find files, read the new ones, and ask the policy about each in order.
+//! One scan of a storage's folders: find files, read the new ones, and ask the policy about each in order.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use weir_base::headroom::Health;
 use weir_base::settings::Settings;
-use weir_base::text;
-use weir_engine::decision::metadata::{Input, Verdict};
+use weir_guards::metadata::MetadataService;
+use weir_storage::{Entry, Location};
 
 use super::job::Job;
 use super::snapshot::Snapshot;
 use super::status::{DirStatus, FlinkStatus, Verdicts};
-use crate::format::locate::{self, Found, JobKey};
-use crate::keys;
+use crate::cluster::Clusters;
+use crate::format::locate::{self, JobKey, Search};
 
-/// The jobs with the newest files are followed. This bounds memory, stored state and label sets.
+/// The jobs with the newest files are followed, and as many more for as long as they raise an alert.
+/// This bounds memory, stored state and label sets.
 pub(super) const MAX_JOBS: usize = 200;
+/// A job that is not followed is worth an alert if it has written a file within this time.
+const RECENT_MS: u64 = 3_600_000;
 /// Jobs whose files are gone are kept for their successors to inherit from.
 const MAX_GONE: usize = 50;
 /// Files written closer together than this may be copies, whose times say nothing of their order.
 const SAME_TIME_MS: u64 = 2000;
 
-/// Asks the policy, and enforces the hard limits.
-pub(super) type Ask<'a> = &'a dyn Fn(&mut Input) -> Verdict;
+/// What one scan works with.
+#[derive(Clone, Copy)]
+pub(super) struct Scan<'a> {
+    pub(super) dirs: &'a [&'a Location],
+    pub(super) clusters: &'a Clusters,
+    pub(super) settings: &'a Settings,
+    pub(super) service: &'a MetadataService,
+    pub(super) now_ms: u64,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Watcher {
     jobs: BTreeMap<JobKey, Job>,
     verdicts: Verdicts,
     unsaved: Unsaved,
+    /// The requests of the last scan that the next will make again.
+    pub(super) repeated_requests: u64,
 }
+
+/// A job, and the files that a scan found of it.
+type FoundJob = (JobKey, Vec<Entry>);
 
 /// What has happened since the jobs were last stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,9 +66,9 @@ impl Watcher {
         self.unsaved >= if is_due { Unsaved::Snapshot } else { Unsaved::Job }
     }
 
-    pub(super) fn jobs_to_store(&mut self) -> Vec<&Job> {
+    pub(super) fn jobs_to_store(&mut self) -> Vec<Job> {
         self.unsaved = Unsaved::Nothing;
-        self.jobs.values().collect()
+        self.jobs.values().cloned().collect()
     }
 
     /// Has the next scan ask about each job's latest snapshot again, without reading it again.
@@ -62,48 +76,77 @@ impl Watcher {
         self.jobs.values_mut().for_each(|job| job.verdict = None);
     }
 
-    pub(super) fn scan(&mut self, settings: &Settings, now_ms: u64, ask: Ask) -> FlinkStatus {
-        let dirs = settings.get(&keys::DIRS);
-        let mut searches: Vec<_> = dirs.iter().map(|dir| locate::search(dir)).collect();
-        let mut found = by_job(searches.iter_mut().flat_map(|search| search.found.drain(..)));
-        let jobs_skipped = found.len().saturating_sub(MAX_JOBS);
-        found.truncate(MAX_JOBS);
+    pub(super) fn scan(&mut self, scan: Scan) -> FlinkStatus {
+        let searches: Vec<_> = scan.dirs.iter().map(|dir| locate::search(dir)).collect();
+        self.count_misses(&searches);
+        self.renew_verdicts(scan);
+        let found = searches.iter().flat_map(|search| search.found.iter().cloned());
+        let (followed, skipped) = self.choose(by_job(locate::distinct(found.collect())));
 
-        self.jobs.values_mut().for_each(|job| job.missed = job.missed.saturating_add(1));
         let mut fresh = Vec::new();
-        for (key, files) in found {
+        for (key, files) in followed {
             let job = self.jobs.entry(key.clone()).or_insert_with(|| Job::new(key.clone()));
-            fresh.extend(job.read_new(files, now_ms).into_iter().map(|new| (key.clone(), new)));
+            let snapshots = job.read_new(files, scan.now_ms);
+            fresh.extend(snapshots.into_iter().map(|new| (key.clone(), new)));
         }
         put_in_order(&mut fresh);
         for (key, snapshot) in fresh {
-            self.add_snapshot(&key, snapshot, settings, ask);
+            self.add_snapshot(&key, snapshot, scan);
         }
-        for job in self.jobs.values_mut().filter(|job| job.verdict.is_none() && job.is_present()) {
-            if let Some(latest) = &job.latest {
-                job.set_verdict(ask(&mut latest.to_input(settings)));
-            }
-        }
+        self.renew_verdicts(scan);
         self.drop_long_gone();
 
-        let dirs =
-            dirs.iter().zip(searches).map(|(dir, search)| self.dir_status(dir, search.first_error));
+        let retries = self.jobs.values().filter(|job| job.missed == 0).map(Job::retries);
+        let listings = searches.iter().map(|search| search.listings);
+        self.repeated_requests = listings.sum::<u64>() + retries.sum::<usize>() as u64;
+        let dirs = scan.dirs.iter().zip(&searches);
         FlinkStatus {
-            dirs: dirs.collect(),
-            jobs: self.jobs.values().filter_map(|job| job.status(now_ms)).collect(),
-            jobs_skipped,
+            dirs: dirs.map(|(dir, search)| self.dir_status(dir, search, scan.clusters)).collect(),
+            jobs: self
+                .jobs
+                .values()
+                .filter_map(|it| it.status(scan.clusters, scan.now_ms))
+                .collect(),
+            jobs_skipped: skipped.len(),
             verdicts: self.verdicts,
+            problems: Vec::from_iter(too_many_jobs(&skipped, scan.now_ms)),
             ..FlinkStatus::default()
         }
     }
 
-    fn add_snapshot(
-        &mut self,
-        key: &JobKey,
-        mut snapshot: Snapshot,
-        settings: &Settings,
-        ask: Ask,
-    ) {
+    /// A folder that cannot be listed says nothing of its jobs, so their alerts stand. Past a number
+    /// that only a lasting fault brings about, they count as gone after all.
+    fn count_misses(&mut self, searches: &[Search]) {
+        let has_room = self.jobs.len() <= 4 * MAX_JOBS;
+        let unreadable = || searches.iter().flat_map(|search| &search.unreadable);
+        for job in self.jobs.values_mut() {
+            job.is_unlisted = has_room && unreadable().any(|folder| job.is_in(folder));
+            job.missed = job.missed.saturating_add((!job.is_unlisted).into());
+        }
+    }
+
+    fn renew_verdicts(&mut self, scan: Scan) {
+        for job in self.jobs.values_mut().filter(|job| job.verdict.is_none() && job.is_present()) {
+            if let Some(latest) = &job.latest {
+                job.set_verdict(latest.judge(
+                    latest.cluster(scan.clusters),
+                    scan.settings,
+                    scan.service,
+                ));
+            }
+        }
+    }
+
+    /// Gives the jobs to follow, and the rest.
+    fn choose(&self, mut newest_first: Vec<FoundJob>) -> (Vec<FoundJob>, Vec<FoundJob>) {
+        let mut older = newest_first.split_off(MAX_JOBS.min(newest_first.len()));
+        let is_alerting =
+            |(key, _): &mut FoundJob| self.jobs.get(key).is_some_and(Job::is_alerting);
+        newest_first.extend(older.extract_if(.., is_alerting).take(MAX_JOBS));
+        (newest_first, older)
+    }
+
+    fn add_snapshot(&mut self, key: &JobKey, mut snapshot: Snapshot, scan: Scan) {
         let latest = self.jobs.get(key).and_then(|job| job.latest.as_ref());
         let is_late = latest.is_some_and(|latest| {
             snapshot.checkpoint_id < latest.checkpoint_id
@@ -115,7 +158,7 @@ impl Watcher {
             Some(latest) => snapshot.follow(latest),
             None => self.inherit(&mut snapshot),
         }
-        let verdict = ask(&mut snapshot.to_input(settings));
+        let verdict = snapshot.judge(snapshot.cluster(scan.clusters), scan.settings, scan.service);
         self.verdicts.count(&verdict);
 
         let Some(job) = self.jobs.get_mut(key).filter(|_| !is_late) else { return };
@@ -148,34 +191,57 @@ impl Watcher {
         }
     }
 
-    /// A folder is healthy only on evidence: an unmounted volume looks like an empty folder.
-    fn dir_status(&self, dir: &Path, first_error: Option<String>) -> DirStatus {
-        let path = text::path(dir);
-        let present = self.jobs.values().filter(|job| job.is_present());
-        let snapshots = present.filter_map(|job| job.latest.as_ref());
-        let jobs = snapshots.filter(|latest| Path::new(&latest.path).starts_with(&path)).count();
-        let problem = match first_error {
-            Some(why) => Some(format!("cannot read {why}; check the mount and its permissions")),
-            None if jobs == 0 => Some(format!(
-                "`{path}` holds no readable checkpoint or savepoint; check the path and the mount"
+    /// An empty folder is healthy only on evidence, since an unmounted volume looks the same.
+    fn dir_status(&mut self, dir: &Location, search: &Search, clusters: &Clusters) -> DirStatus {
+        let is_listed = |job: &&mut Job| job.missed == 0 && !job.is_unlisted && job.is_in(dir);
+        self.jobs.values_mut().filter(is_listed).for_each(|job| job.device = Some(search.device));
+
+        let present = || self.jobs.values().filter(|job| job.is_present() && job.latest.is_some());
+        let jobs = present().filter(|job| job.is_in(dir)).count();
+        let seen_here = self.jobs.values().filter(|job| job.latest.is_some() && job.is_in(dir));
+        let is_known_place = match seen_here.min_by_key(|job| job.missed) {
+            Some(last_seen) => last_seen.device == Some(search.device),
+            None => clusters.is_for_savepoints(dir) || present().next().is_some(),
+        };
+        let problem = match (&search.first_error, dir.store()) {
+            (Some(why), None) => {
+                Some(format!("cannot read {why}; check the mount and its permissions"))
+            }
+            (Some(why), Some(_)) => Some(format!("cannot list {why}")),
+            _ if jobs > 0 || is_known_place || search.has_job_folder => None,
+            _ => Some(format!(
+                "`{dir}` holds no readable checkpoint or savepoint; check the path and the mount"
             )),
-            None => None,
         };
         let health = if problem.is_some() { Health::Unknown } else { Health::Ok };
-        DirStatus { path, health, problem, jobs }
+        DirStatus { path: dir.to_string(), health, problem, jobs }
     }
 }
 
-/// The job with the newest file first. Folders that overlap find a file twice.
-fn by_job(found: impl Iterator<Item = Found>) -> Vec<(JobKey, Vec<Found>)> {
-    let found: BTreeMap<_, _> = found.map(|file| (file.path.clone(), file)).collect();
+/// The job with the newest file first.
+fn by_job(found: Vec<Entry>) -> Vec<FoundJob> {
     let mut jobs = BTreeMap::<_, Vec<_>>::new();
-    for file in found.into_values() {
-        jobs.entry(file.job()).or_default().push(file);
+    for file in found {
+        jobs.entry(JobKey::of(&file.location)).or_default().push(file);
     }
     let mut jobs: Vec<_> = jobs.into_iter().collect();
-    jobs.sort_by_cached_key(|(_, files)| Reverse(files.iter().map(|file| file.modified_ms).max()));
+    jobs.sort_by_cached_key(|(_, files)| Reverse(newest_ms(files)));
     jobs
+}
+
+fn newest_ms(files: &[Entry]) -> u64 {
+    files.iter().map(|file| file.modified_ms).max().unwrap_or(0)
+}
+
+fn too_many_jobs(skipped: &[FoundJob], now_ms: u64) -> Option<String> {
+    let (newest, files) = skipped.first()?;
+    (now_ms.saturating_sub(newest_ms(files)) < RECENT_MS).then(|| {
+        format!(
+            "more than {MAX_JOBS} jobs have written in the last hour, so some are not watched, such \
+             as those in `{}`: share the folders out among several hosts",
+            weir_base::text::printable(&newest.folder, 512)
+        )
+    })
 }
 
 /// By time, and where the times are too close, by checkpoint id, which goes on rising across

@@ -6,21 +6,30 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use weir_base::settings::Settings;
 use weir_base::text::printable;
-use weir_engine::decision::metadata::{Input, Limit, Occasion, Part, Restore, Verdict};
+use weir_engine::decision::metadata::{Input, Limit, Occasion, Restore, Verdict};
 use weir_guards::metadata::sizes::{Sample, Sizes};
-use weir_guards::metadata::{keys as metadata_keys, limit};
+use weir_guards::metadata::{MetadataService, keys as metadata_keys, limit};
 
+use super::part::{NAME_CHARS, TrackedPart};
 use super::status::{OperatorStatus, SnapshotStatus, UnionStatus};
-use crate::format::{Kind, Mode, Operator, Report, StatePart, locate};
-use crate::keys;
+use crate::cluster::{Cluster, Clusters};
+use crate::fit::{self, Messages};
+use crate::format::{Bounds, Kind, Mode, Operator, Report, StatePart, TaskState, locate};
 
 pub(super) const TARGET: &str = "flink";
 /// This many union states are followed, and as many other parts.
 const FOLLOWED: usize = 16;
 /// This many operators, and as many union states, get metrics.
 const SHOWN: usize = 5;
-const EARLIER_KEPT: usize = 8;
-const NAME_CHARS: usize = 128;
+/// A job counts as stopped when it has missed this many checkpoints, and a minute has passed.
+const MISSED_CHECKPOINTS: u64 = 10;
+const MIN_STOPPED_MS: u64 = 60_000;
+/// The same, for a job whose interval is not known.
+const STOPPED_MS: u64 = 3_600_000;
+
+// The facts of a call, which say what `restore` in the policy's input cannot.
+const UPPER_BYTES_FACT: &str = "weir.flink.upper-bytes";
+const IS_ACKNOWLEDGEMENT_FACT: &str = "weir.flink.is-acknowledgement";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Snapshot {
@@ -32,6 +41,9 @@ pub(super) struct Snapshot {
     union_elements: u64,
     restore_operator: String,
     restore_bytes: u64,
+    /// Missing from what release 1.0 stored.
+    #[serde(default)]
+    task: Option<Task>,
     operators: Vec<OperatorStatus>,
     /// The largest first.
     parts: Vec<TrackedPart>,
@@ -40,20 +52,27 @@ pub(super) struct Snapshot {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct TrackedPart {
-    operator_id: String,
-    operator: String,
-    kind: String,
-    name: String,
-    parallelism: u32,
-    bytes: u64,
-    elements: u64,
-    /// In the snapshot before, then just before each earlier jump.
-    earlier: Vec<Sample>,
+struct Task {
+    state: TaskState,
+    /// The operator with the largest acknowledgement.
+    acknowledger: String,
+}
+
+/// The largest message that a cluster's frame size limits, if each task keeps only its own state.
+struct LimitedMessage<'a> {
+    size: Bounds,
+    operator: &'a str,
+    is_acknowledgement: bool,
 }
 
 impl Snapshot {
-    pub(super) fn new(path: String, written_ms: u64, report: &Report) -> Self {
+    /// For a restore with this parallelism, or else with its own.
+    pub(super) fn new(
+        path: String,
+        written_ms: u64,
+        report: &Report,
+        parallelism: Option<u32>,
+    ) -> Self {
         let is_union = |part: &StatePart| part.state.is_some_and(|state| state.mode == Mode::Union);
         let (mut unions, others): (Vec<_>, Vec<_>) = report.parts().into_iter().partition(is_union);
         unions.sort_by_key(|part| Reverse(part.elements()));
@@ -67,27 +86,43 @@ impl Snapshot {
             bytes: operator.bytes,
         });
         let records = report.states().map(|(_, state)| state.elements).sum();
-        let restore = report.largest_restore();
-        Self {
+        let mut snapshot = Self {
             path,
             kind: report.kind,
             checkpoint_id: report.checkpoint_id,
             size: Sample { at_ms: written_ms, bytes: report.bytes, records },
             union_elements: report.union_elements(),
-            restore_operator: printable(restore.map_or("", Operator::label), NAME_CHARS),
-            restore_bytes: restore.map_or(0, |operator| operator.restore_bytes),
+            restore_operator: String::new(),
+            restore_bytes: 0,
+            task: None,
             operators: operators.collect(),
             parts,
             earlier_sizes: Sizes::default(),
             earlier_restores: Sizes::default(),
-        }
+        };
+        snapshot.set_bounds(report, parallelism);
+        snapshot
+    }
+
+    pub(super) fn has_bounds(&self) -> bool {
+        self.task.is_some()
+    }
+
+    pub(super) fn set_bounds(&mut self, report: &Report, parallelism: Option<u32>) {
+        let label = |it: Option<&Operator>| printable(it.map_or("", Operator::label), NAME_CHARS);
+        let state = report.task_state(parallelism);
+        let acknowledger = label(report.largest_acknowledgement(parallelism));
+        self.restore_operator = label(report.largest_restore(parallelism));
+        self.restore_bytes = state.received.lower_bytes;
+        self.task = Some(Task { state, acknowledger });
     }
 
     /// Carries on the history of the job's previous snapshot.
     pub(super) fn follow(&mut self, previous: &Self) {
         self.follow_sizes(previous);
+        let checkpoints = self.checkpoint_id.checked_sub(previous.checkpoint_id);
         for part in &mut self.parts {
-            part.follow(previous);
+            part.follow(&previous.parts, previous.size.at_ms, checkpoints.filter(|&it| it > 0));
         }
     }
 
@@ -96,7 +131,8 @@ impl Snapshot {
     pub(super) fn inherit(&mut self, others: &[&Self]) {
         let mut sources = Vec::new();
         for part in &mut self.parts {
-            sources.push(others.iter().position(|other| part.follow(other)));
+            let follows = |other: &&Self| part.follow(&other.parts, other.size.at_ms, None);
+            sources.push(others.iter().position(follows));
         }
         if let Some(other) = sources.first().and_then(|&source| others.get(source?)) {
             self.follow_sizes(other);
@@ -105,18 +141,71 @@ impl Snapshot {
 
     /// Whether `other` lies in the same folder, and has this one's largest part.
     pub(super) fn could_succeed(&self, other: &Self) -> bool {
-        self.parts.first().is_some_and(|largest| largest.find_in(other).is_some())
+        self.parts.first().is_some_and(|largest| largest.find_in(&other.parts).is_some())
             && self.flink_dir() == other.flink_dir()
     }
 
     /// The folder that Flink was given: the one above the snapshot's own, and above a job id.
     fn flink_dir(&self) -> Option<&Path> {
         let parent = Path::new(&self.path).parent()?.parent()?;
-        if locate::is_named_as_job(parent) { parent.parent() } else { Some(parent) }
+        let is_job = parent.file_name()?.to_str().is_some_and(locate::is_job_id);
+        if is_job { parent.parent() } else { Some(parent) }
     }
 
-    pub(super) fn to_input(&self, settings: &Settings) -> Input {
-        let frame_size = &keys::FRAME_SIZE;
+    /// Whether its job has stopped, as a cancelled one has. A savepoint has no successor to miss.
+    pub(super) fn is_overdue(&self, now_ms: u64) -> bool {
+        let before = self.earlier_sizes.last();
+        let interval_ms = before.map(|before| self.size.at_ms.saturating_sub(before.at_ms));
+        let limit_ms = interval_ms.map(|ms| ms.saturating_mul(MISSED_CHECKPOINTS));
+        let limit_ms = limit_ms.unwrap_or(STOPPED_MS).max(MIN_STOPPED_MS);
+        self.kind != Some(Kind::Savepoint) && now_ms.saturating_sub(self.size.at_ms) > limit_ms
+    }
+
+    /// The cluster that would restore it.
+    pub(super) fn cluster<'a>(&self, clusters: &'a Clusters) -> &'a Cluster {
+        self.path.parse().map_or(clusters.default_cluster(), |file| clusters.of_file(&file))
+    }
+
+    /// The policy's verdict, within the hard limits.
+    pub(super) fn judge(
+        &self,
+        cluster: &Cluster,
+        settings: &Settings,
+        service: &MetadataService,
+    ) -> Verdict {
+        let message = self.limited_message(cluster);
+        let facts = [
+            (UPPER_BYTES_FACT, message.size.upper_bytes as f64),
+            (IS_ACKNOWLEDGEMENT_FACT, message.is_acknowledgement.into()),
+        ];
+        service.ask(&mut self.to_input(settings, cluster, &message), &facts)
+    }
+
+    fn task_state(&self) -> TaskState {
+        let received = Bounds { lower_bytes: self.restore_bytes, upper_bytes: self.restore_bytes };
+        self.task.as_ref().map_or(TaskState { received, ..TaskState::default() }, |it| it.state)
+    }
+
+    fn limited_message(&self, cluster: &Cluster) -> LimitedMessage<'_> {
+        let task = self.task_state();
+        let deployment = Messages::new(task, cluster).deployment.size;
+        let acknowledgement = fit::acknowledgement(task.acknowledged, task.acknowledged);
+        // A deployment stops growing at the offload size, so a frame above that never limits it.
+        let is_acknowledgement = cluster.offloads_state()
+            && (deployment.lower_bytes <= acknowledgement.lower_bytes
+                || cluster.offload_size <= cluster.frame_size);
+        let (limited, operator) = match &self.task {
+            Some(task) if is_acknowledgement => (acknowledgement, &task.acknowledger),
+            None if is_acknowledgement => (acknowledgement, &self.restore_operator),
+            _ => (deployment, &self.restore_operator),
+        };
+        let upper_bytes = deployment.max(acknowledgement).upper_bytes;
+        LimitedMessage { size: Bounds { upper_bytes, ..limited }, operator, is_acknowledgement }
+    }
+
+    fn to_input(&self, settings: &Settings, cluster: &Cluster, message: &LimitedMessage) -> Input {
+        // The history is of what a task receives, and either message grows in step with that.
+        let share = message.size.lower_bytes as f64 / self.restore_bytes.max(1) as f64;
         let restore_growth = self.earlier_restores.growth(self.restore_sample());
         let now_ms = self.size.at_ms;
         Input {
@@ -132,16 +221,16 @@ impl Snapshot {
             growth: self.earlier_sizes.growth(self.size),
             parts: self.parts.iter().map(|part| part.to_input(now_ms)).collect(),
             restore: Some(Restore {
-                owner: self.restore_operator.clone(),
-                bytes: self.restore_bytes,
-                limit: Limit { value: settings.get(frame_size), setting: frame_size.name().into() },
-                bytes_per_second: restore_growth.map(|growth| growth.bytes_per_second),
+                owner: message.operator.to_owned(),
+                bytes: message.size.lower_bytes,
+                limit: Limit { value: cluster.frame_size, setting: cluster.frame_setting.clone() },
+                bytes_per_second: restore_growth.map(|growth| growth.bytes_per_second * share),
             }),
             ..Input::default()
         }
     }
 
-    pub(super) fn status(&self, verdict: &Verdict) -> SnapshotStatus {
+    pub(super) fn status(&self, cluster: &Cluster, verdict: &Verdict) -> SnapshotStatus {
         let mut unions: Vec<_> =
             self.parts.iter().filter(|part| part.kind == Mode::Union.name()).collect();
         unions.sort_by_key(|part| Reverse(part.elements));
@@ -152,6 +241,7 @@ impl Snapshot {
             elements: part.elements,
             previous_elements: part.earlier.first().map(|sample| sample.records),
         });
+        let message = self.limited_message(cluster).size;
         SnapshotStatus {
             path: self.path.clone(),
             kind: self.kind,
@@ -162,6 +252,9 @@ impl Snapshot {
             previous_bytes: self.earlier_sizes.last().map(|sample| sample.bytes),
             bytes_per_second: self.earlier_sizes.growth(self.size).map(|g| g.bytes_per_second),
             restore_bytes: self.restore_bytes,
+            rpc_bytes: message.lower_bytes,
+            rpc_upper_bytes: message.upper_bytes,
+            fit: Messages::new(self.task_state(), cluster).result(),
             union_elements: self.union_elements,
             operators: self.operators.clone(),
             union_states: unions.collect(),
@@ -181,57 +274,4 @@ impl Snapshot {
     fn restore_sample(&self) -> Sample {
         Sample { at_ms: self.size.at_ms, bytes: self.restore_bytes, records: 0 }
     }
-}
-
-impl TrackedPart {
-    fn new(part: &StatePart) -> Self {
-        Self {
-            operator_id: part.operator.id.clone(),
-            operator: printable(part.operator.label(), NAME_CHARS),
-            kind: part.kind.to_owned(),
-            name: printable(part.name(), NAME_CHARS),
-            parallelism: part.operator.parallelism,
-            bytes: part.share.bytes,
-            elements: part.elements(),
-            earlier: Vec::new(),
-        }
-    }
-
-    /// Returns whether `previous` has this part. Days of checkpoints can lie between two restores,
-    /// so a size stays in the history only if a jump came after it.
-    fn follow(&mut self, previous: &Snapshot) -> bool {
-        let Some(before) = self.find_in(previous) else { return false };
-        let sample =
-            Sample { at_ms: previous.size.at_ms, bytes: before.bytes, records: before.elements };
-        let is_routine = before.earlier.first().is_some_and(|&older| !is_jump(older, sample));
-        let jumps = before.earlier.iter().skip(usize::from(is_routine));
-        self.earlier = [&sample].into_iter().chain(jumps).take(EARLIER_KEPT).copied().collect();
-        true
-    }
-
-    fn find_in<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Self> {
-        snapshot.parts.iter().find(|other| {
-            (&other.operator_id, &other.kind, &other.name)
-                == (&self.operator_id, &self.kind, &self.name)
-        })
-    }
-
-    fn to_input(&self, now_ms: u64) -> Part {
-        Part {
-            name: self.name.clone(),
-            owner: self.operator.clone(),
-            kind: self.kind.clone(),
-            bytes: self.bytes,
-            records: self.elements,
-            parallelism: self.parallelism,
-            earlier: self.earlier.iter().map(|sample| sample.seen_from(now_ms)).collect(),
-        }
-    }
-}
-
-/// Elements are the steadier sign: bytes also jump when data moves between the file and others.
-fn is_jump(a: Sample, b: Sample) -> bool {
-    let (a, b) =
-        if a.records.max(b.records) > 0 { (a.records, b.records) } else { (a.bytes, b.bytes) };
-    a.abs_diff(b) >= a.min(b).div_ceil(2).max(1)
 }

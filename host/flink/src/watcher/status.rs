@@ -7,6 +7,7 @@ use weir_base::headroom::{Headroom, Health, Unit};
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_engine::decision::metadata::Verdict;
 
+use crate::fit::Fit;
 use crate::format::Kind;
 
 /// Jobs on the page's list of headroom, and in its alerts. The section has them all.
@@ -16,7 +17,7 @@ const RANKED: usize = 10;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FlinkStatus {
-    /// The most that a subtask can receive at restore.
+    /// The frame size of the jobs that have none of their own.
     pub frame_size_bytes: u64,
     /// The hard limit on a file, if one is set.
     pub max_bytes: Option<u64>,
@@ -29,15 +30,18 @@ pub struct FlinkStatus {
     pub jobs_skipped: usize,
     /// The verdicts on files since the watcher started.
     pub verdicts: Verdicts,
+    /// Why a configuration of Flink's cannot be read, or running jobs are not followed.
+    #[serde(default)]
+    pub problems: Vec<String>,
 }
 
 /// One watched folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DirStatus {
-    /// The path, as given in the settings.
+    /// Its path or URL.
     pub path: String,
-    /// `ok`, or `unknown` if it is empty or cannot be read whole.
+    /// `ok`, or `unknown` if it cannot be read whole, or is empty and may be the wrong one.
     pub health: Health,
     /// Why it is unknown, unless it only awaits its first scan.
     pub problem: Option<String>,
@@ -59,6 +63,15 @@ pub struct JobStatus {
     pub problem: Option<String>,
     /// Whether a later job has carried on from this one, and raises the alerts in its place.
     pub superseded: bool,
+    /// Whether its checkpoints have stopped coming, as those of a cancelled job have.
+    #[serde(default)]
+    pub stopped: bool,
+    /// The frame size of its cluster.
+    #[serde(default)]
+    pub frame_size_bytes: u64,
+    /// The version of its cluster, such as `1.20`, if that is known.
+    #[serde(default)]
+    pub flink_version: Option<String>,
     /// The latest that could be read.
     pub latest: Option<SnapshotStatus>,
 }
@@ -85,6 +98,16 @@ pub struct SnapshotStatus {
     pub bytes_per_second: Option<f64>,
     /// What its largest subtask receives at restore, at least.
     pub restore_bytes: u64,
+    /// The least size of the largest message that the frame size limits: a task's deployment, or
+    /// from Flink 2.2 on its acknowledgement of a checkpoint.
+    #[serde(default)]
+    pub rpc_bytes: u64,
+    /// Its greatest size, if each subtask keeps only its own union state.
+    #[serde(default)]
+    pub rpc_upper_bytes: u64,
+    /// Whether a restore fits the frame size, even if each subtask keeps all that it receives.
+    #[serde(default)]
+    pub fit: Fit,
     /// The elements of all its union states.
     pub union_elements: u64,
     /// Its five largest operators.
@@ -148,32 +171,67 @@ impl Verdicts {
 }
 
 impl FlinkStatus {
-    pub(super) fn report(&self, builder: &mut StatusBuilder) {
-        for dir in self.dirs.iter().filter(|dir| dir.health != Health::Ok) {
-            builder.headroom.push(headroom(&dir.path, dir.health));
-            builder.alerts.extend(dir.problem.iter().map(|problem| Alert::new("flink", problem)));
-        }
-        let mut jobs: Vec<_> = self.jobs.iter().filter(|job| !job.superseded).collect();
-        jobs.sort_by_key(|job| Reverse((job.health, job.latest.as_ref().map(|l| l.restore_bytes))));
-        for job in jobs.into_iter().take(RANKED) {
-            let latest = job.latest.as_ref();
-            let (used, limit) = latest.map(|latest| self.nearest_limit(latest)).unzip();
-            let seconds_to_limit = latest.and_then(|latest| latest.seconds_to_limit);
-            let row = headroom(&job.name(), job.health);
-            builder.headroom.push(row.measured(used, limit, seconds_to_limit));
-            let messages =
-                job.problem.iter().chain(latest.and_then(|latest| latest.message.as_ref()));
-            builder.alerts.extend(messages.map(|message| Alert::new("flink", message)));
-        }
+    /// Adds what the watcher of another storage knows.
+    pub(super) fn merge(&mut self, other: Self) {
+        self.dirs.extend(other.dirs);
+        self.jobs.extend(other.jobs);
+        self.jobs_skipped += other.jobs_skipped;
+        self.verdicts.allowed += other.verdicts.allowed;
+        self.verdicts.warned += other.verdicts.warned;
+        self.verdicts.rejected += other.verdicts.rejected;
+        self.problems.extend(other.problems);
     }
 
-    /// The restore against the frame size, or the file against its limit.
-    fn nearest_limit(&self, snapshot: &SnapshotStatus) -> (u64, u64) {
-        let share = |(used, limit): (u64, u64)| used as f64 / limit as f64;
-        let restore = (snapshot.restore_bytes, self.frame_size_bytes);
-        let file = self.max_bytes.map(|limit| (snapshot.bytes, limit));
-        file.filter(|&file| share(file) > share(restore)).unwrap_or(restore)
+    pub(super) fn report(&self, builder: &mut StatusBuilder) {
+        let mut problems = Vec::from_iter(&self.problems);
+        for dir in self.dirs.iter().filter(|dir| dir.health != Health::Ok) {
+            builder.headroom.push(headroom(&dir.path, dir.health));
+            problems.extend(&dir.problem);
+        }
+        let mut jobs: Vec<_> = self.jobs.iter().filter(|job| !job.superseded).collect();
+        let has_running = jobs.iter().any(|job| !job.stopped);
+        jobs.sort_by_key(|job| Reverse((job.health, !job.stopped, self.fullness(job))));
+        for job in jobs.into_iter().take(RANKED) {
+            let latest = job.latest.as_ref();
+            problems.extend(job.problem.iter().chain(latest.and_then(|it| it.message.as_ref())));
+            // A job that cannot restore has stopped too, so that one stays in sight.
+            let is_settled = matches!(job.health, Health::Ok | Health::Warning);
+            if job.stopped && has_running && is_settled {
+                continue;
+            }
+            let (used, limit) = self.nearest_limit(job).unzip();
+            let seconds_to_limit =
+                latest.filter(|_| !job.stopped).and_then(|it| it.seconds_to_limit);
+            let row = headroom(&job.name(), job.health);
+            builder.headroom.push(row.measured(used, limit, seconds_to_limit));
+        }
+        // With no row at all the host would count as seeing nothing.
+        if self.jobs.is_empty() {
+            let empty = self.dirs.iter().filter(|dir| dir.health == Health::Ok);
+            let is_alone = builder.headroom.is_empty();
+            builder
+                .headroom
+                .extend(empty.filter(|_| is_alone).map(|it| headroom(&it.path, it.health)));
+        }
+        builder.alerts.extend(problems.into_iter().map(|problem| Alert::new("flink", problem)));
     }
+
+    /// In millionths of its nearest limit.
+    fn fullness(&self, job: &JobStatus) -> Option<u64> {
+        self.nearest_limit(job).map(|measure| (share(measure) * 1e6) as u64)
+    }
+
+    /// The largest message against the frame size, or the file against its limit.
+    fn nearest_limit(&self, job: &JobStatus) -> Option<(u64, u64)> {
+        let latest = job.latest.as_ref()?;
+        let message = (latest.rpc_bytes, job.frame_size_bytes);
+        let file = self.max_bytes.map(|limit| (latest.bytes, limit));
+        Some(file.filter(|&file| share(file) > share(message)).unwrap_or(message))
+    }
+}
+
+fn share((used, limit): (u64, u64)) -> f64 {
+    used as f64 / limit as f64
 }
 
 impl JobStatus {

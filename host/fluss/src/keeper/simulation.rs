@@ -11,6 +11,7 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use weir_base::settings::{Schema, Settings};
+use weir_storage::Location;
 use weir_zookeeper::client::simulated::{self, Client, Ensemble, Fault, FaultRates, Znodes};
 use weir_zookeeper::client::{Options, State};
 
@@ -91,7 +92,8 @@ async fn commit(ensemble: &Ensemble, table_id: u64, ids: std::ops::Range<i64>) {
 }
 
 fn archived(archive: &Path, table_id: u64) -> BTreeSet<i64> {
-    let Ok(selection) = Selection::open(&archive.join("fluss").join(table_id.to_string())) else {
+    let Ok(selection) = Selection::open(&Location::from(archive).join(format!("fluss/{table_id}")))
+    else {
         return BTreeSet::new();
     };
     // Against a list with nothing in common, every archived entry is absent.

@@ -139,6 +139,8 @@ impl RetentionState {
                 ARCHIVE_DIR.name()
             ));
         }
+        let notice = self.tables.get(id).and_then(|table| table.lake_notice.as_ref());
+        alerts.extend(notice.map(|(_, notice)| format!("{title} {notice}")));
         if *lost_trims >= MAX_LOST_TRIMS {
             alerts.push(format!(
                 "{title} has lost {lost_trims} trims in a row to Fluss's commits: \

@@ -29,6 +29,10 @@ pub(super) struct Table {
     pub(super) failure: Option<String>,
     /// ZooKeeper has refused a trim since the last tick. Each new attempt can add an archive file.
     pub(super) awaits_tick: bool,
+    /// The lake's earliest snapshot, if the latest plan looked for it.
+    pub(super) lake: Option<Result<i64, String>>,
+    /// When a trim last dropped what the lake retains or may retain, and what to say of that.
+    pub(super) lake_notice: Option<(Instant, String)>,
 }
 
 /// What status needs from the latest [`TablePlan`].
@@ -55,6 +59,9 @@ const GROWTH_WINDOW: Duration = Duration::from_secs(3600);
 /// Only a commit that read before a trim can undo it, and none takes this long.
 const UNDO_WINDOW: Duration = Duration::from_secs(120);
 
+/// A trim is over in a moment, so what it cost is shown for long enough to be seen.
+const NOTICE_TIME: Duration = Duration::from_secs(3600);
+
 impl Default for Table {
     fn default() -> Self {
         Self {
@@ -68,6 +75,8 @@ impl Default for Table {
             error: None,
             failure: None,
             awaits_tick: false,
+            lake: None,
+            lake_notice: None,
         }
     }
 }
@@ -86,6 +95,7 @@ impl Table {
         self.progress = list.map(|list| Progress::of(list, self.progress));
         self.planned_for = Some(table_plan.node.stat);
         self.error = table_plan.fault();
+        self.lake.clone_from(&table_plan.lake);
         self.failure.take_if(|_| table_plan.to_trim().is_none());
         self.last_plan = Some(PlanSummary {
             name: list.and_then(|list| list.table_name.clone()),
@@ -115,6 +125,7 @@ impl Table {
     /// Lets time pass for a node that has not changed.
     pub(super) fn on_tick(&mut self, now: Instant) {
         self.awaits_tick = false;
+        self.lake_notice.take_if(|(at, _)| now.duration_since(*at) > NOTICE_TIME);
         if let Some(plan) = &self.last_plan {
             self.growth.observe(now, plan.bytes as f64);
         }
@@ -129,6 +140,22 @@ impl Table {
         let version = read_version.wrapping_add(1);
         self.unconfirmed = TrimMarker::of(list).map(|marker| WrittenTrim { marker, version });
         self.failure = None;
+    }
+
+    /// Notes what a written trim meant for the snapshots that the lake retains. One that an operator's
+    /// own setting brought about far from the limit is routine.
+    pub(super) fn on_lake_outcome(&mut self, now: Instant, table_plan: &TablePlan) {
+        let notice = match (&table_plan.lake, table_plan.retained_dropped()) {
+            _ if table_plan.bytes() <= warning_mark(table_plan.budget_bytes) => return,
+            (Some(Err(why)), _) => format!("was trimmed without the lake's boundary: {why}"),
+            (Some(Ok(earliest)), count @ 1..) => format!(
+                "was near its size limit, so a trim dropped {count} entries that the lake still \
+                 retains (from snapshot {earliest} on), and readable progress can pause until each \
+                 bucket flushes again: have Paimon expire snapshots sooner"
+            ),
+            _ => return,
+        };
+        self.lake_notice = Some((now, notice));
     }
 
     pub(super) fn on_lost_trim(&mut self, now: Instant) {
@@ -178,6 +205,8 @@ impl Table {
             stalled: self.is_stalled(stall_commits),
             would_drop: plan.map_or(0, |plan| plan.would_drop),
             reason: plan.map(|plan| plan.reason.clone()).unwrap_or_default(),
+            lake_earliest_snapshot_id: self.lake.iter().flatten().next().map(i64::to_string),
+            lake_error: self.lake.clone().and_then(Result::err),
             lost_trims: self.lost_trims,
             error: self.error.clone().or_else(|| self.failure.clone()),
         }

@@ -140,7 +140,7 @@ fn a_null_for_readable_offsets_is_protected_under_both_readings() {
     let policy = builtin(&[("weir.policy.retention.max-entries", "1")]);
     let data = node(&[a.clone(), b, c.clone(), null.clone()]);
     let table = LakeTable::parse(&data).unwrap();
-    let plan = table_plan::plan(&policy, 0, &table, BUDGET).unwrap();
+    let plan = table_plan::plan(&policy, 0, &table, BUDGET, None).unwrap();
     assert_eq!(table.without(plan.dropped()), node(&[a, c, null]));
 }
 

@@ -16,6 +16,8 @@ pub struct TablePlan {
     pub budget_bytes: u64,
     /// Its entries and their plan, or why it has none.
     pub list: Result<List, UnplannedError>,
+    /// The lake's earliest snapshot, or why that is not known. `None` if it was not looked for.
+    pub lake: Option<Result<i64, String>>,
 }
 
 /// A node that Weir understands.
@@ -50,9 +52,29 @@ pub enum UnplannedError {
     List(#[from] ListError),
 }
 
+const LAKE_FACT: &str = "weir.lake.earliest-snapshot";
+
 impl TablePlan {
     /// Parses the node and asks the policy.
     pub fn new(policy: &Policy<Retention>, table_id: u64, node: Node, budget_bytes: u64) -> Self {
+        Self::ask(policy, table_id, node, budget_bytes, None)
+    }
+
+    /// Asks again, if the lake's earliest snapshot has been found.
+    pub(crate) fn with_lake(self, policy: &Policy<Retention>, lake: Result<i64, String>) -> Self {
+        match lake {
+            Ok(id) => Self::ask(policy, self.table_id, self.node, self.budget_bytes, Some(id)),
+            Err(_) => Self { lake: Some(lake), ..self },
+        }
+    }
+
+    fn ask(
+        policy: &Policy<Retention>,
+        table_id: u64,
+        node: Node,
+        budget_bytes: u64,
+        lake_earliest: Option<i64>,
+    ) -> Self {
         let list = LakeTable::parse(&node.data).map_err(UnplannedError::from).and_then(|table| {
             let item = |(position, entry): (usize, &Entry<'_>)| Item {
                 fingerprint: entry.fingerprint(),
@@ -60,12 +82,12 @@ impl TablePlan {
                 bytes: table.bytes_at(position),
                 readable: entry.is_readable(),
             };
-            let plan = plan(policy, table_id, &table, budget_bytes)?;
+            let plan = plan(policy, table_id, &table, budget_bytes, lake_earliest)?;
             let items = table.entries().iter().enumerate().map(item).collect();
             let table_name = table.entries().last().and_then(|entry| entry.table_name(table_id));
             Ok(List { items, plan, table_name })
         });
-        Self { table_id, node, budget_bytes, list }
+        Self { table_id, node, budget_bytes, list, lake: lake_earliest.map(Ok) }
     }
 
     /// The node's size before any trim.
@@ -76,6 +98,13 @@ impl TablePlan {
     /// The list, if the plan is to drop something from it.
     pub fn to_trim(&self) -> Option<&List> {
         self.list.as_ref().ok().filter(|list| !list.plan.dropped().is_empty())
+    }
+
+    /// How many of the entries to drop the lake is known to retain.
+    pub fn retained_dropped(&self) -> u64 {
+        let (Ok(list), Some(Ok(earliest))) = (&self.list, &self.lake) else { return 0 };
+        let dropped = list.plan.dropped().iter().filter_map(|&position| list.items.get(position));
+        dropped.filter(|item| item.snapshot_id >= *earliest).count() as u64
     }
 
     /// Why the node cannot be kept small, if that is a fault.
@@ -116,6 +145,7 @@ pub fn plan(
     table_id: u64,
     table: &LakeTable<'_>,
     budget_bytes: u64,
+    lake_earliest: Option<i64>,
 ) -> Result<Plan, ListError> {
     let entries = table.entries();
     // Fluss takes `"readable_offsets":null` for readable, so what it would need is kept too.
@@ -131,5 +161,5 @@ pub fn plan(
     let mut list = SnapshotList::new("laketable", table_id.to_string(), budget_bytes)
         .overhead_bytes(table.bytes() - listed_bytes);
     list.extend(snapshots);
-    retention::plan(policy, &list)
+    retention::plan(policy, &list, lake_earliest.map(|id| (LAKE_FACT, id as f64)).as_slice())
 }

@@ -1,21 +1,23 @@
 //! The steps of one trim, which the keeper and `weir zk trim` share: read and plan, archive, write.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use weir_base::text;
+use weir_base::settings::Settings;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
+use weir_storage::Location;
 use weir_zookeeper::client::{Session, Stat, ZkError};
 use weir_zookeeper::scan::Limits;
 
-use super::blocking::{ArchiveCalls, blocking};
+use super::blocking::{HungError, StorageCalls, blocking};
 use super::progress::{self, Progress};
 use super::table_plan::{List, TablePlan, UnplannedError};
+use crate::lake::Warehouse;
 use crate::laketable::archive::{ArchiveError, TrimRecord};
 use crate::laketable::{self, Fingerprint, LakeTable, archive};
+use crate::names;
 
 /// Reads and trims the tables under one Fluss root.
 pub struct Trimmer {
@@ -26,7 +28,9 @@ pub struct Trimmer {
     /// The path of Fluss's znodes.
     pub fluss_root: String,
     pub(crate) limits: Limits,
-    archive_calls: ArchiveCalls,
+    /// Or why Fluss's cannot be read from here.
+    pub(crate) warehouse: Option<Result<Warehouse, String>>,
+    storage_calls: StorageCalls,
 }
 
 /// Why a trim was not written.
@@ -35,8 +39,8 @@ pub struct Trimmer {
 pub enum TrimError {
     #[error(transparent)]
     Archive(#[from] ArchiveError),
-    #[error("the archive folder `{}` does not answer: check its mount", text::path(.0))]
-    ArchiveHung(PathBuf),
+    #[error("the archive folder {0}")]
+    ArchiveHung(#[from] HungError),
     #[error(transparent)]
     Unplanned(#[from] UnplannedError),
     #[error(
@@ -60,12 +64,22 @@ pub const MAX_LOST_TRIMS: u32 = 5;
 /// The keeper does nothing else while it waits for the archive.
 const STORE_WAIT: Duration = Duration::from_secs(30);
 const PROBE_WAIT: Duration = Duration::from_secs(10);
+/// A trim goes on without the lake's boundary after this.
+const LAKE_WAIT: Duration = Duration::from_secs(5);
 
 impl Trimmer {
     /// For the Fluss root in the session's options.
-    pub fn new(session: Session, policy: Policy<Retention>, limits: Limits) -> Self {
+    pub fn new(session: Session, policy: Policy<Retention>, settings: &Settings) -> Self {
         let fluss_root = session.options().fluss_root.clone();
-        Self { session, policy, fluss_root, limits, archive_calls: ArchiveCalls::default() }
+        let (limits, warehouse) = (Limits::new(settings), Warehouse::of(settings));
+        Self {
+            session,
+            policy,
+            fluss_root,
+            limits,
+            warehouse,
+            storage_calls: StorageCalls::default(),
+        }
     }
 
     /// The path of a table's `laketable` node.
@@ -112,8 +126,35 @@ impl Trimmer {
     pub async fn table_plan(&self, table_id: u64) -> Result<Option<Arc<TablePlan>>, ZkError> {
         let Some(node) = self.session.get(&self.path(table_id)).await? else { return Ok(None) };
         let (policy, budget) = (self.policy.clone(), self.budget(table_id, self.limits));
-        let table_plan = blocking(move || TablePlan::new(&policy, table_id, node, budget)).await;
+        let mut table_plan =
+            blocking(move || TablePlan::new(&policy, table_id, node, budget)).await;
+        // Only a trim is worth a request to the warehouse.
+        if let Some((list, warehouse)) = table_plan.to_trim().zip(self.warehouse.clone()) {
+            let earliest = self.earliest_snapshot(warehouse, table_id, list).await;
+            let policy = self.policy.clone();
+            table_plan = blocking(move || table_plan.with_lake(&policy, earliest)).await;
+        }
         Ok(Some(Arc::new(table_plan)))
+    }
+
+    async fn earliest_snapshot(
+        &self,
+        warehouse: Result<Warehouse, String>,
+        table_id: u64,
+        list: &List,
+    ) -> Result<i64, String> {
+        let warehouse = warehouse?;
+        let name = match &list.table_name {
+            Some(name) => name.clone(),
+            None => {
+                let ids = [table_id].into();
+                let mut names = names::names_of(&self.session, &self.fluss_root, &ids).await;
+                names.remove(&table_id).ok_or("the table's name is not known")?
+            }
+        };
+        let root = warehouse.root().clone();
+        let find = move |_: &Location| warehouse.earliest_snapshot(&name);
+        self.storage_calls.call(&root, LAKE_WAIT, find).await.map_err(|hung| hung.to_string())?
     }
 
     /// Refuses a plan whose result no server would accept, before anything is archived for it.
@@ -129,19 +170,19 @@ impl Trimmer {
     pub async fn archive(
         &self,
         table_plan: &Arc<TablePlan>,
-        archive_dir: &Path,
+        archive_dir: &Location,
     ) -> Result<Archived, TrimError> {
         let list = table_plan.list.as_ref().map_err(Clone::clone)?;
         self.check_writable(table_plan.table_id, list)?;
         let table_plan = Arc::clone(table_plan);
         let root = self.fluss_root.clone();
-        let store = move |dir: &Path| Archived::store(&table_plan, &root, dir);
-        self.archive_calls.call(archive_dir, STORE_WAIT, store).await
+        let store = move |dir: &Location| Archived::store(&table_plan, &root, dir);
+        self.storage_calls.call(archive_dir, STORE_WAIT, store).await?
     }
 
     /// Finds out before a trim is due whether it could be archived.
-    pub(crate) async fn probe(&self, archive_dir: &Path) -> Result<(), TrimError> {
-        self.archive_calls.call(archive_dir, PROBE_WAIT, |dir| Ok(archive::prepare(dir)?)).await
+    pub(crate) async fn probe(&self, archive_dir: &Location) -> Result<(), TrimError> {
+        Ok(self.storage_calls.call(archive_dir, PROBE_WAIT, archive::prepare).await??)
     }
 
     /// Writes the trimmed node, unless it has changed since it was read.
@@ -162,7 +203,7 @@ impl Trimmer {
 /// A trim whose dropped entries are durable.
 pub struct Archived {
     /// None if earlier attempts had archived every entry.
-    pub file: Option<PathBuf>,
+    pub file: Option<Location>,
     table_id: u64,
     version: i32,
     trimmed: Vec<u8>,
@@ -172,7 +213,7 @@ impl Archived {
     fn store(
         table_plan: &TablePlan,
         fluss_root: &str,
-        archive_dir: &Path,
+        archive_dir: &Location,
     ) -> Result<Self, TrimError> {
         let plan = &table_plan.list.as_ref().map_err(Clone::clone)?.plan;
         let table = LakeTable::parse(&table_plan.node.data).map_err(UnplannedError::from)?;

@@ -21,6 +21,7 @@ use std::time::Instant;
 use weir_base::clock;
 use weir_base::settings::{Settings, SettingsWatch};
 use weir_base::status_builder::StatusBuilder;
+use weir_engine::call::CallContext;
 use weir_engine::decision::metadata::{Input, Metadata};
 use weir_engine::decision::{DecisionKind, metadata as decision};
 use weir_engine::policy::Policy;
@@ -116,7 +117,7 @@ impl MetadataService {
     /// whether to enforce a rejection.
     pub fn review(&self, input: &mut Input, now: Instant) -> decision::Verdict {
         let tracked = self.history.recall(input, now);
-        let verdict = self.ask(input);
+        let verdict = self.ask(input, &[]);
         if let Some(tracked) = tracked
             && !matches!(verdict, decision::Verdict::Reject(_))
         {
@@ -125,10 +126,11 @@ impl MetadataService {
         verdict
     }
 
-    /// Like [`Self::review`], for a caller that keeps the history itself.
-    pub fn ask(&self, input: &mut Input) -> decision::Verdict {
+    /// Like [`Self::review`], for a caller that keeps the history itself, and has facts about the input.
+    pub fn ask(&self, input: &mut Input, facts: &[(&'static str, f64)]) -> decision::Verdict {
         input.unix_ms = clock::unix_ms();
-        enforce::enforce(input, self.policy.decide(input).ok())
+        let answer = self.policy.decide_in(input, &mut CallContext::with_facts(facts));
+        enforce::enforce(input, answer.ok())
     }
 
     /// Whether the built-in policy serves, whose calls are known to be short.

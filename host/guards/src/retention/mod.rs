@@ -9,6 +9,7 @@ mod tests;
 use std::fmt;
 
 use weir_base::clock;
+use weir_engine::call::CallContext;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 
@@ -45,7 +46,7 @@ impl RetentionGuard {
     ///
     /// When the list is past one of the limits of [`SnapshotList`].
     pub fn plan(&self, list: &SnapshotList) -> Result<Plan, ListError> {
-        plan(&self.policy, list)
+        plan(&self.policy, list, &[])
     }
 }
 
@@ -54,10 +55,14 @@ pub fn guard(policy: Policy<Retention>, host: HostRef) -> RetentionGuard {
     RetentionGuard { policy, _host: host }
 }
 
-/// What [`RetentionGuard::plan`] does, for a caller that holds the policy.
-pub fn plan(policy: &Policy<Retention>, list: &SnapshotList) -> Result<Plan, ListError> {
+/// What [`RetentionGuard::plan`] does, for a caller that holds the policy and facts about the list.
+pub fn plan(
+    policy: &Policy<Retention>,
+    list: &SnapshotList,
+    facts: &[(&'static str, f64)],
+) -> Result<Plan, ListError> {
     let input = list.to_input(clock::unix_ms())?;
-    Ok(match policy.decide(&input) {
+    Ok(match policy.decide_in(&input, &mut CallContext::with_facts(facts)) {
         Ok(ruling) => Plan::enforce(&input, ruling),
         Err(error) => Plan::after_fault(&input, error.to_string()),
     })

@@ -32,7 +32,9 @@ const MAX_QUEUED_LISTS: usize = 64;
 
 const TRACKER_ADVICE: &str = "a client read `/zookeeper/config`, as Curator's ensemble \
     tracker does before it bypasses the proxy and connects to the members directly: set \
-    `zookeeper.client.ensemble-tracker: false` in Fluss, or `ensembleTracker(false)` in Curator";
+    `zookeeper.client.ensemble-tracker: false` in Fluss, or `ensembleTracker(false)` in Curator; \
+    in Flink, set `high-availability.zookeeper.client.ensemble-tracker: false` and \
+    `high-availability.zookeeper.client.tolerate-suspended-connections: true`";
 
 const TLS_ADVICE: &str = "a client speaks TLS to the proxy, so its writes pass \
     unguarded: have it connect in plain text, and set `weir.zookeeper.tls.ca-file` for TLS between \

@@ -1,14 +1,10 @@
 //! The connection and the settings of one `weir zk` command.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
 use weir::settings::SCHEMA;
 use weir_base::settings::{Settings, Sources};
-use weir_base::text;
-use weir_engine::decision::retention::Retention;
-use weir_engine::policy::Policy;
 use weir_fluss::keys::MODE;
 use weir_fluss::laketable::tables_path;
 use weir_fluss::trim::shared;
@@ -81,22 +77,6 @@ impl ZkCommand {
     pub(super) fn require_shared_settings(&self) -> anyhow::Result<()> {
         let Some(error) = &self.shared_error else { return Ok(()) };
         bail!("`--apply` needs the shared settings: {error}")
-    }
-}
-
-/// The built-in policy must not stand in for a file that fails, since it could drop what the file
-/// would keep.
-pub(super) fn load_policy(
-    settings: &Arc<Settings>,
-    dir: Option<PathBuf>,
-) -> anyhow::Result<Policy<Retention>> {
-    if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {
-        bail!("the retention policy cannot be used: there is no folder `{}`", text::path(dir));
-    }
-    let policy = Policy::load(settings, dir)?;
-    match policy.status().last_error {
-        Some(error) => bail!("the retention policy cannot be used: {error}"),
-        None => Ok(policy),
     }
 }
 

@@ -1,9 +1,9 @@
 //! The steps of the host that reads the lists: finding them, planning for them and trimming them.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use weir_base::clock;
+use weir_storage::Location;
 use weir_zookeeper::client::ZkError;
 
 use super::RetentionController;
@@ -118,7 +118,7 @@ impl RetentionController {
         &mut self,
         table_plan: &Arc<TablePlan>,
         list: &List,
-        archive_dir: &Path,
+        archive_dir: &Location,
         session_id: i64,
     ) -> Result<(), ZkError> {
         let table_id = table_plan.table_id;
@@ -135,11 +135,17 @@ impl RetentionController {
                     table_id,
                     dropped,
                     bytes,
-                    ?archive,
+                    archive = archive.as_ref().map(tracing::field::display),
                     "trimmed a lake table's history"
                 );
+                let retained = table_plan.retained_dropped();
+                if retained > 0 {
+                    tracing::warn!(table_id, retained, "dropped entries that the lake retains");
+                }
                 self.update(table_id, |table, totals| {
                     table.on_trim(list, table_plan.node.stat.version);
+                    table.on_lake_outcome(clock::now(), table_plan);
+                    totals.dropped_retained_entries += retained;
                     totals.trims += 1;
                     totals.dropped_entries += dropped;
                 });

@@ -8,7 +8,6 @@ mod lists;
 mod roles;
 
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +19,7 @@ use weir_base::settings::{Settings, SettingsWatch};
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_guards::server;
+use weir_storage::Location;
 use weir_zookeeper::client::{Session, Watch, ZkError};
 use weir_zookeeper::path::below;
 use weir_zookeeper::scan::Limits;
@@ -31,6 +31,7 @@ use super::schedule::Schedule;
 use super::state::RetentionState;
 use super::table::Table;
 use crate::keys::{ARCHIVE_DIR, INTERVAL, MODE, Mode};
+use crate::lake::Warehouse;
 use crate::laketable;
 use crate::status::Role;
 use crate::trim::election::{self, Place};
@@ -90,7 +91,7 @@ impl RetentionController {
         let limits = Limits::new(&settings);
         Self {
             basis: PlanBasis::of(&policy, limits),
-            trimmer: Trimmer::new(session, policy, limits),
+            trimmer: Trimmer::new(session, policy, &settings),
             changes,
             settings,
             swapped,
@@ -212,10 +213,13 @@ impl RetentionController {
 
     /// Some setting or the policy has changed. Most such changes concern no list.
     fn on_change(&mut self) {
-        let own_keys = |it: &Settings| (it.get(&MODE), it.get(&ARCHIVE_DIR), it.get(&INTERVAL));
+        let own_keys = |it: &Settings| {
+            (it.get(&MODE), it.get(&ARCHIVE_DIR), it.get(&INTERVAL), Warehouse::of(it))
+        };
         let before = own_keys(&self.settings);
         self.settings = Arc::clone(&self.changes.borrow_and_update());
         self.trimmer.limits = Limits::new(&self.settings);
+        self.trimmer.warehouse = Warehouse::of(&self.settings);
         match self.basis.advance(PlanBasis::of(&self.trimmer.policy, self.trimmer.limits)) {
             Some(Outdated::All) => self.outdate(|_, _| true),
             Some(Outdated::Tables(table_ids)) => self.outdate(|id, _| table_ids.contains(&id)),
@@ -231,8 +235,12 @@ impl RetentionController {
         let leads = self.state.lock().role == Role::Leader;
         // The built-in policy's answer does not depend on the time, but another's can.
         let may_differ = !self.trimmer.policy.is_builtin();
+        let has_lake = self.trimmer.warehouse.is_some();
         self.outdate(|_, table| {
             table.error.is_some()
+                // The lake expires snapshots without a change to the list.
+                || table.lake.is_some()
+                || (has_lake && table.needs_trim())
                 || (leads && table.needs_trim())
                 || (may_differ && table.has_history())
         });
@@ -269,7 +277,7 @@ impl RetentionController {
     }
 
     /// Where to archive, if this host is set to trim.
-    fn archive_dir(&self) -> Option<PathBuf> {
+    fn archive_dir(&self) -> Option<Location> {
         self.settings.get(&ARCHIVE_DIR).filter(|_| self.settings.get(&MODE) == Mode::Enforce)
     }
 }

@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io;
 
-use rustix::fs::Access;
 use serde_json::value::RawValue;
-use weir_base::{clock, state};
+use weir_base::clock;
+use weir_storage::Location;
 use weir_zookeeper::client::Stat;
 
 use super::{Archive, ArchiveError, ArchivedEntry, Creation, VERSION, timestamp};
@@ -26,39 +25,34 @@ pub(crate) struct TrimRecord<'a> {
     pub(crate) reason: &'a str,
 }
 
-/// Creates the folder if needed, and checks that it is writable. Its parents are never created: a
-/// missing one is most likely a missing mount.
-pub(crate) fn prepare(archive_dir: &Path) -> Result<(), ArchiveError> {
-    let parent = state::parent_of(archive_dir);
-    let prepare = || {
-        if !parent.is_dir() {
-            return Err(io::Error::other("its parent folder is missing, or not mounted"));
-        }
-        create_durably(archive_dir)?;
-        Ok(rustix::fs::access(archive_dir, Access::WRITE_OK | Access::EXEC_OK)?)
-    };
-    prepare().map_err(|cause| ArchiveError::Write { path: archive_dir.to_owned(), cause })
+/// Creates the folder if needed, and checks that it is writable.
+pub(crate) fn prepare(archive_dir: &Location) -> Result<(), ArchiveError> {
+    let unwritable = |cause| ArchiveError::Write { path: archive_dir.clone(), cause };
+    archive_dir.check_writable().map_err(unwritable)
 }
 
 /// Makes every entry that the trim drops durable under `archive_dir`. It gives the new file, or
 /// none if earlier attempts at this trim have archived all of them.
 pub(crate) fn store(
-    archive_dir: &Path,
+    archive_dir: &Location,
     record: &TrimRecord<'_>,
-) -> Result<Option<PathBuf>, ArchiveError> {
+) -> Result<Option<Location>, ArchiveError> {
     prepare(archive_dir)?;
     let folder = table_folder(archive_dir, record.fluss_root, record.table_id);
     let unwritable = |cause| ArchiveError::Write { path: folder.clone(), cause };
-    create_durably(&folder).map_err(unwritable)?;
 
     let order = record.table.fingerprints();
-    let files = files_in(&folder).map_err(unwritable)?;
+    let files = match files_in(&folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        listed => listed.map_err(unwritable)?,
+    };
     let archived = already_archived(&files, Creation::of(&record.stat), &order);
     let new: Vec<usize> =
         record.dropped.iter().copied().filter(|at| !archived.contains(at)).collect();
     if new.is_empty() {
         // The earlier attempt may have been killed between its rename and this.
-        return sync(&folder).map(|()| None).map_err(unwritable);
+        let synced = folder.local().map_or(Ok(()), |local| File::open(local)?.sync_all());
+        return synced.map(|()| None).map_err(unwritable);
     }
 
     // The random part keeps two hosts that plan the same list from sharing a name.
@@ -69,15 +63,14 @@ pub(crate) fn store(
         describe(record, &new, order).and_then(|archive| serde_json::to_vec_pretty(&archive));
     let mut json = json.map_err(|error| unwritable(error.into()))?;
     json.push(b'\n');
-    state::write_atomically(&file, &json).map_err(unwritable)?;
+    file.write(&json).map_err(unwritable)?;
     Ok(Some(file))
 }
 
 /// Where a table's archives are. Clusters that share an archive have tables of the same id.
-pub fn table_folder(archive_dir: &Path, fluss_root: &str, table_id: u64) -> PathBuf {
-    let mut folder = archive_dir.to_owned();
-    folder.extend(fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | "..")));
-    folder.join(table_id.to_string())
+pub fn table_folder(archive_dir: &Location, fluss_root: &str, table_id: u64) -> Location {
+    let names = fluss_root.split('/').filter(|name| !matches!(*name, "" | "." | ".."));
+    names.fold(archive_dir.clone(), |folder, name| folder.join(name)).join(table_id.to_string())
 }
 
 const PREFIX: &str = "trim-";
@@ -119,7 +112,7 @@ fn describe(
 /// latest trim that was not undone or after [`MAX_ARCHIVES_LOADED`] files, so its cost does not
 /// grow with the folder. A file that cannot be read ends it too: archiving an entry twice does no
 /// harm.
-fn already_archived(files: &[PathBuf], created: Creation, list: &[Fingerprint]) -> HashSet<usize> {
+fn already_archived(files: &[Location], created: Creation, list: &[Fingerprint]) -> HashSet<usize> {
     let listed: HashSet<_> = list.iter().collect();
     let was_lost = |archive: &Archive| {
         let mut dropped = archive.entries.iter().filter_map(|e| archive.order.get(e.position));
@@ -139,31 +132,8 @@ fn already_archived(files: &[PathBuf], created: Creation, list: &[Fingerprint]) 
 }
 
 /// The archives in a folder, the oldest first.
-pub(super) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let name = entry?.file_name();
-        if name.to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX)) {
-            files.push(folder.join(name));
-        }
-    }
-    files.sort();
-    Ok(files)
-}
-
-/// A file is only as durable as the folders above it.
-fn create_durably(folder: &Path) -> io::Result<()> {
-    if folder.is_dir() {
-        return Ok(());
-    }
-    let parent = state::parent_of(folder);
-    if parent != folder {
-        create_durably(parent)?;
-    }
-    fs::create_dir_all(folder)?;
-    sync(parent)
-}
-
-fn sync(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
+pub(super) fn files_in(folder: &Location) -> io::Result<Vec<Location>> {
+    let names = folder.names()?.into_iter();
+    let archives = names.filter(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX));
+    Ok(archives.map(|name| folder.join(name)).collect())
 }

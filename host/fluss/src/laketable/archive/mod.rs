@@ -7,14 +7,14 @@ mod selection;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use weir_base::format::{DecodeError, NewerFormatError};
-use weir_base::{format, state, text};
+use weir_base::{format, text};
+use weir_storage::Location;
 use weir_zookeeper::client::Stat;
 
 pub use self::folder::table_folder;
@@ -67,45 +67,39 @@ struct ArchivedEntry {
 
 const VERSION: u32 = 1;
 /// Several times what the longest list that can be planned would give.
-const MAX_FILE_BYTES: usize = 512 << 20;
+const MAX_FILE_BYTES: u64 = 512 << 20;
 
 /// An archive that cannot be written or read. Nothing is trimmed while writing fails.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum ArchiveError {
+    #[error("cannot archive to `{path}` ({cause}): fix that, or choose another folder")]
+    Write { path: Location, cause: io::Error },
+    #[error("cannot read `{path}`: {cause}")]
+    Read { path: Location, cause: io::Error },
+    #[error("`{}` is not a valid archive: {}", .0, text::printable(.1, 200))]
+    Invalid(Location, String),
+    #[error("cannot use `{0}`, because {1}")]
+    Newer(Location, NewerFormatError),
     #[error(
-        "cannot archive to `{}` ({cause}): fix that, or choose another folder",
-        text::path(path)
+        "`{0}` does not hold the archives of one table: name a file or a table's folder, or give \
+         the whole archive with `--table`"
     )]
-    Write { path: PathBuf, cause: io::Error },
-    #[error("cannot read `{}`: {cause}", text::path(path))]
-    Read { path: PathBuf, cause: io::Error },
-    #[error("`{}` is not a valid archive: {}", text::path(.0), text::printable(.1, 200))]
-    Invalid(PathBuf, String),
-    #[error("cannot use `{}`, because {}", text::path(.0), .1)]
-    Newer(PathBuf, NewerFormatError),
-    #[error(
-        "`{}` does not hold the archives of one table: name a file or a table's folder, or give \
-         the whole archive with `--table`",
-        text::path(.0)
-    )]
-    NotOneTable(PathBuf),
+    NotOneTable(Location),
 }
 
 impl Archive {
-    fn load(path: &Path) -> Result<Self, ArchiveError> {
-        let unreadable = |cause| ArchiveError::Read { path: path.to_owned(), cause };
-        let invalid = |cause: String| ArchiveError::Invalid(path.to_owned(), cause);
-
-        if fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES as u64 {
-            return Err(invalid(format!("it is over {}", text::size(MAX_FILE_BYTES as u64))));
-        }
-        let bytes = state::read_bounded(path, MAX_FILE_BYTES).map_err(unreadable)?;
+    fn load(path: &Location) -> Result<Self, ArchiveError> {
+        let invalid = |cause: String| ArchiveError::Invalid(path.clone(), cause);
+        let bytes = path.read_all(MAX_FILE_BYTES).map_err(|cause| match cause.kind() {
+            io::ErrorKind::FileTooLarge => invalid(cause.to_string()),
+            _ => ArchiveError::Read { path: path.clone(), cause },
+        })?;
         let text = str::from_utf8(&bytes).map_err(|_| invalid("it is not in UTF-8".into()))?;
         let text = text.trim_start_matches('\u{feff}');
         let archive: Self =
             format::decode(text.as_bytes(), VERSION).map_err(|error| match error {
-                DecodeError::Newer(newer) => ArchiveError::Newer(path.to_owned(), newer),
+                DecodeError::Newer(newer) => ArchiveError::Newer(path.clone(), newer),
                 corrupt => invalid(corrupt.to_string()),
             })?;
         archive.verify().map_err(invalid)?;

@@ -1,8 +1,6 @@
 //! Choosing archives to restore.
 
-use std::path::Path;
-
-use weir_base::state::parent_of;
+use weir_storage::Location;
 
 use super::folder::files_in;
 use super::{Archive, ArchiveError, Creation};
@@ -19,17 +17,17 @@ pub struct Selection {
 
 impl Selection {
     /// Chooses one file, or every archive in a table's folder.
-    pub fn open(path: &Path) -> Result<Self, ArchiveError> {
+    pub fn open(path: &Location) -> Result<Self, ArchiveError> {
         let mut archives = Vec::new();
-        if path.is_dir() {
-            let unreadable = |cause| ArchiveError::Read { path: path.to_owned(), cause };
+        let unreadable = |cause| ArchiveError::Read { path: path.clone(), cause };
+        if path.stat().map_err(unreadable)?.is_none() {
             for file in files_in(path).map_err(unreadable)? {
                 archives.push((Archive::load(&file)?, true));
             }
         } else {
             let chosen = Archive::load(path)?;
-            let mut others = files_in(parent_of(path)).unwrap_or_default();
-            others.retain(|other| other.file_name() != path.file_name());
+            let mut others = files_in(&path.parent()).unwrap_or_default();
+            others.retain(|other| other.name() != path.name());
             let others = others.iter().filter_map(|file| Archive::load(file).ok());
             archives.extend(others.filter(|other| other.znode == chosen.znode).map(|a| (a, false)));
             archives.push((chosen, true));
@@ -39,7 +37,7 @@ impl Selection {
         let mut znodes = archives.iter().map(|(archive, _)| &archive.znode);
         match znodes.next().filter(|first| znodes.all(|znode| znode == *first)).cloned() {
             Some(znode) => Ok(Self { znode, archives }),
-            None => Err(ArchiveError::NotOneTable(path.to_owned())),
+            None => Err(ArchiveError::NotOneTable(path.clone())),
         }
     }
 

@@ -1,3 +1,6 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use super::*;
 use crate::laketable::LakeTable;
 use crate::laketable::tests::{entry, node};
@@ -20,16 +23,17 @@ fn archive(
         dropped,
         reason: "too long",
     };
-    store(dir, &record)
+    Ok(store(&dir.into(), &record)?.map(|file| file.path().to_owned()))
 }
 
 fn ids_in(file: &Path) -> Vec<i64> {
-    let archive = Archive::load(file).unwrap();
+    let archive = Archive::load(&file.into()).unwrap();
     archive.entries.iter().map(|e| Entry::parse(e.entry.get()).unwrap().snapshot_id).collect()
 }
 
 fn restored(path: &Path, data: &[u8]) -> Vec<u8> {
-    let (selection, table) = (Selection::open(path).unwrap(), LakeTable::parse(data).unwrap());
+    let (selection, table) =
+        (Selection::open(&path.into()).unwrap(), LakeTable::parse(data).unwrap());
     let history = selection.history(&table, None);
     table.with(&history.absent().into_iter().map(|(at, text)| (at, *text)).collect::<Vec<_>>())
 }
@@ -84,7 +88,7 @@ fn lists_the_offsets_files_that_no_kept_entry_shares() {
     let data = node(&[entry(1, true), entry(2, true), entry(2, false)]);
     let file = archive(dir.path(), 1, &data, &[0, 1]).unwrap().unwrap();
     assert_eq!(
-        Archive::load(&file).unwrap().offsets_files,
+        Archive::load(&file.as_path().into()).unwrap().offsets_files,
         ["s3://lake/t1.offsets", "s3://lake/r1.offsets", "s3://lake/r2.offsets"]
     );
 }
@@ -118,12 +122,12 @@ fn an_archive_that_was_changed_or_is_newer_is_refused() {
     ];
     for (from, to, message) in cases {
         fs::write(&file, written.replace(from, to)).unwrap();
-        let error = Selection::open(&file).err().unwrap().to_string();
+        let error = Selection::open(&file.as_path().into()).err().unwrap().to_string();
         assert!(error.contains(message), "{error}");
     }
     fs::write(&file, format!("\u{feff}{}", written.replace('\n', "\r\n"))).unwrap();
     assert_eq!(ids_in(&file), [(1 << 53) + 1]);
-    assert!(matches!(Selection::open(dir.path()), Err(ArchiveError::NotOneTable(_))));
+    assert!(matches!(Selection::open(&dir.path().into()), Err(ArchiveError::NotOneTable(_))));
 }
 
 /// Never write this fixture again: it stands for the archives that operators already have.

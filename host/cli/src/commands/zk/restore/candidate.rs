@@ -1,10 +1,9 @@
 //! The archived entries that a node lacks, and which of them go back. The newest matter most, so
 //! a part of an archive is always its end.
 
-use std::io::ErrorKind;
-use std::path::Path;
-
 use weir_fluss::laketable::Entry;
+
+use super::offsets::OffsetsFiles;
 
 pub(super) struct Candidate<'a> {
     /// Where in the node it belongs.
@@ -18,9 +17,10 @@ pub(super) struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    pub(super) fn new(position: usize, text: &'a str) -> Option<Self> {
+    pub(super) fn new(position: usize, text: &'a str, files: &mut OffsetsFiles) -> Option<Self> {
         let entry = Entry::parse(text).ok()?;
-        let checked: Vec<_> = entry.offsets_files().map(|file| (file, exists(file))).collect();
+        let checked: Vec<_> =
+            entry.offsets_files().map(|file| (file, files.exists(file))).collect();
         let missing = checked.iter().find(|(_, found)| *found == Some(false));
         Some(Self {
             position,
@@ -58,18 +58,4 @@ pub(super) fn first_that_fits(candidates: &[Candidate<'_>], fits: impl Fn(u64) -
         !fits(added)
     });
     too_many.map_or(0, |index| index + 1)
-}
-
-/// Whether an offsets file exists. That is known only for a local path whose folder is there:
-/// without the folder, this may be the wrong machine.
-fn exists(file: &str) -> Option<bool> {
-    let local = file.strip_prefix("file://").or(file.strip_prefix("file:")).unwrap_or(file);
-    let local = Some(Path::new(local)).filter(|path| path.is_absolute())?;
-    match local.metadata() {
-        Ok(found) => Some(found.is_file()),
-        Err(error) if error.kind() == ErrorKind::NotFound && local.parent()?.is_dir() => {
-            Some(false)
-        }
-        Err(_) => None,
-    }
 }

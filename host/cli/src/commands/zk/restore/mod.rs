@@ -1,25 +1,28 @@
 //! `weir zk restore`.
 
 mod candidate;
+mod offsets;
 mod plan;
 
 use std::fmt::{self, Write};
-use std::path::PathBuf;
 
 use weir_fluss::laketable::archive::{Selection, table_folder};
 use weir_fluss::names;
+use weir_storage::Location;
 use weir_zookeeper::keys::FLUSS_ROOT;
 use weir_zookeeper::scan::WARN_RATIO;
 
 use self::plan::RestoreReport;
 use super::table::TableArg;
 use super::{Source, fullness, shown, with_connection};
+use crate::arguments::location;
 use crate::output::{Exit, Output, Style};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// An archive file, a table's folder of them, or with --table the whole archive
-    archive: PathBuf,
+    /// An archive file, a table's folder of them, or with --table the whole archive; a path or URL
+    #[arg(value_parser = location())]
+    archive: Location,
     /// The table's id, or its name as DATABASE.TABLE
     #[arg(long, value_name = "TABLE")]
     table: Option<TableArg>,

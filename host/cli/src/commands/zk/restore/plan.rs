@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use serde::Serialize;
+use weir_engine::decision::retention::Retention;
 use weir_engine::keys::POLICY_DIR;
 use weir_fluss::laketable::archive::{Creation, Selection};
 use weir_fluss::laketable::{self, LakeTable};
@@ -16,9 +17,9 @@ use weir_zookeeper::scan::Limits;
 
 use super::Args;
 use super::candidate::{Candidate, first_from, first_that_fits};
-use crate::commands::zk::connection::{
-    SETTLE_TIME, ZkCommand, load_policy, no_znode, too_many_lost_writes,
-};
+use super::offsets::OffsetsFiles;
+use crate::commands::load_policy;
+use crate::commands::zk::connection::{SETTLE_TIME, ZkCommand, no_znode, too_many_lost_writes};
 
 const NOT_UNDERSTOOD: &str = "the znode is left alone";
 const UNKNOWN_KEEPER: &str = "a keeper with another policy module or release might trim it again: \
@@ -83,10 +84,11 @@ impl ZkCommand {
         }
         let path = selection.znode();
         let mut written: Option<RestoreReport> = None;
+        let mut files = OffsetsFiles::default();
         for lost in 0..=MAX_LOST_TRIMS {
             let node = self.session.get(path).await?.ok_or_else(|| no_znode(path))?;
             let (mut report, merged) =
-                self.merge(selection, &node, args).context(NOT_UNDERSTOOD)?;
+                self.merge(selection, &node, args, &mut files).context(NOT_UNDERSTOOD)?;
             if report.restored == 0 {
                 return Ok(written.unwrap_or(report));
             }
@@ -111,6 +113,7 @@ impl ZkCommand {
         selection: &Selection,
         node: &Node,
         args: &Args,
+        files: &mut OffsetsFiles,
     ) -> Result<(RestoreReport, Vec<u8>), UnplannedError> {
         let table = LakeTable::parse(&node.data)?;
         let created = (!args.recreated).then(|| Creation::of(&node.stat));
@@ -130,7 +133,7 @@ impl ZkCommand {
         let parsed = history
             .absent()
             .into_iter()
-            .filter_map(|(position, &text)| Candidate::new(position, text));
+            .filter_map(|(position, &text)| Candidate::new(position, text, files));
         let mut candidates: Vec<_> = parsed.collect();
         let archived = candidates.len();
         if let Some(id) = args.from {
@@ -183,9 +186,10 @@ impl ZkCommand {
         }
         if report.unverified > 0 && !args.unverified {
             report.refusals.push(format!(
-                "the offsets files of {} entries cannot be checked from here, and Fluss may have \
+                "the offsets files of {} entries cannot be checked from here{}, and Fluss may have \
                  deleted them: make sure that they exist, then add `--unverified`",
-                report.unverified
+                report.unverified,
+                files.first_error().map(|why| format!(" ({why})")).unwrap_or_default(),
             ));
         }
         Ok((report, merged))
@@ -204,11 +208,12 @@ impl ZkCommand {
             let settings =
                 self.settings.schema().settings(&candidate.policy_settings).map(Arc::new);
             let policy = [self.settings.get(&POLICY_DIR), None].into_iter().find_map(|dir| {
-                let policy = load_policy(settings.as_ref().ok()?, dir).ok();
+                let policy = load_policy::<Retention>(settings.as_ref().ok()?, dir).ok();
                 policy.filter(|policy| policy.status().sha256 == candidate.policy_sha256)
             });
             let budget = candidate.limits.budget(&self.session.options().full_path(path));
-            let plan = policy.and_then(|p| table_plan::plan(&p, table_id, &table, budget).ok());
+            let plan =
+                policy.and_then(|p| table_plan::plan(&p, table_id, &table, budget, None).ok());
             match plan.filter(|plan| !plan.is_fault()).map(|plan| plan.dropped().len()) {
                 None => return Ok(Some(UNKNOWN_KEEPER.to_owned())),
                 Some(0) => {}

@@ -7,7 +7,7 @@ use std::fmt::{self, Write};
 
 use serde_json::json;
 use weir::settings::SCHEMA;
-use weir_fluss::keys::{ARCHIVE_DIR, floor_key};
+use weir_fluss::keys::{ARCHIVE_DIR, WAREHOUSE, floor_key};
 use weir_fluss::names;
 use weir_zookeeper::keys::FLUSS_ROOT;
 
@@ -27,9 +27,12 @@ pub(super) struct Args {
     /// Fluss's zookeeper.path.root [default: /fluss]
     #[arg(long, value_name = "PATH")]
     root: Option<String>,
-    /// Where the dropped entries go: storage that outlives this machine
+    /// Where the dropped entries go: a folder or URL that outlives this machine
     #[arg(long, value_name = "DIR")]
     archive_dir: Option<String>,
+    /// Paimon's warehouse, to drop first what the lake has expired [default: Fluss's]
+    #[arg(long, value_name = "DIR")]
+    warehouse: Option<String>,
     /// Archive and write; without it nothing is changed
     #[arg(long)]
     apply: bool,
@@ -43,6 +46,7 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
     let mut sources = source
         .flag(FLUSS_ROOT.name(), args.root.as_deref())
         .flag(ARCHIVE_DIR.name(), args.archive_dir.as_deref())
+        .flag(WAREHOUSE.name(), args.warehouse.as_deref())
         .sources();
     let settings = sources.read(&SCHEMA)?;
     let archive_dir = settings.get(&ARCHIVE_DIR).filter(|_| args.apply);
@@ -58,13 +62,13 @@ pub(super) fn run(args: Args, source: Source, out: Output) -> anyhow::Result<Exi
         if let Some((table, floor)) = table.zip(args.keep_from) {
             command.set(floor_key(table), floor.to_string())?;
         }
-        command.trim(table, archive_dir.as_deref(), out).await
+        command.trim(table, archive_dir.as_ref(), out).await
     })?;
 
     let any = |outcome| reports.iter().any(|report| report.outcome == outcome);
     let (planned, applied) = (any(TrimOutcome::WouldTrim), any(TrimOutcome::Trimmed));
-    let has_no_floor = |report: &TrimReport| report.dropped > 0 && report.keep_from.is_none();
-    let caveat = ((planned || applied) && reports.iter().any(has_no_floor)).then_some(CAVEAT);
+    let caveat = ((planned || applied) && reports.iter().any(TrimReport::may_drop_retained))
+        .then_some(CAVEAT);
     out.show(&json!({ "applied": applied, "tables": reports, "warning": caveat }), |text| {
         let is_quiet = |report: &&TrimReport| {
             report.outcome == TrimOutcome::NothingToDrop && report.has_room && args.table.is_none()
@@ -104,10 +108,18 @@ fn describe(text: &mut String, report: &TrimReport, out: Output) -> fmt::Result 
     if entries > 0 {
         let floor =
             report.keep_from.as_ref().map(|id| format!("keeps every snapshot from {id} on"));
-        row(
-            "floor",
-            floor.as_deref().unwrap_or("none: the lake may still retain what is dropped"),
-        )?;
+        let lake = report.lake_earliest_snapshot_id.as_ref();
+        let no_floor = lake.map_or("none: the lake may still retain what is dropped", |_| "none");
+        row("floor", floor.as_deref().unwrap_or(no_floor))?;
+        if let Some(id) = lake {
+            let dropped = report.dropped_retained;
+            row(
+                "lake",
+                &format!("retains the snapshots from {id} on, of which {dropped} are dropped"),
+            )?;
+        } else if let Some(why) = &report.lake_error {
+            row("lake", &format!("not known: {why}"))?;
+        }
         row("before", &format!("{entries} entries, {}", fullness(report.bytes, budget_bytes)))?;
     }
     if dropped > 0 && report.outcome != TrimOutcome::Failed {
@@ -121,7 +133,7 @@ fn describe(text: &mut String, report: &TrimReport, out: Output) -> fmt::Result 
         }
     }
     for file in &report.archives {
-        row("archive", &shown(&file.to_string_lossy()))?;
+        row("archive", &file.to_string())?;
     }
     if !report.has_room && entries > 0 {
         row("warning", "the next commit would not fit")?;

@@ -1,7 +1,6 @@
 //! Plans the trims of `weir zk trim`, and writes them.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
 use serde::Serialize;
@@ -16,14 +15,13 @@ use weir_fluss::trim::progress::{self, Progress};
 use weir_fluss::trim::table_plan::{List, TablePlan};
 use weir_fluss::trim::trimmer::{MAX_LOST_TRIMS, TrimError, TrimMarker, Trimmer};
 use weir_fluss::{laketable, names};
+use weir_storage::Location;
 use weir_zookeeper::client::ZkError;
 use weir_zookeeper::path::join;
-use weir_zookeeper::scan::Limits;
 
 use super::floor;
-use crate::commands::zk::connection::{
-    SETTLE_TIME, ZkCommand, load_policy, no_znode, too_many_lost_writes,
-};
+use crate::commands::load_policy;
+use crate::commands::zk::connection::{SETTLE_TIME, ZkCommand, no_znode, too_many_lost_writes};
 use crate::output::Output;
 
 /// The plan for one table, and what came of it.
@@ -35,6 +33,12 @@ pub(crate) struct TrimReport {
     pub(crate) path: String,
     /// The floor in force: no snapshot with this id or a higher one is dropped.
     pub(crate) keep_from: Option<String>,
+    /// The earliest snapshot that the lake retains, if the warehouse was read.
+    pub(crate) lake_earliest_snapshot_id: Option<String>,
+    /// Why it could not be.
+    pub(crate) lake_error: Option<String>,
+    /// How many of the dropped entries the lake retains.
+    pub(crate) dropped_retained: u64,
     pub(crate) outcome: TrimOutcome,
     /// The policy's reason, or what went wrong.
     pub(crate) message: String,
@@ -57,7 +61,7 @@ pub(crate) struct TrimReport {
     /// The commits since the last readable snapshot, trimmed ones included.
     pub(crate) commits_since_readable: u64,
     /// The files that were added to the archive.
-    pub(crate) archives: Vec<PathBuf>,
+    pub(crate) archives: Vec<Location>,
 }
 
 /// What was done to a table.
@@ -94,14 +98,14 @@ impl ZkCommand {
     pub(crate) async fn trim(
         &self,
         table: Option<u64>,
-        archive_dir: Option<&Path>,
+        archive_dir: Option<&Location>,
         out: Output,
     ) -> anyhow::Result<Vec<TrimReport>> {
         if archive_dir.is_some() {
             self.require_shared_settings()?;
         }
         let policy = load_policy(&self.settings, self.settings.get(&POLICY_DIR))?;
-        let trimmer = Trimmer::new(self.session.clone(), policy, Limits::new(&self.settings));
+        let trimmer = Trimmer::new(self.session.clone(), policy, &self.settings);
         if self.session.exists(&laketable::tables_path(&trimmer.fluss_root)).await?.is_none() {
             return Err(self.no_fluss().await);
         }
@@ -198,10 +202,17 @@ impl ZkCommand {
 }
 
 impl TrimReport {
+    pub(super) fn may_drop_retained(&self) -> bool {
+        match self.lake_earliest_snapshot_id {
+            Some(_) => self.dropped_retained > 0,
+            None => self.dropped > 0 && self.keep_from.is_none(),
+        }
+    }
+
     async fn plan_and_write(
         &mut self,
         trimmer: &Trimmer,
-        dir: Option<&Path>,
+        dir: Option<&Location>,
     ) -> Result<(), TrimError> {
         let mut progress = progress::load(&trimmer.session, self.table).await?;
         let mut written: Option<TrimMarker> = None;
@@ -247,6 +258,10 @@ impl TrimReport {
         self.budget_bytes = table_plan.budget_bytes;
         (self.bytes, self.bytes_after) = (table_plan.bytes(), table_plan.bytes());
         self.commits_since_readable = progress.map_or(0, |progress| progress.commits_behind);
+        self.lake_earliest_snapshot_id =
+            table_plan.lake.iter().flatten().next().map(i64::to_string);
+        self.lake_error = table_plan.lake.clone().and_then(Result::err);
+        self.dropped_retained = table_plan.retained_dropped();
         match &table_plan.list {
             Ok(list @ List { items, plan, .. }) => {
                 (self.entries, self.dropped) = (items.len(), plan.dropped().len());

@@ -45,13 +45,6 @@ impl<'a> Growth<'a> {
         changes.sort_by_key(|change| Reverse(change.bytes()));
         Self { earlier_checkpoint_id: earlier.checkpoint_id, earlier_bytes: earlier.bytes, changes }
     }
-
-    /// The elements that a part of the later file had before, unless it is new.
-    pub(super) fn elements_before(&self, part: &StatePart) -> Option<u64> {
-        let identity = (part.operator.id.as_str(), part.kind, part.name());
-        let change = self.changes.iter().find(|c| (c.operator_id, c.kind, c.name) == identity);
-        change.map_or(Some(part.elements()), |change| Some(change.before?.elements))
-    }
 }
 
 impl<'a> Change<'a> {

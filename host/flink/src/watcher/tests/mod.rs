@@ -1,17 +1,18 @@
 //! The watcher on real folders, with the built-in policy and a virtual clock.
 
+mod headline;
+
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 use weir_base::settings::Schema;
-use weir_engine::refusals::Refusals;
 
-use super::scan::MAX_JOBS;
+use super::scan::{MAX_JOBS, Scan, Watcher};
 use super::status::{JobStatus, SnapshotStatus};
 use super::*;
-use crate::format::locate;
+use crate::cluster::Clusters;
 use crate::format::testing::{Out, fixture};
 
 const HOUR_MS: u64 = 3_600_000;
@@ -62,7 +63,15 @@ impl Scene {
     }
 
     fn scan(&mut self) -> FlinkStatus {
-        self.watcher.scan(&self.settings, self.now_ms, &|input| self.service.ask(input))
+        let clusters = &Clusters::new(&self.settings, |_| None);
+        let (dirs, service) = (&clusters.dirs(), &self.service);
+        self.watcher.scan(Scan {
+            dirs,
+            clusters,
+            settings: &self.settings,
+            service,
+            now_ms: self.now_ms,
+        })
     }
 
     fn restart(&mut self) {
@@ -101,7 +110,7 @@ fn union_growth_is_named_by_the_third_savepoint_across_job_ids() {
         }
     }
     let mut builder = StatusBuilder::default();
-    FlinkStatus { frame_size_bytes: 10 << 20, ..scene.scan() }.report(&mut builder);
+    scene.scan().report(&mut builder);
     assert_eq!((builder.headroom.len(), builder.alerts.len()), (1, 1), "only the last job alerts");
     assert_eq!(builder.headroom[0].health, Health::Warning);
 }
@@ -136,6 +145,26 @@ fn the_warning_survives_routine_checkpoints_deleted_jobs_and_restarts_until_it_i
 }
 
 #[test]
+fn growth_by_the_same_amount_each_time_is_not_multiplying_even_if_scans_miss_some() {
+    for ids in [[1, 2, 3, 4, 5], [1, 3, 8, 9, 20]] {
+        let mut scene = Scene::new();
+        for id in ids {
+            scene.checkpoint(1, id, 1000 * id as usize);
+            assert_eq!(verdicts(&scene.scan()), ["allow"], "at checkpoint {id}");
+        }
+    }
+}
+
+#[test]
+fn doubling_at_each_failover_of_one_job_is_multiplying() {
+    let mut scene = Scene::new();
+    for (id, expected) in (1..).zip(["allow", "allow", "warn", "warn"]) {
+        scene.checkpoint(1, id, 500 << id);
+        assert_eq!(verdicts(&scene.scan()), [expected]);
+    }
+}
+
+#[test]
 fn jobs_that_share_an_operator_id_keep_their_own_histories() {
     let mut scene = Scene::new();
     for id in 1..6 {
@@ -153,7 +182,7 @@ fn a_job_is_superseded_only_from_its_own_folder() {
         scene.write(folder, &Out::union_checkpoint(id, elements));
         let status = scene.scan();
         let mut builder = StatusBuilder::default();
-        FlinkStatus { frame_size_bytes: 10 << 20, ..status.clone() }.report(&mut builder);
+        status.report(&mut builder);
         let superseded = status.jobs.into_iter().filter(|job| job.superseded);
         (superseded.map(|job| job.id).collect::<Vec<_>>(), builder.alerts.len())
     };
@@ -253,11 +282,11 @@ fn a_file_being_written_is_awaited_and_one_that_stays_truncated_is_unknown() {
 fn a_file_that_vanishes_between_the_search_and_the_read_is_skipped() {
     let mut scene = Scene::new();
     let file = scene.checkpoint(1, 1, 10);
-    let found = locate::search(scene.dir.path()).found;
+    let found = locate::distinct(locate::search(&scene.dir.path().into()).found);
     fs::remove_file(file).unwrap();
-    let mut job = job::Job::new(found[0].job());
+    let mut job = Job::new(locate::JobKey::of(&found[0].location));
     assert_eq!(job.read_new(found, 0), []);
-    assert_eq!(job.status(HOUR_MS), None);
+    assert_eq!(job.status(&Clusters::new(&scene.settings, |_| None), HOUR_MS), None);
 }
 
 #[test]
@@ -291,7 +320,7 @@ fn jobs_are_bounded_and_the_newest_are_kept() {
             scene.checkpoint(1000 * round + job, 1, 1);
         }
         let status = scene.scan();
-        assert_eq!(status.jobs_skipped, 5 + round * 205);
+        assert_eq!((status.jobs_skipped, status.problems), (5 + round * 205, vec![]));
         assert_eq!(status.verdicts.allowed as usize, (1 + round) * MAX_JOBS);
         assert_eq!(scene.scan().jobs[0].id, format!("{:032x}", 1000 * round + 5));
     }
@@ -306,7 +335,10 @@ fn a_scan_that_hangs_makes_everything_unknown() {
     let view = View { status: scene.scan(), scanning_since: Some(start) };
     let after = |seconds| {
         let now = start + Duration::from_secs(seconds);
-        let status = view.clone().status_at(&scene.settings, now, scene.now_ms + 1000 * seconds);
+        let (views, installation) =
+            ([(None, view.clone())].into(), Installation::unread(&scene.settings));
+        let status =
+            status_at(views, installation, &scene.settings, now, scene.now_ms + 1000 * seconds);
         let FlinkStatus { dirs, jobs, .. } = status.unwrap();
         (dirs[0].health, jobs[0].health, latest(&jobs[0]).age_seconds)
     };

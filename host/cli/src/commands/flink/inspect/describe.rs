@@ -8,9 +8,9 @@ use weir_flink::format::Operator;
 use super::Inspection;
 use super::advice::Case;
 use super::growth::{Growth, Size};
+use crate::commands::flink::restore::BAR_CELLS;
 use crate::output::{Output, Style, bar};
 
-const BAR_CELLS: usize = 12;
 const NAME_CHARS: usize = 48;
 const LINE_CHARS: usize = 96;
 
@@ -29,13 +29,15 @@ impl Description<'_> {
         if let Some(growth) = &self.inspection.growth {
             self.growth(text, growth)?;
         }
-        self.restore(text)?;
+        writeln!(text)?;
+        self.inspection.restore.describe(text, "At restore", self.out)?;
+        self.verdict(text)?;
         self.advice(text)
     }
 
     fn summary(&self, text: &mut String) -> fmt::Result {
         let Inspection { path, report, inline_bytes, referenced_bytes, .. } = self.inspection;
-        writeln!(text, "{}", self.out.paint(Style::Bold, printable(path, 512)))?;
+        writeln!(text, "{}", self.out.paint(Style::Bold, path))?;
         writeln!(
             text,
             "{} {}, format {}: {} ({} bytes), of which {} is inline data; {} more is in other \
@@ -122,27 +124,17 @@ impl Description<'_> {
         self.rest(text, changes.len())
     }
 
-    fn restore(&self, text: &mut String) -> fmt::Result {
-        let Some(operator) = self.inspection.report.largest_restore() else { return Ok(()) };
-        let frame_size = self.inspection.restore.frame_size_bytes;
-        let share = operator.restore_bytes as f64 / frame_size as f64;
-        let style = if self.inspection.restore.fits { Style::Green } else { Style::Red };
-        writeln!(text, "\n{}", self.out.paint(Style::Bold, "At restore"))?;
-        writeln!(
-            text,
-            "  {} {:.1}% of the {} frame size: a subtask of {} receives at least {}",
-            self.out.paint(style, bar(share, BAR_CELLS)),
-            share * 100.0,
-            size(frame_size),
-            printable(operator.label(), NAME_CHARS),
-            size(operator.restore_bytes),
-        )
+    fn verdict(&self, text: &mut String) -> fmt::Result {
+        let Inspection { verdict, message, .. } = *self.inspection;
+        writeln!(text, "\n{}: {verdict}", self.out.paint(Style::Bold, "The policy's verdict"))?;
+        message.map_or(Ok(()), |message| paragraph(text, message))
     }
 
     fn advice(&self, text: &mut String) -> fmt::Result {
         for advice in &self.inspection.advice {
             let (style, title) = match advice.case {
-                Case::OverFrameSize => (Style::Red, "Restore data over the frame size"),
+                Case::OverFrameSize => (Style::Red, "A message over the frame size"),
+                Case::MayNotFit => (Style::Yellow, "A message that may not fit"),
                 Case::UnionGrowth => (Style::Yellow, "Union state that can multiply"),
                 Case::LargeState => (Style::Yellow, "Large but valid state"),
             };
@@ -184,9 +176,15 @@ fn signed(bytes: i128) -> String {
     format!("{}{magnitude}", if bytes < 0 { '-' } else { '+' })
 }
 
+/// What is in backticks stays on one line, so that a command can be copied.
 fn paragraph(text: &mut String, words: &str) -> fmt::Result {
     let mut line = String::from(" ");
-    for word in words.split(' ') {
+    let mut is_quoted = false;
+    let is_break = |c| {
+        is_quoted ^= c == '`';
+        c == ' ' && !is_quoted
+    };
+    for word in words.split(is_break) {
         if line.len() > 1 && line.len() + 1 + word.len() > LINE_CHARS {
             writeln!(text, "{line}")?;
             line.truncate(1);
