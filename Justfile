@@ -72,6 +72,10 @@ flink *filter: (_install "guest" "test" "flink-1.20.5" "flink-2.3.0")
 paimon: (_install "guest" "test" "paimon")
     cargo test --locked --workspace --test e2e -- --ignored retention::lake::
 
+# Run the tests of rollouts on so many hosts, with and without ZooKeeper. CI runs them on 3
+fleet hosts="20": (_install "guest" "test")
+    WEIR_FLEET_HOSTS="$1" cargo test --locked --workspace --test e2e -- --test-threads 1 only_a_good_policy
+
 # Build and run every template in JavaScript, Python and Go. CI checks their types, and runs an example in each
 languages: (_install "guest" "test")
     cargo test --locked --workspace --test e2e -- --include-ignored --show-output authoring::languages::

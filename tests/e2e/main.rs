@@ -15,6 +15,7 @@ mod commit;
 mod demo;
 mod deploy;
 mod facts;
+mod fleet;
 mod flink;
 mod fluss;
 mod http;

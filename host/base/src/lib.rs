@@ -1,6 +1,7 @@
 //! What every feature of Weir builds on: the clock, threads, the state folder, the settings parser,
-//! and the shapes of alerts, headroom and metrics. It knows no feature.
+//! the audit log, and the shapes of alerts, headroom and metrics. It knows no feature.
 
+pub mod audit;
 pub mod clock;
 pub mod folder_watch;
 pub mod format;

@@ -14,6 +14,25 @@
  * @property {Agent[]} agents
  * @property {{ writers: Writer[] }} disk
  * @property {{ file: string | null, locked_peers: string[] }} page
+ * @property {{ found_by: "none" | "zookeeper" | "list" }} fleet
+ */
+
+/** @typedef {{ error: string | null, words: string, hosts: Member[] }} Fleet */
+
+/**
+ * @typedef {object} Member
+ * @property {string} name
+ * @property {string | null} missing
+ * @property {string[]} differs
+ * @property {string | null} weir_version
+ * @property {Headroom["health"] | null} health
+ * @property {boolean} locked
+ * @property {string | null} nearest_limit
+ * @property {string[]} agents
+ * @property {Record<string, { sha256: string, builtin: boolean }>} policies
+ * @property {string[]} overrides
+ * @property {string[]} alerts
+ * @property {{ policies: Record<string, { is_canary: boolean }> } | null} store
  */
 
 /**
@@ -47,6 +66,7 @@
  * @typedef {object} Policy
  * @property {"builtin" | "file"} source
  * @property {string} sha256
+ * @property {boolean} published
  * @property {number} generation
  * @property {string | null} last_error
  * @property {{ disagreed: number, last_error: string | null } | null} shadow
@@ -72,6 +92,11 @@ export class LoginError extends Error {}
 /** @returns {Promise<Status>} */
 export function fetchStatus() {
   return getJson("v1/status");
+}
+
+/** @returns {Promise<Fleet>} */
+export function fetchFleet() {
+  return getJson("v1/fleet");
 }
 
 /** @returns {Promise<Series[]>} */

@@ -4,6 +4,7 @@
 import { showAgents } from "./agents.js";
 import { fetchHistory, fetchStatus, LoginError } from "./api.js";
 import { element, part, quoted, show } from "./dom.js";
+import { refreshFleet } from "./fleet.js";
 import { showHeadroom, showSummary } from "./headroom.js";
 import { History } from "./history.js";
 import { showPolicies, showProxy, showRefusals } from "./tables.js";
@@ -30,6 +31,7 @@ async function refresh() {
   const count = status.alerts.length;
   show("alert-count", ...(count > 1 ? [element("h2", "", `${count} alerts`)] : []));
   showHeadroom(headroom, history);
+  refreshFleet(status.fleet);
   showAgents(status);
   showProxy(status.proxy);
   showPolicies(status.policies);

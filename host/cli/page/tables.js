@@ -49,9 +49,9 @@ export function showRefusals({ refusals, started }) {
 }
 
 /** @param {Policy} policy */
-function serving({ source, sha256, words }) {
+function serving({ source, sha256, published, words }) {
   const hash = element("code", "quiet", sha256.slice(0, 12));
-  const cell = element("span", "", source === "builtin" ? "built-in " : "file ", hash);
+  const cell = element("span", "", source === "builtin" ? "built-in " : published ? "published " : "file ", hash);
   if (words.override) cell.append(" ", element("span", "badge warning", words.override));
   if (words.compiling) cell.append(" ", element("span", "badge warning", words.compiling));
   return cell;

@@ -4,6 +4,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde_json::Value;
 use weir_base::settings::quantity;
 use weir_engine::facts;
+use weir_engine::policy::is_builtin_name;
 use weir_storage::Location;
 
 /// Splits a `KEY=VALUE` argument. `KEY: VALUE`, as copied from a file, is also accepted.
@@ -23,6 +24,15 @@ pub(crate) fn parse_fact(argument: &str) -> Result<(String, f64), String> {
 /// A duration that goes to a host as it was typed.
 pub(crate) fn checked_duration(text: &str) -> Result<String, String> {
     quantity::duration(text).map(|_| text.to_owned())
+}
+
+/// A module's hash, its first digits, or `builtin`. A `+` adds the hash of its settings.
+pub(crate) fn module_name(text: &str) -> Result<String, &'static str> {
+    let is_digits =
+        |it: &str| (6..=64).contains(&it.len()) && it.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_hash = text.splitn(2, '+').all(is_digits);
+    let fix = "write at least the first 6 digits of the module's hash, or `builtin`";
+    (is_hash || is_builtin_name(text)).then(|| text.to_owned()).ok_or(fix)
 }
 
 /// A value that was typed in JSON, where people leave the quotes off numbers and flags.

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
+use tokio::task::JoinSet;
 
 use crate::endpoint;
 
@@ -85,8 +86,12 @@ impl Client {
         self.call(Method::POST, path, serde_json::to_vec(body)?)
     }
 
-    pub(crate) fn delete<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
-        self.call(Method::DELETE, path, Vec::new())
+    pub(crate) fn delete<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> anyhow::Result<T> {
+        self.call(Method::DELETE, path, serde_json::to_vec(body)?)
     }
 
     fn call<T: DeserializeOwned>(
@@ -101,8 +106,7 @@ impl Client {
         let (status, reply) =
             answer.map_err(|_| anyhow!("the host has not answered in {:?}", Self::TIMEOUT))??;
         if !status.is_success() {
-            let body: Value = serde_json::from_slice(&reply).unwrap_or_default();
-            bail!("{}", body.get("message").and_then(Value::as_str).unwrap_or(status.as_str()));
+            bail!("{}", refusal(&reply).as_deref().unwrap_or(status.as_str()));
         }
         serde_json::from_slice(&reply)
             .with_context(|| format!("the answer to `{path}` is not from this version of Weir"))
@@ -119,7 +123,7 @@ impl Client {
         match self {
             Self::StateDir(dir) => {
                 let request = request.uri(path).header(HOST, "localhost").body(body.into())?;
-                exchange(connect_locally(dir)?, request).await
+                exchange(connect_locally(dir)?, request, Self::MAX_REPLY_BYTES).await
             }
             Self::Address { address, prefix, token } => {
                 request = request.uri(format!("{prefix}{path}"));
@@ -127,7 +131,8 @@ impl Client {
                 if let Some(token) = token {
                     request = request.header(AUTHORIZATION, format!("Bearer {token}"));
                 }
-                exchange(stream, request.header(HOST, address).body(body.into())?).await
+                let request = request.header(HOST, address).body(body.into())?;
+                exchange(stream, request, Self::MAX_REPLY_BYTES).await
             }
         }
     }
@@ -162,16 +167,24 @@ fn no_host(place: impl Display, cause: &io::Error) -> anyhow::Error {
     anyhow!("no host answers at `{place}` ({cause}): {fix}")
 }
 
-async fn exchange(
+/// The message of an error that a host has sent.
+pub(crate) fn refusal(body: &[u8]) -> Option<String> {
+    Some(serde_json::from_slice::<Value>(body).ok()?.get("message")?.as_str()?.to_owned())
+}
+
+pub(crate) async fn exchange(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     request: Request<Full<Bytes>>,
+    max_reply_bytes: usize,
 ) -> anyhow::Result<(StatusCode, Bytes)> {
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
+    // The set ends the connection's task also when this future is dropped at a timeout.
+    let mut tasks = JoinSet::new();
+    tasks.spawn(connection);
     let reply = sender.send_request(request).await.context("the host gave no answer")?;
     let status = reply.status();
-    let body = Limited::new(reply.into_body(), Client::MAX_REPLY_BYTES).collect().await;
+    let body = Limited::new(reply.into_body(), max_reply_bytes).collect().await;
     Ok((
         status,
         body.map_err(|cause| anyhow!("the host's answer was cut off: {cause}"))?.to_bytes(),

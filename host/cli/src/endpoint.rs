@@ -62,7 +62,7 @@ pub(crate) fn fallback_sockets(state_dir: &Path) -> Vec<net::SocketAddr> {
         .collect()
 }
 
-/// Bounds a call on the state folder, which may be frozen.
+/// Bounds a call that may hang, such as one on a frozen state folder.
 pub(crate) fn within_a_second<T: Send + 'static>(
     call: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
@@ -72,6 +72,12 @@ pub(crate) fn within_a_second<T: Send + 'static>(
 /// Whether the user at the other end of a control socket is this one, or root.
 pub(crate) fn is_owner(uid: u32) -> bool {
     uid == 0 || uid == rustix::process::geteuid().as_raw()
+}
+
+/// The user's name, or else the number. The lookup may go to a directory server that hangs.
+pub(crate) fn user_name(uid: u32) -> String {
+    let user = within_a_second(move || Ok(uzers::get_user_by_uid(uid))).ok().flatten();
+    user.map_or_else(|| uid.to_string(), |user| user.name().to_string_lossy().into_owned())
 }
 
 /// Half of the largest head that a request may have.

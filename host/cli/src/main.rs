@@ -9,6 +9,7 @@ mod log;
 mod metrics;
 mod output;
 mod serving;
+mod table;
 
 use std::process::ExitCode;
 

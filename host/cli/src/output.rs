@@ -8,6 +8,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Context;
 use serde::Serialize;
 use serde_json::json;
+use weir::status::Health;
 use weir_base::text::printable;
 
 /// How a command ends.
@@ -124,6 +125,16 @@ pub(crate) enum Style {
     Red = 31,
     Green = 32,
     Yellow = 33,
+}
+
+impl Style {
+    pub(crate) fn of(health: Health) -> Self {
+        match health {
+            Health::Ok => Self::Green,
+            Health::Unknown | Health::Warning => Self::Yellow,
+            Health::Critical => Self::Red,
+        }
+    }
 }
 
 /// A bar of `width` cells, of which `share` are filled.

@@ -199,6 +199,7 @@ impl<'a> Connection<'a> {
             self.offered_zxid.replace(weir.settings_zxid) != Some(weir.settings_zxid);
         let shared = shared.as_ref().or(seen.shared.values);
         let shared = shared.filter(|shared| is_rewritten || !layers.was_given(shared));
+        shared.inspect(|shared| layers.audit(shared, &weir.changes));
         layers.follow(fluss.as_ref().or(seen.fluss.values), shared).await;
         if self.loss.is_none() {
             layers.remember(&seen);
@@ -251,6 +252,7 @@ impl<'a> Connection<'a> {
         let wanted = Registration {
             settings_zxid: weir.settings_zxid,
             settings_error: error.map(|error| text::printable(error, 512)),
+            local_keys: layers.local_keys(),
             admits: Some(*admits),
             count: self.publisher.count(now, || counter.map(|it| it.count(session))),
             ..self.registrar.describe(local_resources, now)

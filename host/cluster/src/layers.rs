@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
+use weir_base::audit::{AuditEntry, ValueChange};
 use weir_base::settings::{Layer, Overrides, Pairs};
 use weir_base::{clock, wait};
 use weir_engine::live_settings::LiveSettings;
@@ -69,6 +70,26 @@ impl ClusterLayers {
     /// Whether these are the shared settings that [`follow`](Self::follow) was last given.
     pub(super) fn was_given(&self, shared: &Overrides) -> bool {
         self.shared == *shared
+    }
+
+    /// Records how the shared settings have changed, before [`follow`](Self::follow) gets them.
+    pub(super) fn audit(&self, shared: &Overrides, entries: &[AuditEntry]) {
+        let wall = clock::wall();
+        let mut found =
+            ValueChange::between(self.live.current().schema(), &self.shared, shared, wall);
+        // What a new host finds is no change.
+        if self.registration.is_none() {
+            found.clear();
+        }
+        self.live.audit().merge_shared(entries, found, wall);
+    }
+
+    /// The first of the keys that local overrides hold. Those that hide a shared value come first.
+    pub(super) fn local_keys(&self) -> Vec<String> {
+        let mut keys = self.live.current().keys_in(Layer::Local);
+        keys.sort_by_key(|key| !self.shared.holds(key));
+        keys.truncate(MAX_LOCAL_KEYS);
+        keys
     }
 
     /// Offers each layer that has changed, or in which an override has expired. `None` leaves a
@@ -190,3 +211,5 @@ impl ClusterLayers {
 }
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// They go into a registration, which every host reads.
+const MAX_LOCAL_KEYS: usize = 64;

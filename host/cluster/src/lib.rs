@@ -1,5 +1,5 @@
 //! A host's part in a cluster: its registration, its view of the others and of Fluss, the shared
-//! ledger and the shared settings.
+//! ledger, the shared settings, and the reports that make the view of the fleet.
 
 mod connection;
 mod counter;
@@ -7,8 +7,10 @@ mod history;
 mod layers;
 mod loss;
 mod member;
+mod outcome;
 mod recover;
 mod registrar;
+mod reports;
 mod servers;
 mod share;
 #[cfg(test)]
@@ -39,8 +41,10 @@ use weir_zookeeper::client::Session;
 
 use self::layers::ClusterLayers;
 use self::member::Member;
+pub use self::outcome::{HostOutcome, Outcome};
 pub use self::recover::{RecoverError, Recovered, Recovery};
-pub use self::share::{HostOutcome, Outcome, ShareError};
+use self::reports::Records;
+pub use self::share::{Preview, ShareError};
 pub use self::stored::remembered_layers;
 use self::stored::{Stored, keep_written};
 use self::view::Report;
@@ -50,6 +54,7 @@ pub struct Cluster {
     session: Session,
     live: LiveSettings,
     report: watch::Receiver<Report>,
+    records: watch::Sender<Records>,
 }
 
 impl Cluster {
@@ -99,7 +104,7 @@ impl Cluster {
             admits: false,
         };
         member.mark_stale("still connecting to ZooKeeper");
-        (Self { session, live, report }, member)
+        (Self { session, live, report, records: watch::Sender::default() }, member)
     }
 
     /// When each shared override ends.

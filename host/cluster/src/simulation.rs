@@ -12,8 +12,9 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tokio::time::sleep;
 use weir::settings::SCHEMA;
+use weir_base::audit::Author;
 use weir_base::settings::{Edit, Sources};
-use weir_engine::policy::Policies;
+use weir_engine::policy::{Policies, PolicySources};
 use weir_engine::refusals::Refusals;
 use weir_guards::HostRef;
 use weir_guards::admission::status::ClusterStatus;
@@ -48,7 +49,8 @@ impl Host {
             ("weir.zookeeper.session-timeout", "6s".into()),
         ];
         let sources = Sources::new(None, sets.map(|(key, value)| (key.to_owned(), value)).into());
-        let load = |settings: &_| Policies::load(settings, None, StateDir::default());
+        let load =
+            |settings: &_| Policies::load(settings, PolicySources::new(None, StateDir::default()));
         let loaded = LiveSettings::load(&SCHEMA, sources).unwrap();
         let (live, policies) = loaded.start(StateDir::default(), Vec::new(), load).unwrap();
         let (disk, server) = (watch::channel(<_>::default()).1, watch::channel(<_>::default()).1);
@@ -282,7 +284,11 @@ fn a_restore_keeps_settings_that_are_newer_than_those_of_the_host_that_was_away(
         let share = async |value: &str| {
             sleep(SESSION_TIMEOUT * 2).await;
             let set = [("weir.admission.timeout".to_owned(), value.to_owned())].into();
-            hosts[0].cluster.share(&Edit { set, ..Edit::default() }).await.unwrap();
+            hosts[0]
+                .cluster
+                .share(&Edit { set, ..Edit::default() }, &Author::new("a"))
+                .await
+                .unwrap();
         };
         share("7s").await;
         hosts[1].client.inject(Fault::Disconnect(SESSION_TIMEOUT * 10));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use weir_base::audit::AuditEntry;
 use weir_base::settings::Overrides;
 use weir_base::{clock, text};
 use weir_guards::admission::ledger::Ledger;
@@ -24,6 +25,7 @@ pub(super) struct WeirTree {
     pub(super) ledger: Observed,
     pub(super) settings: Observed,
     overrides: Overrides,
+    pub(super) changes: Vec<AuditEntry>,
     pub(super) settings_zxid: i64,
     pub(super) recovery: RecoveryRecord,
     pub(super) recovery_stat: Option<Stat>,
@@ -81,9 +83,9 @@ impl Tree for WeirTree {
             self.ledger = observed(&reading, head.map(|head| head.history));
         } else if path == SETTINGS {
             let shared: Option<SharedSettings> = parse(unreadable, path, &reading, znodes::decode);
-            let (overrides, history) = shared.map(|it| (it.overrides, it.history)).unzip();
-            self.settings = observed(&reading, history);
-            self.overrides = overrides.unwrap_or_default();
+            self.settings = observed(&reading, shared.as_ref().map(|it| it.history.clone()));
+            SharedSettings { overrides: self.overrides, changes: self.changes, .. } =
+                shared.unwrap_or_default();
             self.settings_zxid = reading.stat().unwrap_or_default().modified_zxid;
         } else if path == RECOVERY {
             self.recovery = parse(unreadable, path, &reading, znodes::decode).unwrap_or_default();

@@ -23,9 +23,12 @@ pub(super) struct View {
     pub(super) fluss: Mirror<Fluss>,
     pub(super) servers: Arc<[Server]>,
     pub(super) locks: Vec<PeerLock>,
-    hosts: Arc<[Registration]>,
+    hosts: Hosts,
     duplicates: Vec<(String, String)>,
 }
+
+/// The live hosts, by the names of their znodes.
+pub(super) type Hosts = Arc<BTreeMap<String, Registration>>;
 
 /// What status and the commands need to know of a [`View`].
 #[derive(Clone, Debug, Default)]
@@ -33,7 +36,7 @@ pub(super) struct Report {
     /// Whether it is of the connection that is open now.
     pub(super) is_current: bool,
     pub(super) counts_buckets: bool,
-    pub(super) hosts: Arc<[Registration]>,
+    pub(super) hosts: Hosts,
     pub(super) settings_zxid: i64,
     /// The first of the ids that several hosts claim, each with their names.
     pub(super) duplicates: Vec<(String, String)>,
@@ -93,7 +96,8 @@ impl View {
                 (text::printable(id, 128), text::printable(&names.join(", "), 512))
             };
             self.duplicates = claims.duplicates().take(LISTED).map(shown).collect();
-            self.hosts = weir.hosts.values().map(|host| host.registration.clone()).collect();
+            let hosts = weir.hosts.iter().map(|(name, it)| (name.clone(), it.registration.clone()));
+            self.hosts = Arc::new(hosts.collect());
         }
         Ok(())
     }

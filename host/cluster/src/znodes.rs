@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use weir_base::audit::AuditEntry;
 use weir_base::settings::Overrides;
 use weir_base::text;
 use weir_guards::admission::batch::Usage;
@@ -11,6 +12,7 @@ pub(super) use weir_zookeeper::znode_format::{RECOVERY, SETTINGS, decode, encode
 use crate::history::{History, Writer};
 
 pub(super) const HOSTS: &str = "hosts";
+pub(super) const FLEET: &str = "fleet";
 pub(super) const LEDGER: &str = "ledger";
 
 /// The children of `ledger`. With this many, 100,000 reservations make pages of some 40 KB.
@@ -36,6 +38,9 @@ pub(super) struct Registration {
     pub(super) settings_zxid: i64,
     /// Why it did not apply that change.
     pub(super) settings_error: Option<String>,
+    /// The first of the keys whose shared values its local overrides would hide.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) local_keys: Vec<String>,
     /// Whether the host decides creates, and so counts. None from Weir 1.0.
     pub(super) admits: Option<bool>,
     /// The cluster's count, if this host publishes it.
@@ -73,13 +78,26 @@ pub(super) struct SharedSettings {
     pub(super) overrides: Overrides,
     #[serde(default)]
     pub(super) history: History,
+    /// Who made the latest changes, the oldest first. Each host adds them to its audit log.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) changes: Vec<AuditEntry>,
 }
 
 impl SharedSettings {
     /// The next content of a znode that is at `version`, or that does not exist.
     pub(super) fn replaced_by(self, overrides: Overrides, version: Option<i32>) -> Self {
         let next = version.map_or(0, |version| version.wrapping_add(1));
-        Self { overrides, history: self.history.with(Writer::random(), next) }
+        Self { overrides, history: self.history.with(Writer::random(), next), ..self }
+    }
+
+    /// Drops the oldest changes, until the rest take at most `room` bytes.
+    pub(super) fn keep_changes_within(&mut self, room: u64) {
+        let mut bytes = 0;
+        let too_old = self.changes.iter().rposition(|entry| {
+            bytes += encode(entry).len() as u64;
+            bytes > room
+        });
+        self.changes.drain(..too_old.map_or(0, |index| index + 1));
     }
 }
 

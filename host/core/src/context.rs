@@ -6,15 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use weir_base::audit::AuditLog;
 use weir_base::settings::Sources;
 use weir_base::state::StateDir;
-use weir_base::worker::Worker;
+use weir_base::worker::{Signal, Worker};
 use weir_base::{clock, text};
 use weir_engine::keys::{POLICY_DIR, STATE_DIR};
 use weir_engine::live_settings::LiveSettings;
 use weir_engine::policy::log::DecisionLog;
-use weir_engine::policy::{self, Policies};
+use weir_engine::policy::{self, Policies, PolicySources};
 use weir_engine::refusals::Refusals;
+use weir_fleet::follower::Subscription;
+use weir_fleet::members::Fleet;
 use weir_guards::admission::AdmissionService;
 use weir_guards::admission::local_resources::LocalResources;
 use weir_guards::agents::Agents;
@@ -37,6 +40,9 @@ pub(crate) struct Context {
     pub(crate) write: WriteGuard,
     pub(crate) peer_locks: Arc<PeerLocks>,
     pub(crate) agents: Agents,
+    pub(crate) fleet: Fleet,
+    /// Notified when the other hosts should get this one's report soon.
+    pub(crate) report_due: Arc<Signal>,
     pub(crate) decision_log: Option<DecisionLog>,
     workers: Vec<Worker>,
 }
@@ -49,7 +55,13 @@ impl Context {
             Some(path) => StateDir::open(&path, &data_dirs(given)).map_err(StartError::new)?,
             None => StateDir::default(),
         };
-        let policy_dir = given.get(&POLICY_DIR);
+        let subscription = Subscription::load(given, &state);
+        let sources = PolicySources {
+            dir: given.get(&POLICY_DIR),
+            assignments: subscription.as_ref().map_or(Some(<_>::default()), Subscription::at_start),
+            state: state.clone(),
+            audit: AuditLog::load(&state),
+        };
         #[cfg(feature = "zookeeper")]
         let remembered = weir_cluster::remembered_layers(
             &state,
@@ -59,11 +71,10 @@ impl Context {
         #[cfg(not(feature = "zookeeper"))]
         let remembered = Vec::new();
         let load = |settings: &_| {
-            let (dir, state) = (policy_dir.clone(), state.clone());
             if policy::is_compiler_isolated() {
-                Policies::load_within(settings, dir, state, WAIT_FOR_MODULES)
+                Policies::load_within(settings, sources.clone(), WAIT_FOR_MODULES)
             } else {
-                Policies::load(settings, dir, state)
+                Policies::load(settings, sources.clone())
             }
         };
         let (settings, policies) =
@@ -74,6 +85,8 @@ impl Context {
             started: clock::wall(),
             peer_locks: Arc::default(),
             agents: Agents::new(settings.watch(), Arc::clone(write.traffic())),
+            fleet: Fleet::new(weir_fleet::keys::name(&settings.current()), None),
+            report_due: Arc::default(),
             write,
             settings,
             state,
@@ -88,7 +101,21 @@ impl Context {
         context.workers = context.policies.watch().map_err(StartError::no_thread)?;
         let refusals = context.refusals.keep_in(context.state.clone());
         context.workers.push(refusals.map_err(StartError::no_thread)?);
+        subscription.map(|it| context.follow(it)).transpose().map_err(StartError::no_thread)?;
         Ok(context)
+    }
+
+    fn follow(&mut self, subscription: Subscription) -> io::Result<()> {
+        let (follower, workers) = subscription.follow(
+            self.policies.clone(),
+            self.settings.watch(),
+            self.state.clone(),
+            Arc::clone(&self.report_due),
+        )?;
+        // They are dropped first, since they change the policies.
+        self.workers.splice(..0, workers);
+        self.fleet = Fleet::new(self.fleet.name().to_owned(), Some(follower));
+        Ok(())
     }
 
     pub(crate) fn local_resources(&self, own_cgroup_counts: bool) -> Arc<LocalResources> {

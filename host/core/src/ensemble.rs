@@ -4,9 +4,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use tokio::runtime::{Handle, Runtime};
+use tokio::sync::watch;
 use weir_base::status_builder::StatusBuilder;
-use weir_base::{clock, runtime};
+use weir_base::worker::{Woken, Worker};
+use weir_base::{clock, runtime, wait};
 use weir_cluster::Cluster;
+use weir_fleet::report::HostReport;
 use weir_fluss::keeper::Keeper;
 use weir_fluss::status::RetentionStatus;
 use weir_guards::admission::AdmissionService;
@@ -18,6 +21,7 @@ use weir_proxy::status::ProxyStatus;
 use weir_zookeeper::client::{Options, Session};
 
 use crate::context::{Context, StartError};
+use crate::host::Parts;
 
 /// Each part is absent unless the settings ask for it.
 #[derive(Default)]
@@ -25,6 +29,8 @@ pub(crate) struct Ensemble {
     proxy: Option<Proxy>,
     keeper: Option<Keeper>,
     pub(crate) cluster: Option<Arc<Cluster>>,
+    /// Takes this host's report to the others.
+    reports: Option<watch::Sender<HostReport>>,
     session: Option<Session>,
     pub(crate) runtime: Option<Runtime>,
 }
@@ -54,9 +60,9 @@ impl Ensemble {
         );
         let peers = Arc::clone(&context.peer_locks);
         let (live, state) = (context.settings.clone(), context.state.clone());
-        this.cluster = Some(
-            Cluster::join(session, queue, local_resources, peers, live, state, &runtime).into(),
-        );
+        let cluster = Cluster::join(session, queue, local_resources, peers, live, state, &runtime);
+        this.reports = Some(cluster.exchange_reports(context.fleet.clone(), &runtime));
+        this.cluster = Some(cluster.into());
         Ok((this, service))
     }
 
@@ -101,6 +107,30 @@ impl Ensemble {
         Ok(self.runtime.insert(runtime).handle().clone())
     }
 }
+
+/// Keeps the report that the other hosts see up to date, if there is a cluster.
+pub(crate) fn start_reporter(parts: &Arc<Parts>) -> Result<Option<Worker>, StartError> {
+    let Some(reports) = parts.ensemble.reports.clone() else { return Ok(None) };
+    let signal = Arc::clone(&parts.context.report_due);
+    let parts = Arc::clone(parts);
+    let reporter = Worker::spawn("weir-report", signal, move |signal| {
+        loop {
+            let began = clock::thread_time();
+            let report = parts.report();
+            let pause = if report.is_loading() { REPORT_SOON } else { REPORT_INTERVAL };
+            wait::set_if_changed(&reports, report);
+            // The status of a host that reads thousands of tables is expensive.
+            let cost = clock::thread_time().saturating_sub(began);
+            if signal.wait(pause.max(cost * 50)) == Woken::Stopping {
+                return;
+            }
+        }
+    });
+    reporter.map(Some).map_err(StartError::no_thread)
+}
+
+const REPORT_INTERVAL: Duration = Duration::from_secs(2);
+const REPORT_SOON: Duration = Duration::from_millis(100);
 
 impl Drop for Ensemble {
     /// Closing the session takes this server out of the cluster at once, not at its timeout.

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use weir_base::audit::Author;
 use weir_base::clock;
 use weir_base::worker::Worker;
 use weir_engine::decision::DecisionKind;
 use weir_engine::decision::write::Write;
 use weir_engine::facts::{FactError, FactStatus};
 use weir_engine::policy::status::PolicyStatus;
-use weir_engine::policy::{self, RolloutError};
+use weir_engine::policy::{self, OperatorStep, RolloutError};
 use weir_flink::watcher::Checkpoints;
 use weir_guards::HostRef;
 use weir_guards::admission::{AdmissionGuard, AdmissionService};
@@ -41,7 +43,24 @@ use crate::context::{Context, StartError};
 /// ```
 #[derive(Clone)]
 pub struct Host {
-    pub(crate) parts: Arc<Parts>,
+    pub(crate) parts: Arc<Running>,
+    /// Who is recorded for the changes that are made through this handle.
+    pub(crate) author: Author,
+}
+
+/// The reporter reads the parts from a thread of its own. It stops first, so that the parts never
+/// outlive the last handle.
+pub(crate) struct Running {
+    _reporter: Option<Worker>,
+    parts: Arc<Parts>,
+}
+
+impl Deref for Running {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
 }
 
 /// The fields are dropped in order. The host leaves its cluster first, and the context, which the
@@ -103,7 +122,13 @@ impl Host {
             _sensors: sensors,
             context,
         };
-        Ok(Self { parts: Arc::new(parts) })
+        let parts = Arc::new(parts);
+        let reporter = cfg_select! {
+            feature = "zookeeper" => crate::ensemble::start_reporter(&parts)?,
+            _ => None,
+        };
+        let author = Author::new("the program that embeds Weir");
+        Ok(Self { parts: Arc::new(Running { _reporter: reporter, parts }), author })
     }
 
     /// The gate for `client`, `replication`, or a class that `weir.write.classes` names. On a host
@@ -130,12 +155,12 @@ impl Host {
         time: Duration,
         reason: Option<&str>,
     ) -> Result<ManualChange, ManualError> {
-        self.parts.context.write.set_manual(kind, time, reason)
+        self.record_lock(reason, |write| write.set_manual(kind, time, reason))
     }
 
     /// Ends such a lock or unlock early, if it is in force, so that the policy decides again.
     pub fn end_write_override(&self, kind: ManualKind) -> Result<ManualChange, ManualError> {
-        self.parts.context.write.end_manual(kind)
+        self.record_lock(None, |write| write.end_manual(kind))
     }
 
     /// Gives every policy these facts, either all or none. After `lifetime` they read as stale. They
@@ -189,7 +214,7 @@ impl Host {
     /// Puts a decision's shadow in service, until the content of its policy file changes. It blocks
     /// while the module is validated and stored.
     pub fn promote(&self, decision: DecisionKind) -> Result<PolicyStatus, RolloutError> {
-        self.parts.context.policies.promote(decision)
+        self.operate(decision, &OperatorStep::Promote)
     }
 
     /// Puts a decision's previous module back in service, until the content of its policy file
@@ -203,7 +228,30 @@ impl Host {
     /// # Ok::<(), weir::StartError>(())
     /// ```
     pub fn roll_back(&self, decision: DecisionKind) -> Result<PolicyStatus, RolloutError> {
-        self.parts.context.policies.roll_back(decision)
+        self.operate(decision, &OperatorStep::RollBack)
+    }
+
+    /// Like [`Self::roll_back`], but to the module whose SHA-256 starts with `module`, or to
+    /// `builtin`. If that one serves, it changes nothing, so a retry is harmless.
+    pub fn roll_back_to(
+        &self,
+        decision: DecisionKind,
+        module: &str,
+    ) -> Result<PolicyStatus, RolloutError> {
+        self.operate(decision, &OperatorStep::RollBackTo(module.to_owned()))
+    }
+
+    /// Ends a promotion or a rollback. The policy file, or else the fleet's store, then decides again.
+    pub fn reset_policy(&self, decision: DecisionKind) -> Result<PolicyStatus, RolloutError> {
+        self.operate(decision, &OperatorStep::Reset)
+    }
+
+    fn operate(
+        &self,
+        decision: DecisionKind,
+        step: &OperatorStep,
+    ) -> Result<PolicyStatus, RolloutError> {
+        self.parts.context.policies.operate(decision, step, &self.author)
     }
 
     /// Takes the report of an agent in a server, and gives the settings that the agent should use.

@@ -27,7 +27,8 @@
 //!
 //! The host also gives its [status](Host::status) and [metrics](status::Status::metrics), and lets
 //! you [override settings](Host::override_settings), [feed in facts](Host::set_facts), and
-//! [promote](Host::promote) or [roll back](Host::roll_back) a policy.
+//! [promote](Host::promote) or [roll back](Host::roll_back) a policy. It [records](Host::changes)
+//! each such change.
 //!
 //! # In your process
 //!
@@ -48,12 +49,15 @@
 //! Both are off by default.
 //!
 //! - `zookeeper` adds clusters, the ZooKeeper proxy and the retention keeper.
-//! - `object-store` lets settings name folders in S3, Google Cloud Storage and Azure.
+//! - `object-store` lets settings name folders in S3, Google Cloud Storage and Azure, and
+//!   a fleet's store on a web server.
 
+pub mod audit;
 mod builder;
 mod context;
 #[cfg(feature = "zookeeper")]
 mod ensemble;
+mod fleet;
 mod host;
 pub mod settings;
 pub mod status;

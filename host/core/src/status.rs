@@ -26,6 +26,7 @@ use weir_guards::server;
 use weir_zookeeper::keys::unreadable_to_fluss;
 
 use crate::Host;
+use crate::host::Parts;
 
 /// The `disk` section.
 pub mod disk {
@@ -73,6 +74,13 @@ pub mod flink {
     pub use weir_flink::watcher::status::{
         DirStatus, FlinkStatus, JobStatus, OperatorStatus, SnapshotStatus, UnionStatus, Verdicts,
     };
+}
+
+/// The `fleet` section.
+pub mod fleet {
+    pub use weir_fleet::members::FleetStatus;
+    pub use weir_fleet::report::{Halt, Progress, State, StoreReport};
+    pub use weir_fleet::view::Discovery;
 }
 
 /// The `stores` section.
@@ -124,6 +132,8 @@ pub struct Status {
     pub stores: Vec<stores::StoreStatus>,
     /// The settings, and the latest changes to them.
     pub settings: SettingsStatus,
+    /// The store that it follows, and the other hosts in brief.
+    pub fleet: fleet::FleetStatus,
     /// Everything that can fill up.
     pub headroom: Vec<Headroom>,
     /// Everything that an operator should fix.
@@ -147,36 +157,42 @@ impl Host {
     /// # Ok::<(), weir::StartError>(())
     /// ```
     pub fn status(&self) -> Status {
-        let parts = &*self.parts;
-        let context = &parts.context;
+        self.parts.status()
+    }
+}
+
+impl Parts {
+    pub(crate) fn status(&self) -> Status {
+        let context = &self.context;
         let builder = &mut StatusBuilder::default();
         supervisor::report(builder, clock::now());
         context.state.report(builder);
         let policies = context.policies.status(builder);
         let disk = context.write.status(builder, clock::now());
-        let mut page = parts.page.status(builder);
-        let mut cluster = parts.admission.status(builder);
+        let mut page = self.page.status(builder);
+        let mut cluster = self.admission.status(builder);
         cluster.zookeeper = cfg_select! {
-            feature = "zookeeper" => parts.ensemble.cluster.as_ref().map(|it| it.status(builder)),
+            feature = "zookeeper" => self.ensemble.cluster.as_ref().map(|it| it.status(builder)),
             _ => None,
         };
-        let backoff = parts.backoff.status(builder);
-        let commits = parts.metadata.status(clock::now(), builder);
+        let backoff = self.backoff.status(builder);
+        let commits = self.metadata.status(clock::now(), builder);
         // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
         let view = HostView { page_id: page.id.as_deref(), misses_fluss: cluster.misses_fluss() };
         let agents = context.agents.status(view, clock::now(), builder);
         let reporting = agents.iter().filter(|agent| !agent.quiet);
         page.locked_peers.extend(reporting.flat_map(|agent| agent.report.locked_followers.clone()));
         let (proxy, retention) = cfg_select! {
-            feature = "zookeeper" => parts.ensemble.status(builder),
+            feature = "zookeeper" => self.ensemble.status(builder),
             _ => (None, None),
         };
         if cluster.zookeeper.as_ref().is_some_and(|it| it.fluss_root.is_some()) {
             let warning = unreadable_to_fluss(&context.settings.current());
             builder.alerts.extend(warning.map(|warning| Alert::new("settings", warning)));
         }
-        let flink = parts.flink.status(builder);
+        let flink = self.flink.status(builder);
         let settings = context.settings.status(builder);
+        let fleet = context.fleet.status(clock::now(), builder);
         Status {
             version: env!("CARGO_PKG_VERSION"),
             server_id: server::id(&context.settings.current()),
@@ -190,7 +206,7 @@ impl Host {
                 .as_ref()
                 .map(DecisionLog::status)
                 .unwrap_or_default(),
-            facts: self.facts(),
+            facts: context.policies.facts().status(clock::now()),
             disk,
             page,
             agents,
@@ -202,6 +218,7 @@ impl Host {
             flink,
             stores: weir_storage::requests::status(),
             settings,
+            fleet,
             headroom: builder.take_headroom(),
             alerts: builder.take_alerts(),
             failures: std::mem::take(&mut builder.failures),
@@ -239,6 +256,7 @@ impl Status {
         self.retention.iter().for_each(|keeper| weir_fluss::metrics::collect(keeper, metrics));
         self.flink.iter().for_each(|flink| weir_flink::watcher::metrics::collect(flink, metrics));
         weir_storage::requests::collect(&self.stores, metrics);
+        weir_fleet::members::collect(&self.fleet, metrics);
         all
     }
 }

@@ -55,6 +55,8 @@ pub(crate) trait Backend {
     fn stat(&self, file: &Location) -> io::Result<Option<Entry>>;
     fn names(&self, folder: &Path) -> io::Result<Vec<String>>;
     fn open(&self, file: &Path) -> io::Result<Box<dyn Reader>>;
+    fn read_all(&self, file: &Path, limit: u64) -> io::Result<Vec<u8>>;
+    fn write_new(&self, file: &Path, bytes: &[u8]) -> io::Result<()>;
     fn create(&self, file: &Path, bytes: u64) -> io::Result<Box<dyn Writer>>;
     fn remove(&self, file: &Path) -> io::Result<()>;
     fn check_writable(&self, folder: &Path) -> io::Result<()>;
@@ -89,14 +91,12 @@ impl Location {
 
     /// Reads a whole file. One past `limit` is refused unread.
     pub fn read_all(&self, limit: u64) -> io::Result<Vec<u8>> {
-        let reader = self.open()?;
-        if reader.size() > limit {
-            let why = format!("it is over the limit of {}", text::size(limit));
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
-        }
-        let mut bytes = Vec::new();
-        reader.take(limit).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        self.backend()?.read_all(self.path(), limit)
+    }
+
+    /// Writes a whole file, or fails with [`io::ErrorKind::AlreadyExists`]. Of several writers one wins.
+    pub fn write_new(&self, bytes: &[u8]) -> io::Result<()> {
+        self.backend()?.write_new(self.path(), bytes)
     }
 
     /// Starts a file of about this size, and any folders above it.
@@ -129,4 +129,9 @@ impl Location {
             _ => Ok(Box::new(Disk)),
         }
     }
+}
+
+pub(crate) fn too_large(limit: u64) -> io::Error {
+    let why = format!("it is over the limit of {}", text::size(limit));
+    io::Error::new(io::ErrorKind::FileTooLarge, why)
 }

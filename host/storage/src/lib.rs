@@ -1,7 +1,8 @@
 //! Files on a disk or in an object store, behind one blocking interface.
 //!
 //! Every call may wait for as long as its storage does, so it belongs on a thread that nothing else
-//! needs. The feature `object-store` adds S3, Google Cloud Storage and Azure.
+//! needs. The feature `object-store` adds S3, Google Cloud Storage and Azure, and downloads
+//! over HTTPS.
 
 mod backend;
 mod local;
@@ -12,3 +13,11 @@ pub mod requests;
 
 pub use self::backend::{Cursor, Entry, Page, Reader, Writer};
 pub use self::location::Location;
+#[cfg(feature = "object-store")]
+pub use self::object::download;
+
+/// Without the feature `object-store` there is no HTTPS client.
+#[cfg(not(feature = "object-store"))]
+pub fn download(_url: &str, _limit: u64) -> std::io::Result<Vec<u8>> {
+    Err(std::io::Error::other("HTTPS needs a build with the feature `object-store`"))
+}

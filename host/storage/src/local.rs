@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use weir_base::clock;
 use weir_base::state::{open_regular, parent_of};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, too_large};
 use crate::{Entry, Location, Reader, Writer};
 
 pub(crate) struct Disk;
@@ -49,13 +49,26 @@ impl Backend for Disk {
         Ok(Box::new(OpenFile { size: file.metadata()?.len(), file }))
     }
 
+    fn read_all(&self, file: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        let reader = self.open(file)?;
+        if reader.size() > limit {
+            return Err(too_large(limit));
+        }
+        let mut bytes = Vec::new();
+        reader.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn write_new(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
+        let mut temporary = temporary_for(file)?;
+        temporary.write_all(bytes)?;
+        temporary.as_file().sync_all()?;
+        temporary.persist_noclobber(file)?;
+        sync(parent_of(file))
+    }
+
     fn create(&self, file: &Path, _bytes: u64) -> io::Result<Box<dyn Writer>> {
-        let folder = parent_of(file);
-        create_durably(folder)?;
-        // The umask then decides, as for any other file: Flink may run as another user.
-        let permissions = Permissions::from_mode(0o666);
-        let temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-        let temporary = BufWriter::with_capacity(256 << 10, temporary);
+        let temporary = BufWriter::with_capacity(256 << 10, temporary_for(file)?);
         Ok(Box::new(NewFile { temporary, path: file.to_owned() }))
     }
 
@@ -107,6 +120,13 @@ impl Write for NewFile {
     fn flush(&mut self) -> io::Result<()> {
         self.temporary.flush()
     }
+}
+
+fn temporary_for(file: &Path) -> io::Result<NamedTempFile> {
+    let folder = parent_of(file);
+    create_durably(folder)?;
+    // The umask then decides, as for any other file: Flink may run as another user.
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
 }
 
 /// A file is only as durable as the folders above it.

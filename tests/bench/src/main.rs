@@ -6,6 +6,7 @@
 mod admission;
 mod backoff;
 mod cluster;
+mod fleet;
 mod flink;
 #[expect(clippy::indexing_slicing, reason = "the indices are of fixed lists of servers")]
 mod fluss;
@@ -43,6 +44,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("http", http::run),
     ("admission", admission::run),
     ("cluster", cluster::run),
+    ("fleet", fleet::run),
     ("isolation", isolation::run),
     ("proxy", proxy::run),
     ("retention", retention::run),

@@ -83,7 +83,7 @@ fn a_host_whose_session_expires_registers_again_and_sees_what_it_missed() {
     frozen.signal(Signal::STOP);
     await_gauges(&steady, 0, 100);
     assert_eq!(admit(&steady, "db.a", 100)["verdict"], "allow");
-    steady.cli(["config", "set", &format!("{RESERVED}=2mb")]).success();
+    steady.cli(["config", "set", &format!("{RESERVED}=2mb")]).fails_with("(server 2): missing");
     frozen.signal(Signal::CONT);
 
     assert_eq!(final_verdict(&frozen, "db.b", 1)["code"], 71);

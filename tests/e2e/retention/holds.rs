@@ -6,9 +6,10 @@ use weir::policy::DecisionKind;
 use zookeeper_client::{Acl, AuthId, Permission};
 
 use super::fluss::{Fluss, path};
-use super::{TABLE, incident, keeper, table, wait_for_lead};
+use super::{ROOT, TABLE, incident, keeper, table, wait_for_lead};
 use crate::guests::Guest;
-use crate::support::{Weir, has_alert};
+use crate::support::znodes::Znodes;
+use crate::support::{Weir, has_alert, sha256, wait_until};
 
 const WEIR_ROOT: &str = "/own-root";
 const SETTINGS: &str = "/own-root/settings";
@@ -140,4 +141,46 @@ fn nothing_is_trimmed_while_the_policy_folder_is_missing() {
     fs::create_dir(weir.policy_dir()).unwrap();
     fluss.wait_for_room();
     fluss.assert_nothing_lost();
+}
+
+#[test]
+fn a_leader_holds_a_trim_that_another_keeper_would_not_make() {
+    const FLOOR: &str = "weir.policy.retention.earliest-snapshot.42";
+    let Some(mut fluss) = Fluss::with(incident::entries(10)) else { return };
+    let start = |name| {
+        let host = keeper(&fluss, &fluss.address()).set("weir.retention.interval", "1h");
+        host.set("weir.fleet.name", name).start()
+    };
+    let leader = start("lax");
+    wait_for_lead(&leader);
+    let strict = start("strict");
+    strict.wait_for_status("the election", |status| status["retention"]["role"] == "standby");
+    let znodes = Znodes::connect(&fluss.address());
+    let await_candidate = |text: &str| {
+        let folder = format!("{ROOT}-weir/retention/keepers");
+        wait_until("the standby's znode", || {
+            let mut names = znodes.children(&folder).into_iter();
+            names.any(|name| znodes.get(&format!("{folder}/{name}")).to_string().contains(text))
+        });
+    };
+
+    let module = Guest::new(DecisionKind::Retention).build();
+    strict.serve("retention", &module);
+    await_candidate(&sha256(&module));
+    leader.cli(["config", "set", "--local", "weir.policy.retention.max-entries=5"]).success();
+    leader.wait_for_alert("the keeper on host `strict` has another `retention` module");
+
+    strict.cli(["config", "set", "--local", &format!("{FLOOR}=0")]).success();
+    await_candidate(FLOOR);
+    strict.cli(["policy", "rollback", "retention"]).success();
+    leader.wait_for_alert("table 42 cannot be trimmed: the keeper on host `strict` would keep");
+    fluss.commit(1);
+    leader.wait_for_status("the commit", |status| table(status)["entries"] == 11);
+    assert_eq!((fluss.read().len(), fluss.archives().len()), (11, 0));
+
+    // The two still differ, but the other would drop these entries too.
+    strict.cli(["config", "set", "--local", "weir.policy.retention.max-entries=4"]).success();
+    strict.cli(["config", "unset", "--local", FLOOR]).success();
+    leader.wait_for_status("the trim", |status| status["retention"]["trims"] == 1);
+    assert_eq!(fluss.read().len(), 5);
 }

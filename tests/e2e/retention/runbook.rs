@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{incident, wait_for_lead};
 use crate::guests::Guest;
+use crate::support::fleet::Fleet;
 use crate::support::znodes::{self, Znodes};
 use crate::support::zookeeper::Ensemble;
 use crate::support::{self, Run, Weir, repository, wait_for, wait_until, weir_command};
@@ -105,8 +106,11 @@ fn the_command_in_the_keeper_s_alert_plans_the_trim_from_any_folder() {
 /// Alerts are raised by the libraries and the policies, so all their messages are searched.
 #[test]
 fn every_other_command_in_a_message_runs() {
-    let host = Weir::new().start();
+    const KEY: &str = "weir.admission.timeout";
+    let fleet = Fleet::start(1, None);
+    let host = &fleet[0];
     host.serve("metadata", &Guest::new("metadata").build());
+    host.cli(["config", "set", &format!("{KEY}=9s")]).success();
     let checkpoint = crate::flink::fixture("v4-flink1.20.5-union-checkpoint");
 
     let mut source = String::new();
@@ -121,7 +125,11 @@ fn every_other_command_in_a_message_runs() {
     commands.dedup();
     assert!(commands.len() >= 8, "{commands:?}");
     for command in commands {
-        let done = run(&host, &command.replace("FILE", checkpoint.to_str().unwrap()));
+        if command.starts_with("fleet ") {
+            fleet.publish(&Guest::new("backoff").build(), "").success();
+        }
+        let typed = command.replace("FILE", checkpoint.to_str().unwrap()).replace("{keys}", KEY);
+        let done = run(host, &typed);
         // This one needs a policy's crate around it, and says so.
         done.exits(if command == "policy build" { 1 } else { 0 });
     }

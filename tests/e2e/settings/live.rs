@@ -140,7 +140,7 @@ fn in_a_cluster_each_host_answers_for_itself_and_local_keys_stay_local() {
     assert_eq!([&shown(&roomy, RECOVER)[0], &shown(&strict, RECOVER)[0]], ["0.9", "0.7"]);
 
     share(&["--local", &format!("{RECOVER}=0.5")]).success();
-    share(&[&format!("{RECOVER}=0.6")]).success().says("still wins");
+    share(&[&format!("{RECOVER}=0.6")]).fails_with("(server 1): masked");
 
     let archive = "weir.retention.archive-dir";
     share(&[&format!("{archive}=/a"), &format!("{RECOVER}=0.7")]).fails_with("add --local");

@@ -25,6 +25,7 @@ mod command;
 pub mod crowd;
 mod dialogue;
 mod disk;
+pub mod fleet;
 pub mod flink;
 pub mod fluss;
 mod freezer;

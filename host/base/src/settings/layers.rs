@@ -112,6 +112,14 @@ impl Layers {
         self.overrides.retain(|_, pairs| !pairs.is_empty());
     }
 
+    /// What one layer holds, as it was typed.
+    pub fn pairs(&self, layer: Layer) -> Pairs {
+        if layer != Layer::File {
+            return self.overrides.get(&layer).cloned().unwrap_or_default();
+        }
+        self.file.entries.iter().map(|(key, entry)| (key.clone(), entry.text.clone())).collect()
+    }
+
     /// Checks each value, and the relations between those that win.
     pub fn resolve(&self) -> Result<Settings, SettingsError> {
         let mut settings = self.resolve_each()?;

@@ -144,6 +144,13 @@ impl Settings {
         self.entries.values().any(|entry| entry.origin.layer() == layer)
     }
 
+    /// The keys whose values come from this layer.
+    #[doc(hidden)]
+    pub fn keys_in(&self, layer: Layer) -> Vec<String> {
+        let entries = self.entries.iter().filter(|(_, entry)| entry.origin.layer() == layer);
+        entries.map(|(key, _)| key.clone()).collect()
+    }
+
     /// The settings file, if there is one.
     #[doc(hidden)]
     pub fn file(&self) -> Option<&Outline> {
@@ -246,7 +253,7 @@ impl Entry {
     }
 }
 
-const HIDDEN: &str = "(hidden)";
+pub(crate) const HIDDEN: &str = "(hidden)";
 
 /// Parses any bytes as a settings file.
 ///

@@ -78,6 +78,18 @@ impl Overrides {
         self.lasting.contains_key(key) || self.temporary.contains_key(key)
     }
 
+    /// The value that wins, and its end if it is temporary.
+    pub(crate) fn get(&self, key: &str) -> Option<(&str, Option<Timestamp>)> {
+        match self.temporary.get(key) {
+            Some(Temporary { value, until }) => Some((value, Some(*until))),
+            None => Some((self.lasting(key)?, None)),
+        }
+    }
+
+    pub(crate) fn lasting(&self, key: &str) -> Option<&str> {
+        self.lasting.get(key).map(String::as_str)
+    }
+
     /// Without the temporary overrides whose time of expiry `is_over`.
     pub fn without(&self, is_over: impl Fn(Timestamp) -> bool) -> Self {
         let mut rest = self.clone();

@@ -1,6 +1,7 @@
 //! The keys that settings may have. Each feature declares its own, and the host lists them all.
 
-use super::{Settings, SettingsError, Spec};
+use super::{HIDDEN, Settings, SettingsError, Spec};
+use crate::text::printable;
 
 /// The keys that a parser knows, and the rules between them.
 #[derive(Debug)]
@@ -38,8 +39,13 @@ impl Schema {
         self.find(key).is_some_and(|spec| spec.is_kafkas)
     }
 
+    /// A value as it may be listed: cut if it is long, and hidden if it is a secret.
+    pub fn shown(&self, key: &str, text: &str) -> String {
+        if self.is_secret(key) { HIDDEN.to_owned() } else { printable(text, 256) }
+    }
+
     /// Weir cannot know which of a custom policy's keys are secrets, so it goes by their names.
-    pub(super) fn is_secret(&self, key: &str) -> bool {
+    pub(crate) fn is_secret(&self, key: &str) -> bool {
         self.find(key).is_some_and(|spec| {
             let member = spec.member(key).unwrap_or_default().to_ascii_lowercase();
             spec.secret || ["password", "secret", "token"].iter().any(|word| member.ends_with(word))

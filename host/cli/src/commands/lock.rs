@@ -21,11 +21,11 @@ pub(crate) struct LockArgs {
     /// End the lock after this long
     #[arg(long = "for", value_name = "DURATION", value_parser = checked_duration, default_value = "1h")]
     time: String,
-    /// Why, for status and for the writers that are refused
+    /// Why, for status, the history and the writers that are refused
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// End the lock now, so that the policy decides again
-    #[arg(long, conflicts_with_all = ["time", "reason"])]
+    #[arg(long, conflicts_with = "time")]
     cancel: bool,
     #[command(flatten)]
     host: HostArgs,
@@ -37,8 +37,8 @@ pub(crate) struct UnlockArgs {
     /// Overrule the policy for this long, such as 2h. The disk can fill meanwhile
     #[arg(long = "for", value_name = "DURATION", value_parser = checked_duration)]
     time: Option<String>,
-    /// Why, for status
-    #[arg(long, value_name = "TEXT", requires = "time")]
+    /// Why, for status and the history
+    #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// End the unlock now, so that the policy decides again
     #[arg(long, conflicts_with = "time")]
@@ -50,7 +50,7 @@ pub(crate) struct UnlockArgs {
 pub(crate) fn lock(args: &LockArgs, out: Output) -> anyhow::Result<Exit> {
     let client = args.host.client()?;
     let change = if args.cancel {
-        client.delete("/v1/lock")?
+        client.delete("/v1/lock", &json!({ "reason": args.reason }))?
     } else {
         client.post("/v1/lock", &json!({ "for": args.time, "reason": args.reason }))?
     };
@@ -61,14 +61,14 @@ pub(crate) fn unlock(args: &UnlockArgs, out: Output) -> anyhow::Result<Exit> {
     let client = args.host.client()?;
     let change = match &args.time {
         Some(time) => client.post("/v1/unlock", &json!({ "for": time, "reason": args.reason }))?,
-        None if args.cancel => client.delete("/v1/unlock")?,
-        None => end_lock(&client)?,
+        None if args.cancel => client.delete("/v1/unlock", &json!({ "reason": args.reason }))?,
+        None => end_lock(&client, args.reason.as_deref())?,
     };
     show(&change, out)
 }
 
 /// Whoever types `weir unlock` after `weir lock` does not mean to turn the protection off.
-fn end_lock(client: &Client) -> anyhow::Result<ManualChange> {
+fn end_lock(client: &Client, reason: Option<&str>) -> anyhow::Result<ManualChange> {
     #[derive(Deserialize)]
     struct Status {
         disk: DiskStatus,
@@ -79,7 +79,7 @@ fn end_lock(client: &Client) -> anyhow::Result<ManualChange> {
         let state = if disk.locked { "the policy holds the lock" } else { "writes are not locked" };
         bail!("{state}: to overrule the policy, say for how long, as in `weir unlock --for 2h`");
     }
-    client.delete("/v1/lock")
+    client.delete("/v1/lock", &json!({ "reason": reason }))
 }
 
 fn show(change: &ManualChange, out: Output) -> anyhow::Result<Exit> {

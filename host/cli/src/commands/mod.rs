@@ -5,7 +5,9 @@ mod completions;
 mod config;
 mod demo;
 mod fact;
+mod fleet;
 mod flink;
+mod history;
 mod lock;
 mod policy;
 mod resources;
@@ -16,11 +18,12 @@ mod zk;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use weir_base::settings::Settings;
 use weir_base::text;
 use weir_engine::decision::Decision;
-use weir_engine::policy::Policy;
+use weir_engine::policy::{Policies, Policy, PolicySources};
+use weir_fleet::follower::Subscription;
 
 use crate::output::{Exit, Output};
 
@@ -61,6 +64,10 @@ pub(crate) enum Command {
     Cluster(cluster::Command),
     /// Write, validate, test and roll out policies
     Policy(policy::Args),
+    /// See all hosts side by side, and publish a policy to them
+    Fleet(fleet::Args),
+    /// List who changed which setting, policy, lock or rollout
+    History(history::Args),
     /// Show the memory and CPU that a process may use
     Resources(resources::Args),
     /// Find znodes near their limit, and trim or restore snapshot lists
@@ -84,6 +91,8 @@ impl Command {
             Self::Fact(command) => fact::run(command, out),
             Self::Cluster(command) => cluster::run(command, out),
             Self::Policy(args) => policy::run(args, out),
+            Self::Fleet(args) => fleet::run(args, out),
+            Self::History(args) => history::run(&args, out),
             Self::Resources(args) => resources::run(args, out),
             Self::Zk(args) => zk::run(args, out),
             Self::Flink(command) => flink::run(command, out),
@@ -92,8 +101,8 @@ impl Command {
     }
 }
 
-/// For a command that decides without a host. The built-in policy must not stand in for a file that
-/// fails, since it could drop what the file would keep, or pass what it would reject.
+/// For a command that decides without a host. The built-in policy must not stand in for a module that
+/// fails, since it could drop what that would keep, or pass what it would reject.
 fn load_policy<D: Decision>(
     settings: &Arc<Settings>,
     dir: Option<PathBuf>,
@@ -102,7 +111,12 @@ fn load_policy<D: Decision>(
     if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {
         bail!("the {name} policy cannot be used: there is no folder `{}`", text::path(dir));
     }
-    let policy = Policy::load(settings, dir)?;
+    let published = Subscription::read_stable(settings);
+    let mut published = published.with_context(|| format!("the {name} policy cannot be used"))?;
+    published.retain(|decision, _| *decision == D::KIND);
+    let sources =
+        PolicySources { assignments: Some(published), ..PolicySources::new(dir, <_>::default()) };
+    let policy = Policies::load(settings, sources)?.get::<D>();
     match policy.status().last_error {
         Some(error) => bail!("the {name} policy cannot be used: {error}"),
         None => Ok(policy),

@@ -3,6 +3,8 @@
 mod access;
 mod body;
 mod history;
+mod origin;
+mod peers;
 mod reply;
 mod routes;
 mod server;
@@ -18,8 +20,9 @@ use weir::status::Status;
 pub(crate) use self::access::Access;
 pub(crate) use self::body::JsonBody;
 use self::history::History;
+use self::peers::Peers;
 pub(crate) use self::reply::{ApiError, Json, Verdict};
-pub(crate) use self::routes::{Changed, FactList, Routers};
+pub(crate) use self::routes::{Changed, Changes, FactList, Routers};
 pub(crate) use self::server::Server;
 
 /// What handlers share. Take it as `State(app): State<App>`, and the host as `app.host`.
@@ -28,13 +31,15 @@ pub(crate) type App = Arc<AppState>;
 pub(crate) struct AppState {
     pub(crate) host: Host,
     history: Mutex<History>,
+    peers: Peers,
     /// Reports run one at a time, so that many scrapers cannot take the CPU from decisions.
     reporter: Semaphore,
 }
 
 impl AppState {
-    pub(crate) fn new(host: Host) -> App {
-        Arc::new(Self { host, history: Mutex::default(), reporter: Semaphore::new(1) })
+    pub(crate) fn new(host: Host, token: Option<&str>) -> App {
+        let peers = Peers::new(token.map(access::peer_credentials));
+        Arc::new(Self { host, history: Mutex::default(), peers, reporter: Semaphore::new(1) })
     }
 
     /// Records the history for the page's plots, until it is dropped.
@@ -51,9 +56,16 @@ impl AppState {
 
     /// Takes a status report and renders it, away from the threads that serve.
     async fn report<T: Send + 'static>(self: &App, render: fn(Status) -> T) -> Result<T, ApiError> {
+        self.in_turn(move |host| render(host.status())).await
+    }
+
+    async fn in_turn<T: Send + 'static>(
+        self: &App,
+        report: impl FnOnce(&Host) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
         let _turn = self.reporter.acquire().await.map_err(ApiError::internal)?;
         let app = self.clone();
-        blocking(move || render(app.host.status())).await
+        blocking(move || report(&app.host)).await
     }
 }
 

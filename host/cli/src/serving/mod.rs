@@ -100,7 +100,7 @@ impl Process {
         listeners.check()?;
         let Listeners { listen, token, token_required, max_connections, monitor, state_dir } =
             listeners;
-        let app = AppState::new(host);
+        let app = AppState::new(host, token.as_deref());
         let routers = Routers::new(&app);
         let (stop, mut servers) = (watch::Sender::new(()), JoinSet::new());
         let entered = self.runtime.enter();
@@ -137,6 +137,10 @@ impl Process {
         let recorded = app.clone();
         tokio::spawn(async move {
             while supervisor::needs_restart("history", recorded.keep_history()).await {}
+        });
+        let polling = app.clone();
+        tokio::spawn(async move {
+            while supervisor::needs_restart("peers", polling.keep_polling()).await {}
         });
         drop(entered);
 

@@ -8,6 +8,7 @@ mod shared;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,15 +20,20 @@ use weir_base::state::StateDir;
 use weir_base::status_builder::StatusBuilder;
 use weir_engine::keys::POLICY_DIR;
 pub use weir_engine::live_settings::Edited;
-use weir_engine::policy::Policies;
+use weir_engine::policy::{Policies, PolicySources};
+use weir_fleet::keys::ALLOWED_SIGNERS;
+use weir_fleet::signature::AllowedSigners;
 use weir_guards::server::folders::DATA_DIR;
 use weir_guards::server::own_file::default_data_dir;
 use weir_zookeeper::keys::{PASSWORD_FILE, TLS_CA_FILE, TLS_CERT_FILE, TLS_KEY_FILE};
 
 pub use self::schema::SCHEMA;
 #[cfg(feature = "zookeeper")]
-pub use self::shared::{HostOutcome, Outcome, RecoverError, Recovered, Recovery, ShareError};
+pub use self::shared::{
+    HostOutcome, Outcome, Preview, RecoverError, Recovered, Recovery, ShareError,
+};
 use crate::Host;
+use crate::audit::{RollbackError, ValueChange};
 
 /// Every value, for `weir config check` and `show`. Secrets are hidden.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -70,7 +76,7 @@ pub fn check(
     sources.defaults.extend(data_dir.map(|dir| (DATA_DIR.name().to_owned(), dir)));
     let settings = Arc::new(sources.read(&SCHEMA)?);
     let policy_dir = policy_dir.or_else(|| settings.get(&POLICY_DIR));
-    let policies = Policies::load(&settings, policy_dir, StateDir::default())?;
+    let policies = Policies::load(&settings, PolicySources::new(policy_dir, StateDir::default()))?;
     let statuses = policies.status(&mut StatusBuilder::default());
     if let Some(error) = statuses.into_values().find_map(|status| status.last_error) {
         return Err(SettingsError::new(error));
@@ -82,6 +88,8 @@ pub fn check(
             warnings.push(settings.warning_at(key.name(), why));
         }
     }
+    let signers = settings.get(&ALLOWED_SIGNERS).and_then(|file| AllowedSigners::problem(&file));
+    warnings.extend(signers.map(|why| settings.warning_at(ALLOWED_SIGNERS.name(), why)));
     Ok(View::new(&settings, warnings))
 }
 
@@ -96,6 +104,12 @@ impl Host {
         #[cfg(feature = "zookeeper")]
         view.expiries.extend(self.shared_expiries(&status));
         view.expiries.extend(status.expiries);
+        for (key, text) in self.parts.context.policies.given_settings().into_values().flatten() {
+            if let Entry::Vacant(place) = view.settings.entry(key.clone()) {
+                place.insert(SCHEMA.shown(&key, &text));
+                view.sources.insert(key, "published with the policy".to_owned());
+            }
+        }
         view
     }
 
@@ -113,6 +127,18 @@ impl Host {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn override_settings(&self, edit: &Edit) -> Result<Edited, SettingsError> {
-        self.parts.context.settings.edit_local(edit)
+        self.parts.context.settings.edit_local(edit, &self.author)
+    }
+
+    /// What [`Self::override_settings`] would change, or its error. It changes nothing.
+    pub fn preview_settings(&self, edit: &Edit) -> Result<Vec<ValueChange>, SettingsError> {
+        self.parts.context.settings.preview_local(edit)
+    }
+
+    /// The edit that undoes the latest change of these keys in a layer. With no keys, it undoes the
+    /// layer's latest change.
+    #[doc(hidden)]
+    pub fn undo_settings(&self, layer: Layer, keys: &[String]) -> Result<Edit, RollbackError> {
+        self.parts.context.policies.audit().undo(layer, keys)
     }
 }

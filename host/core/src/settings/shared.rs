@@ -1,11 +1,15 @@
 //! Overrides for every host of a cluster.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use weir_base::settings::{Edit, Layer};
 use weir_base::wait;
-pub use weir_cluster::{HostOutcome, Outcome, RecoverError, Recovered, Recovery, ShareError};
+use weir_cluster::Cluster;
+pub use weir_cluster::{
+    HostOutcome, Outcome, Preview, RecoverError, Recovered, Recovery, ShareError,
+};
 use weir_engine::live_settings::SettingsStatus;
 
 use crate::Host;
@@ -18,13 +22,40 @@ impl Host {
 
     /// Changes the overrides of every host in the cluster, and gives the outcome on each.
     pub async fn share_settings(&self, edit: Edit) -> Result<Vec<HostOutcome>, ShareError> {
+        let author = self.author.clone().on_host(self.parts.context.fleet.name());
+        self.in_cluster(move |cluster| async move { cluster.share(&edit, &author).await }).await
+    }
+
+    /// What [`Self::share_settings`] would change, and on which hosts. It changes nothing. Only this
+    /// host checks the values, so another can still refuse them.
+    pub async fn preview_shared_settings(&self, edit: Edit) -> Result<Preview, ShareError> {
+        self.in_cluster(move |cluster| async move { cluster.preview(&edit).await }).await
+    }
+
+    /// [`Self::preview_shared_settings`] for a thread.
+    pub fn preview_shared_settings_blocking(&self, edit: Edit) -> Result<Preview, ShareError> {
+        wait::block_on(self.preview_shared_settings(edit))
+    }
+
+    /// Deletes the cluster's record of a host that is missing.
+    #[doc(hidden)]
+    pub async fn forget_host(&self, name: String) -> Result<(), ShareError> {
+        self.in_cluster(move |cluster| async move { cluster.forget(&name).await }).await
+    }
+
+    async fn in_cluster<T: Send + 'static, F>(
+        &self,
+        work: impl FnOnce(Arc<Cluster>) -> F,
+    ) -> Result<T, ShareError>
+    where
+        F: Future<Output = Result<T, ShareError>> + Send + 'static,
+    {
         let unavailable = |why: &str| ShareError::Unavailable(why.to_owned());
         let ensemble = &self.parts.ensemble;
         let (Some(cluster), Some(runtime)) = (ensemble.cluster.clone(), &ensemble.runtime) else {
             return Err(unavailable("this host is not in a cluster"));
         };
-        let sharing = runtime.spawn(async move { cluster.share(&edit).await });
-        sharing.await.map_err(|_| unavailable("the host is stopping"))?
+        runtime.spawn(work(cluster)).await.map_err(|_| unavailable("the host is stopping"))?
     }
 
     /// [`Self::share_settings`] for a thread.

@@ -1,7 +1,7 @@
 //! What every decision's `configure` takes and gives. `wit/settings.wit` documents these types.
 
 use weir_base::clock;
-use weir_base::settings::{Settings, quantity};
+use weir_base::settings::{Pairs, Settings, quantity};
 
 use super::DecisionKind;
 use super::wit::records;
@@ -30,6 +30,10 @@ records! {
 impl Setting {
     /// What a decision's policy is given, sorted by key, which the SDK relies on.
     pub fn list(settings: &Settings, decision: DecisionKind) -> Vec<Self> {
+        Self::of_pairs(settings.policy_pairs(decision.name()))
+    }
+
+    pub(crate) fn of_pairs(pairs: Pairs) -> Vec<Self> {
         let read = |(key, text): (String, String)| Self {
             key,
             number: quantity::number(&text).ok(),
@@ -38,7 +42,7 @@ impl Setting {
             flag: quantity::flag(&text),
             text,
         };
-        settings.policy_pairs(decision.name()).into_iter().map(read).collect()
+        pairs.into_iter().map(read).collect()
     }
 
     /// How many elements of an input it counts as. A long key takes longer to find and to copy.

@@ -206,6 +206,7 @@ impl LayerState {
         let new = settings.warnings().iter().filter(|w| !self.settings.warnings().contains(w));
         new.for_each(|warning| tracing::warn!("{warning}"));
         let mut keys = self.settings.differences(&settings);
+        self.policies.audit().observe(settings.schema(), &layers);
         self.layers = layers;
         self.settings = settings;
         self.status.needs_restart = needs_restart;

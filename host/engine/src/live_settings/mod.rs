@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use weir_base::audit::{AuditEntry, AuditLog, Author, ValueChange};
 use weir_base::clock;
 use weir_base::settings::{
     Edit, Layer, Layers, Pairs, Schema, Settings, SettingsError, SettingsWatch, Sources,
@@ -91,6 +92,7 @@ impl Loaded {
             .or_else(|_| attempt(&local))
             .or_else(|_| attempt(&[]))?;
 
+        policies.audit().observe(schema, &layers);
         let live = LiveSettings(Arc::new(LiveState {
             published: watch::Sender::new(Arc::clone(&settings)),
             applied: Mutex::new(LayerState::new(layers, settings, policies.clone(), file)),
@@ -153,8 +155,26 @@ impl LiveSettings {
         self.0.status.lock().refused.get(&layer).cloned()
     }
 
+    /// The audit log, which has each change of them.
+    pub fn audit(&self) -> &AuditLog {
+        self.0.policies.audit()
+    }
+
+    /// What [`Self::edit_local`] would change, if it would take the edit.
+    pub fn preview_local(&self, edit: &Edit) -> Result<Vec<ValueChange>, SettingsError> {
+        let schema = self.current().schema();
+        edit.check(schema, Layer::Local)?;
+        let overrides = self.0.overrides.lock();
+        let edited = overrides.edited(schema, edit, clock::now(), clock::wall())?;
+        match self.validate_layer(Layer::Local, edited.pairs(schema)) {
+            Err(_) if edit.set.is_empty() && self.refusal(Layer::Local).is_some() => {}
+            validated => validated?,
+        }
+        Ok(overrides.changes_in(&edited, schema, clock::wall()))
+    }
+
     /// Changes this host's own overrides. They are in force before the disk is touched.
-    pub fn edit_local(&self, edit: &Edit) -> Result<Edited, SettingsError> {
+    pub fn edit_local(&self, edit: &Edit, author: &Author) -> Result<Edited, SettingsError> {
         let schema = self.current().schema();
         edit.check(schema, Layer::Local)?;
         let mut overrides = self.0.overrides.lock();
@@ -177,6 +197,10 @@ impl LiveSettings {
             applied.status.overdue.clear();
             Ok::<_, SettingsError>(())
         })?;
+        let wall = clock::wall();
+        let changes = overrides.changes_in(&edited, schema, wall);
+        // Files are written in order, so the wait below is for both.
+        self.audit().record(AuditEntry::of_settings(Layer::Local, author, changes, wall));
         let write = edited.store(&self.0.state);
         *overrides = edited;
         drop(overrides);

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use weir_base::audit::ValueChange;
 use weir_base::settings::{Edit, Layer, Origin, Overrides, Pairs, Schema, SettingsError};
 use weir_base::state::{PendingWrite, StateDir};
 
@@ -69,6 +70,15 @@ impl Stored {
         edited.overrides.apply(edit, wall);
         edited.set_deadlines(now, wall);
         Ok(edited)
+    }
+
+    pub(super) fn changes_in(
+        &self,
+        edited: &Self,
+        schema: &Schema,
+        wall: Timestamp,
+    ) -> Vec<ValueChange> {
+        ValueChange::between(schema, &self.overrides, &edited.overrides, wall)
     }
 
     /// A deadline that is set already stays, so that a jump of the wall clock does not move it.

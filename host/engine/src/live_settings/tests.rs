@@ -6,6 +6,7 @@ use weir_base::settings::FileContent;
 use weir_guards::write::keys::{LIMIT_RATIO, RECOVER_RATIO};
 
 use super::*;
+use crate::policy::PolicySources;
 
 const LIMIT: &str = LIMIT_RATIO.name();
 const RECOVER: &str = RECOVER_RATIO.name();
@@ -22,9 +23,14 @@ fn unset(key: &str) -> Edit {
     Edit { unset: vec![key.to_owned()], ..Edit::default() }
 }
 
+fn operator() -> Author {
+    Author::new("an operator")
+}
+
 fn start(sets: &[(&str, &str)], state: &StateDir) -> LiveSettings {
     let sources = Sources::new(None, pairs(sets).into_iter().collect());
-    let policies = |settings: &_| Policies::load(settings, None, StateDir::default());
+    let policies =
+        |settings: &_| Policies::load(settings, PolicySources::new(None, StateDir::default()));
     let loaded = LiveSettings::load(&SCHEMA, sources).unwrap();
     loaded.start(state.clone(), Vec::new(), policies).unwrap().0
 }
@@ -44,14 +50,14 @@ fn a_change_that_a_policy_refuses_changes_nothing() {
     let live = start(&[], &StateDir::default());
     let watch = live.watch();
     let edit = set(&[("weir.decision-log.max-bytes", "0"), (RECOVER, "0.9")], None);
-    let refusal = live.edit_local(&edit).unwrap_err().to_string();
+    let refusal = live.edit_local(&edit, &operator()).unwrap_err().to_string();
     assert!(refusal.contains("Invalid disk write-limit configuration"), "{refusal}");
     assert!(live.validate_layer(Layer::Shared, pairs(&[(RECOVER, "0.9")])).is_err());
     live.validate_layer(Layer::Shared, pairs(&[(RECOVER, "0.7")])).unwrap();
     assert!(!watch.has_changed().unwrap());
     assert_eq!((&*live.current(), alerts(&live)), (&SCHEMA.defaults(), String::new()));
 
-    live.edit_local(&set(&[(LIMIT, "95%"), (RECOVER, "0.9")], None)).unwrap();
+    live.edit_local(&set(&[(LIMIT, "95%"), (RECOVER, "0.9")], None), &operator()).unwrap();
     assert!(watch.has_changed().unwrap());
     assert_eq!(marks(&live), (0.95, 0.9));
 }
@@ -61,7 +67,7 @@ fn a_refused_layer_is_reported_until_another_makes_it_valid() {
     let live = start(&[], &StateDir::default());
     live.replace_layer(Layer::Fluss, pairs(&[(LIMIT, "0.7")])).unwrap_err();
     assert!(alerts(&live).contains("Fluss's dynamic config was refused"));
-    live.edit_local(&set(&[(RECOVER, "0.6")], None)).unwrap();
+    live.edit_local(&set(&[(RECOVER, "0.6")], None), &operator()).unwrap();
     assert_eq!((marks(&live), alerts(&live)), ((0.7, 0.6), String::new()));
 }
 
@@ -69,7 +75,7 @@ fn a_refused_layer_is_reported_until_another_makes_it_valid() {
 fn an_emergency_override_applies_no_refused_layer_and_so_can_expire() {
     let (live, hour) = (start(&[], &StateDir::default()), Duration::from_hours(1));
     live.replace_layer(Layer::Fluss, pairs(&[(LIMIT, "0.5")])).unwrap_err();
-    live.edit_local(&set(&[(LIMIT, "1")], Some(hour))).unwrap();
+    live.edit_local(&set(&[(LIMIT, "1")], Some(hour)), &operator()).unwrap();
     live.0.expire(clock::now() + 2 * hour);
     assert_eq!(marks(&live), (0.85, 0.8));
 }
@@ -78,13 +84,15 @@ fn an_emergency_override_applies_no_refused_layer_and_so_can_expire() {
 fn a_stored_override_that_no_longer_fits_does_not_stop_the_start() {
     let folder = TempDir::new().unwrap();
     let state = StateDir::open(folder.path(), &[]).unwrap();
-    start(&[(LIMIT, "0.95")], &state).edit_local(&set(&[(RECOVER, "0.9")], None)).unwrap();
+    start(&[(LIMIT, "0.95")], &state)
+        .edit_local(&set(&[(RECOVER, "0.9")], None), &operator())
+        .unwrap();
     assert_eq!(marks(&start(&[(LIMIT, "0.95")], &state)), (0.95, 0.9));
 
     let live = start(&[], &state);
     assert_eq!(marks(&live), (0.85, 0.8));
     assert!(alerts(&live).contains(RECOVER));
-    live.edit_local(&unset(RECOVER)).unwrap();
+    live.edit_local(&unset(RECOVER), &operator()).unwrap();
     assert_eq!(alerts(&live), "");
 }
 
@@ -111,17 +119,23 @@ fn an_override_expires_to_the_one_before_it_also_across_a_restart() {
 fn an_override_that_cannot_expire_blocks_no_other() {
     const FIRST: &str = "client.writer.retry-backoff";
     let (live, hour) = (start(&[], &StateDir::default()), Duration::from_hours(1));
-    live.edit_local(&set(&[("client.writer.retry-backoff-max", "5s")], Some(hour))).unwrap();
-    live.edit_local(&set(&[(FIRST, "2s")], None)).unwrap();
-    live.edit_local(&set(&[(LIMIT, "1")], Some(2 * hour))).unwrap();
+    live.edit_local(&set(&[("client.writer.retry-backoff-max", "5s")], Some(hour)), &operator())
+        .unwrap();
+    live.edit_local(&set(&[(FIRST, "2s")], None), &operator()).unwrap();
+    live.edit_local(&set(&[(LIMIT, "1")], Some(2 * hour)), &operator()).unwrap();
     // Its worker would expire the overrides by the real clock.
     live.stop();
 
     live.0.expire(clock::now() + 3 * hour);
     assert_eq!(marks(&live), (0.85, 0.8));
     assert!(alerts(&live).contains("of `client.writer.retry-backoff-max` expired at"));
-    assert!(live.edit_local(&unset(LIMIT)).unwrap_err().to_string().contains("no override"));
-    live.edit_local(&unset(FIRST)).unwrap();
+    assert!(
+        live.edit_local(&unset(LIMIT), &operator())
+            .unwrap_err()
+            .to_string()
+            .contains("no override")
+    );
+    live.edit_local(&unset(FIRST), &operator()).unwrap();
     assert_eq!(live.0.expire(clock::now() + 3 * hour), None);
     assert_eq!((&*live.current(), alerts(&live)), (&SCHEMA.defaults(), String::new()));
 }

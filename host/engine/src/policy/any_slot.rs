@@ -4,13 +4,16 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
-use weir_base::settings::{Settings, SettingsError};
+use weir_base::audit::Author;
+use weir_base::settings::{Pairs, Settings, SettingsError};
 
 use super::folder::Files;
 use super::log_entry::EncodedEntry;
+use super::overrides::{OperatorStep, RolloutError};
+use super::published::Uptake;
 use super::slot::PolicySlot;
-use super::status::{OverrideKind, PolicyStatus};
-use super::swap::{Pending, RolloutError};
+use super::status::PolicyStatus;
+use super::swap::Pending;
 use crate::decision::{Decision, DecisionKind};
 
 pub(super) trait AnySlot: Any + Send + Sync {
@@ -24,8 +27,9 @@ pub(super) trait AnySlot: Any + Send + Sync {
     /// Whether any of its modules is being compiled.
     fn is_compiling(&self) -> bool;
     fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError>;
-    fn promote(&self) -> Result<(), RolloutError>;
-    fn roll_back(&self) -> Result<(), RolloutError>;
+    fn operate(&self, step: &OperatorStep, author: &Author) -> Result<(), RolloutError>;
+    fn uptake(&self) -> Uptake;
+    fn given_settings(&self) -> Pairs;
     fn status(&self) -> PolicyStatus;
     fn set_logging(&self, on: bool);
     /// The lines for the decision log, and how many decisions were dropped.
@@ -67,12 +71,16 @@ impl<D: Decision> AnySlot for PolicySlot<D> {
         PolicySlot::stage(self, settings)
     }
 
-    fn promote(&self) -> Result<(), RolloutError> {
-        PolicySlot::promote(self)
+    fn operate(&self, step: &OperatorStep, author: &Author) -> Result<(), RolloutError> {
+        PolicySlot::operate(self, step, author)
     }
 
-    fn roll_back(&self) -> Result<(), RolloutError> {
-        self.revert(OverrideKind::RolledBack)
+    fn uptake(&self) -> Uptake {
+        PolicySlot::uptake(self)
+    }
+
+    fn given_settings(&self) -> Pairs {
+        self.chain.load().identity.settings.clone()
     }
 
     fn status(&self) -> PolicyStatus {

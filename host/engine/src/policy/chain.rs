@@ -11,11 +11,12 @@ use weir_base::settings::Settings;
 use super::code::Source;
 use super::generation::{Generation, Reply};
 use crate::call::CallContext;
-use crate::decision::configure::Notice;
+use crate::decision::configure::{Notice, Setting};
 use crate::decision::{Decision, OnFault};
 use crate::sandbox::{Digest, Fault};
 
-/// All three have the same settings: falling back changes the module, never the settings.
+/// All three have the host's settings: falling back changes the module, and with it only the
+/// settings that were published with a module.
 pub(super) struct FallbackChain<D: Decision> {
     pub(super) identity: Arc<Identity>,
     pub(super) serving: Arc<Generation<D>>,
@@ -32,6 +33,8 @@ pub(super) struct Identity {
     pub(super) generation: u64,
     pub(super) digest: Digest,
     pub(super) settings: BTreeMap<String, String>,
+    /// Those of the settings that the host gives to any module.
+    pub(super) given: Arc<[Setting]>,
 }
 
 /// The result of a decision: the answer if there is one, who gave it, and any fault.
@@ -72,8 +75,9 @@ impl<D: Decision> FallbackChain<D> {
         builtin: Arc<Generation<D>>,
     ) -> Self {
         let settings = serving.settings.iter().map(|s| (s.key.clone(), s.text.clone())).collect();
-        let identity =
-            Arc::new(Identity { generation, digest: serving.code.digest.clone(), settings });
+        let digest = serving.code.digest.clone();
+        let given = Arc::clone(&builtin.settings);
+        let identity = Arc::new(Identity { generation, digest, settings, given });
         let reads_facts =
             std::iter::once(&serving).chain(&previous).any(|it| it.code.reads_facts());
         Self { identity, serving, previous, builtin, reads_facts }
@@ -114,6 +118,11 @@ impl<D: Decision> FallbackChain<D> {
         self.modules().find(|module| !module.is_pending).unwrap_or(&self.builtin)
     }
 
+    /// The built-in policy, with the settings of the serving module.
+    fn deferred_to(&self) -> &Generation<D> {
+        self.serving.own_builtin.as_ref().unwrap_or(&self.builtin)
+    }
+
     /// Follows a deferral to the built-in, but returns a fault instead of falling back.
     pub(super) fn decide_without_fallback(
         &self,
@@ -122,7 +131,7 @@ impl<D: Decision> FallbackChain<D> {
     ) -> Result<Reply<D>, Fault> {
         let reply = self.serving.call_timed(input, context)?;
         match reply.answer {
-            None => Ok(Reply { answer: self.builtin.call(input, context)?, ..reply }),
+            None => Ok(Reply { answer: self.deferred_to().call(input, context)?, ..reply }),
             Some(_) => Ok(reply),
         }
     }
@@ -181,7 +190,7 @@ impl<D: Decision> FallbackChain<D> {
         context: &mut CallContext,
         fault: Option<Fault>,
     ) -> Outcome<D> {
-        let failure = match self.builtin.call(input, context) {
+        let failure = match self.deferred_to().call(input, context) {
             Ok(answer @ Some(_)) => return Outcome::of(answer, Role::Builtin, fault),
             Ok(None) => Fault::new("the built-in policy deferred"),
             Err(failure) => Fault::new(format!("the built-in policy failed: {failure}")),
@@ -196,7 +205,7 @@ impl<D: Decision> FallbackChain<D> {
 
     /// A key is unknown only if neither the serving module nor the built-in reads it.
     pub(super) fn notices(&self) -> Vec<Notice> {
-        let (serving, builtin) = (&self.serving.accepted, &self.builtin.accepted);
+        let (serving, builtin) = (&self.serving.accepted, &self.deferred_to().accepted);
         let prefix = format!("weir.policy.{}.", D::KIND);
         let unread = serving.unread.iter().filter(|key| builtin.unread.contains(key));
         let unknown = unread.filter(|key| key.starts_with(&prefix));

@@ -8,6 +8,7 @@ use std::thread;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::published::{OwnSettings, offer_id};
 use crate::decision::DecisionKind;
 use crate::sandbox::{Digest, LoadError, Module};
 
@@ -18,7 +19,7 @@ use crate::sandbox::{Digest, LoadError, Module};
 pub enum Source {
     /// It is embedded in Weir.
     Builtin,
-    /// It was read from the policy folder.
+    /// It was read from the policy folder, or from the fleet's store.
     File,
 }
 
@@ -27,11 +28,18 @@ pub enum Source {
 pub(super) struct Content {
     pub(super) digest: Digest,
     pub(super) bytes: Arc<Vec<u8>>,
+    pub(super) own: OwnSettings,
+}
+
+impl Content {
+    pub(super) fn id(&self) -> Digest {
+        offer_id(&self.digest, &self.own)
+    }
 }
 
 impl From<Vec<u8>> for Content {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { digest: Digest::of(&bytes), bytes: Arc::new(bytes) }
+        Self { digest: Digest::of(&bytes), bytes: Arc::new(bytes), own: None }
     }
 }
 
@@ -65,11 +73,11 @@ impl Code {
         let module = Err(LoadError::Reported(why)).into();
         Arc::new(Self {
             module,
-            ..Self::new(Source::File, Content { digest, bytes: Arc::default() })
+            ..Self::new(Source::File, Content { digest, bytes: Arc::default(), own: None })
         })
     }
 
-    fn new(source: Source, Content { digest, bytes }: Content) -> Self {
+    fn new(source: Source, Content { digest, bytes, .. }: Content) -> Self {
         Self {
             source,
             digest,

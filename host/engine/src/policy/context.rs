@@ -4,17 +4,22 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use weir_base::audit::AuditLog;
 use weir_base::settings::Settings;
 use weir_base::state::StateDir;
 use weir_base::worker::Signal;
 
 use super::compiler::Compiler;
 use super::folder::PolicyFolder;
+use super::published::Assignments;
 use crate::facts::Facts;
 
 pub(super) struct PolicyContext {
     pub(super) folder: PolicyFolder,
+    /// None while the host does not know what its store publishes.
+    pub(super) assignments: Mutex<Option<Assignments>>,
     pub(super) state: StateDir,
+    pub(super) audit: AuditLog,
     pub(super) compiler: Compiler,
     pub(super) settings: ArcSwap<Settings>,
     pub(super) facts: Facts,

@@ -20,6 +20,14 @@ pub(super) enum FileState {
     Absent,
     Unreadable(String),
     Present(Content),
+    /// The store has not been read yet.
+    Unknown,
+}
+
+impl FileState {
+    pub(super) fn id(&self) -> Option<Digest> {
+        if let Self::Present(content) = self { Some(content.id()) } else { None }
+    }
 }
 
 /// Reads and hashes a file only if it may have changed. For a module that holds an interpreter,
@@ -100,34 +108,51 @@ pub(super) const REMOVAL_GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Tracker {
     /// Content that failed is not compiled again at every poll.
     tried: Option<Digest>,
-    absent_since: Option<Instant>,
+    presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Presence {
+    /// The folder has not been read yet.
+    #[default]
+    Unknown,
+    Present,
+    /// It may be about to be replaced.
+    AbsentSince(Instant),
+    Removed,
 }
 
 impl Tracker {
-    /// `accepted` is the content that was last put in service, if any.
+    /// `published` takes the place of a file that is not there. `accepted` is the id of what was
+    /// last put in service, if anything was.
     pub(super) fn observe(
         &mut self,
         found: FileState,
+        published: FileState,
         accepted: Option<&Digest>,
         now: Instant,
     ) -> Step {
-        let (tried, absent_since) = (self.tried.take(), self.absent_since.take());
-        match found {
+        let since = if let Presence::AbsentSince(since) = self.presence { since } else { now };
+        let has_stayed_away =
+            self.is_removed() || now.saturating_duration_since(since) >= REMOVAL_GRACE;
+        let was_a_file = accepted.is_some() && accepted != published.id().as_ref();
+        self.presence = match found {
+            FileState::Absent if has_stayed_away || !was_a_file => Presence::Removed,
+            FileState::Absent => Presence::AbsentSince(since),
+            _ => Presence::Present,
+        };
+        let tried = self.tried.take();
+        let offered = if self.is_removed() { published } else { found };
+        match offered {
             FileState::Unreadable(why) => Step::Report(why),
             FileState::Absent if accepted.is_none() => Step::Settled,
-            FileState::Absent => {
-                let since = *self.absent_since.insert(absent_since.unwrap_or(now));
-                if now.saturating_duration_since(since) >= REMOVAL_GRACE {
-                    Step::Removed
-                } else {
-                    Step::Stay
-                }
-            }
+            FileState::Absent if self.is_removed() => Step::Removed,
+            FileState::Absent | FileState::Unknown => Step::Stay,
             FileState::Present(content) => {
-                let digest = self.tried.insert(content.digest.clone());
-                if accepted == Some(digest) {
+                let id = self.tried.insert(content.id());
+                if accepted == Some(id) {
                     Step::Settled
-                } else if tried.as_ref() == Some(digest) {
+                } else if tried.as_ref() == Some(id) {
                     Step::Stay
                 } else {
                     Step::Load(content)
@@ -136,7 +161,17 @@ impl Tracker {
         }
     }
 
-    /// The content at the latest poll, whether or not it went into service.
+    /// Whether the policy folder has this file, or had it a moment ago.
+    pub(super) fn has_file(&self) -> bool {
+        matches!(self.presence, Presence::Present | Presence::AbsentSince(_))
+    }
+
+    /// Whether the policy folder is known to lack it, so that the store decides.
+    pub(super) fn is_removed(&self) -> bool {
+        self.presence == Presence::Removed
+    }
+
+    /// The id of the content at the latest poll, whether or not it went into service.
     pub(super) fn seen(&self) -> Option<&Digest> {
         self.tried.as_ref()
     }
@@ -159,8 +194,9 @@ mod tests {
     fn a_file_is_removed_only_after_staying_away() {
         let (mut tracker, start, old) =
             (Tracker::default(), weir_base::clock::now(), Digest::of(b"old"));
-        let mut see =
-            |found, ms| tracker.observe(found, Some(&old), start + Duration::from_millis(ms));
+        let mut see = |found, ms| {
+            tracker.observe(found, FileState::Absent, Some(&old), start + Duration::from_millis(ms))
+        };
         assert_eq!(see(FileState::Absent, 0), Step::Stay);
         assert_eq!(see(present("old"), 1900), Step::Settled);
         assert_eq!(see(FileState::Absent, 2100), Step::Stay);
@@ -194,9 +230,12 @@ mod tests {
     fn an_empty_file_is_content_that_fails_and_is_tried_once() {
         let (mut tracker, now, old) =
             (Tracker::default(), weir_base::clock::now(), Digest::of(b"old"));
-        assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new().into()));
-        assert_eq!(tracker.observe(present(""), Some(&old), now + 10 * REMOVAL_GRACE), Step::Stay);
+        let see = |tracker: &mut Tracker, at| {
+            tracker.observe(present(""), FileState::Absent, Some(&old), at)
+        };
+        assert_eq!(see(&mut tracker, now), Step::Load(Vec::new().into()));
+        assert_eq!(see(&mut tracker, now + 10 * REMOVAL_GRACE), Step::Stay);
         tracker.retry_rejected();
-        assert_eq!(tracker.observe(present(""), Some(&old), now), Step::Load(Vec::new().into()));
+        assert_eq!(see(&mut tracker, now), Step::Load(Vec::new().into()));
     }
 }

@@ -55,10 +55,6 @@ impl PolicyFolder {
         }
     }
 
-    pub(super) fn is_configured(&self) -> bool {
-        self.dir.is_some()
-    }
-
     /// From the next scan on, a change in the folder notifies `signal`.
     pub(super) fn watch(&self, signal: Arc<Signal>) {
         let watch = self.dir.as_ref().map(|dir| FolderWatch::new(dir, move || signal.notify()));

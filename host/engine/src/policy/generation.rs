@@ -11,15 +11,20 @@ use weir_base::{clock, text};
 
 use super::code::{Code, Source};
 use super::cost::{Cost, GoodCalls, MAX_GROWTH_BYTES, Stopwatch};
+use super::published::{Bundle, OwnSettings};
 use super::shards::Shards;
 use crate::call::CallContext;
 use crate::decision::Decision;
 use crate::decision::configure::{Accepted, Notice, Setting};
-use crate::sandbox::{Fault, Instance, Limits, LoadError, Usage};
+use crate::sandbox::{Digest, Fault, Instance, Limits, LoadError, Usage};
 
 pub(super) struct Generation<D: Decision> {
     pub(super) code: Arc<Code>,
+    /// The host's, and below them `own`.
     pub(super) settings: Arc<[Setting]>,
+    pub(super) own: OwnSettings,
+    /// The built-in policy with the same settings, if `own` makes them differ from the host's.
+    pub(super) own_builtin: Option<Arc<Self>>,
     pub(super) limits: Limits,
     /// What the module said of its settings.
     pub(super) accepted: Accepted,
@@ -93,8 +98,24 @@ impl<D: Decision> Generation<D> {
         code: &Arc<Code>,
         settings: &Arc<[Setting]>,
     ) -> Result<Arc<Self>, ValidationError> {
-        let generation = Self::unvalidated(code, settings);
-        let (mut instance, accepted) = generation.start()?;
+        Self::unvalidated(code, settings).validated()
+    }
+
+    /// Like [`Self::validate`], with the bundle's own settings below the `given` ones.
+    pub(super) fn validate_bundle(
+        bundle: &Bundle,
+        given: &Arc<[Setting]>,
+    ) -> Result<Arc<Self>, ValidationError> {
+        let settings = bundle.settings(given);
+        let builtin = Code::builtin(D::KIND);
+        let own_builtin = (settings != *given).then(|| Self::validate(&builtin, &settings));
+        let own_builtin = own_builtin.transpose()?;
+        Self { own: bundle.own.clone(), own_builtin, ..Self::unvalidated(&bundle.code, &settings) }
+            .validated()
+    }
+
+    fn validated(self) -> Result<Arc<Self>, ValidationError> {
+        let (mut instance, accepted) = self.start()?;
         let mut trials = Trials::default();
         for input in D::trials() {
             let started = clock::thread_time();
@@ -106,27 +127,37 @@ impl<D: Decision> Generation<D> {
             trials = Trials {
                 usage: Usage { fuel: trials.usage.fuel.max(usage.fuel), ..usage },
                 time: trials.time.max(time),
-                overrun: trials.overrun.or_else(|| cost.overrun(&generation.limits)),
+                overrun: trials.overrun.or_else(|| cost.overrun(&self.limits)),
             };
         }
         // A new instance, so that no live answer can depend on what the trials left behind.
-        generation.runners.lock().instance = Some(generation.start()?.0);
-        Ok(Arc::new(Self { accepted, trials, ..generation }))
+        self.runners.lock().instance = Some(self.start()?.0);
+        Ok(Arc::new(Self { accepted, trials, ..self }))
     }
 
-    pub(super) fn pending(code: &Arc<Code>, settings: &Arc<[Setting]>) -> Arc<Self> {
-        Arc::new(Self { is_pending: true, ..Self::unvalidated(code, settings) })
+    pub(super) fn pending(bundle: Bundle, given: &Arc<[Setting]>) -> Arc<Self> {
+        let unvalidated = Self::unvalidated(&bundle.code, &bundle.settings(given));
+        Arc::new(Self { is_pending: true, own: bundle.own, ..unvalidated })
     }
 
-    /// The same module with other settings. One that is pending stays so.
+    pub(super) fn bundle(&self) -> Bundle {
+        Bundle { code: Arc::clone(&self.code), own: self.own.clone() }
+    }
+
+    /// What [`Bundle::id`] gives, unless it is built in.
+    pub(super) fn offer_id(&self) -> Option<Digest> {
+        (self.code.source == Source::File).then(|| self.bundle().id())
+    }
+
+    /// The same module with other settings from the host. One that is pending stays so.
     pub(super) fn with_settings(
         &self,
-        settings: &Arc<[Setting]>,
+        given: &Arc<[Setting]>,
     ) -> Result<Arc<Self>, ValidationError> {
         if self.is_pending {
-            Ok(Self::pending(&self.code, settings))
+            Ok(Self::pending(self.bundle(), given))
         } else {
-            Self::validate(&self.code, settings)
+            Self::validate_bundle(&self.bundle(), given)
         }
     }
 
@@ -141,9 +172,12 @@ impl<D: Decision> Generation<D> {
     }
 
     /// Validates it, if that is due.
-    pub(super) fn resolve(self: &Arc<Self>) -> Result<Arc<Self>, ValidationError> {
+    pub(super) fn resolve(
+        self: &Arc<Self>,
+        given: &Arc<[Setting]>,
+    ) -> Result<Arc<Self>, ValidationError> {
         if self.is_due() {
-            Self::validate(&self.code, &self.settings)
+            Self::validate_bundle(&self.bundle(), given)
         } else {
             Ok(Arc::clone(self))
         }
@@ -164,6 +198,8 @@ impl<D: Decision> Generation<D> {
         Self {
             code: Arc::clone(code),
             settings: Arc::clone(settings),
+            own: None,
+            own_builtin: None,
             limits: match code.source {
                 Source::Builtin => Limits::of_builtin(),
                 Source::File => Limits::of(settings),

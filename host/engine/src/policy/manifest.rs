@@ -14,7 +14,8 @@ use weir_base::state::{
 
 use super::cache;
 use super::code::Code;
-use super::status::{GenerationRecord, Override};
+use super::published::{Bundle, OwnSettings};
+use super::status::{GenerationRecord, Override, OverrideKind};
 use crate::decision::DecisionKind;
 use crate::sandbox::{Digest, MAX_MODULE_BYTES};
 
@@ -28,8 +29,13 @@ pub(super) struct PolicyManifest {
     /// None for the built-in.
     pub(super) serving: Option<Digest>,
     pub(super) previous: Option<Digest>,
-    /// The policy file's content when it was last put in service. While the file stays that, a
-    /// promotion or a rollback holds.
+    /// The settings that those two were published with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) serving_settings: OwnSettings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) previous_settings: OwnSettings,
+    /// The id of the policy file's content, or of the published module, when it was last put in
+    /// service. While that stays the same, a promotion or a rollback holds.
     pub(super) file: Option<Digest>,
     #[serde(rename = "override")]
     pub(super) override_: Option<Override>,
@@ -44,24 +50,27 @@ impl PolicyManifest {
         state.load(&format!("policy-{kind}"), VERSION).ok().flatten().unwrap_or_default()
     }
 
+    pub(super) fn is_overridden_by_operator(&self) -> bool {
+        self.override_.as_ref().is_some_and(|it| it.kind != OverrideKind::Faulting)
+    }
+
+    pub(super) fn set_previous(&mut self, previous: Option<&Bundle>) {
+        self.previous = previous.and_then(|it| it.code.file_digest());
+        self.previous_settings = previous.and_then(|it| it.own.clone());
+    }
+
     /// Ends the present generation and begins the next.
-    pub(super) fn advance(
-        &mut self,
-        serving: &Code,
-        previous: Option<&Code>,
-        why: &str,
-        now: Timestamp,
-    ) {
+    pub(super) fn advance(&mut self, serving: &Bundle, why: &str, now: Timestamp) {
         if let Some(ending) = self.history.front_mut() {
             (ending.until, ending.went_because) = (Some(now), Some(why.to_owned()));
         }
         self.generation += 1;
-        self.serving = serving.file_digest();
-        self.previous = previous.and_then(Code::file_digest);
+        self.serving = serving.code.file_digest();
+        self.serving_settings.clone_from(&serving.own);
         self.history.push_front(GenerationRecord {
             generation: self.generation,
-            source: serving.source,
-            sha256: serving.digest.to_string(),
+            source: serving.code.source,
+            sha256: serving.code.digest.to_string(),
             since: now,
             came_because: why.to_owned(),
             until: None,

@@ -22,7 +22,9 @@ mod log_entry;
 mod manifest;
 pub mod metrics;
 pub mod offline;
+mod overrides;
 mod policies;
+pub mod published;
 mod reconcile;
 mod reload;
 mod repeats;
@@ -38,6 +40,8 @@ mod tests;
 
 pub use code::compile_builtins;
 pub use compiler::{is_compiler_isolated, isolate_compiler};
-pub use policies::{Policies, Staged};
+pub use overrides::{OperatorStep, RolloutError, is_builtin_name, is_named_by};
+pub use policies::{Policies, PolicySources, Staged};
 pub use slot::Policy;
-pub use swap::RolloutError;
+
+pub use crate::sandbox::MAX_MODULE_BYTES;

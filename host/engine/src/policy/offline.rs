@@ -14,6 +14,7 @@ use super::chain::FallbackChain;
 use super::code::Code;
 use super::compiler;
 use super::generation::{Generation, Trials, ValidationError};
+use super::published::Published;
 use crate::call::{CallContext, Readings, Requests};
 use crate::decision::{Decision, DecisionKind, WIT_VERSION, with_decision};
 use crate::sandbox::{Digest, MAX_MODULE_BYTES, Module};
@@ -112,6 +113,11 @@ impl PolicyModule {
     /// The SHA-256 of the module's file, in hexadecimal.
     pub fn sha256(&self) -> String {
         self.0.digest.to_string()
+    }
+
+    /// The module as a store holds it.
+    pub fn to_published(&self) -> Published {
+        Published::new(self.0.bytes.to_vec())
     }
 
     /// The version of `weir:policy` that it was built against.

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::{Mutex, MutexGuard};
+use weir_base::audit::{AuditLog, Author};
 use weir_base::clock;
-use weir_base::settings::{Settings, SettingsError};
+use weir_base::settings::{Pairs, Settings, SettingsError};
 use weir_base::state::StateDir;
 use weir_base::status_builder::{Alert, StatusBuilder};
 use weir_base::worker::Signal;
@@ -19,9 +20,11 @@ use super::compiler::Compiler;
 use super::context::PolicyContext;
 use super::file::REMOVAL_GRACE;
 use super::folder::PolicyFolder;
+use super::overrides::{OperatorStep, RolloutError};
+use super::published::{Assignments, Uptake};
 use super::slot::{Policy, PolicySlot};
 use super::status::PolicyStatus;
-use super::swap::{Pending, RolloutError};
+use super::swap::Pending;
 use crate::decision::{Decision, DecisionKind, with_decision};
 use crate::facts::Facts;
 
@@ -30,6 +33,26 @@ use crate::facts::Facts;
 pub struct Policies {
     pub(super) context: Arc<PolicyContext>,
     pub(super) slots: Arc<[Arc<dyn AnySlot>]>,
+}
+
+/// Where a host's policies come from, and where it keeps what it knows of them.
+#[derive(Clone)]
+pub struct PolicySources {
+    /// The policy folder.
+    pub dir: Option<PathBuf>,
+    /// What the fleet's store publishes. None if there is a store, and that is not known yet.
+    pub assignments: Option<Assignments>,
+    /// The state folder.
+    pub state: StateDir,
+    /// Gets each change of a module or a setting.
+    pub audit: AuditLog,
+}
+
+impl PolicySources {
+    /// With no store, and an audit log that is not kept.
+    pub fn new(dir: Option<PathBuf>, state: StateDir) -> Self {
+        Self { dir, assignments: Some(Assignments::new()), state, audit: AuditLog::default() }
+    }
 }
 
 /// A settings change that every policy has accepted. Dropping it changes nothing.
@@ -45,12 +68,8 @@ impl Policies {
     /// Loads what the policy folder and the state folder hold, and waits until it is compiled. A
     /// module that fails is reported and skipped; only settings that a built-in policy refuses are
     /// an error.
-    pub fn load(
-        settings: &Arc<Settings>,
-        dir: Option<PathBuf>,
-        state: StateDir,
-    ) -> Result<Self, SettingsError> {
-        let policies = Self::open(settings, dir, state)?;
+    pub fn load(settings: &Arc<Settings>, sources: PolicySources) -> Result<Self, SettingsError> {
+        let policies = Self::open(settings, sources)?;
         policies.poll_while(|slot| slot.is_compiling(), Duration::MAX);
         Ok(policies)
     }
@@ -59,20 +78,16 @@ impl Policies {
     /// most. [`Self::watch`] does the rest.
     pub fn load_within(
         settings: &Arc<Settings>,
-        dir: Option<PathBuf>,
-        state: StateDir,
+        sources: PolicySources,
         timeout: Duration,
     ) -> Result<Self, SettingsError> {
-        let policies = Self::open(settings, dir, state)?;
+        let policies = Self::open(settings, sources)?;
         policies.poll_while(|slot| slot.awaits_module(), timeout);
         Ok(policies)
     }
 
-    fn open(
-        settings: &Arc<Settings>,
-        dir: Option<PathBuf>,
-        state: StateDir,
-    ) -> Result<Self, SettingsError> {
+    fn open(settings: &Arc<Settings>, sources: PolicySources) -> Result<Self, SettingsError> {
+        let PolicySources { dir, assignments, state, audit } = sources;
         let reload_signal = Arc::<Signal>::default();
         let compiler = Compiler::start(settings, &state, Arc::clone(&reload_signal));
         let compiler = compiler.map_err(|error| {
@@ -82,7 +97,9 @@ impl Policies {
         })?;
         let context = Arc::new(PolicyContext {
             folder: PolicyFolder::new(dir),
+            assignments: Mutex::new(assignments),
             state,
+            audit,
             compiler,
             settings: ArcSwap::new(Arc::clone(settings)),
             facts: Facts::default(),
@@ -145,16 +162,41 @@ impl Policies {
         self.slots.iter().flat_map(|slot| slot.status().warnings).collect()
     }
 
-    /// Puts the shadow in service, until the policy file's content changes.
-    pub fn promote(&self, kind: DecisionKind) -> Result<PolicyStatus, RolloutError> {
-        let slot = self.slot(kind)?;
-        slot.promote().map(|()| slot.status())
+    /// The audit log that they and the settings share.
+    pub fn audit(&self) -> &AuditLog {
+        &self.context.audit
     }
 
-    /// Puts the previous module back in service, until the policy file's content changes.
-    pub fn roll_back(&self, kind: DecisionKind) -> Result<PolicyStatus, RolloutError> {
+    /// Replaces what the fleet's store gives this host. It returns at once.
+    pub fn assign(&self, assignments: Assignments) {
+        let mut current = self.context.assignments.lock();
+        if current.as_ref() != Some(&assignments) {
+            *current = Some(assignments);
+            self.context.reload_signal.notify();
+        }
+    }
+
+    /// How far each decision has come with its assignment.
+    pub fn uptake(&self) -> BTreeMap<DecisionKind, Uptake> {
+        self.slots.iter().map(|slot| (slot.kind(), slot.uptake())).collect()
+    }
+
+    /// The settings of each serving module, with those that were published with it.
+    pub fn given_settings(&self) -> BTreeMap<DecisionKind, Pairs> {
+        self.slots.iter().map(|slot| (slot.kind(), slot.given_settings())).collect()
+    }
+
+    /// Takes an operator's step. It blocks while the module is validated and stored.
+    pub fn operate(
+        &self,
+        kind: DecisionKind,
+        step: &OperatorStep,
+        author: &Author,
+    ) -> Result<PolicyStatus, RolloutError> {
         let slot = self.slot(kind)?;
-        slot.roll_back().map(|()| slot.status())
+        slot.operate(step, author)?;
+        self.audit().flush();
+        Ok(slot.status())
     }
 
     pub(super) fn slot(&self, kind: DecisionKind) -> Result<&Arc<dyn AnySlot>, RolloutError> {
@@ -199,6 +241,6 @@ impl Staged<'_> {
 impl<D: Decision> Policy<D> {
     /// The policy that a host with no state folder would start with. It never changes.
     pub fn load(settings: &Arc<Settings>, dir: Option<PathBuf>) -> Result<Self, SettingsError> {
-        Ok(Policies::load(settings, dir, StateDir::default())?.get())
+        Ok(Policies::load(settings, PolicySources::new(dir, StateDir::default()))?.get())
     }
 }

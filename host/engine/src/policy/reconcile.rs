@@ -1,4 +1,4 @@
-//! Keeps a slot in step with the policy folder, the compiler and the state folder.
+//! Keeps a slot in step with the policy folder, the store, the compiler and the state folder.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -6,12 +6,11 @@ use std::time::Instant;
 
 use weir_base::text;
 
-use super::code::{Code, Source};
+use super::code::Source;
 use super::compiler::Urgency;
 use super::file::{FileState, Step};
 use super::folder::{Files, POLICY_FILE};
 use super::slot::{Control, PolicySlot};
-use super::status::OverrideKind;
 use crate::decision::Decision;
 
 impl<D: Decision> PolicySlot<D> {
@@ -20,7 +19,7 @@ impl<D: Decision> PolicySlot<D> {
     pub(super) fn reconcile(&self) {
         self.resolve_pending();
         if self.chain.load().serving.is_quarantined() {
-            let _ = self.revert(OverrideKind::Faulting);
+            self.leave_quarantined();
         }
         self.save_if_behind();
         let is_unused = |chain: &mut Arc<_>| Arc::strong_count(chain) == 1;
@@ -36,16 +35,28 @@ impl<D: Decision> PolicySlot<D> {
         }
     }
 
-    /// `None` means that the folder cannot be read, so that only what has been compiled is new.
+    /// `None` means that the folder cannot be read, so that its files stay as they were. Where it had
+    /// none, the store still decides: a canary must be able to go back.
     pub(super) fn follow_files(&self, files: Option<Files>, now: Instant) {
-        let settings = || Arc::clone(&self.chain.load().serving.settings);
-        if let Some(Files { policy, shadow }) = files {
+        let given = || Arc::clone(&self.chain.load().builtin.settings);
+        let (policy, shadow) = files.map(|files| (files.policy, files.shadow)).unzip();
+        if let Some(policy) = policy.or_else(|| self.had_no_file().then_some(FileState::Absent)) {
             self.follow_policy_file(policy, now);
-            self.shadow.follow(shadow, &settings(), &self.context.compiler, now);
+        }
+        if let Some(shadow) = shadow.or((!self.shadow.has_file()).then_some(FileState::Absent)) {
+            let published = self.published(|it| &it.shadow);
+            self.shadow.follow(shadow, published, &given(), &self.context.compiler, now);
         }
         self.serve_candidate();
-        self.shadow.start_if_compiled(&settings());
+        self.shadow.start_if_compiled(&given());
         self.end_start_if_settled();
+    }
+
+    /// At the last poll, or else before the restart.
+    fn had_no_file(&self) -> bool {
+        let published = self.published(|it| &it.serving).id();
+        let control = self.control.lock();
+        control.file.is_removed() || (published.is_some() && control.manifest.file == published)
     }
 
     /// Lets the built-in answer, unless a module may still take its place.
@@ -62,10 +73,14 @@ impl<D: Decision> PolicySlot<D> {
     }
 
     fn follow_policy_file(&self, found: FileState, now: Instant) {
+        let published = self.published(|it| &it.serving);
         let step = {
             let Control { file, manifest, candidate, .. } = &mut *self.control.lock();
-            let step = file.observe(found, manifest.file.as_ref(), now);
-            candidate.take_if(|code| step == Step::Settled || file.seen() != Some(&code.digest));
+            // An operator's choice ends with a change of the file, but wins over the store.
+            let is_overridden = manifest.file.is_none() && manifest.is_overridden_by_operator();
+            let published = if is_overridden { FileState::Absent } else { published };
+            let step = file.observe(found, published, manifest.file.as_ref(), now);
+            candidate.take_if(|it| step == Step::Settled || file.seen() != Some(&it.id()));
             step
         };
         match step {
@@ -73,8 +88,8 @@ impl<D: Decision> PolicySlot<D> {
             Step::Settled => self.set_file_error(None),
             Step::Report(why) => self.set_file_error(Some(why)),
             Step::Load(content) => {
-                let code = self.context.compiler.submit(Code::file(content), Urgency::ToServe);
-                self.control.lock().candidate = Some(code);
+                let bundle = self.context.compiler.submit_content(content, Urgency::ToServe);
+                self.control.lock().candidate = Some(bundle);
             }
             Step::Removed => self.serve_builtin(),
         }
@@ -83,8 +98,8 @@ impl<D: Decision> PolicySlot<D> {
     /// It stays the candidate until it serves, so that the slot never looks settled in between.
     fn serve_candidate(&self) {
         let candidate = self.control.lock().candidate.clone();
-        if let Some(code) = candidate.filter(|code| !code.is_compiling()) {
-            self.set_file_error(self.serve_file(&code).err().map(|error| error.to_string()));
+        if let Some(bundle) = candidate.filter(|bundle| !bundle.code.is_compiling()) {
+            self.set_file_error(self.serve_file(&bundle).err().map(|error| error.to_string()));
             // Installing a module has already done this.
             if self.control.lock().candidate.take().is_some() {
                 self.notify_listeners();
@@ -99,9 +114,13 @@ impl<D: Decision> PolicySlot<D> {
     }
 
     fn set_file_error(&self, why: Option<String>) {
-        let path = self.context.folder.path(D::KIND, POLICY_FILE).unwrap_or_default();
         let error = why.map(|why| {
-            text::printable(&format!("`{}` is not in service: {why}", path.display()), 2048)
+            let path = self.context.folder.path(D::KIND, POLICY_FILE);
+            let module = match path.filter(|_| self.control.lock().file.has_file()) {
+                Some(path) => format!("`{}`", path.display()),
+                None => "the published module".to_owned(),
+            };
+            text::printable(&format!("{module} is not in service: {why}"), 2048)
         });
         let before = std::mem::replace(&mut self.control.lock().file_error, error.clone());
         if let Some(error) = error.filter(|error| before.as_ref() != Some(error)) {

@@ -18,13 +18,9 @@ const POLL: Duration = Duration::from_secs(2);
 const SETTLE: Duration = Duration::from_millis(25);
 
 impl Policies {
-    /// Starts reloading, and shadowing if there is a folder to find shadows in.
+    /// Starts reloading and shadowing.
     pub fn watch(&self) -> io::Result<Vec<Worker>> {
-        let mut workers = vec![spawn_reload(self.clone())?];
-        if self.context.folder.is_configured() {
-            workers.push(spawn_shadows(self.clone())?);
-        }
-        Ok(workers)
+        Ok(vec![spawn_reload(self.clone())?, spawn_shadows(self.clone())?])
     }
 
     pub(super) fn poll(&self, may_have_changed: bool, now: Instant) {

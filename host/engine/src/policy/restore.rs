@@ -14,9 +14,9 @@ use weir_base::state::PendingWrite;
 use super::chain::FallbackChain;
 use super::compiler::Urgency;
 use super::context::PolicyContext;
-use super::file::Tracker;
 use super::generation::{Generation, ValidationError};
 use super::manifest::{self, PolicyManifest};
+use super::published::{Bundle, OwnSettings};
 use super::slot::{Control, PolicySlot};
 use super::swap::{NextChain, Reason};
 use crate::decision::Decision;
@@ -29,27 +29,19 @@ impl<D: Decision> PolicySlot<D> {
         let mut manifest = PolicyManifest::load(&context.state, D::KIND);
         // A host that has only ever had the built-in has nothing worth a write.
         let saved = (manifest == PolicyManifest::default()).then(PendingWrite::default);
-        let pending = |digest: &Digest, urgency| {
-            let code = manifest::load_module(&context.state, D::KIND, digest);
-            Generation::pending(&context.compiler.submit(code, urgency), &builtin.settings)
+        let pending = |digest: &Option<Digest>, own: &OwnSettings, urgency| {
+            let code = manifest::load_module(&context.state, D::KIND, digest.as_ref()?);
+            let bundle = Bundle { code: context.compiler.submit(code, urgency), own: own.clone() };
+            Some(Generation::pending(bundle, &builtin.settings))
         };
-        let serving = manifest.serving.as_ref().map(|digest| pending(digest, Urgency::ToServe));
+        let serving = pending(&manifest.serving, &manifest.serving_settings, Urgency::ToServe);
         let previous =
-            manifest.previous.as_ref().map(|digest| pending(digest, Urgency::Background));
+            pending(&manifest.previous, &manifest.previous_settings, Urgency::Background);
         let serving = serving.unwrap_or_else(|| Arc::clone(&builtin));
-        let previous_code = previous.as_ref().map(|previous| &*previous.code);
-        manifest.advance(&serving.code, previous_code, "Weir started", clock::wall());
+        manifest.advance(&serving.bundle(), "Weir started", clock::wall());
 
         let chain = FallbackChain::new(manifest.generation, serving, previous, builtin);
-        let control = Control {
-            manifest,
-            saved,
-            file: Tracker::default(),
-            candidate: None,
-            file_error: None,
-            retired: Vec::new(),
-        };
-        Ok(Self::new(context, chain, control))
+        Ok(Self::new(context, chain, Control { manifest, saved, ..Control::default() }))
     }
 
     /// Validates each pending module that the compiler is done with.
@@ -61,8 +53,9 @@ impl<D: Decision> PolicySlot<D> {
 
     fn resolved(&self, current: &FallbackChain<D>) -> NextChain<D> {
         let builtin = Arc::clone(&current.builtin);
-        let previous = current.previous.as_ref().and_then(|previous| resolve(previous).ok());
-        let why = match resolve(&current.serving) {
+        let previous =
+            current.previous.as_ref().and_then(|previous| resolve(previous, &builtin).ok());
+        let why = match resolve(&current.serving, &builtin) {
             Ok(serving) => {
                 return NextChain { serving, previous, builtin, reason: Reason::Compiled };
             }
@@ -79,8 +72,11 @@ impl<D: Decision> PolicySlot<D> {
     }
 }
 
-fn resolve<D: Decision>(module: &Arc<Generation<D>>) -> Result<Arc<Generation<D>>, String> {
-    module.resolve().map_err(|error: ValidationError| {
+fn resolve<D: Decision>(
+    module: &Arc<Generation<D>>,
+    builtin: &Generation<D>,
+) -> Result<Arc<Generation<D>>, String> {
+    module.resolve(&builtin.settings).map_err(|error: ValidationError| {
         let why = format!("module {} served before, but {error}", module.code.digest.short());
         tracing::warn!(decision = D::KIND.name(), "{why}");
         why

@@ -15,9 +15,11 @@ use super::compiler::{Compiler, Urgency};
 use super::file::{FileState, Step, Tracker};
 use super::folder::SHADOW_FILE;
 use super::generation::{Generation, Reply, ValidationError};
+use super::published::Bundle;
 use super::status::{Disagreement, ShadowStatus, abridged};
 use crate::decision::Decision;
 use crate::decision::configure::Setting;
+use crate::sandbox::Digest;
 
 pub(super) struct Shadow<D: Decision> {
     pub(super) buffer: DecisionBuffer<D>,
@@ -27,9 +29,9 @@ pub(super) struct Shadow<D: Decision> {
 struct State<D: Decision> {
     file: Tracker,
     /// The file's new content, while it is compiled.
-    compiling: Option<Arc<Code>>,
+    compiling: Option<Bundle>,
     /// The file's last content that compiled, and the settings that it was last validated with.
-    code: Option<(Arc<Code>, Arc<[Setting]>)>,
+    bundle: Option<(Bundle, Arc<[Setting]>)>,
     /// The candidate. It defers to a built-in of its own, so that it never holds an instance that a
     /// caller needs.
     runner: Option<Arc<FallbackChain<D>>>,
@@ -41,7 +43,7 @@ impl<D: Decision> Shadow<D> {
         let state = State {
             file: Tracker::default(),
             compiling: None,
-            code: None,
+            bundle: None,
             runner: None,
             status: None,
         };
@@ -52,36 +54,54 @@ impl<D: Decision> Shadow<D> {
     pub(super) fn follow(
         &self,
         found: FileState,
+        published: FileState,
         settings: &Arc<[Setting]>,
         compiler: &Compiler,
         now: Instant,
     ) {
-        let known = self.state.lock().code.clone();
-        let accepted = known.as_ref().map(|(code, _)| &code.digest);
-        let step = self.state.lock().file.observe(found, accepted, now);
+        let mut state = self.state.lock();
+        let known = state.bundle.clone();
+        let accepted = known.as_ref().map(|(bundle, _)| bundle.id());
+        let step = state.file.observe(found, published, accepted.as_ref(), now);
+        if matches!(step, Step::Load(_)) {
+            // Its counts must never be read as those of the new content.
+            state.status = Some(ShadowStatus::of_compiling());
+            state.runner = None;
+        }
+        drop(state);
         match (step, known) {
             (Step::Load(content), _) => {
-                let code = compiler.submit(Code::file(content), Urgency::Background);
-                self.stop_runner(Some(ShadowStatus { compiling: true, ..ShadowStatus::default() }));
-                self.state.lock().compiling = Some(code);
+                let bundle = compiler.submit_content(content, Urgency::Background);
+                self.stop_runner(Some(ShadowStatus::of_compiling()));
+                self.state.lock().compiling = Some(bundle);
             }
             (Step::Report(why), _) => self.refuse(&why),
             (Step::Removed, _) | (Step::Settled, None) => self.stop_runner(None),
-            (_, Some((code, validated_with))) if validated_with != *settings => {
-                self.start_runner(code, settings)
+            (_, Some((bundle, validated_with))) if validated_with != *settings => {
+                self.start_runner(bundle, settings)
             }
             (Step::Stay | Step::Settled, _) => {}
         }
     }
 
     pub(super) fn start_if_compiled(&self, settings: &Arc<[Setting]>) {
-        let compiled = self.state.lock().compiling.take_if(|code| !code.is_compiling());
-        if let Some(code) = compiled {
-            match code.module() {
-                Ok(_) => self.start_runner(code, settings),
+        let compiled = self.state.lock().compiling.take_if(|it| !it.code.is_compiling());
+        if let Some(bundle) = compiled {
+            match bundle.code.module() {
+                Ok(_) => self.start_runner(bundle, settings),
                 Err(error) => self.refuse(&error.to_string()),
             }
         }
+    }
+
+    pub(super) fn has_file(&self) -> bool {
+        self.state.lock().file.has_file()
+    }
+
+    /// Its status, if the content with this id is running or has been refused.
+    pub(super) fn status_of(&self, id: &Digest) -> Option<ShadowStatus> {
+        let state = self.state.lock();
+        state.status.clone().filter(|status| !status.compiling && state.file.seen() == Some(id))
     }
 
     pub(super) fn retry_rejected(&self) {
@@ -92,21 +112,25 @@ impl<D: Decision> Shadow<D> {
         self.state.lock().status.as_ref().is_some_and(|status| status.compiling)
     }
 
-    fn start_runner(&self, code: Arc<Code>, settings: &Arc<[Setting]>) {
-        let validated = Generation::validate(&code, settings);
+    fn start_runner(&self, bundle: Bundle, settings: &Arc<[Setting]>) {
+        let validated = Generation::validate_bundle(&bundle, settings);
         let builtin = Arc::new(Generation::unvalidated(&Code::builtin(D::KIND), settings));
         let last_error = validated.as_ref().err().map(ValidationError::to_string);
         let mut state = self.state.lock();
-        state.status = Some(ShadowStatus::new(Some(code.digest.to_string()), last_error));
+        state.status = Some(ShadowStatus::new(Some(bundle.code.digest.to_string()), last_error));
         state.runner = validated
             .ok()
             .map(|candidate| Arc::new(FallbackChain::new(0, candidate, None, builtin)));
-        state.code = Some((code, Arc::clone(settings)));
+        state.bundle = Some((bundle, Arc::clone(settings)));
         self.buffer.set_open(state.runner.is_some());
     }
 
     fn refuse(&self, why: &str) {
-        let error = format!("`{}{SHADOW_FILE}` is not running: {why}", D::KIND);
+        let error = if self.has_file() {
+            format!("`{}{SHADOW_FILE}` is not running: {why}", D::KIND)
+        } else {
+            format!("the published shadow is not running: {why}")
+        };
         self.stop_runner(Some(ShadowStatus::new(None, Some(text::printable(&error, 2048)))));
     }
 
@@ -115,11 +139,11 @@ impl<D: Decision> Shadow<D> {
     fn stop_runner(&self, status: Option<ShadowStatus>) {
         self.buffer.set_open(false);
         let mut state = self.state.lock();
-        (state.compiling, state.code, state.runner, state.status) = (None, None, None, status);
+        (state.compiling, state.bundle, state.runner, state.status) = (None, None, None, status);
     }
 
-    pub(super) fn code(&self) -> Option<Arc<Code>> {
-        self.state.lock().runner.as_ref().map(|runner| Arc::clone(&runner.serving.code))
+    pub(super) fn bundle(&self) -> Option<Bundle> {
+        self.state.lock().runner.as_ref().map(|runner| runner.serving.bundle())
     }
 
     pub(super) fn status(&self) -> Option<ShadowStatus> {
@@ -133,7 +157,7 @@ impl<D: Decision> Shadow<D> {
         let deadline = clock::now() + DRAIN_PAUSE;
         for live in decisions {
             // Just after a change the settings differ for a moment, which is no real disagreement.
-            if clock::now() > deadline || runner.identity.settings != live.identity.settings {
+            if clock::now() > deadline || runner.identity.given != live.identity.given {
                 skipped += 1;
                 continue;
             }

@@ -9,7 +9,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use weir_base::clock;
 use weir_base::log_rate::LogRateLimiter;
-use weir_base::settings::Settings;
+use weir_base::settings::{Pairs, Settings};
 use weir_base::state::PendingWrite;
 
 use super::buffer::DecisionBuffer;
@@ -18,7 +18,9 @@ use super::code::Code;
 use super::context::PolicyContext;
 use super::file::Tracker;
 use super::folder::POLICY_FILE;
+use super::generation::Generation;
 use super::manifest::PolicyManifest;
+use super::published::Bundle;
 use super::repeats::Repeats;
 use super::shadow::Shadow;
 use super::status::{
@@ -59,11 +61,24 @@ pub(super) struct Control<D: Decision> {
     pub(super) saved: Option<PendingWrite>,
     pub(super) file: Tracker,
     /// The policy file's new content, while it is compiled.
-    pub(super) candidate: Option<Arc<Code>>,
+    pub(super) candidate: Option<Bundle>,
     /// Why the policy file is not in service.
     pub(super) file_error: Option<String>,
     /// Held until no caller has them, so that no decision pays for freeing a module.
     pub(super) retired: Vec<Arc<FallbackChain<D>>>,
+}
+
+impl<D: Decision> Default for Control<D> {
+    fn default() -> Self {
+        Self {
+            manifest: PolicyManifest::default(),
+            saved: None,
+            file: Tracker::default(),
+            candidate: None,
+            file_error: None,
+            retired: Vec::new(),
+        }
+    }
 }
 
 pub(super) struct Faults {
@@ -142,6 +157,31 @@ impl<D: Decision> Policy<D> {
         self.0.context.folder.is_unavailable()
     }
 
+    /// Whether the host follows a store, and does not know yet what that publishes.
+    pub fn is_store_unread(&self) -> bool {
+        self.0.context.assignments.lock().is_none()
+    }
+
+    /// The settings that the serving module has, with those that were published with it.
+    pub fn given_settings(&self) -> Pairs {
+        self.0.chain.load().identity.settings.clone()
+    }
+
+    /// The policy as another host would have it: the module with this hash, and exactly these
+    /// settings. None if this host lacks that module, or the settings are refused. It never changes.
+    pub fn variant(&self, sha256: &str, pairs: &Pairs) -> Option<Self> {
+        let chain = self.0.chain.load_full();
+        let codes = chain.modules().chain([&chain.builtin]).map(|it| Arc::clone(&it.code));
+        let mut codes = codes.chain(self.0.shadow.bundle().map(|bundle| bundle.code));
+        let code = &codes.find(|code| code.digest.to_string() == sha256)?;
+        let builtin = Generation::builtin(&self.settings().schema().settings(pairs).ok()?).ok()?;
+        let serving = Generation::validate(code, &builtin.settings).ok()?;
+        let chain = FallbackChain::new(0, serving, None, builtin);
+        let slot = PolicySlot::new(&self.0.context, chain, Control::default());
+        slot.awaits_file.store(false, Ordering::Release);
+        Some(Self(Arc::new(slot)))
+    }
+
     /// The warnings about its settings, each with the key that it concerns.
     pub fn notices(&self) -> Vec<Notice> {
         self.0.chain.load().notices()
@@ -202,7 +242,7 @@ impl<D: Decision> PolicySlot<D> {
 
     /// The module that will serve once it is compiled.
     pub(super) fn awaited(&self) -> Option<Arc<Code>> {
-        let candidate = self.control.lock().candidate.clone();
+        let candidate = self.control.lock().candidate.clone().map(|bundle| bundle.code);
         let serving = &self.chain.load().serving;
         candidate.or_else(|| serving.is_expected().then(|| Arc::clone(&serving.code)))
     }
@@ -222,14 +262,15 @@ impl<D: Decision> PolicySlot<D> {
                 && clock::wall().duration_since(fault.at).as_mins() < 60
         });
         let shadow = self.shadow.status();
-        let answering = &chain.answering().code;
+        let answering = chain.answering();
         let pending =
             chain.modules().find(|module| module.is_expected()).map(|module| &module.code);
         let path = self.context.folder.path(D::KIND, POLICY_FILE);
         let status = PolicyStatus {
             words: PolicyWords::default(),
-            source: answering.source,
-            sha256: answering.digest.to_string(),
+            source: answering.code.source,
+            sha256: answering.code.digest.to_string(),
+            published: answering.own.is_some(),
             compiling: awaited.as_ref().or(pending).map(|code| code.digest.to_string()),
             generation: manifest.generation,
             last_error: file_error

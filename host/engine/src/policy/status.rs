@@ -17,6 +17,9 @@ pub struct PolicyStatus {
     pub source: Source,
     /// The SHA-256 of the serving module's file.
     pub sha256: String,
+    /// Whether that module came from the fleet's store.
+    #[serde(default)]
+    pub published: bool,
     /// The SHA-256 of a module that is being compiled: the next to serve, or else the previous one.
     #[serde(default)]
     pub compiling: Option<String>,
@@ -40,7 +43,7 @@ pub struct PolicyStatus {
     pub log_lines_dropped: u64,
     /// The policy's warnings about its settings, and the keys that it does not read.
     pub warnings: Vec<String>,
-    /// The shadow, if there is a file for one.
+    /// The shadow, if there is a file for one, or the store publishes one.
     pub shadow: Option<ShadowStatus>,
     /// The recent generations, the latest first.
     pub history: Vec<GenerationRecord>,
@@ -218,6 +221,10 @@ impl ShadowStatus {
 
     pub(super) fn new(sha256: Option<String>, last_error: Option<String>) -> Self {
         Self { sha256, last_error, ..Self::default() }
+    }
+
+    pub(super) fn of_compiling() -> Self {
+        Self { compiling: true, ..Self::default() }
     }
 
     pub(super) fn note_fault(&mut self, fault: &Fault) {

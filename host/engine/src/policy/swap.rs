@@ -1,50 +1,26 @@
-//! How one chain follows another: a new file, new settings, a promotion or a rollback.
+//! How one chain follows another: a new module, new settings, or an operator's choice.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use weir_base::audit::{AuditEntry, Author, ChangeKind, ValueChange};
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::PendingWrite;
 use weir_base::{clock, text};
 
 use super::chain::FallbackChain;
-use super::code::{Code, Source};
-use super::file::FileState;
-use super::folder::SHADOW_FILE;
+use super::code::Source;
 use super::generation::{FAULT_WINDOW, Generation, MAX_FAULTS, ValidationError};
 use super::manifest::PolicyManifest;
+use super::published::{Bundle, describe_module};
 use super::slot::PolicySlot;
 use super::status::{Override, OverrideKind};
+use crate::decision::Decision;
 use crate::decision::configure::Setting;
-use crate::decision::{Decision, DecisionKind};
 use crate::sandbox::Digest;
 
 /// Puts a staged chain in service.
 pub(super) type Pending<'a> = Box<dyn FnOnce() + 'a>;
-
-/// Why a promotion or a rollback did not happen.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RolloutError {
-    /// There is no working shadow.
-    #[error(
-        "there is no working shadow to promote: put `{0}.shadow.wasm` in the policy folder, and \
-         see `weir status`"
-    )]
-    NoShadow(DecisionKind),
-    /// The shadow that has been compared is no longer the one in the file.
-    #[error(
-        "`{0}.shadow.wasm` has only just changed: check its results in `weir status`, then \
-         promote it"
-    )]
-    ShadowChanged(DecisionKind),
-    /// The built-in serves, and nothing served before it.
-    #[error("the built-in `{0}` policy serves, and there is no earlier module to go back to")]
-    NoPrevious(DecisionKind),
-    /// The module failed validation.
-    #[error("the module failed validation: {0}")]
-    Invalid(String),
-}
 
 /// The next chain, without its generation number.
 pub(super) struct NextChain<D: Decision> {
@@ -57,10 +33,13 @@ pub(super) struct NextChain<D: Decision> {
 /// Why a chain ends.
 #[derive(Clone, PartialEq)]
 pub(super) enum Reason {
-    /// The file has this content now, or is gone.
+    /// The file or the store offers the module with this id now, or none.
     File(Option<Digest>),
     Settings,
-    Override(OverrideKind),
+    /// An operator has chosen the module, or with no kind has ended such a choice.
+    Operator(Option<OverrideKind>, Author),
+    /// The serving module kept faulting.
+    Quarantined,
     /// A pending module has been validated. The generation stays the same.
     Compiled,
     /// The pending module that was to serve cannot, for this reason.
@@ -75,8 +54,8 @@ struct Draft<D: Decision> {
 }
 
 impl<D: Decision> PolicySlot<D> {
-    pub(super) fn serve_file(&self, code: &Arc<Code>) -> Result<(), ValidationError> {
-        self.swap(|current| NextChain::validated(current, code, Reason::File(code.file_digest())))
+    pub(super) fn serve_file(&self, bundle: &Bundle) -> Result<(), ValidationError> {
+        self.swap(|current| NextChain::validated(current, bundle, Reason::File(Some(bundle.id()))))
     }
 
     pub(super) fn serve_builtin(&self) {
@@ -85,35 +64,11 @@ impl<D: Decision> PolicySlot<D> {
         });
     }
 
-    pub(super) fn promote(&self) -> Result<(), RolloutError> {
-        if self.shadow.is_compiling() {
-            return Err(RolloutError::ShadowChanged(D::KIND));
-        }
-        let code = self.shadow.code().ok_or(RolloutError::NoShadow(D::KIND))?;
-        let found = self.context.folder.read(D::KIND, SHADOW_FILE);
-        if !matches!(found, FileState::Present(content) if content.digest == code.digest) {
-            return Err(RolloutError::ShadowChanged(D::KIND));
-        }
-        self.swap(|it| NextChain::validated(it, &code, Reason::Override(OverrideKind::Promoted)))
-            .map_err(|error| RolloutError::Invalid(error.to_string()))
-    }
-
-    pub(super) fn revert(&self, kind: OverrideKind) -> Result<(), RolloutError> {
-        self.swap(|current| {
-            let previous = current.previous.clone().filter(|previous| !previous.is_quarantined());
-            let still_due = kind != OverrideKind::Faulting || current.serving.is_quarantined();
-            // An operator can accept the built-in that the host has fallen back on.
-            let in_force = self.control.lock().manifest.override_.as_ref().map(|it| it.kind);
-            let accepts =
-                kind == OverrideKind::RolledBack && in_force == Some(OverrideKind::Faulting);
-            let is_last = previous.is_none() && current.serving.code.source == Source::Builtin;
-            if !still_due || (is_last && !accepts) {
-                return Err(RolloutError::NoPrevious(D::KIND));
-            }
-            let builtin = Arc::clone(&current.builtin);
-            let serving = previous.unwrap_or_else(|| Arc::clone(&builtin));
-            Ok(NextChain { serving, previous: None, builtin, reason: Reason::Override(kind) })
-        })
+    pub(super) fn leave_quarantined(&self) {
+        let _ = self.swap(|current| {
+            let is_due = current.serving.is_quarantined();
+            is_due.then(|| NextChain::reverted(current, Reason::Quarantined)).ok_or(())
+        });
     }
 
     /// The caller holds `context.changes`. New settings never wait for a disk, since they may be
@@ -121,7 +76,7 @@ impl<D: Decision> PolicySlot<D> {
     pub(super) fn stage(&self, settings: &Arc<Settings>) -> Result<Pending<'_>, SettingsError> {
         let current = self.chain.load_full();
         let given: Arc<[Setting]> = Setting::list(settings, D::KIND).into();
-        if given == current.serving.settings {
+        if given == current.builtin.settings {
             return Ok(Box::new(|| self.notify_listeners()));
         }
         let into_settings_error = |error: ValidationError| error.into_settings_error::<D>(settings);
@@ -162,32 +117,34 @@ impl<D: Decision> PolicySlot<D> {
 
     fn draft(&self, next: NextChain<D>) -> Draft<D> {
         let NextChain { serving, previous, builtin, reason } = next;
-        let (now, why) = (clock::wall(), self.explain(&reason));
+        let now = clock::wall();
         let control = self.control.lock();
-        let (mut manifest, seen) = (control.manifest.clone(), control.file.seen().cloned());
+        let mut manifest = control.manifest.clone();
+        let seen = control.file.seen().cloned();
+        let is_removed = control.file.is_removed();
         drop(control);
+        let why = self.explain(&reason, &serving);
         let override_of = |kind| Some(Override { kind, since: now, reason: why.clone() });
         match &reason {
-            Reason::File(digest) => (manifest.file, manifest.override_) = (digest.clone(), None),
-            Reason::Override(kind) => {
+            Reason::File(id) => (manifest.file, manifest.override_) = (id.clone(), None),
+            Reason::Operator(Some(kind), _) => {
                 // An operator's choice also holds against a file that is compiling, or that only
                 // the settings keep out of service.
-                if *kind != OverrideKind::Faulting {
-                    manifest.file = seen.or(manifest.file);
-                }
+                manifest.file = seen.or(manifest.file).filter(|_| !is_removed);
                 manifest.override_ = override_of(*kind);
             }
-            Reason::Unusable(_) if manifest.override_.is_some() => {
+            Reason::Operator(None, _) => {
+                (manifest.file, manifest.override_) = (serving.offer_id(), None);
+            }
+            Reason::Unusable(_) if manifest.override_.is_none() => manifest.file = None,
+            Reason::Quarantined | Reason::Unusable(_) => {
                 manifest.override_ = override_of(OverrideKind::Faulting);
             }
-            Reason::Unusable(_) => manifest.file = None,
             Reason::Settings | Reason::Compiled => {}
         }
-        let previous_code = previous.as_ref().map(|previous| &*previous.code);
-        if reason == Reason::Compiled {
-            manifest.previous = previous_code.and_then(Code::file_digest);
-        } else {
-            manifest.advance(&serving.code, previous_code, &why, now);
+        manifest.set_previous(previous.as_ref().map(|previous| previous.bundle()).as_ref());
+        if reason != Reason::Compiled {
+            manifest.advance(&serving.bundle(), &why, now);
         }
         let chain = FallbackChain::new(manifest.generation, serving, previous, builtin);
         Draft { manifest, chain, reason }
@@ -199,13 +156,16 @@ impl<D: Decision> PolicySlot<D> {
         let (generation, sha256) = (manifest.generation, chain.identity.digest.short().to_owned());
         let why =
             manifest.history.front().map(|record| record.came_because.clone()).unwrap_or_default();
+        self.record(&chain.serving, &reason, &why);
         {
             let mut control = self.control.lock();
             (control.manifest, control.saved) = (manifest, saved);
             match reason {
                 Reason::File(_) => (control.file_error, control.candidate) = (None, None),
-                Reason::Settings | Reason::Unusable(_) => control.file.retry_rejected(),
-                Reason::Override(_) | Reason::Compiled => {}
+                Reason::Settings | Reason::Unusable(_) | Reason::Operator(None, _) => {
+                    control.file.retry_rejected();
+                }
+                Reason::Operator(..) | Reason::Quarantined | Reason::Compiled => {}
             }
             control.retired.push(self.chain.swap(Arc::new(chain)));
         }
@@ -216,16 +176,51 @@ impl<D: Decision> PolicySlot<D> {
         }
     }
 
-    fn explain(&self, reason: &Reason) -> String {
+    /// Adds a change of the serving module to the audit log.
+    fn record(&self, serving: &Generation<D>, reason: &Reason, why: &str) {
+        let author = match reason {
+            Reason::Operator(_, author) => Some(author.clone()),
+            Reason::File(_) if self.is_from_store(serving) => self.publisher(),
+            Reason::File(_) => Some(Author::new("the policy folder")),
+            _ => None,
+        };
+        let author = author.unwrap_or_else(|| Author::new("Weir").noting(Some(why)));
+        let schema = self.context.settings.load().schema();
+        let [old, new] = [&self.chain.load().serving, serving].map(|module| {
+            let sha256 = module.code.file_digest().map(|digest| digest.to_string());
+            Some(describe_module(sha256.as_deref(), module.own.as_deref(), schema))
+        });
+        let new = match reason {
+            Reason::Operator(None, _) => Some("what the policy file or the store gives".to_owned()),
+            _ => new,
+        };
+        let change = ValueChange::new(D::KIND.name(), old, new);
+        let entry = AuditEntry::new(ChangeKind::Policy, &author, change, clock::wall());
+        self.context.audit.record(entry);
+    }
+
+    /// Whether it is the store, and not the policy folder, that brings `next` into service.
+    fn is_from_store(&self, next: &Generation<D>) -> bool {
+        match next.code.source {
+            Source::File => next.own.is_some(),
+            Source::Builtin => self.chain.load().serving.own.is_some(),
+        }
+    }
+
+    fn explain(&self, reason: &Reason, next: &Generation<D>) -> String {
         match reason {
+            Reason::File(_) if self.is_from_store(next) => "the published module changed".into(),
             Reason::File(Some(_)) => "the policy file changed".into(),
             Reason::File(None) => "the policy file was removed".into(),
             Reason::Settings => "its settings changed".into(),
             Reason::Compiled => "its module was compiled".into(),
             Reason::Unusable(why) => why.clone(),
-            Reason::Override(OverrideKind::Promoted) => "an operator promoted the shadow".into(),
-            Reason::Override(OverrideKind::RolledBack) => "an operator rolled back".into(),
-            Reason::Override(OverrideKind::Faulting) => format!(
+            Reason::Operator(Some(OverrideKind::Promoted), _) => {
+                "an operator promoted the shadow".into()
+            }
+            Reason::Operator(Some(_), _) => "an operator rolled back".into(),
+            Reason::Operator(None, _) => "an operator ended a promotion or a rollback".into(),
+            Reason::Quarantined => format!(
                 "module {} was rolled back after {MAX_FAULTS} faults within {}: {}",
                 self.chain.load().identity.digest.short(),
                 text::duration(FAULT_WINDOW),
@@ -243,16 +238,25 @@ impl<D: Decision> PolicySlot<D> {
 }
 
 impl<D: Decision> NextChain<D> {
-    fn validated(
+    pub(super) fn validated(
         current: &FallbackChain<D>,
-        code: &Arc<Code>,
+        bundle: &Bundle,
         reason: Reason,
     ) -> Result<Self, ValidationError> {
-        let serving = Generation::validate(code, &current.serving.settings)?;
+        let serving = Generation::validate_bundle(bundle, &current.builtin.settings)?;
         Ok(Self::with_serving(current, serving, reason))
     }
 
-    /// The module that serves now becomes the previous one, unless it is quarantined or the same.
+    /// The previous module serves, or else the built-in. What served is forgotten.
+    pub(super) fn reverted(current: &FallbackChain<D>, reason: Reason) -> Self {
+        let previous = current.previous.clone().filter(|previous| !previous.is_quarantined());
+        let builtin = Arc::clone(&current.builtin);
+        let serving = previous.unwrap_or_else(|| Arc::clone(&builtin));
+        Self { serving, previous: None, builtin, reason }
+    }
+
+    /// The module that serves now becomes the previous one, unless it is quarantined or the same,
+    /// or the store has taken it back.
     fn with_serving(
         current: &FallbackChain<D>,
         serving: Arc<Generation<D>>,
@@ -260,11 +264,15 @@ impl<D: Decision> NextChain<D> {
     ) -> Self {
         let is_same =
             |other: &Generation<D>| other.code.file_digest() == serving.code.file_digest();
-        let previous = if current.serving.is_quarantined() || is_same(&current.serving) {
-            current.previous.clone().filter(|previous| !is_same(previous))
-        } else {
-            (current.serving.code.source == Source::File).then(|| Arc::clone(&current.serving))
-        };
+        let goes_back = serving.code.source == Source::Builtin
+            || current.previous.as_deref().is_some_and(is_same);
+        let is_taken_back = current.serving.own.is_some() && goes_back;
+        let previous =
+            if current.serving.is_quarantined() || is_same(&current.serving) || is_taken_back {
+                current.previous.clone().filter(|previous| !is_same(previous))
+            } else {
+                (current.serving.code.source == Source::File).then(|| Arc::clone(&current.serving))
+            };
         Self { serving, previous, builtin: Arc::clone(&current.builtin), reason }
     }
 }

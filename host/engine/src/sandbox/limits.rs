@@ -8,7 +8,7 @@ use crate::decision::configure::Setting;
 use crate::keys::{SANDBOX_FUEL, SANDBOX_MAX_MEMORY, SANDBOX_MAX_TIME};
 
 /// A module's file, with room for an interpreter. Compiling it has limits of its own.
-pub(crate) const MAX_MODULE_BYTES: usize = 32 << 20;
+pub const MAX_MODULE_BYTES: usize = 32 << 20;
 
 /// A module's machine code, which the host keeps in memory.
 pub(crate) const MAX_COMPILED_BYTES: usize = 128 << 20;

@@ -15,5 +15,6 @@ mod wrap;
 pub(crate) use error::LoadError;
 pub(crate) use fault::Fault;
 pub(crate) use instance::{Instance, Usage};
-pub(crate) use limits::{Limits, MAX_COMPILED_BYTES, MAX_MODULE_BYTES};
+pub use limits::MAX_MODULE_BYTES;
+pub(crate) use limits::{Limits, MAX_COMPILED_BYTES};
 pub(crate) use module::{Digest, Module};

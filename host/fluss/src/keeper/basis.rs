@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use weir_base::settings::Pairs;
-use weir_engine::decision::DecisionKind;
 use weir_engine::decision::retention::Retention;
 use weir_engine::policy::Policy;
 use weir_zookeeper::scan::Limits;
@@ -30,7 +29,7 @@ impl PlanBasis {
     pub(super) fn of(policy: &Policy<Retention>, limits: Limits) -> Self {
         // In this order the settings can be ahead of the generation, but never behind it.
         let (is_starting, generation) = (policy.is_starting(), policy.status().generation);
-        let policy_settings = policy.settings().policy_pairs(DecisionKind::Retention.name());
+        let policy_settings = policy.given_settings();
         Self { generation, is_builtin: policy.is_builtin(), is_starting, policy_settings, limits }
     }
 

@@ -30,6 +30,7 @@ pub(super) async fn find(
 pub(super) fn of_policy(policy: &Policy<Retention>) -> Option<&'static str> {
     let holds = [
         (policy.is_folder_missing(), FOLDER_IS_BACK),
+        (policy.is_store_unread(), STORE_IS_READ),
         (policy.is_starting() || policy.is_compiling(), MODULE_IS_COMPILED),
         (policy.has_failed_file(), FILE_IS_FIXED),
     ];
@@ -38,6 +39,8 @@ pub(super) fn of_policy(policy: &Policy<Retention>) -> Option<&'static str> {
 
 const FOLDER_IS_BACK: &str = "its policy folder is back: a `retention.wasm` in it could keep more \
                               than the policy that serves";
+const STORE_IS_READ: &str =
+    "it has read the fleet's store, whose `retention` policy could keep more";
 const MODULE_IS_COMPILED: &str = "its `retention` module is compiled";
 const FILE_IS_FIXED: &str =
     "`retention.wasm` is fixed or removed: the built-in policy could drop too much";

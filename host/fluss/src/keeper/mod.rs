@@ -4,6 +4,7 @@
 mod basis;
 mod controller;
 mod hold;
+mod peers;
 mod queue;
 mod reader;
 mod schedule;

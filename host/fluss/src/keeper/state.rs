@@ -163,6 +163,7 @@ impl RetentionState {
             (0, _) => "nothing to drop".to_owned(),
             (entries, Role::Observer) => format!("would drop {entries} entries"),
             (entries, Role::Standby) => format!("another host will drop {entries} entries"),
+            (_, Role::Leader) if table.error.is_some() => "unable to trim".to_owned(),
             (entries, Role::Leader) => format!("dropping {entries} entries"),
         };
         let action = if table.stalled { format!("{action}; stalled") } else { action };

@@ -7,6 +7,7 @@ use weir_base::trend::Trend;
 use weir_zookeeper::client::Stat;
 use weir_zookeeper::scan::WARN_RATIO;
 
+use crate::keys::MODE;
 use crate::status::TableStatus;
 use crate::trim::progress::Progress;
 use crate::trim::table_plan::{List, TablePlan};
@@ -27,6 +28,8 @@ pub(super) struct Table {
     pub(super) error: Option<String>,
     /// Why the last trim failed, until one succeeds or none is needed.
     pub(super) failure: Option<String>,
+    /// Why another keeper would not make the trim that is due.
+    pub(super) objection: Option<String>,
     /// ZooKeeper has refused a trim since the last tick. Each new attempt can add an archive file.
     pub(super) awaits_tick: bool,
     /// The lake's earliest snapshot, if the latest plan looked for it.
@@ -74,6 +77,7 @@ impl Default for Table {
             last_loss: None,
             error: None,
             failure: None,
+            objection: None,
             awaits_tick: false,
             lake: None,
             lake_notice: None,
@@ -96,7 +100,9 @@ impl Table {
         self.planned_for = Some(table_plan.node.stat);
         self.error = table_plan.fault();
         self.lake.clone_from(&table_plan.lake);
-        self.failure.take_if(|_| table_plan.to_trim().is_none());
+        if table_plan.to_trim().is_none() {
+            (self.failure, self.objection) = (None, None);
+        }
         self.last_plan = Some(PlanSummary {
             name: list.and_then(|list| list.table_name.clone()),
             bytes,
@@ -181,7 +187,7 @@ impl Table {
             Some(plan) if !plan.has_room => Health::Critical,
             Some(plan) if plan.bytes > warning_mark(plan.budget_bytes) => Health::Warning,
             _ if self.is_stalled(stall_commits) || self.failure.is_some() => Health::Warning,
-            _ if self.lost_trims >= MAX_LOST_TRIMS => Health::Warning,
+            _ if self.lost_trims >= MAX_LOST_TRIMS || self.objection.is_some() => Health::Warning,
             _ if self.error.is_some() => Health::Unknown,
             _ => Health::Ok,
         }
@@ -208,8 +214,17 @@ impl Table {
             lake_earliest_snapshot_id: self.lake.iter().flatten().next().map(i64::to_string),
             lake_error: self.lake.clone().and_then(Result::err),
             lost_trims: self.lost_trims,
-            error: self.error.clone().or_else(|| self.failure.clone()),
+            error: self.error.clone().or_else(|| self.failure.clone()).or_else(|| self.hold()),
         }
+    }
+
+    fn hold(&self) -> Option<String> {
+        let objection = self.objection.as_ref()?;
+        Some(format!(
+            "{objection}. Give both hosts the same policy and settings, or set `{}` to `observe` on \
+             the one that is wrong",
+            MODE.name()
+        ))
     }
 }
 

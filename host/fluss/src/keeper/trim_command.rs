@@ -5,6 +5,7 @@ use std::path::{self, PathBuf};
 use weir_base::settings::{Layer, Settings};
 use weir_base::text;
 use weir_engine::keys::POLICY_DIR;
+use weir_fleet::keys::{ALLOWED_SIGNERS, STORE};
 use weir_zookeeper::client::Options;
 
 use crate::keys::{FLOOR_PREFIX, MODE, floor_key};
@@ -33,7 +34,8 @@ impl TrimCommand {
             _ => false,
         };
         let own = settings.shown().into_iter().filter(|(key, shown)| {
-            !is_found(shown.layer) && affects_trims(key) && key != MODE.name()
+            let is_of_store = [STORE.name(), ALLOWED_SIGNERS.name()].contains(&key.as_str());
+            !is_found(shown.layer) && (is_of_store || affects_trims(key)) && key != MODE.name()
         });
         Self { flags, sets: own.map(|(key, shown)| (key, shown.value)).collect() }
     }

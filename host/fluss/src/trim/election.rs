@@ -10,7 +10,7 @@ use weir_zookeeper::client::{Mode, Session, Stat, ZkError};
 use weir_zookeeper::path::join;
 use weir_zookeeper::scan::Limits;
 
-/// What a host that would trim publishes: enough for `weir zk restore` to plan as it does.
+/// What a host that would trim publishes: enough for others to plan as it does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
     /// The hash of its retention module.
@@ -19,6 +19,12 @@ pub struct Candidate {
     pub policy_settings: Pairs,
     /// The values of `jute.maxbuffer` that it plans with.
     pub limits: Limits,
+    /// Whether it tells the policy which snapshots the lake retains.
+    #[serde(default)]
+    pub reads_lake: bool,
+    /// Its name in the fleet. Weir 1.0 gives none.
+    #[serde(default)]
+    pub name: Option<String>,
 }
 
 const VERSION: u32 = 1;
@@ -115,12 +121,14 @@ pub(crate) async fn withdraw(session: &Session, session_id: i64) -> Result<(), Z
     }
 }
 
-/// Every host that trims or is waiting to. One is `None` if this release cannot read its znode.
+/// Every other host that trims or is waiting to. One is `None` if this release cannot read its znode.
 pub async fn candidates(session: &Session) -> Result<Vec<Option<Candidate>>, ZkError> {
     let folder = folder(session);
+    let own = session.state().session_id();
     let mut candidates = Vec::new();
     for name in session.children(&folder).await?.unwrap_or_default() {
-        let node = session.get(&join(&folder, &name)).await?.filter(|node| is_live(&node.stat));
+        let node = session.get(&join(&folder, &name)).await?;
+        let node = node.filter(|it| is_live(&it.stat) && it.stat.ephemeral_owner != own);
         candidates.extend(node.map(|node| format::decode(&node.data, VERSION).ok()));
     }
     Ok(candidates)

@@ -1,6 +1,6 @@
 //! The steps of a trim, which the keeper and `weir zk` share.
 
-mod blocking;
+pub(crate) mod blocking;
 pub mod election;
 pub mod progress;
 pub mod shared;

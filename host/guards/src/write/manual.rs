@@ -104,9 +104,16 @@ impl ManualOverride {
 
     /// Such as `An operator has locked writes until 2026-03-01T14:00:00Z (moving data)`.
     pub fn describe(&self) -> String {
-        let done = if self.kind == ManualKind::Lock { "locked" } else { "unlocked" };
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        format!("An operator has {done} writes until {:.0}{reason}", self.until)
+        format!("An operator has {} writes until {:.0}{reason}", self.kind.done(), self.until)
+    }
+}
+
+impl ManualKind {
+    /// `locked` or `unlocked`.
+    #[doc(hidden)]
+    pub fn done(self) -> &'static str {
+        if self == Self::Lock { "locked" } else { "unlocked" }
     }
 }
 
@@ -150,6 +157,11 @@ impl WriteGuard {
         let change = self.change_manual(|_| Some(ordered.clone()))?;
         tracing::warn!("{}", ordered.describe());
         Ok(change)
+    }
+
+    /// The lock or unlock that is in force.
+    pub fn manual(&self) -> Option<ManualOverride> {
+        self.0.deciding.lock().manual.as_ref()?.current().cloned()
     }
 
     /// Lets the policy decide again. It changes nothing unless an override of this kind is in force.

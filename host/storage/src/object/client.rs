@@ -1,6 +1,7 @@
 //! One client for each bucket, and the runtime that they share.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use object_store::list::PaginatedListStore;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
-use weir_base::{runtime, wait};
+use weir_base::wait;
 
 use super::error::explain;
 use crate::requests;
@@ -49,14 +50,11 @@ const RETRY: RetryConfig = RetryConfig {
 impl Bucket {
     /// Takes credentials and the endpoint from the environment, and sends nothing yet.
     pub(crate) fn at(url: &str) -> io::Result<Self> {
-        let known = CLIENTS.lock().get(url).cloned();
-        let client = known.map_or_else(|| build(url).map_err(explain), Ok)?;
-        CLIENTS.lock().insert(url.to_owned(), Arc::clone(&client));
-        let runtime = match &mut *RUNTIME.lock() {
-            Some(runtime) => runtime.handle().clone(),
-            none => none.insert(runtime::start("weir-store", 1)?).handle().clone(),
+        let client = match CLIENTS.lock().entry(url.to_owned()) {
+            Entry::Occupied(known) => Arc::clone(known.get()),
+            Entry::Vacant(place) => Arc::clone(place.insert(build(url).map_err(explain)?)),
         };
-        Ok(Self { client, runtime })
+        Ok(Self { client, runtime: runtime()? })
     }
 
     /// Blocks until the request has ended, with all its retries.
@@ -67,6 +65,13 @@ impl Bucket {
     {
         wait::block_on(self.runtime.spawn(request(Arc::clone(&self.client))))?.map_err(explain)
     }
+}
+
+pub(super) fn runtime() -> io::Result<Handle> {
+    Ok(match &mut *RUNTIME.lock() {
+        Some(runtime) => runtime.handle().clone(),
+        none => none.insert(weir_base::runtime::start("weir-store", 1)?).handle().clone(),
+    })
 }
 
 fn build(url: &str) -> object_store::Result<Arc<dyn Client>> {

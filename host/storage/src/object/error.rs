@@ -9,9 +9,8 @@ use weir_base::text::printable;
 /// The library's own text has the request's URL, which can hold a signature, and its duration, which
 /// would make each alert a new one.
 pub(super) fn explain(error: object_store::Error) -> io::Error {
-    let causes = || std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    let root = causes().last().map(|cause| printable(&cause.to_string(), 200)).unwrap_or_default();
-    let Some(request) = causes().find_map(|cause| cause.downcast_ref::<RetryError>()) else {
+    let root = root_cause(&error);
+    let Some(request) = causes(&error).find_map(|cause| cause.downcast_ref::<RetryError>()) else {
         return io::Error::other(format!("the store cannot be used: {root}"));
     };
     let Some(status) = request.status() else {
@@ -34,6 +33,14 @@ pub(super) fn explain(error: object_store::Error) -> io::Error {
     };
     let answer = printable(format!("{status} {code}").trim_end(), 100);
     io::Error::new(kind, format!("the store answered {answer}: {fix}"))
+}
+
+pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    causes(error).last().map(|cause| printable(&cause.to_string(), 200)).unwrap_or_default()
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&cause| cause.source())
 }
 
 /// All three kinds of store name an error in the same element.

@@ -3,6 +3,7 @@
 mod client;
 mod error;
 mod reader;
+mod web;
 mod writer;
 
 use std::io;
@@ -14,8 +15,9 @@ use object_store::{ObjectMeta, ObjectStoreExt, PutMode, PutPayload};
 
 pub(crate) use self::client::Bucket;
 use self::reader::RangeReader;
+pub use self::web::download;
 use self::writer::Upload;
-use crate::backend::Backend;
+use crate::backend::{Backend, too_large};
 use crate::{Cursor, Entry, Location, Page, Reader, Writer};
 
 /// The empty object whose upload shows that a folder can be written to.
@@ -65,6 +67,27 @@ impl Backend for Bucket {
         Ok(Box::new(RangeReader::new(self.clone(), object)))
     }
 
+    /// It takes one request, since hosts poll small files this way.
+    fn read_all(&self, file: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        let key = key(file)?;
+        let object = self.call(async move |client| client.get(&key).await)?;
+        if object.meta.size > limit {
+            return Err(too_large(limit));
+        }
+        Ok(self.call(|_| object.bytes())?.into())
+    }
+
+    fn write_new(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
+        let (key, payload) = (key(file)?, PutPayload::from(bytes.to_vec()));
+        let is_new = self.call(async move |client| {
+            match client.put_opts(&key, payload, PutMode::Create.into()).await {
+                Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+                written => written.map(|_| true),
+            }
+        })?;
+        if is_new { Ok(()) } else { Err(io::ErrorKind::AlreadyExists.into()) }
+    }
+
     fn create(&self, file: &Path, bytes: u64) -> io::Result<Box<dyn Writer>> {
         Ok(Box::new(Upload::new(self.clone(), key(file)?, bytes)))
     }
@@ -76,13 +99,10 @@ impl Backend for Bucket {
 
     /// A store checks the right to write before the condition, so only the first call writes.
     fn check_writable(&self, folder: &Path) -> io::Result<()> {
-        let key = key(&folder.join(PROBE_NAME))?;
-        self.call(async move |client| {
-            match client.put_opts(&key, PutPayload::new(), PutMode::Create.into()).await {
-                Ok(_) | Err(object_store::Error::AlreadyExists { .. }) => Ok(()),
-                Err(error) => Err(error),
-            }
-        })
+        match self.write_new(&folder.join(PROBE_NAME), &[]) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            written => written,
+        }
     }
 }
 

@@ -7,7 +7,7 @@ mod difference;
 mod eval;
 mod json;
 mod language;
-mod module;
+pub(super) mod module;
 mod new;
 mod replay;
 mod rollout;
@@ -39,7 +39,9 @@ enum Command {
     /// Put a host's shadow module in service
     Promote(rollout::Args),
     /// Put a host's previous module back in service
-    Rollback(rollout::Args),
+    Rollback(rollout::RollbackArgs),
+    /// End a host's promotion or rollback, so that its policy file or the store decides again
+    Reset(rollout::Args),
 }
 
 pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
@@ -52,6 +54,7 @@ pub(crate) fn run(args: Args, out: Output) -> anyhow::Result<Exit> {
         Command::Test(args) => cases::run(&args, out),
         Command::Replay(args) => replay::run(args, out),
         Command::Promote(args) => rollout::run(&args, "promote", out),
-        Command::Rollback(args) => rollout::run(&args, "rollback", out),
+        Command::Rollback(args) => rollout::roll_back(&args, out),
+        Command::Reset(args) => rollout::reset(&args, out),
     }
 }

@@ -13,13 +13,13 @@ use crate::arguments::parse_assignment;
 use crate::output::{Output, UsageError};
 
 /// Takes a decision's name, and lists them all in help and completions.
-pub(super) fn decision_parser() -> impl TypedValueParser<Value = DecisionKind> {
+pub(crate) fn decision_parser() -> impl TypedValueParser<Value = DecisionKind> {
     let names = DecisionKind::ALL.iter().map(|decision| decision.name());
     PossibleValuesParser::new(names).try_map(|name| name.parse())
 }
 
 #[derive(Debug, clap::Args)]
-pub(super) struct ModuleArgs {
+pub(crate) struct ModuleArgs {
     /// A .wasm file, or a decision's name for its built-in policy
     module: PathBuf,
     /// Which decision, if the module has several
@@ -39,7 +39,7 @@ impl ModuleArgs {
         load(&self.module, self.decision.or_else(|| stem?.parse().ok()), settings)
     }
 
-    pub(super) fn load_one(
+    pub(crate) fn load_one(
         &self,
         settings: &Settings,
     ) -> anyhow::Result<(PolicyModule, DecisionKind)> {

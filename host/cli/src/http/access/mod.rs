@@ -11,6 +11,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
+use weir_engine::policy::offline::sha256;
 
 use super::ApiError;
 
@@ -28,6 +29,8 @@ pub(crate) enum Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Monitor,
+    /// Another host of the fleet, which may only read this one's report.
+    Peer,
     Caller,
     Admin,
 }
@@ -128,6 +131,11 @@ fn authenticate<B>(
     if scheme.eq_ignore_ascii_case("bearer") && is_token(offered.trim().as_bytes()) {
         return Ok(Role::Admin);
     }
+    if scheme == PEER_SCHEME {
+        // A release without this scheme answers 401, which is how peers tell it from a wrong token.
+        let is_peer = bool::from(credentials.as_bytes().ct_eq(peer_credentials(token).as_bytes()));
+        return is_peer.then_some(Role::Peer).ok_or_else(|| forbidden("it has another token"));
+    }
     // A browser has no other way to log in to the page. It then sends the password automatically.
     if scheme.eq_ignore_ascii_case("basic") && only_reads(request) {
         let pair = BASE64_STANDARD.decode(offered.trim()).unwrap_or_default();
@@ -136,6 +144,12 @@ fn authenticate<B>(
         }
     }
     Err(unauthorized("the token is wrong: send the host's token as `Authorization: Bearer TOKEN`"))
+}
+
+/// What hosts send each other. They poll in plain HTTP and at any address that DNS gives, so it must
+/// not be the token itself.
+pub(super) fn peer_credentials(token: &str) -> String {
+    format!("{PEER_SCHEME} {}", sha256(format!("weir peer {token}").as_bytes()))
 }
 
 fn only_reads<B>(request: &Request<B>) -> bool {
@@ -150,6 +164,7 @@ fn unauthorized(message: &str) -> ApiError {
     ApiError::new(StatusCode::UNAUTHORIZED, message)
 }
 
+const PEER_SCHEME: &str = "Weir-Peer";
 const REQUESTED_WITH: HeaderName = HeaderName::from_static("x-requested-with");
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");

@@ -55,6 +55,16 @@ fn a_browser_login_only_reads() {
 }
 
 #[test]
+fn what_peers_send_is_no_token() {
+    let ask = |credentials: &str| {
+        ask(&exposed(), "GET /v1/fleet/host", &[&format!("authorization: {credentials}")])
+    };
+    assert_eq!(ask(&peer_credentials("sesame")), Ok(Role::Peer));
+    assert_eq!(ask(&peer_credentials("other")), Err(403));
+    assert_eq!(ask(&peer_credentials("sesame").replace(PEER_SCHEME, "Bearer")), Err(401));
+}
+
+#[test]
 fn a_rebound_name_is_refused() {
     for access in [loopback(), Access::Monitor { loopback: true }] {
         for name in ["rebound.example:9347", "localhost.example", "127.0.0.1.example", ""] {

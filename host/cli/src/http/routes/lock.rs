@@ -1,11 +1,14 @@
 //! An operator's lock and unlock. Only the owner's socket and the token reach these routes.
 
+use axum::Extension;
 use axum::extract::State;
 use axum::routing::{MethodRouter, post};
 use serde::Deserialize;
 use weir::write::{ManualChange, ManualError, ManualKind};
 use weir_base::settings::quantity;
 
+use super::changes::{ReasonBody, reason_in};
+use crate::http::origin::Origin;
 use crate::http::{ApiError, App, Json, JsonBody, blocking};
 
 #[derive(Deserialize)]
@@ -20,17 +23,21 @@ type Reply = Result<Json<ManualChange>, ApiError>;
 
 /// `POST` orders it, and `DELETE` ends it.
 pub(super) fn routes(kind: ManualKind) -> MethodRouter<App> {
-    post(move |State(app), JsonBody(request): JsonBody<Request>| order(app, kind, request))
-        .delete(move |State(app)| end(app, kind))
+    post(move |State(app), Extension(origin), JsonBody(request): JsonBody<Request>| {
+        order(app, origin, kind, request)
+    })
+    .delete(move |State(app), Extension(origin), body| end(app, origin, kind, body))
 }
 
-async fn order(app: App, kind: ManualKind, Request { time, reason }: Request) -> Reply {
-    let time = quantity::duration(&time).map_err(ApiError::bad_request)?;
-    reply(blocking(move || app.host.override_writes(kind, time, reason.as_deref())).await?)
+async fn order(app: App, origin: Origin, kind: ManualKind, request: Request) -> Reply {
+    let time = quantity::duration(&request.time).map_err(ApiError::bad_request)?;
+    let host = origin.host(&app, None).await?;
+    reply(blocking(move || host.override_writes(kind, time, request.reason.as_deref())).await?)
 }
 
-async fn end(app: App, kind: ManualKind) -> Reply {
-    reply(blocking(move || app.host.end_write_override(kind)).await?)
+async fn end(app: App, origin: Origin, kind: ManualKind, body: ReasonBody) -> Reply {
+    let host = origin.host(&app, reason_in(&body)).await?;
+    reply(blocking(move || host.end_write_override(kind)).await?)
 }
 
 fn reply(change: Result<ManualChange, ManualError>) -> Reply {

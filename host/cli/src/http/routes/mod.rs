@@ -3,10 +3,12 @@
 mod admit;
 mod agents;
 mod backoff;
+mod changes;
 mod cluster;
 mod commit;
 mod config;
 mod facts;
+mod fleet;
 mod lock;
 mod monitor;
 mod page;
@@ -23,8 +25,10 @@ use axum::response::Response;
 use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use tower_service::Service;
+use weir::Host;
 use weir::write::ManualKind;
 
+pub(crate) use self::changes::Changes;
 pub(crate) use self::config::Changed;
 pub(crate) use self::facts::FactList;
 use super::access::{self, Role};
@@ -37,6 +41,11 @@ fn monitoring() -> Router<App> {
         // It touches no disk, policy or ZooKeeper: a restart would fix none of them.
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(monitor::ready))
+}
+
+/// What the other hosts of a fleet ask.
+fn for_peers() -> Router<App> {
+    Router::new().route("/v1/fleet/host", get(fleet::own_report))
 }
 
 /// What any caller that may connect can ask.
@@ -55,6 +64,8 @@ fn open() -> Router<App> {
         .route("/v1/agents", post(agents::report))
         .route("/v1/status", get(status::status))
         .route("/v1/history", get(status::history))
+        .route("/v1/fleet", get(fleet::view))
+        .merge(for_peers())
         .merge(monitoring())
         .merge(page::routes())
 }
@@ -63,18 +74,25 @@ fn open() -> Router<App> {
 fn admin() -> Router<App> {
     Router::new()
         .route("/v1/config", get(config::show).post(config::change))
+        .route("/v1/config/rollback", post(config::roll_back))
+        .route("/v1/changes", get(changes::list))
+        .route("/v1/fleet/forget", post(fleet::forget))
         .route("/v1/facts", get(facts::list).post(facts::change))
         .route("/v1/lock", lock::routes(ManualKind::Lock))
         .route("/v1/unlock", lock::routes(ManualKind::Unlock))
         .route("/v1/cluster/recover", post(cluster::recover))
-        .route("/v1/policies/{decision}/promote", post(policy::promote))
-        .route("/v1/policies/{decision}/rollback", post(policy::roll_back))
+        .route("/v1/policies/{decision}/promote", policy::route(Host::promote))
+        .route("/v1/policies/{decision}/rollback", policy::route(Host::roll_back))
+        // A field in the body would be ignored by an older host, which would then go back by one.
+        .route("/v1/policies/{decision}/rollback/{module}", post(policy::roll_back_to))
+        .route("/v1/policies/{decision}/reset", policy::route(Host::reset_policy))
 }
 
 /// A router for each role, so that no handler has to remember who may call it.
 #[derive(Clone)]
 pub(crate) struct Routers {
     monitor: Router,
+    peer: Router,
     caller: Router,
     admin: Router,
 }
@@ -89,6 +107,7 @@ impl Routers {
         };
         Self {
             monitor: finish(monitoring()),
+            peer: finish(for_peers()),
             caller: finish(open().merge(admin().layer(middleware::from_fn(forbid)))),
             admin: finish(open().merge(admin().layer(middleware::from_fn(refuse_forms)))),
         }
@@ -97,6 +116,7 @@ impl Routers {
     pub(super) async fn call(&self, role: Role, request: Request<Incoming>) -> Response {
         let router = match role {
             Role::Monitor => &self.monitor,
+            Role::Peer => &self.peer,
             Role::Caller => &self.caller,
             Role::Admin => &self.admin,
         };

@@ -20,6 +20,7 @@ pub(super) fn routes() -> Router<App> {
         "agents.js",
         "api.js",
         "dom.js",
+        "fleet.js",
         "headroom.js",
         "history.js",
         "icon.svg",

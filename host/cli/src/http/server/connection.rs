@@ -15,7 +15,8 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::Instant;
 
 use super::activity::{Activity, Phase};
-use crate::http::access::{self, Access};
+use crate::http::access::{self, Access, Role};
+use crate::http::origin::Origin;
 use crate::http::routes::Routers;
 
 /// What the connections of one listener share.
@@ -28,10 +29,12 @@ impl Service {
     pub(super) async fn serve(
         self: Arc<Self>,
         mut stream: impl AsyncRead + AsyncWrite + Send + Unpin,
+        origin: Origin,
         activity: Arc<Mutex<Activity>>,
     ) {
         let (service, activity) = (&*self, &*activity);
-        let answer = hyper::service::service_fn(move |request| service.answer(request, activity));
+        let answer =
+            hyper::service::service_fn(move |request| service.answer(request, origin, activity));
         // The error is the caller's: hyper has answered a malformed head, or the caller has gone.
         let _ = http1::Builder::new()
             .max_buf_size(MAX_HEAD_BYTES)
@@ -51,7 +54,8 @@ impl Service {
 
     async fn answer(
         &self,
-        request: Request<Incoming>,
+        mut request: Request<Incoming>,
+        origin: Origin,
         activity: &Mutex<Activity>,
     ) -> Result<Response, Infallible> {
         let role = match self.access.role(&request) {
@@ -59,6 +63,9 @@ impl Service {
             // A refused request neither extends the timeout nor protects from eviction.
             Err(refusal) => return Ok(access::challenge(refusal, request.headers())),
         };
+        if role == Role::Admin {
+            request.extensions_mut().insert(origin);
+        }
         let now = Instant::now();
         *activity.lock() = Activity::new(Phase::Answering, now);
         let response = self.routers.call(role, request).await;

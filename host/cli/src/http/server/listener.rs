@@ -8,14 +8,15 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 
 use crate::endpoint;
+use crate::http::origin::Origin;
 
 pub(crate) trait Listener {
     type Stream: AsyncRead + AsyncWrite + AsFd + Send + Unpin + 'static;
 
     fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Stream>>;
 
-    /// Readies a new connection, and says whether to serve it.
-    fn prepare(stream: &Self::Stream) -> bool;
+    /// Readies a new connection, and says whose it is. None if it must not be served.
+    fn prepare(stream: &Self::Stream) -> Option<Origin>;
 }
 
 impl Listener for TcpListener {
@@ -25,8 +26,9 @@ impl Listener for TcpListener {
         Self::poll_accept(self, cx).map_ok(|(stream, _)| stream)
     }
 
-    fn prepare(stream: &TcpStream) -> bool {
-        stream.set_nodelay(true).is_ok()
+    fn prepare(stream: &TcpStream) -> Option<Origin> {
+        stream.set_nodelay(true).ok()?;
+        Some(Origin::Address(stream.peer_addr().ok()?.ip()))
     }
 }
 
@@ -38,7 +40,8 @@ impl Listener for UnixListener {
     }
 
     /// The kernel says who is calling, which holds where file permissions do not.
-    fn prepare(stream: &UnixStream) -> bool {
-        stream.peer_cred().is_ok_and(|peer| endpoint::is_owner(peer.uid()))
+    fn prepare(stream: &UnixStream) -> Option<Origin> {
+        let peer = stream.peer_cred().ok().filter(|peer| endpoint::is_owner(peer.uid()))?;
+        Some(Origin::Process { uid: peer.uid(), pid: peer.pid() })
     }
 }

@@ -84,11 +84,9 @@ impl<L: Listener> Server<L> {
     }
 
     fn serve(&mut self, stream: L::Stream) {
-        if !L::prepare(&stream) {
-            return;
-        }
+        let Some(origin) = L::prepare(&stream) else { return };
         let activity = Arc::new(Mutex::new(Activity::new(Phase::Opened, Instant::now())));
-        let task = self.tasks.spawn(self.service.clone().serve(stream, activity.clone()));
+        let task = self.tasks.spawn(self.service.clone().serve(stream, origin, activity.clone()));
         self.connections.insert(task.id(), Connection { task, activity });
     }
 

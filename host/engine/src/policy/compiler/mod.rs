@@ -21,7 +21,8 @@ use self::child::Failure;
 pub use self::child::{is_compiler_isolated, isolate_compiler};
 use self::limits::Limits;
 use self::refused::RefusedModules;
-use super::code::Code;
+use super::code::{Code, Content};
+use super::published::Bundle;
 use crate::sandbox::{LoadError, Module};
 
 pub(super) struct Compiler {
@@ -82,6 +83,11 @@ impl Compiler {
         jobs.push(Job { code: Arc::downgrade(&code), urgency });
         self.worker.notify();
         code
+    }
+
+    pub(super) fn submit_content(&self, content: Content, urgency: Urgency) -> Bundle {
+        let own = content.own.clone();
+        Bundle { code: self.submit(Code::file(content), urgency), own }
     }
 
     /// Says whether the limits have changed. If so, the refused modules get another try.

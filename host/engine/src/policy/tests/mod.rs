@@ -1,6 +1,7 @@
 //! The life of a policy, with real files and real guests. Time is moved by hand.
 
 mod logging;
+mod published;
 mod restart;
 mod rollout;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 use weir::settings::SCHEMA;
+use weir_base::audit::Author;
 use weir_base::clock;
 use weir_base::settings::{Settings, SettingsError};
 use weir_base::state::StateDir;
@@ -47,7 +49,12 @@ impl TestHost {
 
     fn start(root: &Path, settings: &[(&str, &str)]) -> Policies {
         let state = StateDir::open(&root.join("state"), &[]).unwrap();
-        Policies::load(&parse(settings), Some(root.join("policies")), state).unwrap()
+        Policies::load(&parse(settings), PolicySources::new(Some(root.join("policies")), state))
+            .unwrap()
+    }
+
+    fn operate(&self, step: &OperatorStep) -> Result<PolicyStatus, RolloutError> {
+        self.policies.operate(DecisionKind::Backoff, step, &Author::new("an operator"))
     }
 
     fn restart(&mut self) {
@@ -252,7 +259,7 @@ fn a_state_folder_that_hangs_blocks_no_swap_setting_or_rollback() {
     host.serve(Guest::delaying(2));
     assert_eq!((host.delay(0), host.status().unsaved), (2, true));
     host.set(&[("client.writer.kv-backpressure.max-throttle", "4s")]).unwrap();
-    host.policies.roll_back(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::RollBack).unwrap();
     assert_eq!((host.delay(0), host.status().unsaved), (1, true));
 
     fs::read(pipe).unwrap();

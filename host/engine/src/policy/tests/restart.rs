@@ -43,8 +43,8 @@ fn restart_compiling(host: &mut TestHost) {
     host.policies.context.state.release();
     fs::remove_dir_all(host.state_file(cache::FOLDER)).unwrap();
     let state = StateDir::open(&host.root.path().join("state"), &[]).unwrap();
-    let (settings, dir) = (parse(&[]), Some(host.file("")));
-    host.policies = Policies::load_within(&settings, dir, state, Duration::ZERO).unwrap();
+    let sources = PolicySources::new(Some(host.file("")), state);
+    host.policies = Policies::load_within(&parse(&[]), sources, Duration::ZERO).unwrap();
 }
 
 #[test]
@@ -71,8 +71,8 @@ fn the_builtin_does_not_stand_in_for_a_first_retention_file_that_is_compiling() 
     let host = TestHost::new();
     let module = Guest::new(DecisionKind::Retention).padded(2000).build();
     fs::write(host.file("retention.wasm"), module).unwrap();
-    let (dir, state) = (Some(host.file("")), StateDir::default());
-    let policies = Policies::load_within(&parse(&[]), dir, state, Duration::ZERO).unwrap();
+    let sources = PolicySources::new(Some(host.file("")), StateDir::default());
+    let policies = Policies::load_within(&parse(&[]), sources, Duration::ZERO).unwrap();
     let refusal = policies.get::<Retention>().decide(&retention::Input::default()).unwrap_err();
     assert!(refusal.to_string().contains("not compiled yet"));
 }

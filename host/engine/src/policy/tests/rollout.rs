@@ -7,7 +7,7 @@ const EXTRA: &[(&str, &str)] = &[("weir.policy.backoff.extra", "1")];
 #[test]
 fn a_shadow_is_compared_and_a_promotion_holds_until_the_file_changes() {
     let mut host = TestHost::new();
-    assert!(host.policies.promote(DecisionKind::Backoff).is_err());
+    assert!(host.operate(&OperatorStep::Promote).is_err());
     host.serve(Guest::delaying(1));
     let differs_on_5 =
         "(if (i32.eq (local.get 3) (i32.const 5)) (then (i64.store (i32.const 8) (i64.const 9))))";
@@ -20,7 +20,7 @@ fn a_shadow_is_compared_and_a_promotion_holds_until_the_file_changes() {
     assert_eq!((shadow.agreed, shadow.disagreed, shadow.faults), (2, 1, 1));
     assert_eq!(shadow.recent_disagreements[0].shadow["delay_ms"], 9);
 
-    host.policies.promote(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::Promote).unwrap();
     fs::remove_file(host.file("backoff.shadow.wasm")).unwrap();
     host.restart();
     assert_eq!(host.delay(5), 9);
@@ -35,12 +35,12 @@ fn rollbacks_walk_back_to_the_builtin_and_history_says_why() {
     host.serve(Guest::delaying(1));
     host.serve(Guest::delaying(2));
     for expected in [1, BUILTIN] {
-        host.policies.roll_back(DecisionKind::Backoff).unwrap();
+        host.operate(&OperatorStep::RollBack).unwrap();
         host.restart();
         host.advance(60);
         assert_eq!(host.delay(0), expected);
     }
-    assert!(host.policies.roll_back(DecisionKind::Backoff).is_err());
+    assert!(host.operate(&OperatorStep::RollBack).is_err());
     let history = host.status().history;
     let second = history.iter().find(|record| record.generation == 3).unwrap();
     assert_eq!(second.came_because, "the policy file changed");
@@ -53,7 +53,7 @@ fn a_policy_folder_that_is_not_mounted_yet_undoes_no_rollback() {
     let mut host = TestHost::new();
     host.serve(Guest::delaying(1));
     host.serve(Guest::delaying(2));
-    host.policies.roll_back(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::RollBack).unwrap();
     let (folder, away) = (host.file(""), host.root.path().join("away"));
     fs::rename(&folder, &away).unwrap();
     host.restart();
@@ -69,10 +69,10 @@ fn a_shadow_whose_file_has_changed_is_not_promoted() {
     let mut host = TestHost::new();
     host.put("backoff.shadow.wasm", &Guest::delaying(1).build());
     fs::write(host.file("backoff.shadow.wasm"), Guest::delaying(2).build()).unwrap();
-    let promoted = host.policies.promote(DecisionKind::Backoff);
+    let promoted = host.operate(&OperatorStep::Promote);
     assert!(matches!(promoted, Err(RolloutError::ShadowChanged(_))));
     host.advance(0);
-    host.policies.promote(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::Promote).unwrap();
     assert_eq!(host.delay(0), 2);
 }
 
@@ -82,7 +82,7 @@ fn a_promotion_stays_when_the_setting_that_blocked_the_file_is_removed() {
     host.set(EXTRA).unwrap();
     host.serve(strict(1));
     host.put("backoff.shadow.wasm", &Guest::delaying(2).build());
-    host.policies.promote(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::Promote).unwrap();
     host.set(&[]).unwrap();
     assert_eq!(host.delay(0), 2);
 }
@@ -92,11 +92,11 @@ fn a_module_that_fails_at_a_restart_does_not_bring_back_one_that_was_rolled_back
     let mut host = TestHost::new();
     host.serve(strict(1));
     host.serve(Guest::delaying(2));
-    host.policies.roll_back(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::RollBack).unwrap();
     host.policies.context.state.release();
     host.policies = TestHost::start(host.root.path(), EXTRA);
     assert_eq!(host.delay(0), BUILTIN);
     assert!(host.status().last_error.unwrap().contains("served before, but it refuses"));
-    host.policies.roll_back(DecisionKind::Backoff).unwrap();
+    host.operate(&OperatorStep::RollBack).unwrap();
     assert_eq!((host.delay(0), host.status().last_error), (BUILTIN, None));
 }

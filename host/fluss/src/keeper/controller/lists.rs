@@ -76,11 +76,24 @@ impl RetentionController {
             && !self.update(table_id, |table, _| table.awaits_tick)
             // The end of a hold, like a new generation, has this table planned again.
             && !self.check_hold().await?
+            && !self.is_objected_to(&table_plan).await?
             && self.trimmer.policy.status().generation == generation
         {
             self.trim(&table_plan, list, &dir, session_id).await?;
         }
         Ok(table_plan.node.data.len())
+    }
+
+    async fn is_objected_to(&mut self, table_plan: &Arc<TablePlan>) -> Result<bool, ZkError> {
+        let table_id = table_plan.table_id;
+        let objection = self.objection(table_plan).await?;
+        let before = self.update(table_id, |table, _| {
+            std::mem::replace(&mut table.objection, objection.clone())
+        });
+        if let (None, Some(objection)) = (before, &objection) {
+            tracing::warn!(table_id, "a trim is on hold, because {objection}");
+        }
+        Ok(objection.is_some())
     }
 
     /// Reads a table's node, and records what it finds.

@@ -26,6 +26,7 @@ use weir_zookeeper::scan::Limits;
 
 use super::basis::{Outdated, PlanBasis};
 use super::hold;
+use super::peers::Peers;
 use super::reader::{self, Summary};
 use super::schedule::Schedule;
 use super::state::RetentionState;
@@ -55,6 +56,8 @@ pub(super) struct RetentionController {
     summary: Summary,
     /// Its place among the hosts that would trim.
     place: Option<Place>,
+    /// The other keepers, until one of them or this one changes.
+    peers: Option<Arc<Peers>>,
     election_due: bool,
     /// Whether to check who reads the lists, and the summary.
     reader_due: bool,
@@ -101,6 +104,7 @@ impl RetentionController {
             tables: None,
             summary: Summary::default(),
             place: None,
+            peers: None,
             election_due: true,
             reader_due: true,
             may_be_candidate: false,
@@ -203,8 +207,12 @@ impl RetentionController {
     fn on_keeper_event(&mut self, path: &str) {
         let session = &self.trimmer.session;
         let is_candidate = below(&election::folder(session), path).is_some();
+        let is_reader = path == reader::path(session);
+        if is_candidate && self.peers.take().is_some() {
+            self.outdate(|_, table| table.objection.is_some());
+        }
         match &self.place {
-            _ if path == reader::path(session) => self.reader_due = true,
+            _ if is_reader => self.reader_due = true,
             Some(place) => self.election_due |= place.depends_on(path),
             // An observer reads only while no host would trim.
             None => self.reader_due |= is_candidate && self.state.lock().reader.is_none(),
@@ -231,6 +239,7 @@ impl RetentionController {
 
     fn on_tick(&mut self) {
         let now = clock::now();
+        self.peers = None;
         self.state.lock().tables.values_mut().for_each(|table| table.on_tick(now));
         let leads = self.state.lock().role == Role::Leader;
         // The built-in policy's answer does not depend on the time, but another's can.

@@ -1,16 +1,20 @@
 //! The steps that decide whether this host trims, and whether it reads the lists.
 
+use std::sync::Arc;
+
 use weir_base::clock;
-use weir_engine::decision::DecisionKind;
 use weir_zookeeper::client::ZkError;
 
 use super::RetentionController;
 use crate::keeper::hold;
+use crate::keeper::peers::Peers;
 use crate::keeper::reader::{self, Claim, Reader, Summary};
 use crate::keeper::schedule::Schedule;
 use crate::laketable;
 use crate::status::Role;
+use crate::trim::blocking::blocking;
 use crate::trim::election::{self, Candidate};
+use crate::trim::table_plan::TablePlan;
 use crate::trim::trimmer::Trimmer;
 
 impl RetentionController {
@@ -45,7 +49,7 @@ impl RetentionController {
 
     async fn take_place(&mut self, session_id: i64) -> Result<Role, ZkError> {
         let known = self.place.take();
-        let Trimmer { session, policy, limits, .. } = &self.trimmer;
+        let session = &self.trimmer.session;
         if !self.would_trim() {
             if self.may_be_candidate {
                 election::withdraw(session, session_id).await?;
@@ -53,12 +57,48 @@ impl RetentionController {
             }
             return Ok(Role::Observer);
         }
-        let policy_sha256 = policy.status().sha256;
-        let policy_settings = self.settings.policy_pairs(DecisionKind::Retention.name());
-        let candidate = Candidate { policy_sha256, policy_settings, limits: *limits };
+        let candidate = self.candidate();
         self.may_be_candidate = true;
         let place = election::enter(session, session_id, &candidate, known).await?;
         Ok(if self.place.insert(place).is_first() { Role::Leader } else { Role::Standby })
+    }
+
+    fn candidate(&self) -> Candidate {
+        let Trimmer { policy, limits, warehouse, .. } = &self.trimmer;
+        Candidate {
+            policy_sha256: policy.status().sha256,
+            policy_settings: policy.given_settings(),
+            limits: *limits,
+            reads_lake: matches!(warehouse, Some(Ok(_))),
+            name: Some(weir_fleet::keys::name(&self.settings)),
+        }
+    }
+
+    /// Why another keeper would not make this trim, if one would not.
+    pub(super) async fn objection(
+        &mut self,
+        table_plan: &Arc<TablePlan>,
+    ) -> Result<Option<String>, ZkError> {
+        // Without a watch, nothing says that they have changed.
+        let known = self.peers.clone().filter(|_| !self.state.lock().polling);
+        let peers = match known {
+            Some(peers) => peers,
+            None => {
+                let others = match election::candidates(&self.trimmer.session).await {
+                    Err(error) if !error.is_transient() => {
+                        return Ok(Some(format!("the other keepers cannot be read ({error})")));
+                    }
+                    others => others?,
+                };
+                let (policy, own) = (self.trimmer.policy.clone(), self.candidate());
+                Arc::new(blocking(move || Peers::new(&policy, &own, others)).await)
+            }
+        };
+        self.peers = Some(Arc::clone(&peers));
+        let path =
+            self.trimmer.session.options().full_path(&self.trimmer.path(table_plan.table_id));
+        let table_plan = Arc::clone(table_plan);
+        Ok(blocking(move || peers.objection(&table_plan, &path)).await)
     }
 
     /// Begins or ends a hold on trims, and says whether there is one.

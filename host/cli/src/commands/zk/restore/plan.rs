@@ -1,11 +1,12 @@
 //! Plans a restore, and writes it.
 
-use std::sync::Arc;
+use std::cell::LazyCell;
 
 use anyhow::Context;
 use serde::Serialize;
 use weir_engine::decision::retention::Retention;
 use weir_engine::keys::POLICY_DIR;
+use weir_engine::policy::Policy;
 use weir_fluss::laketable::archive::{Creation, Selection};
 use weir_fluss::laketable::{self, LakeTable};
 use weir_fluss::names;
@@ -202,15 +203,17 @@ impl ZkCommand {
             LakeTable::parse(merged).map_err(UnplannedError::from).context(NOT_UNDERSTOOD)?;
         let table_id = laketable::split_path(path).map_or(0, |(_, table_id)| table_id);
         let mut candidates = election::candidates(&self.session).await?;
+        candidates.iter_mut().flatten().for_each(|candidate| candidate.name = None);
         candidates.dedup();
+        let own = LazyCell::new(|| {
+            let loaded = load_policy::<Retention>(&self.settings, self.settings.get(&POLICY_DIR));
+            // A keeper may have the built-in policy, which needs neither folder nor store.
+            loaded.ok().or_else(|| Policy::load(&self.settings, None).ok())
+        });
         for candidate in candidates {
             let Some(candidate) = candidate else { return Ok(Some(UNKNOWN_KEEPER.to_owned())) };
-            let settings =
-                self.settings.schema().settings(&candidate.policy_settings).map(Arc::new);
-            let policy = [self.settings.get(&POLICY_DIR), None].into_iter().find_map(|dir| {
-                let policy = load_policy::<Retention>(settings.as_ref().ok()?, dir).ok();
-                policy.filter(|policy| policy.status().sha256 == candidate.policy_sha256)
-            });
+            let election::Candidate { policy_sha256, policy_settings, .. } = &candidate;
+            let policy = own.as_ref().and_then(|own| own.variant(policy_sha256, policy_settings));
             let budget = candidate.limits.budget(&self.session.options().full_path(path));
             let plan =
                 policy.and_then(|p| table_plan::plan(&p, table_id, &table, budget, None).ok());

@@ -1,17 +1,18 @@
 //! `weir config`.
 
+mod change;
+
 use std::fmt::{self, Write};
 use std::path::PathBuf;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-use weir::settings::{self, HostOutcome, Layer, Outcome, Pairs, SCHEMA, View};
+use serde_json::json;
+use weir::settings::{self, Layer, Pairs, SCHEMA, View};
 use weir_base::settings::{Scope, Spec};
 use weir_base::text::printable;
 
+use self::change::ChangeArgs;
 use crate::arguments::{checked_duration, parse_assignment};
 use crate::client::HostArgs;
-use crate::http::Changed;
 use crate::output::{Exit, Output, Style};
 
 #[derive(Debug, clap::Subcommand)]
@@ -52,25 +53,27 @@ pub(crate) enum Command {
         /// The new values. Either all are applied, or none
         #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_assignment)]
         sets: Vec<(String, String)>,
-        /// Change only this host, which needs neither ZooKeeper nor a writable disk
-        #[arg(long)]
-        local: bool,
         /// Remove the override after this long, such as 2h
         #[arg(long = "for", value_name = "DURATION", value_parser = checked_duration)]
         expires_after: Option<String>,
         #[command(flatten)]
-        host: HostArgs,
+        how: ChangeArgs,
     },
     /// Remove overrides
     Unset {
         /// The keys. Either all of their overrides are removed, or none
         #[arg(required = true, value_name = "KEY")]
         keys: Vec<String>,
-        /// Remove this host's local overrides
-        #[arg(long)]
-        local: bool,
         #[command(flatten)]
-        host: HostArgs,
+        how: ChangeArgs,
+    },
+    /// Return to the overrides before the latest change. Running it twice is harmless
+    Rollback {
+        /// Undo the latest change of each of these [default: all keys of the latest change]
+        #[arg(value_name = "KEY")]
+        keys: Vec<String>,
+        #[command(flatten)]
+        how: ChangeArgs,
     },
 }
 
@@ -107,37 +110,15 @@ pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
             out.show(&view, |text| write_values(text, &view, out, |_| true))?;
             Ok(Exit::Success)
         }
-        Command::Set { sets, local, expires_after, host } => {
-            let set = Pairs::from_iter(sets);
-            change(&host, &json!({ "set": set, "local": local, "for": expires_after }), out)
+        Command::Set { sets, expires_after, how } => {
+            let request = json!({ "set": Pairs::from_iter(sets), "for": expires_after });
+            how.send("/v1/config", request, out)
         }
-        Command::Unset { keys, local, host } => {
-            change(&host, &json!({ "unset": keys, "local": local }), out)
+        Command::Unset { keys, how } => how.send("/v1/config", json!({ "unset": keys }), out),
+        Command::Rollback { keys, how } => {
+            how.send("/v1/config/rollback", json!({ "keys": keys }), out)
         }
     }
-}
-
-fn change(host: &HostArgs, request: &Value, out: Output) -> anyhow::Result<Exit> {
-    let reply: Value = host.client()?.post("/v1/config", request)?;
-    let Changed { hosts, view } = Changed::deserialize(&reply)?;
-    view.warnings.iter().for_each(|warning| out.warn(warning));
-    let applied = hosts.iter().flatten().filter(|h| matches!(h.outcome, Outcome::Applied)).count();
-    out.show(&reply, |text| {
-        write_values(text, &view, out, |_| true)?;
-        let Some(hosts) = &hosts else { return writeln!(text, "applied on this host") };
-        for HostOutcome { host, outcome, .. } in hosts {
-            let outcome = match outcome {
-                Outcome::Applied => out.paint(Style::Green, "applied"),
-                Outcome::Refused { error } => {
-                    format!("{}: {}", out.paint(Style::Red, "refused"), printable(error, 2048))
-                }
-                _ => out.paint(Style::Yellow, "no answer yet"),
-            };
-            writeln!(text, "  {}: {outcome}", printable(host, 256))?;
-        }
-        writeln!(text, "applied on {applied} of {} hosts", hosts.len())
-    })?;
-    Ok(Exit::check(hosts.is_none_or(|hosts| applied == hosts.len())))
 }
 
 /// In the form of a settings file, with each source as a comment.

@@ -1,7 +1,5 @@
 //! `weir status`: the content of the status page, in a terminal.
 
-mod table;
-
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::time::Duration;
@@ -11,15 +9,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use weir::status::disk::{DiskStatus, WriterStatus};
+use weir::status::fleet::{Discovery, FleetStatus};
 use weir::status::proxy::ProxyStatus;
-use weir::status::{AgentStatus, Alert, Headroom, Health, PolicyStatus, Refusal, Source};
+use weir::status::{AgentStatus, Alert, Headroom, PolicyStatus, Refusal, Source};
 use weir_base::headroom::rank_and_describe;
 use weir_base::status_builder::overall_health;
 use weir_base::text::duration;
 
-use self::table::{Cell, Table};
 use crate::client::HostArgs;
 use crate::output::{Exit, Output, Style, bar};
+use crate::table::{self, Cell, Table};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -59,6 +58,8 @@ struct Status {
     agents: Vec<AgentStatus>,
     #[serde(default)]
     failures: Vec<String>,
+    #[serde(default)]
+    fleet: FleetStatus,
 }
 
 impl Status {
@@ -111,7 +112,11 @@ impl StatusView<'_> {
                 policy.history.first().map(|latest| format!(", {}", self.ago(latest.since)));
             vec![
                 Cell::new(decision),
-                Cell::new(if policy.source == Source::Builtin { "built-in" } else { "file" }),
+                Cell::new(match policy.source {
+                    Source::Builtin => "built-in",
+                    _ if policy.published => "published",
+                    _ => "file",
+                }),
                 Cell::styled(Style::Dim, format!("{:.12}", policy.sha256)),
                 Cell::new(format!("generation {}{}", policy.generation, since.unwrap_or_default())),
                 remarks(policy),
@@ -147,7 +152,7 @@ fn summary(status: &Status) -> Table {
         count => format!(", with {count} alerts"),
     };
     let mut rows =
-        vec![row("Health", Cell::styled(style(health), format!("{}{alerts}", health.name())))];
+        vec![row("Health", Cell::styled(Style::of(health), format!("{}{alerts}", health.name())))];
     if let Some(worst) = status.headroom.first() {
         let fullness = worst.words.share.as_ref().map(|share| format!("{share} of its limit"));
         let fullness = fullness.as_ref().unwrap_or(&worst.words.usage);
@@ -160,6 +165,9 @@ fn summary(status: &Status) -> Table {
             row("What Weir is doing", Cell::new(&worst.action)),
         ]);
     }
+    if status.fleet.found_by != Discovery::None {
+        rows.push(row("Fleet", Cell::new(&status.fleet.words)));
+    }
     rows
 }
 
@@ -168,7 +176,7 @@ fn alert_row(alert: &Alert) -> Vec<Cell> {
 }
 
 fn headroom_row(item: &Headroom) -> Vec<Cell> {
-    let style = style(item.health);
+    let style = Style::of(item.health);
     let share = item.share().zip(item.words.share.as_ref());
     let gauge = share.map(|(share, percent)| format!("{} {percent:>4}", bar(share, 10)));
     vec![
@@ -210,14 +218,6 @@ fn proxy_rows(proxy: &ProxyStatus) -> impl Iterator<Item = Vec<Cell>> {
         vec![Cell::styled(Style::Yellow, format!("{outcome}: {}", recent.finding.message))]
     });
     std::iter::once(vec![Cell::new(&proxy.words)]).chain(current)
-}
-
-fn style(health: Health) -> Style {
-    match health {
-        Health::Ok => Style::Green,
-        Health::Unknown | Health::Warning => Style::Yellow,
-        Health::Critical => Style::Red,
-    }
 }
 
 /// What is unusual about a policy. The text of an error is among the alerts.

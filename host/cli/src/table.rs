@@ -6,28 +6,28 @@ use weir_base::text::printable;
 
 use crate::output::{Output, Style};
 
-pub(super) type Table = Vec<Vec<Cell>>;
+pub(crate) type Table = Vec<Vec<Cell>>;
 
 /// One long name does not push every other row off the screen.
 const WIDEST_COLUMN: usize = 48;
 
 /// Text that cannot move the cursor, whoever wrote it.
-pub(super) struct Cell {
+pub(crate) struct Cell {
     text: String,
     style: Option<Style>,
 }
 
 impl Cell {
-    pub(super) fn new(text: impl Display) -> Self {
+    pub(crate) fn new(text: impl Display) -> Self {
         Self { text: printable(&text.to_string(), 2048), style: None }
     }
 
-    pub(super) fn styled(style: Style, text: impl Display) -> Self {
+    pub(crate) fn styled(style: Style, text: impl Display) -> Self {
         Self { style: Some(style), ..Self::new(text) }
     }
 }
 
-pub(super) fn write(
+pub(crate) fn write(
     text: &mut String,
     table: &Table,
     out: Output,
