@@ -74,11 +74,12 @@ fn every_template_has_types_that_its_checker_accepts_and_that_catch_a_misspelt_f
             checked.success();
             if decision == "backoff" {
                 let source = project.dir().join(format!("backoff.{}", language.extension()));
-                fs::write(&source, fs::read_to_string(&source).unwrap().replace("ause ", "asue "))
+                // The length must change: mypy trusts its cache for the same size and second.
+                fs::write(&source, fs::read_to_string(&source).unwrap().replace("ause ", "asuee "))
                     .unwrap();
                 let checked = project.check_types().unwrap();
                 assert_ne!(checked.code, Some(0));
-                checked.says("asue");
+                checked.says("asuee");
             }
         }
     }
