@@ -55,3 +55,17 @@ pub(crate) fn write(
     }
     Ok(())
 }
+
+/// Writes each table that has rows under its title.
+pub(crate) fn write_sections(
+    text: &mut String,
+    sections: &[(&str, Table)],
+    out: Output,
+    max_rows: usize,
+) -> fmt::Result {
+    for (title, table) in sections.iter().filter(|(_, table)| !table.is_empty()) {
+        writeln!(text, "\n{}", out.paint(Style::Bold, title))?;
+        write(text, table, out, "  ", max_rows)?;
+    }
+    Ok(())
+}

@@ -23,7 +23,7 @@ pub(super) struct Registrar {
 impl Registrar {
     pub(super) fn new(session_id: i64) -> Self {
         let hostname = server::hostname();
-        Self { name: format!("{session_id:016x}"), hostname, written: None, refused: None }
+        Self { name: znodes::host_name(session_id), hostname, written: None, refused: None }
     }
 
     /// The name of this host's znode.

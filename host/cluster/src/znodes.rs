@@ -125,6 +125,11 @@ pub(super) struct LedgerPage<P> {
     pub(super) reservations: P,
 }
 
+/// The name of a host's registration and of its report, by which the two are matched.
+pub(super) fn host_name(session_id: i64) -> String {
+    format!("{session_id:016x}")
+}
+
 pub(super) fn page_name(number: usize) -> String {
     format!("{number:02x}")
 }

@@ -120,7 +120,7 @@ impl Entry {
     }
 
     /// The host's progress with this very entry.
-    pub fn progress_of<'a>(&self, decision: &str, host: &'a HostReport) -> Option<&'a Progress> {
+    fn progress_of<'a>(&self, decision: &str, host: &'a HostReport) -> Option<&'a Progress> {
         host.progress(decision).filter(|progress| progress.changed == self.changed)
     }
 

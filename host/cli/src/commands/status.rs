@@ -1,7 +1,7 @@
 //! `weir status`: the content of the status page, in a terminal.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -99,11 +99,7 @@ impl StatusView<'_> {
             ("Policies", self.policies()),
             ("Recent refusals", self.refusals()),
         ];
-        for (title, table) in sections.iter().filter(|(_, table)| !table.is_empty()) {
-            writeln!(text, "\n{}", self.out.paint(Style::Bold, title))?;
-            table::write(text, table, self.out, "  ", self.rows)?;
-        }
-        Ok(())
+        table::write_sections(text, &sections, self.out, self.rows)
     }
 
     fn policies(&self) -> Table {

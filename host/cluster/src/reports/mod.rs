@@ -105,7 +105,7 @@ impl Exchange {
     async fn serve(&mut self) -> Result<Infallible, ZkError> {
         let mut mirror = Mirror::<Records>::load(&self.session, &folder(&self.session)).await?;
         let session_id = self.session.state().session_id().ok_or(ZkError::Disconnected)?;
-        let name = format!("{session_id:016x}");
+        let name = znodes::host_name(session_id);
         loop {
             let Report { hosts, is_current: true, .. } = self.cluster.borrow().clone() else {
                 return Err(ZkError::Disconnected);

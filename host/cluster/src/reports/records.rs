@@ -68,12 +68,12 @@ impl Records {
 
     /// The last record of each host that has not come back, with the name of its znode.
     pub(crate) fn missing(&self, hosts: &Hosts) -> Vec<(&str, &HostReport)> {
-        let live = hosts.iter().map(|(name, host)| self.report_of(name, host).name);
+        let live = hosts.iter().map(|(name, host)| self.name_of(name, host));
         let mut names: BTreeSet<_> = live.collect();
         let mut left: Vec<_> = self.left(hosts).collect();
         left.sort_by_key(|(_, record)| Reverse(record.stat.modified_zxid));
         let reports = left.into_iter().filter_map(|(name, it)| Some((name, it.report.as_ref()?)));
-        reports.filter(|(_, report)| names.insert(report.name.clone())).take(MAX_MISSING).collect()
+        reports.filter(|(_, report)| names.insert(&report.name)).take(MAX_MISSING).collect()
     }
 
     /// The znodes that say nothing, or nothing recent, of a missing host.
@@ -95,10 +95,16 @@ impl Records {
         records.filter(|(name, _)| !hosts.contains_key(*name))
     }
 
+    /// A live host's name in the fleet.
+    fn name_of<'a>(&'a self, name: &str, host: &'a Registration) -> &'a str {
+        let reported = self.get(name).and_then(|record| Some(&record.report.as_ref()?.name));
+        reported.or(host.server_id.as_ref()).unwrap_or(&host.hostname)
+    }
+
     /// A release that writes no record still has a registration.
     fn report_of(&self, name: &str, host: &Registration) -> HostReport {
         self.get(name).and_then(|record| record.report.clone()).unwrap_or_else(|| HostReport {
-            name: host.server_id.clone().unwrap_or_else(|| host.hostname.clone()),
+            name: self.name_of(name, host).to_owned(),
             hostname: host.hostname.clone(),
             server_id: host.server_id.clone(),
             locked: host.disk_locked,

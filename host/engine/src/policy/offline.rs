@@ -117,7 +117,7 @@ impl PolicyModule {
 
     /// The module as a store holds it.
     pub fn to_published(&self) -> Published {
-        Published::new(self.0.bytes.to_vec())
+        Published::of_code(&self.0)
     }
 
     /// The version of `weir:policy` that it was built against.

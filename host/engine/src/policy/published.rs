@@ -82,6 +82,11 @@ impl Published {
         Self(Content { own: Some(Arc::default()), ..bytes.into() })
     }
 
+    pub(super) fn of_code(code: &Code) -> Self {
+        let (digest, bytes) = (code.digest.clone(), Arc::clone(&code.bytes));
+        Self(Content { digest, bytes, own: Some(Arc::default()) })
+    }
+
     /// The same module with these settings.
     #[must_use]
     pub fn with_settings(&self, settings: &Pairs) -> Self {

@@ -24,7 +24,8 @@ use weir_base::text::printable;
 use weir_base::worker::{Signal, Woken, Worker};
 use weir_engine::decision::DecisionKind;
 use weir_engine::policy::Policies;
-use weir_engine::policy::published::{Assignment, Assignments, Published, ServingState, Uptake};
+use weir_engine::policy::offline::PolicyModule;
+use weir_engine::policy::published::{Assignment, Assignments, ServingState, Uptake};
 
 pub use self::fetch::FetchError;
 use self::fetch::{Fetched, fetch};
@@ -125,7 +126,7 @@ impl Subscription {
             let modules = self.role(decision, entry, uptake).modules(state);
             let shadow = modules.shadow.and_then(|release| match release {
                 Some(release) => published(release),
-                None => Some(Published::new(decision.builtin().to_vec())),
+                None => Some(PolicyModule::builtin(decision).to_published()),
             });
             let author = match self.taken.halts.get(decision.name()) {
                 Some(halt) => Author::new("Weir").noting(Some(&halt.why)),

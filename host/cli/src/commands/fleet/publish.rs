@@ -43,7 +43,8 @@ pub(super) struct Args {
     /// How many decisions each stage must compare, on all its hosts together
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
     min_decisions: u64,
-    /// Halt if it differs from the stable module on more than this share of a host's decisions
+    /// Halt if it differs from the stable module on more than this share of decisions, on one host
+    /// or on all together
     #[arg(long, value_name = "SHARE", default_value = "1%", value_parser = parse_share)]
     max_disagreement: f64,
     #[command(flatten)]

@@ -46,11 +46,7 @@ fn describe(text: &mut String, view: &FleetView, rows: usize, out: Output) -> fm
         ("Overrides", by_host(view, |host| host.report.overrides.clone())),
         ("Alerts", by_host(view, |host| host.report.alerts.clone())),
     ];
-    for (title, table) in sections.iter().filter(|(_, table)| !table.is_empty()) {
-        writeln!(text, "\n{}", out.paint(Style::Bold, title))?;
-        table::write(text, table, out, "  ", rows)?;
-    }
-    Ok(())
+    table::write_sections(text, &sections, out, rows)
 }
 
 fn host_row(Member { missing, differs, report }: &Member) -> Vec<Cell> {

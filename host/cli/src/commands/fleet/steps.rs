@@ -41,17 +41,18 @@ pub(super) struct RollbackArgs {
 }
 
 pub(super) fn advance(args: &AdvanceArgs, host: &HostArgs, out: Output) -> anyhow::Result<Exit> {
-    let mut store = args.step.store.open(host, out)?;
-    let decision = args.step.choose(&store, |entry| entry.rollout.is_some())?;
-    let entry = store.entry(decision);
-    Follow::after(&mut store, decision, entry)?.run(Until::Advanced { force: args.force })
+    follow(&args.step, Until::Advanced { force: args.force }, host, out)
 }
 
 pub(super) fn resume(args: &Args, host: &HostArgs, out: Output) -> anyhow::Result<Exit> {
+    follow(args, Until::Paused, host, out)
+}
+
+fn follow(args: &Args, until: Until, host: &HostArgs, out: Output) -> anyhow::Result<Exit> {
     let mut store = args.store.open(host, out)?;
     let decision = args.choose(&store, |entry| entry.rollout.is_some())?;
     let entry = store.entry(decision);
-    Follow::after(&mut store, decision, entry)?.run(Until::Paused)
+    Follow::after(&mut store, decision, entry)?.run(until)
 }
 
 pub(super) fn halt(args: &Args, host: &HostArgs, out: Output) -> anyhow::Result<Exit> {
