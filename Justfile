@@ -19,6 +19,9 @@ _list:
 _install +groups:
     @tests/tools/install {{ groups }}
 
+_has_demo server:
+    @[[ -x examples/demo-$1 ]] || { echo "there is no demo of \`$1\`: run \`just demo kafka\`" >&2; exit 2; }
+
 # The guests have no Wasmtime, so there the one crate that may use it is an unused wrapper.
 _deny +checks: (_install "deps")
     for manifest in Cargo.toml $({{ sources }} guests); do \
@@ -29,6 +32,17 @@ _deny +checks: (_install "deps")
 # Build target/release/weir
 build:
     cargo build --locked --release
+
+# Build a tarball and a Debian package, with the agent, units and manual pages, into target/dist
+dist: (_install "dist") build
+    host/java/build
+    host/dist/build target/release/weir target/java target/dist
+
+# Fetch a stock server, and show it saved from a full disk. It needs a JDK and Maven, and no root
+demo server="kafka": (_has_demo server) (_install "demo") build
+    host/java/build
+    PATH=$PWD/target/release:$PATH WEIR_AGENT=$PWD/target/java/weir-agent.jar \
+        KAFKA_JARS="$PWD/.tools/kafka/4.4.0/*:$PWD/.tools/kafka/tools/*" examples/demo-{{ server }}
 
 # Build the built-in policies, or the named ones, into host/engine/builtin
 policies *decisions: (_install "guest")
@@ -72,6 +86,10 @@ flink *filter: (_install "guest" "test" "flink-1.20.5" "flink-2.3.0")
 paimon: (_install "guest" "test" "paimon")
     cargo test --locked --workspace --test e2e -- --ignored retention::lake::
 
+# Render the Helm values with the folder of Fluss's chart, and apply them to a Kubernetes API server
+helm chart: (_install "guest" "test" "helm")
+    WEIR_FLUSS_CHART=$(realpath "$1") cargo test --locked --workspace --test e2e -- --ignored deploy::kubernetes::
+
 # Run the tests of rollouts on so many hosts, with and without ZooKeeper. CI runs them on 3
 fleet hosts="20": (_install "guest" "test")
     WEIR_FLEET_HOSTS="$1" cargo test --locked --workspace --test e2e -- --test-threads 1 only_a_good_policy
@@ -103,7 +121,8 @@ bench *name: (_install "guest" "test" "bench")
     target/release/weir-bench "$@"
 
 # Install Weir outside the checkout in each supported way, and try it there
-package: (_install "guest" "lint")
+package: (_install "guest" "lint" "test") dist
+    WEIR_DIST=$PWD/target/dist cargo test --locked --workspace --test e2e -- manual::install::
     cargo clippy --locked --package weir-host -- -D warnings
     tests/package
 

@@ -1,7 +1,7 @@
 # A Fluss cluster of one coordinator and one tablet server, each with the agent and a Weir host.
 # First run host/java/build.
 x-weir: &weir
-  image: weir:1.0.0
+  image: weir:1.1.0
   build: { context: ../.., dockerfile: examples/deploy/Dockerfile }
   restart: unless-stopped
 

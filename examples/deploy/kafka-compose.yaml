@@ -18,7 +18,7 @@ services:
       - data:/var/lib/kafka/data
 
   weir:
-    image: weir:1.0.0
+    image: weir:1.1.0
     build: { context: ../.., dockerfile: examples/deploy/Dockerfile }
     restart: unless-stopped
     network_mode: service:kafka

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>weir</groupId>
   <artifactId>weir-parent</artifactId>
-  <version>1.0.0</version>
+  <version>1.1.0</version>
   <packaging>pom</packaging>
 
   <licenses>

@@ -22,6 +22,7 @@ mod http;
 mod isolation;
 mod java;
 mod kafka;
+mod manual;
 mod noisy;
 mod page;
 mod proxy;

@@ -1,7 +1,7 @@
-# Strimzi's Kafka image with Weir in it. First build ../Dockerfile as weir:1.0.0, and give the image
+# Strimzi's Kafka image with Weir in it. First build ../Dockerfile as weir:1.1.0, and give the image
 # that your operator uses with `--build-arg STRIMZI_KAFKA=IMAGE`.
 ARG STRIMZI_KAFKA
-FROM weir:1.0.0 AS weir
+FROM weir:1.1.0 AS weir
 
 FROM ${STRIMZI_KAFKA}
 COPY --from=weir /usr/local/bin/weir /usr/local/bin/

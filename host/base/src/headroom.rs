@@ -8,6 +8,7 @@ use crate::text::{self, duration, size};
 
 /// Something that can fill up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Headroom {
     /// `disk`, `replicas`, `znode`, `checkpoint` and the like.
@@ -38,6 +39,7 @@ pub struct Headroom {
 
 /// The wording that `weir status` and the status page show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct HeadroomWords {
     /// Such as `85%`, if both the usage and the limit are known.
@@ -50,6 +52,7 @@ pub struct HeadroomWords {
 
 /// A named threshold of a [`Headroom`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Mark {
     /// What happens at this threshold, such as `warn`.
     pub name: String,
@@ -59,6 +62,7 @@ pub struct Mark {
 
 /// What a [`Headroom`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Unit {
@@ -70,6 +74,7 @@ pub enum Unit {
 
 /// How something is doing, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     /// Far from its limit.

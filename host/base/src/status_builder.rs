@@ -1,29 +1,10 @@
 //! What every feature adds to status besides its own section: headroom and alerts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
+use crate::alerts::{Alert, AlertKind, PART_DOWN};
 use crate::headroom::{Headroom, Health};
 use crate::metrics::Metrics;
-use crate::text;
-
-/// A present condition that an operator should fix.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Alert {
-    /// The part that raises it, such as `disk` or `policy`.
-    pub source: String,
-    /// The cause and the fix.
-    pub message: String,
-}
-
-impl Alert {
-    /// Escapes control characters in the message, and cuts it if it is very long.
-    pub fn new(source: &str, message: impl AsRef<str>) -> Self {
-        Self { source: source.to_owned(), message: text::printable(message.as_ref(), 2048) }
-    }
-}
 
 /// What the parts add to a status report besides their own sections.
 #[derive(Debug, Default)]
@@ -37,9 +18,14 @@ pub struct StatusBuilder {
 }
 
 impl StatusBuilder {
+    /// Adds an alert of this kind for each message.
+    pub fn raise(&mut self, kind: AlertKind, messages: impl IntoIterator<Item: AsRef<str>>) {
+        self.alerts.extend(messages.into_iter().map(|message| kind.alert(message)));
+    }
+
     /// Reports a part of the host that does not run, with an alert.
     pub fn fail(&mut self, message: String) {
-        self.alerts.push(Alert::new("host", &message));
+        self.raise(PART_DOWN, [&message]);
         self.failures.push(message);
     }
 
@@ -70,27 +56,39 @@ pub fn overall_health(headroom: &[Headroom], alerts: &[Alert], failures: &[Strin
     }
 }
 
+crate::metrics! {
+    /// The whole host: 0 is ok, 1 unknown, 2 warning and 3 critical. It is never 0 while there is an
+    /// alert.
+    HEALTH: Gauge = "weir_health" [];
+    /// The same for one disk, znode, checkpoint or the like. The 100 most urgent are exported.
+    ITEM_HEALTH: Gauge = "weir_headroom_health" ["kind", "name"];
+    /// How much of its limit it uses. A disk's limit is where it locks, not its size.
+    ITEM_USED: Gauge = "weir_headroom_used_ratio" ["kind", "name"];
+    /// When it meets its limit at the present growth. Absent while it does not grow.
+    ITEM_TIME: Gauge = "weir_headroom_time_to_limit_seconds" ["kind", "name"];
+    /// Conditions that an operator should fix. `weir status` has their text.
+    ALERTS: Gauge = "weir_alerts" ["source"];
+    /// The same for each kind of alert.
+    ALERTS_BY_KIND: Gauge = "weir_alerts_by_kind" ["source", "kind"];
+    /// Always 1.
+    BUILD: Gauge = "weir_build_info" ["version"];
+}
+
 /// Adds the metrics that all features share, so that one alert rule covers them all.
 pub fn collect(health: Health, headroom: &[Headroom], alerts: &[Alert], metrics: &mut Metrics) {
-    let help = "The whole host: 0 is ok, 1 unknown, 2 warning and 3 critical.";
-    metrics.gauge("weir_health", help, &[], level(health));
+    metrics.add(&BUILD, [env!("CARGO_PKG_VERSION")], true);
+    metrics.add(&HEALTH, [], level(health));
     for item in headroom.iter().filter(|item| item.rank < MAX_ITEMS) {
-        let labels = &[("kind", item.kind.as_str()), ("name", &item.name)];
-        let help = "How much of the limit is used.";
-        metrics.gauge("weir_headroom_used_ratio", help, labels, item.share());
-        let help = "When the limit will be met at the present growth.";
-        metrics.gauge("weir_headroom_time_to_limit_seconds", help, labels, item.seconds_to_limit);
-        let help = "0 is ok, 1 unknown, 2 warning and 3 critical.";
-        metrics.gauge("weir_headroom_health", help, labels, level(item.health));
+        let labels = [item.kind.as_str(), &item.name];
+        metrics.add(&ITEM_HEALTH, labels, level(item.health));
+        metrics.add(&ITEM_USED, labels, item.share());
+        metrics.add(&ITEM_TIME, labels, item.seconds_to_limit);
     }
-
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for alert in alerts {
-        *counts.entry(&alert.source).or_default() += 1;
-    }
-    for (source, count) in counts {
-        let help = "Conditions that an operator should fix. Status has their text.";
-        metrics.gauge("weir_alerts", help, &[("source", source)], count);
+    for Alert { source, kind, .. } in alerts {
+        let of_source = alerts.iter().filter(|alert| alert.source == *source);
+        metrics.add(&ALERTS, [source], of_source.clone().count());
+        let of_kind = of_source.filter(|alert| alert.kind == *kind);
+        metrics.add(&ALERTS_BY_KIND, [source, kind], of_kind.count());
     }
 }
 
@@ -109,7 +107,8 @@ const MAX_ITEMS: usize = 100;
 #[test]
 fn alerts_come_once_each_and_those_of_agents_and_disks_first() {
     let raised = [("state", "a"), ("state", "a"), ("policy", "b"), ("disk", "c"), ("agent", "d")];
-    let alerts = raised.map(|(source, message)| Alert::new(source, message)).into();
+    let alerts =
+        raised.map(|(source, message)| AlertKind { source, ..PART_DOWN }.alert(message)).into();
     let alerts = StatusBuilder { alerts, ..StatusBuilder::default() }.take_alerts();
     assert_eq!(alerts.iter().map(|alert| &*alert.message).collect::<String>(), "dcab");
 }

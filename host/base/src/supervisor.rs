@@ -14,7 +14,8 @@ use std::{io, thread};
 
 use parking_lot::Mutex;
 
-use crate::status_builder::{Alert, StatusBuilder};
+use crate::alerts::PANIC;
+use crate::status_builder::StatusBuilder;
 use crate::{clock, text};
 
 static PANICS: Mutex<BTreeMap<&str, Panics>> = Mutex::new(BTreeMap::new());
@@ -84,7 +85,7 @@ pub fn report(builder: &mut StatusBuilder, now: Instant) {
         } else if panics.age(now) < REPORTED_FOR {
             let message =
                 format!("`{name}` panicked ({cause}) and was restarted: report this as a bug");
-            builder.alerts.push(Alert::new("host", message));
+            builder.raise(PANIC, [message]);
         }
     }
 }

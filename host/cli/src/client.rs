@@ -160,8 +160,16 @@ fn connect_locally(state_dir: &Path) -> anyhow::Result<UnixStream> {
 }
 
 fn no_host(place: impl Display, cause: &io::Error) -> anyhow::Error {
+    let service = endpoint::SERVICE_STATE_DIR;
+    let service_socket = endpoint::socket_file(service.as_ref());
     let fix = match cause.kind() {
         io::ErrorKind::PermissionDenied => "run this as the host's user, or as root",
+        // A user who has once run a host by hand is not sent to the service unasked.
+        _ if endpoint::within_a_second(move || service_socket.metadata()).is_ok()
+            && !place.to_string().starts_with(service) =>
+        {
+            &format!("for this machine's service, add `--state-dir {service}`")
+        }
         _ => "start one with `weir run`, or say where it is with `--state-dir` or `--address`",
     };
     anyhow!("no host answers at `{place}` ({cause}): {fix}")

@@ -37,7 +37,7 @@ pub(crate) fn likely_state_dir() -> PathBuf {
     if is_service { SERVICE_STATE_DIR.into() } else { own }
 }
 
-const SERVICE_STATE_DIR: &str = "/var/lib/weir";
+pub(crate) const SERVICE_STATE_DIR: &str = "/var/lib/weir";
 
 /// The control socket of the host that keeps its state in `state_dir`.
 pub(crate) fn socket_file(state_dir: &Path) -> PathBuf {

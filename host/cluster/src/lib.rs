@@ -1,6 +1,7 @@
 //! A host's part in a cluster: its registration, its view of the others and of Fluss, the shared
 //! ledger, the shared settings, and the reports that make the view of the fleet.
 
+pub mod alerts;
 mod connection;
 mod counter;
 mod history;
@@ -30,7 +31,7 @@ use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use weir_base::state::StateDir;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::{supervisor, text};
 use weir_engine::live_settings::LiveSettings;
 use weir_guards::admission::local_resources::LocalResources;
@@ -125,8 +126,9 @@ impl Cluster {
             1 => format!("a znode is skipped: {first}"),
             count => format!("{count} znodes are skipped, such as {first}"),
         });
-        let alerts = report.faults.iter().cloned().chain(duplicates).chain(skipped);
-        builder.alerts.extend(alerts.map(|message| Alert::new("cluster", message)));
+        builder.raise(alerts::MEMBERSHIP_FAILING, &report.faults);
+        builder.raise(alerts::DUPLICATE_ID, duplicates);
+        builder.raise(alerts::ZNODE_SKIPPED, skipped);
         let mut status = ZooKeeperStatus::default();
         status.address = text::printable(&options.address, 1024);
         status.root = options.weir_root.clone();

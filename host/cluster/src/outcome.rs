@@ -9,6 +9,7 @@ use crate::znodes::Registration;
 
 /// What one host did with a change of the shared settings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct HostOutcome {
     /// Its hostname and any server id, for people.
@@ -28,6 +29,7 @@ pub struct HostOutcome {
 
 /// A host's answer to a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HostResult"))]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {

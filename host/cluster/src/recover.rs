@@ -14,6 +14,7 @@ use crate::znodes::{self, RECOVERY, SETTINGS, SharedSettings};
 
 /// What to do about the settings that ZooKeeper has lost. Lost reservations stay lost either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Recovery {
@@ -25,6 +26,7 @@ pub enum Recovery {
 
 /// What a recovery did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Recovered {
     /// The shared settings from now on.

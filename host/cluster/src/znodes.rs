@@ -1,4 +1,4 @@
-//! Weir's own znodes: their paths and their JSON. `docs/cluster.md` describes them.
+//! Weir's own znodes: their paths and their JSON. `docs/formats.md` describes them.
 
 use std::collections::BTreeMap;
 

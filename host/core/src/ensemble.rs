@@ -1,4 +1,4 @@
-//! The features that speak to ZooKeeper, with their session and their runtime.
+//! The features that speak to ZooKeeper, with their session and their runtimes.
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -33,6 +33,7 @@ pub(crate) struct Ensemble {
     reports: Option<watch::Sender<HostReport>>,
     session: Option<Session>,
     pub(crate) runtime: Option<Runtime>,
+    proxy_runtime: Option<Runtime>,
 }
 
 impl Ensemble {
@@ -78,9 +79,12 @@ impl Ensemble {
             self.keeper = Some(Keeper::spawn(session, policies.get(), settings.watch(), &runtime));
         }
         if !settings.current().get(&ROUTES).is_empty() {
-            let runtime = self.start_runtime()?;
+            // One thread relays more than an ensemble can answer. With two, the one that gets an
+            // event wakes the other to wait for the next, which costs more than the relaying.
+            let runtime = runtime::start("weir-proxy", 1).map_err(StartError::no_thread)?;
+            let runtime = self.proxy_runtime.insert(runtime).handle();
             let proxy =
-                Proxy::start(settings.watch(), Arc::clone(metadata), refusals.clone(), &runtime);
+                Proxy::start(settings.watch(), Arc::clone(metadata), refusals.clone(), runtime);
             self.proxy = Some(proxy.map_err(StartError::new)?);
         }
         Ok(())
@@ -136,6 +140,9 @@ impl Drop for Ensemble {
     /// Closing the session takes this server out of the cluster at once, not at its timeout.
     fn drop(&mut self) {
         (self.proxy, self.keeper) = (None, None);
+        if let Some(runtime) = self.proxy_runtime.take() {
+            runtime.shutdown_background();
+        }
         let Some(runtime) = self.runtime.take() else { return };
         if let Some(session) = self.session.take() {
             let (closed, wait) = mpsc::channel();

@@ -9,8 +9,8 @@ use weir_base::text::printable;
 use weir_engine::decision::DecisionKind;
 use weir_engine::policy::offline::sha256;
 use weir_engine::policy::status::Source;
+use weir_fleet::alerts::DRIFT;
 use weir_fleet::manifest::Release;
-use weir_fleet::members::DRIFT;
 use weir_fleet::report::{HostReport, PolicyReport};
 use weir_fleet::view::FleetView;
 use weir_guards::admission::keys::RESERVATION_TTL;
@@ -50,7 +50,7 @@ impl Host {
 impl Parts {
     pub(crate) fn report(&self) -> HostReport {
         let mut status = self.status();
-        status.alerts.retain(|alert| alert.source != DRIFT);
+        status.alerts.retain(|alert| alert.kind != DRIFT.name);
         let policies = status.policies.iter().map(|(decision, policy)| {
             let builtin = policy.source == Source::Builtin;
             (decision.name().to_owned(), PolicyReport { sha256: policy.sha256.clone(), builtin })

@@ -46,11 +46,12 @@
 //!
 //! # Features
 //!
-//! Both are off by default.
+//! All are off by default.
 //!
 //! - `zookeeper` adds clusters, the ZooKeeper proxy and the retention keeper.
 //! - `object-store` lets settings name folders in S3, Google Cloud Storage and Azure, and
 //!   a fleet's store on a web server.
+//! - `schema` derives `schemars::JsonSchema` for status and the other types of the HTTP API.
 
 pub mod audit;
 mod builder;
@@ -84,7 +85,7 @@ pub mod agents {
 
 /// Metrics as plain samples, for any exporter.
 pub mod metrics {
-    pub use weir_base::metrics::{Family, Metrics, Sample};
+    pub use weir_base::metrics::{Family, Histogram, Metrics, Sample};
 }
 
 /// The names of the decisions, where modules are compiled, and why a promotion, a rollback or a fact

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
+pub use weir_base::alerts::Alert;
 pub use weir_base::headroom::{Headroom, HeadroomWords, Health, Mark, Unit};
 use weir_base::metrics::Metrics;
-pub use weir_base::status_builder::Alert;
 use weir_base::status_builder::{self, StatusBuilder, overall_health};
 use weir_base::{clock, supervisor};
 use weir_engine::decision::DecisionKind;
@@ -90,6 +90,7 @@ pub mod stores {
 
 /// The body of `GET /v1/status`.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Status {
     /// The version of Weir.
@@ -97,8 +98,10 @@ pub struct Status {
     /// This server's id, if it has one.
     pub server_id: Option<String>,
     /// When the host started.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub started: Timestamp,
     /// When this was taken.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub now: Timestamp,
     /// The state folder, if there is one.
     pub state_dir: Option<String>,
@@ -180,6 +183,9 @@ impl Parts {
         // After the limits that agents enforce, since an unhealthy one makes their headroom unknown.
         let view = HostView { page_id: page.id.as_deref(), misses_fluss: cluster.misses_fluss() };
         let agents = context.agents.status(view, clock::now(), builder);
+        if agents.is_empty() {
+            self.page.report_if_unread(clock::now(), builder);
+        }
         let reporting = agents.iter().filter(|agent| !agent.quiet);
         page.locked_peers.extend(reporting.flat_map(|agent| agent.report.locked_followers.clone()));
         let (proxy, retention) = cfg_select! {
@@ -188,7 +194,7 @@ impl Parts {
         };
         if cluster.zookeeper.as_ref().is_some_and(|it| it.fluss_root.is_some()) {
             let warning = unreadable_to_fluss(&context.settings.current());
-            builder.alerts.extend(warning.map(|warning| Alert::new("settings", warning)));
+            builder.raise(weir_fluss::alerts::MAX_REPLY_TOO_HIGH, warning);
         }
         let flink = self.flink.status(builder);
         let settings = context.settings.status(builder);
@@ -238,15 +244,9 @@ impl Status {
     pub fn metrics(&self) -> Metrics {
         let mut all = Metrics::default();
         let metrics = &mut all;
-        metrics.gauge(
-            "weir_build_info",
-            "The version of Weir.",
-            &[("version", self.version)],
-            true,
-        );
         status_builder::collect(self.health, &self.headroom, &self.alerts, metrics);
-        weir_engine::policy::metrics::collect(&self.policies, &self.decision_log, metrics);
-        weir_engine::facts::collect(&self.facts, metrics);
+        weir_engine::metrics::collect(&self.policies, &self.decision_log, metrics);
+        weir_engine::metrics::collect_inputs(&self.facts, &self.settings, metrics);
         weir_guards::write::metrics::collect(&self.disk, metrics);
         weir_guards::agents::metrics::collect(&self.agents, &self.page, metrics);
         weir_guards::admission::metrics::collect(&self.cluster, metrics);
@@ -256,7 +256,23 @@ impl Status {
         self.retention.iter().for_each(|keeper| weir_fluss::metrics::collect(keeper, metrics));
         self.flink.iter().for_each(|flink| weir_flink::watcher::metrics::collect(flink, metrics));
         weir_storage::requests::collect(&self.stores, metrics);
-        weir_fleet::members::collect(&self.fleet, metrics);
+        weir_fleet::metrics::collect(&self.fleet, metrics);
         all
     }
+}
+
+#[test]
+fn a_page_that_nothing_has_read_for_a_minute_is_an_alert() {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("verdicts").display().to_string();
+    let host = Host::builder().data_dir(folder.path()).set("weir.page.file", page).build().unwrap();
+    let kinds_after = |seconds| {
+        let mut builder = StatusBuilder::default();
+        let now = clock::now() + std::time::Duration::from_secs(seconds);
+        host.parts.page.report_if_unread(now, &mut builder);
+        Vec::from_iter(builder.alerts.into_iter().map(|alert| alert.kind))
+    };
+    assert_eq!([kinds_after(0), kinds_after(60)], [vec![], vec!["agent_missing"]]);
+    host.write_gate("client").unwrap().check();
+    assert!(kinds_after(60).is_empty());
 }

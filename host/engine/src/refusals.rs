@@ -16,9 +16,11 @@ use crate::decision::DecisionKind;
 
 /// A request that Weir refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Refusal {
     /// When it was last refused.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub at: Timestamp,
     /// Which decision refused it.
     pub decision: DecisionKind,

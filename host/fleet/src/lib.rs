@@ -11,10 +11,12 @@
 //! bad module back without the command. The command only moves a rollout on, once the reports allow.
 //! Nothing here speaks ZooKeeper or HTTP: the cluster and the binary carry the reports.
 
+pub mod alerts;
 pub mod follower;
 pub mod keys;
 pub mod manifest;
 pub mod members;
+pub mod metrics;
 pub mod publisher;
 pub mod report;
 pub mod rollout;

@@ -1,4 +1,4 @@
-//! What a store publishes. Its JSON is a stored format, which `docs/fleet.md` describes.
+//! What a store publishes. Its JSON is a stored format, which `docs/formats.md` describes.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

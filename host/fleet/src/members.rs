@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use weir_base::metrics::Metrics;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 
+use crate::alerts;
 use crate::follower::Follower;
 use crate::report::StoreReport;
 use crate::view::{Discovery, FleetView};
@@ -30,6 +30,7 @@ struct Seen {
 
 /// The `fleet` section of status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FleetStatus {
     /// This host's name in the fleet.
@@ -50,8 +51,6 @@ pub struct FleetStatus {
     pub words: String,
 }
 
-/// The source of the alerts that hosts differ. Every host has the same ones.
-pub const DRIFT: &str = "drift";
 /// A change reaches all hosts within this time, so a younger difference raises no alert.
 const SETTLE: Duration = Duration::from_secs(5);
 const MAX_ALERTS: usize = 5;
@@ -99,11 +98,10 @@ impl Fleet {
         let is_followed = view.found_by == Discovery::ZooKeeper && view.error.is_none();
         let known_at = if is_followed { Some(now) } else { *at };
         let lasting = differences.iter().filter(|(_, since)| known_at >= Some(*since + SETTLE));
-        let alerts = lasting.take(MAX_ALERTS).map(|(text, _)| Alert::new(DRIFT, text));
-        builder.alerts.extend(alerts);
+        builder.raise(alerts::DRIFT, lasting.take(MAX_ALERTS).map(|(text, _)| text));
         // The cluster has an alert of its own while ZooKeeper is away.
         let error = view.error.as_ref().filter(|_| view.found_by == Discovery::List);
-        builder.alerts.extend(error.map(|error| Alert::new("fleet", error)));
+        builder.raise(alerts::HOSTS_UNSEEN, error);
         FleetStatus {
             name: self.name.clone(),
             store,
@@ -120,27 +118,4 @@ impl Fleet {
 /// The part of a difference that stays the same while hosts come and go.
 fn subject(difference: &str) -> &str {
     difference.split(": ").next().unwrap_or(difference)
-}
-
-/// Adds the samples.
-pub fn collect(fleet: &FleetStatus, metrics: &mut Metrics) {
-    if fleet.found_by != Discovery::None {
-        let FleetStatus { hosts, missing, different, locked, .. } = *fleet;
-        let counts =
-            [("known", hosts), ("missing", missing), ("different", different), ("locked", locked)];
-        for (state, count) in counts {
-            let help = "The hosts of the fleet, as this one sees them.";
-            metrics.gauge("weir_fleet_hosts", help, &[("state", state)], count);
-        }
-    }
-    let Some(store) = &fleet.store else { return };
-    let help = "Whether what the store holds now is not taken.";
-    metrics.gauge("weir_fleet_store_error", help, &[], store.error.is_some());
-    let help = "The number of the manifest that this host has taken.";
-    metrics.gauge("weir_fleet_manifest_serial", help, &[], store.serial.unwrap_or(0));
-    for (decision, progress) in &store.policies {
-        let help = "Whether this host has halted a rollout that the store still has.";
-        let labels = [("decision", decision.as_str())];
-        metrics.gauge("weir_fleet_rollout_halted", help, &labels, progress.halt.is_some());
-    }
 }

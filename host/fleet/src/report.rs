@@ -11,6 +11,7 @@ use weir_base::settings::Pairs;
 
 /// One host in brief. All its text is that host's, and may hold anything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct HostReport {
     /// Its name in the fleet.
@@ -20,6 +21,7 @@ pub struct HostReport {
     /// Its server's id.
     pub server_id: Option<String>,
     /// When it started, which tells a host from others of its name.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<weir_base::schema::Time>"))]
     pub started: Option<Timestamp>,
     /// The version of Weir. None for a release that makes no report.
     pub weir_version: Option<String>,
@@ -47,6 +49,7 @@ pub struct HostReport {
 
 /// The module that serves a decision.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct PolicyReport {
     /// The SHA-256 of its file.
@@ -57,6 +60,7 @@ pub struct PolicyReport {
 
 /// How a host follows its store.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct StoreReport {
@@ -65,6 +69,7 @@ pub struct StoreReport {
     /// The number of the manifest that the host has taken.
     pub serial: Option<u64>,
     /// When that was published.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<weir_base::schema::Time>"))]
     pub published: Option<Timestamp>,
     /// Who has signed it, if the host checks that.
     pub signer: Option<String>,
@@ -76,12 +81,14 @@ pub struct StoreReport {
 
 /// How far a host has come with what is published for one decision.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "RolloutProgress"))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Progress {
     /// What is published, for people.
     pub published: String,
     /// When that was last changed.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub changed: Timestamp,
     /// Whether the host does what it says.
     pub state: State,
@@ -99,6 +106,7 @@ pub struct Progress {
 
 /// Whether a host does what is published.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "RolloutState"))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum State {
@@ -116,9 +124,11 @@ pub enum State {
 
 /// The end of a rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Halt {
     /// When that rollout started.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub started: Timestamp,
     /// Where and why the candidate failed.
     pub why: String,

@@ -12,6 +12,7 @@ use crate::report::{HostReport, State};
 
 /// The body of `GET /v1/fleet`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FleetView {
     /// How the hosts were found.
     pub found_by: Discovery,
@@ -27,6 +28,7 @@ pub struct FleetView {
 
 /// How a host finds the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Discovery {
@@ -41,6 +43,7 @@ pub enum Discovery {
 
 /// One host of the fleet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Member {
     /// Why it is not heard from. Its report is then the last that is known.
     pub missing: Option<String>,

@@ -13,6 +13,7 @@ use crate::format::{Bounds, Report, TaskState};
 
 /// How a size that has only bounds compares with the frame size. The worse sorts last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fit {

@@ -6,6 +6,7 @@
 
 #![cfg_attr(not(feature = "watcher"), allow(dead_code, reason = "the watcher uses the rest"))]
 
+pub mod alerts;
 pub mod cluster;
 pub mod fit;
 pub mod format;

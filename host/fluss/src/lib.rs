@@ -3,6 +3,7 @@
 //!
 //! The feature `client` adds everything but the keys and the status.
 
+pub mod alerts;
 #[cfg(feature = "client")]
 pub mod catalog;
 #[cfg(feature = "client")]

@@ -1,59 +1,79 @@
 //! Metrics from the `retention` section of the status report, which bounds the `table` label.
 
-use weir_base::metrics::{Metrics, Sample};
+use weir_base::metrics::Metrics;
 
 use crate::status::{RetentionStatus, Role, TableStatus};
 
-/// Adds the samples.
-pub fn collect(keeper: &RetentionStatus, metrics: &mut Metrics) {
-    let help = "Whether the keeper is watching the tables.";
-    metrics.gauge("weir_retention_watching", help, &[], keeper.watching);
-    let is_leader = keeper.role == Role::Leader;
-    metrics.gauge("weir_retention_leader", "Whether this host trims.", &[], is_leader);
-    let help = "Tables that have a laketable znode.";
-    metrics.gauge("weir_retention_tables", help, &[], keeper.table_count);
-    let help = "Tables that are stalled.";
-    metrics.gauge("weir_retention_stalled_tables", help, &[], keeper.stalled_count);
-
-    let totals = keeper.totals;
-    let attempts =
-        [("written", totals.trims), ("conflict", totals.conflicts), ("failed", totals.failures)];
-    for (outcome, count) in attempts {
-        let help = "Trims that this host tried.";
-        metrics.counter("weir_retention_trims_total", help, &[("outcome", outcome)], count);
-    }
-    let help = "Written trims that a commit overwrote.";
-    metrics.counter("weir_retention_undone_trims_total", help, &[], totals.undone);
-    let help = "Entries that written trims dropped.";
-    metrics.counter("weir_retention_dropped_entries_total", help, &[], totals.dropped_entries);
-    let help = "Dropped entries that the lake was known to retain.";
-    let retained = totals.dropped_retained_entries;
-    metrics.counter("weir_retention_dropped_retained_entries_total", help, &[], retained);
-
-    keeper.tables.iter().for_each(|table| collect_table(table, metrics));
+weir_base::metrics! {
+    /// 1 while the keeper follows the tables.
+    WATCHING: Gauge = "weir_retention_watching" [];
+    /// 1 while this host is set to trim.
+    ENFORCING: Gauge = "weir_retention_enforcing" [];
+    /// 1 while it is the one that trims.
+    LEADER: Gauge = "weir_retention_leader" [];
+    /// Tables with a `laketable` znode.
+    TABLES: Gauge = "weir_retention_tables" [];
+    /// Those that are stalled.
+    STALLED_TABLES: Gauge = "weir_retention_stalled_tables" [];
+    /// This host's trims: `written`, `conflict` or `failed`.
+    TRIMS: Counter = "weir_retention_trims_total" ["outcome"];
+    /// Trims that a commit overwrote.
+    UNDONE: Counter = "weir_retention_undone_trims_total" [];
+    /// Entries that trims dropped.
+    DROPPED: Counter = "weir_retention_dropped_entries_total" [];
+    /// Those of them that the lake was known to retain.
+    DROPPED_RETAINED: Counter = "weir_retention_dropped_retained_entries_total" [];
+    /// The znode's size. Only the host that reads the lists has the series of a `table`.
+    SIZE: Gauge = "weir_laketable_size_bytes" ["table"];
+    /// What can be both written and read back.
+    BUDGET: Gauge = "weir_laketable_budget_bytes" ["table"];
+    /// The budget less the size.
+    HEADROOM: Gauge = "weir_laketable_headroom_bytes" ["table"];
+    /// Its snapshots.
+    ENTRIES: Gauge = "weir_laketable_entries" ["table"];
+    /// Those that the policy would drop.
+    DROPPABLE: Gauge = "weir_laketable_droppable_entries" ["table"];
+    /// Its growth by commits, over the last 30 to 60 minutes.
+    GROWTH: Gauge = "weir_laketable_growth_bytes_per_second" ["table"];
+    /// When it would meet its budget, if nothing is trimmed.
+    TIME_TO_LIMIT: Gauge = "weir_laketable_time_to_limit_seconds" ["table"];
+    /// 1 once the readable snapshot has stopped advancing.
+    STALLED: Gauge = "weir_laketable_stalled" ["table"];
+    /// The commits since that snapshot, trimmed ones included.
+    COMMITS_BEHIND: Gauge = "weir_laketable_commits_since_readable" ["table"];
+    /// Trims in a row that a commit prevented or overwrote.
+    LOST_TRIMS: Gauge = "weir_laketable_lost_trims" ["table"];
+    /// 1 while it cannot be read, understood or trimmed.
+    FAILING: Gauge = "weir_laketable_failing" ["table"];
 }
 
-fn collect_table(table: &TableStatus, metrics: &mut Metrics) {
-    let id = table.id.to_string();
-    let mut gauge = |name, help, value| metrics.gauge(name, help, &[("table", &id)], value);
-    let budget = table.bytes.map(|_| table.budget_bytes);
-    gauge("weir_laketable_size_bytes", "The znode's size.", table.bytes.number());
-    gauge("weir_laketable_budget_bytes", "The largest usable size.", budget.number());
-    let help = "The budget minus the size.";
-    gauge("weir_laketable_headroom_bytes", help, table.headroom_bytes.number());
-    gauge("weir_laketable_entries", "The snapshots in the znode.", table.entries.number());
-    let help = "How fast commits make the znode grow.";
-    gauge("weir_laketable_growth_bytes_per_second", help, table.growth_bytes_per_second);
-    let help = "Time until the znode reaches its budget, if nothing is trimmed.";
-    gauge("weir_laketable_time_to_limit_seconds", help, table.seconds_to_limit);
-    let help = "Commits since the last readable snapshot, trimmed ones included.";
-    gauge("weir_laketable_commits_since_readable", help, table.commits_since_readable.number());
-    let help = "Whether the readable snapshot has stopped advancing.";
-    gauge("weir_laketable_stalled", help, table.stalled.number());
-    let help = "Entries that the policy would drop.";
-    gauge("weir_laketable_droppable_entries", help, table.would_drop.number());
-    let help = "Trims in a row that a commit prevented or overwrote.";
-    gauge("weir_laketable_lost_trims", help, table.lost_trims.number());
-    let help = "Whether the znode cannot be read, understood or trimmed.";
-    gauge("weir_laketable_failing", help, table.error.is_some().number());
+/// Adds the samples.
+pub fn collect(keeper: &RetentionStatus, metrics: &mut Metrics) {
+    metrics.add(&WATCHING, [], keeper.watching);
+    metrics.add(&ENFORCING, [], keeper.enforcing);
+    metrics.add(&LEADER, [], keeper.role == Role::Leader);
+    metrics.add(&TABLES, [], keeper.table_count);
+    metrics.add(&STALLED_TABLES, [], keeper.stalled_count);
+    metrics.add(&TRIMS, ["written"], keeper.totals.trims);
+    metrics.add(&TRIMS, ["conflict"], keeper.totals.conflicts);
+    metrics.add(&TRIMS, ["failed"], keeper.totals.failures);
+    metrics.add(&UNDONE, [], keeper.totals.undone);
+    metrics.add(&DROPPED, [], keeper.totals.dropped_entries);
+    metrics.add(&DROPPED_RETAINED, [], keeper.totals.dropped_retained_entries);
+    keeper.tables.iter().for_each(|status| table(status, metrics));
+}
+
+fn table(table: &TableStatus, metrics: &mut Metrics) {
+    let id = &table.id.to_string();
+    metrics.add(&SIZE, [id], table.bytes);
+    metrics.add(&BUDGET, [id], table.bytes.map(|_| table.budget_bytes));
+    metrics.add(&HEADROOM, [id], table.headroom_bytes);
+    metrics.add(&ENTRIES, [id], table.entries);
+    metrics.add(&DROPPABLE, [id], table.would_drop);
+    metrics.add(&GROWTH, [id], table.growth_bytes_per_second);
+    metrics.add(&TIME_TO_LIMIT, [id], table.seconds_to_limit);
+    metrics.add(&STALLED, [id], table.stalled);
+    metrics.add(&COMMITS_BEHIND, [id], table.commits_since_readable);
+    metrics.add(&LOST_TRIMS, [id], table.lost_trims);
+    metrics.add(&FAILING, [id], table.error.is_some());
 }

@@ -5,11 +5,14 @@ use weir_base::headroom::Health;
 
 /// What the keeper sees and does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct RetentionStatus {
     /// What this host does about a list that is too long.
     pub role: Role,
+    /// Whether it is set to trim. It is an observer all the same while it holds back.
+    pub enforcing: bool,
     /// Whether it is watching the tables, itself or through `reader`. If not, their figures are the
     /// last that it saw.
     pub watching: bool,
@@ -31,6 +34,7 @@ pub struct RetentionStatus {
 
 /// A host's part in trimming.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "KeeperRole"))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -45,6 +49,7 @@ pub enum Role {
 
 /// Counts of this host's trims.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Totals {
@@ -64,6 +69,7 @@ pub struct Totals {
 
 /// One table's `laketable` node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TableStatus {
     /// The table's id.

@@ -4,6 +4,7 @@
 
 pub mod admission;
 pub mod agents;
+pub mod alerts;
 pub mod backoff;
 mod host_ref;
 pub mod metadata;

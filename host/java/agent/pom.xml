@@ -4,7 +4,7 @@
   <parent>
     <groupId>weir</groupId>
     <artifactId>weir-parent</artifactId>
-    <version>1.0.0</version>
+    <version>1.1.0</version>
   </parent>
   <artifactId>weir-agent</artifactId>
   <description>Makes a stock server obey a Weir host.</description>

@@ -4,7 +4,7 @@
   <parent>
     <groupId>weir</groupId>
     <artifactId>weir-parent</artifactId>
-    <version>1.0.0</version>
+    <version>1.1.0</version>
   </parent>
   <artifactId>weir-client</artifactId>
   <description>Asks a Weir host from a JVM server. It has no dependencies.</description>

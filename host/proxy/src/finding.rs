@@ -8,6 +8,7 @@ use crate::rules::{MAX_EPHEMERAL_BYTES, MAX_REPLY, MAX_REQUEST};
 
 /// Something that the proxy refused, would have refused, or warns of.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// The znode.
@@ -28,6 +29,7 @@ pub struct Finding {
 
 /// Which limit a [`Finding`] concerns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FindingReason"))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
@@ -49,6 +51,7 @@ pub enum Reason {
 
 /// What the proxy did about a [`Finding`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FindingOutcome"))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {

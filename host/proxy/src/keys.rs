@@ -53,6 +53,7 @@ const CLUSTER_PATHS: &str = "\
 
 choice! {
     /// What the proxy does with a write that should not pass.
+    #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "ProxyMode"))]
     Mode {
         /// The write passes, and is reported.
         Observe = "observe",

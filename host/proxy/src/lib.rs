@@ -6,6 +6,7 @@
 
 #![cfg_attr(not(feature = "server"), allow(dead_code, reason = "the server uses the relay"))]
 
+pub mod alerts;
 pub mod finding;
 pub mod keys;
 mod memory;

@@ -3,88 +3,85 @@
 use weir_base::metrics::Metrics;
 
 use crate::keys::Mode;
-use crate::status::{MemoryStatus, ProxyStatus, RouteStatus};
+use crate::status::{ProxyStatus, RecentFinding, RouteStatus};
 
-/// Adds the proxy's samples to `metrics`.
+weir_base::metrics! {
+    /// 1 when it refuses, and 0 when it only observes.
+    ENFORCING: Gauge = "weir_proxy_enforcing" [];
+    /// Creates, setDatas and multis: `allowed`, `warned`, `exempt` (the policy rejected it in
+    /// vain), `would_refuse` or `refused`.
+    WRITES: Counter = "weir_proxy_writes_total" ["outcome"];
+    /// Refusals and warnings.
+    FINDINGS: Counter = "weir_proxy_findings_total" ["reason", "outcome"];
+    /// The same for the latest 64.
+    PATH_FINDINGS: Counter = "weir_proxy_path_findings_total" ["path", "reason", "outcome"];
+    /// Reads of `/zookeeper/config`, which an ensemble tracker uses to bypass the proxy.
+    CONFIG_READS: Counter = "weir_proxy_config_reads_total" [];
+    /// Clients that spoke TLS to the proxy, and so went unguarded.
+    TLS_CLIENTS: Counter = "weir_proxy_tls_clients_total" [];
+    /// Writes that were judged by the hard limits alone, because the policy was too slow.
+    POLICY_SKIPS: Counter = "weir_proxy_policy_skips_total" [];
+    /// Shared memory that connections hold or have reserved.
+    MEMORY_USED: Gauge = "weir_proxy_memory_used_bytes" [];
+    /// The memory that they may share.
+    MEMORY_LIMIT: Gauge = "weir_proxy_memory_limit_bytes" [];
+    /// Connections that wait for memory for a large write.
+    WAITING: Gauge = "weir_proxy_memory_waiting_connections" [];
+    /// 0 for five minutes after a client could not be served, or until one is.
+    ROUTE_UP: Gauge = "weir_proxy_route_up" ["listen", "member"];
+    /// 1 while the member is older than 3.6, so that ephemeral znodes are not limited.
+    TOO_OLD: Gauge = "weir_proxy_member_too_old" ["listen", "member"];
+    /// Open connections.
+    OPEN: Gauge = "weir_proxy_connections" ["listen", "member"];
+    /// Connections that were accepted.
+    ACCEPTED: Counter = "weir_proxy_accepted_connections_total" ["listen", "member"];
+    /// Connections that the proxy ended: `over_limit`, `silent`, `malformed`, `unreachable` or
+    /// `stalled`.
+    DROPPED: Counter = "weir_proxy_dropped_connections_total" ["listen", "member", "cause"];
+    /// Bytes from the `client` or the `member`.
+    READ_BYTES: Counter = "weir_proxy_read_bytes_total" ["listen", "member", "from"];
+}
+
+/// Adds the samples.
 pub fn collect(proxy: &ProxyStatus, metrics: &mut Metrics) {
-    let help = "Whether the proxy refuses, rather than only observes.";
-    metrics.gauge("weir_proxy_enforcing", help, &[], proxy.mode == Mode::Enforce);
-    let help = "Reads of /zookeeper/config, which an ensemble tracker uses to bypass the proxy.";
-    metrics.counter("weir_proxy_config_reads_total", help, &[], proxy.config_reads);
-    let help = "Clients that spoke TLS to the proxy, and so went unguarded.";
-    metrics.counter("weir_proxy_tls_clients_total", help, &[], proxy.tls_clients);
-    let help = "Writes judged by the hard limits alone, because the policy was too slow.";
-    metrics.counter("weir_proxy_policy_skips_total", help, &[], proxy.policy_skips);
-    collect_memory(&proxy.memory, metrics);
-    collect_verdicts(proxy, metrics);
-    for route in &proxy.routes {
-        collect_route(route, metrics);
-    }
+    metrics.add(&ENFORCING, [], proxy.mode == Mode::Enforce);
+    metrics.add(&CONFIG_READS, [], proxy.config_reads);
+    metrics.add(&TLS_CLIENTS, [], proxy.tls_clients);
+    metrics.add(&POLICY_SKIPS, [], proxy.policy_skips);
+    metrics.add(&MEMORY_USED, [], proxy.memory.used_bytes);
+    metrics.add(&MEMORY_LIMIT, [], proxy.memory.limit_bytes);
+    metrics.add(&WAITING, [], proxy.memory.waiting);
+    verdicts(proxy, metrics);
+    proxy.routes.iter().for_each(|status| route(status, metrics));
 }
 
-fn collect_memory(memory: &MemoryStatus, metrics: &mut Metrics) {
-    let help = "Shared memory that connections hold or have reserved.";
-    metrics.gauge("weir_proxy_memory_used_bytes", help, &[], memory.used_bytes);
-    let help = "The memory that connections may share.";
-    metrics.gauge("weir_proxy_memory_limit_bytes", help, &[], memory.limit_bytes);
-    let help = "Connections that wait for memory for a large write.";
-    metrics.gauge("weir_proxy_memory_waiting_connections", help, &[], memory.waiting);
-}
-
-fn collect_verdicts(proxy: &ProxyStatus, metrics: &mut Metrics) {
-    let writes = &proxy.writes;
-    for (outcome, count) in [
-        ("allowed", writes.allowed),
-        ("warned", writes.warned),
-        ("exempt", writes.exempt),
-        ("would_refuse", writes.would_refuse),
-        ("refused", writes.refused),
-    ] {
-        let help = "Create, setData and multi requests, by outcome.";
-        metrics.counter("weir_proxy_writes_total", help, &[("outcome", outcome)], count);
-    }
+fn verdicts(proxy: &ProxyStatus, metrics: &mut Metrics) {
+    metrics.add(&WRITES, ["allowed"], proxy.writes.allowed);
+    metrics.add(&WRITES, ["warned"], proxy.writes.warned);
+    metrics.add(&WRITES, ["exempt"], proxy.writes.exempt);
+    metrics.add(&WRITES, ["would_refuse"], proxy.writes.would_refuse);
+    metrics.add(&WRITES, ["refused"], proxy.writes.refused);
     for total in &proxy.totals {
-        let labels = [("reason", total.reason.name()), ("outcome", total.outcome.name())];
-        let help = "Refusals and warnings.";
-        metrics.counter("weir_proxy_findings_total", help, &labels, total.count);
+        metrics.add(&FINDINGS, [total.reason.name(), total.outcome.name()], total.count);
     }
-    for recent in &proxy.findings {
-        let finding = &recent.finding;
-        let labels = [
-            ("path", finding.path.as_str()),
-            ("reason", finding.reason.name()),
-            ("outcome", finding.outcome.name()),
-        ];
-        let help = "Refusals and warnings of the most recent paths.";
-        metrics.counter("weir_proxy_path_findings_total", help, &labels, recent.count);
+    for RecentFinding { finding, count, .. } in &proxy.findings {
+        let labels = [finding.path.as_str(), finding.reason.name(), finding.outcome.name()];
+        metrics.add(&PATH_FINDINGS, labels, *count);
     }
 }
 
-fn collect_route(route: &RouteStatus, metrics: &mut Metrics) {
-    let listen = route.listen.to_string();
-    let route_labels = [("listen", listen.as_str()), ("member", route.member.as_str())];
-    let with = |label| [route_labels[0], route_labels[1], label];
-
-    let help = "Whether the route served its last client.";
-    metrics.gauge("weir_proxy_route_up", help, &route_labels, route.last_error.is_none());
-    metrics.gauge("weir_proxy_connections", "Open connections.", &route_labels, route.connections);
-    let help = "Whether the member is older than 3.6, so that ephemeral znodes are not limited.";
-    metrics.gauge("weir_proxy_member_too_old", help, &route_labels, route.member_too_old);
-    let help = "Connections accepted.";
-    metrics.counter("weir_proxy_accepted_connections_total", help, &route_labels, route.accepted);
-
-    let dropped = &route.dropped;
-    for (cause, count) in [
-        ("over_limit", dropped.over_limit),
-        ("silent", dropped.silent),
-        ("malformed", dropped.malformed),
-        ("unreachable", dropped.unreachable),
-        ("stalled", dropped.stalled),
-    ] {
-        let (help, labels) = ("Connections that the proxy ended itself.", with(("cause", cause)));
-        metrics.counter("weir_proxy_dropped_connections_total", help, &labels, count);
-    }
-    for (from, bytes) in [("client", route.request_bytes), ("member", route.reply_bytes)] {
-        metrics.counter("weir_proxy_read_bytes_total", "Bytes read.", &with(("from", from)), bytes);
-    }
+fn route(route: &RouteStatus, metrics: &mut Metrics) {
+    let listen = &route.listen.to_string();
+    let RouteStatus { member, dropped, .. } = route;
+    metrics.add(&ROUTE_UP, [listen, member], route.last_error.is_none());
+    metrics.add(&TOO_OLD, [listen, member], route.member_too_old);
+    metrics.add(&OPEN, [listen, member], route.connections);
+    metrics.add(&ACCEPTED, [listen, member], route.accepted);
+    metrics.add(&DROPPED, [listen, member, "over_limit"], dropped.over_limit);
+    metrics.add(&DROPPED, [listen, member, "silent"], dropped.silent);
+    metrics.add(&DROPPED, [listen, member, "malformed"], dropped.malformed);
+    metrics.add(&DROPPED, [listen, member, "unreachable"], dropped.unreachable);
+    metrics.add(&DROPPED, [listen, member, "stalled"], dropped.stalled);
+    metrics.add(&READ_BYTES, [listen, member, "client"], route.request_bytes);
+    metrics.add(&READ_BYTES, [listen, member, "member"], route.reply_bytes);
 }

@@ -10,6 +10,7 @@ use crate::keys::Mode;
 
 /// What the ZooKeeper proxy is doing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ProxyStatus {
     /// Whether it refuses, or only reports.
@@ -43,6 +44,7 @@ pub struct ProxyStatus {
 
 /// The memory that connections share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct MemoryStatus {
     /// What connections hold or have reserved.
@@ -55,6 +57,7 @@ pub struct MemoryStatus {
 
 /// One local port and its member.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RouteStatus {
     /// Where clients connect.
@@ -82,6 +85,7 @@ pub struct RouteStatus {
 
 /// Why the proxy ended connections.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DropCounts {
     /// There were too many.
@@ -99,6 +103,7 @@ pub struct DropCounts {
 
 /// What has become of writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "ProxyWriteCounts"))]
 #[expect(missing_docs, reason = "the names describe the fields")]
 #[non_exhaustive]
 pub struct WriteCounts {
@@ -113,6 +118,7 @@ pub struct WriteCounts {
 
 /// How many findings of one kind there have been.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[expect(missing_docs, reason = "the names describe the fields")]
 #[non_exhaustive]
 pub struct FindingCount {
@@ -123,12 +129,14 @@ pub struct FindingCount {
 
 /// The latest finding with one path, reason and outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RecentFinding {
     /// What was found.
     #[serde(flatten)]
     pub finding: Finding,
     /// When it was last found.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub at: Timestamp,
     /// How often, since it entered the list.
     pub count: u64,

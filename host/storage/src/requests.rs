@@ -9,6 +9,7 @@ use weir_base::metrics::Metrics;
 
 /// The HTTP requests that this process has made for one bucket. Each retry counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StoreStatus {
     /// The bucket, such as `s3://checkpoints`.
@@ -41,15 +42,16 @@ pub fn status() -> Vec<StoreStatus> {
     counts.iter().map(|(url, store)| StoreStatus { url: url.clone(), ..*store }).collect()
 }
 
+weir_base::metrics! {
+    /// HTTP requests for a bucket, retries included: `answered`, `throttled` or `failed`.
+    REQUESTS: Counter = "weir_store_requests_total" ["store", "outcome"];
+}
+
 /// Adds the samples.
 pub fn collect(stores: &[StoreStatus], metrics: &mut Metrics) {
-    for StoreStatus { url, answered, throttled, failed } in stores {
-        for (outcome, &count) in
-            [("answered", answered), ("throttled", throttled), ("failed", failed)]
-        {
-            let help = "HTTP requests to an object store, retries included.";
-            let labels = [("store", url.as_str()), ("outcome", outcome)];
-            metrics.counter("weir_store_requests_total", help, &labels, count);
-        }
+    for store in stores {
+        metrics.add(&REQUESTS, [&store.url, "answered"], store.answered);
+        metrics.add(&REQUESTS, [&store.url, "throttled"], store.throttled);
+        metrics.add(&REQUESTS, [&store.url, "failed"], store.failed);
     }
 }

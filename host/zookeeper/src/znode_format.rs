@@ -1,4 +1,4 @@
-//! The JSON of Weir's own znodes. `docs/cluster.md` describes them.
+//! The JSON of Weir's own znodes. `docs/formats.md` describes them.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

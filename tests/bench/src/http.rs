@@ -2,6 +2,7 @@
 //!
 //! OPA is in its fastest mode: no logs, and the `v0` route that wraps neither input nor answer. It
 //! is also spared what Weir does on top, which is to draw the jitter and keep each bucket's gate.
+//! A third server only reads a request and writes a fixed reply, to show what the kernel costs.
 
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
@@ -14,19 +15,23 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::measure::{Report, cpu_time, median, peak_bytes, weir_binary};
-use crate::support::Process;
+use crate::support::{Http, Language, Process, wait_until};
 
 const CONNECTIONS: usize = 32;
 const BUCKETS: u32 = 1000;
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(2);
 const STARTS: usize = 9;
-const TIMEOUT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// With this and an address, this program is the server that does no work.
+pub(crate) const FLOOR_FLAG: &str = "--serve-floor";
 
 #[derive(Clone, Copy)]
 enum Peer {
     Weir,
     Opa,
+    Floor,
 }
 
 struct Server {
@@ -46,7 +51,8 @@ struct Load {
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(throughput(report))?;
-    runtime.block_on(start(report))
+    runtime.block_on(start(report))?;
+    runtime.block_on(python(report))
 }
 
 async fn throughput(report: &mut Report) -> Result<()> {
@@ -54,9 +60,10 @@ async fn throughput(report: &mut Report) -> Result<()> {
     let servers = [
         Server::start(Peer::Weir, home.path()).await?,
         Server::start(Peer::Opa, home.path()).await?,
+        Server::start(Peer::Floor, home.path()).await?,
     ];
-    let mut loads = [Vec::new(), Vec::new()];
-    // The two take turns, so that a noisy neighbour troubles both.
+    let mut loads = [Vec::new(), Vec::new(), Vec::new()];
+    // They take turns, so that a noisy neighbour troubles all.
     for _ in 0..ROUNDS {
         for (server, loads) in servers.iter().zip(&mut loads) {
             loads.push(server.load().await?);
@@ -64,15 +71,18 @@ async fn throughput(report: &mut Report) -> Result<()> {
     }
     let medians =
         |of: fn(&Load) -> f64| loads.each_ref().map(|l| median(l.iter().map(of).collect()));
-    let [weir, opa] = servers.each_ref().map(|server| peak_bytes(&server.process));
-    let mib = [weir?, opa?].map(|bytes| bytes as f64 / f64::from(1 << 20));
 
-    compare(report, "requests a second", medians(|load| load.per_second));
-    let ratio = compare(report, "requests a second of CPU", medians(|load| load.per_cpu_second));
-    report.at_least("requests a second of server CPU, Weir / OPA", ratio, 5.0);
-    let ratio = compare(report, "p99 in ms", medians(|load| load.p99_ms));
+    let [weir, opa, _] = medians(|load| load.per_second);
+    compare(report, "requests a second", [weir, opa]);
+    let [weir, opa, floor] = medians(|load| load.per_cpu_second);
+    let ratio = compare(report, "requests a second of CPU", [weir, opa]);
+    report.at_least("requests a second of server CPU, Weir / OPA", ratio, 8.0);
+    report.figure("with no work at all", format_args!("{floor:.0}, {:.1} times OPA", floor / opa));
+    let [weir, opa, _] = medians(|load| load.p99_ms);
+    let ratio = compare(report, "p99 in ms", [weir, opa]);
     report.at_most("p99, Weir / OPA", ratio, 1.0);
-    let ratio = compare(report, "peak memory in MiB", mib);
+    let [weir, opa, _] = servers.each_ref().map(Server::peak_mib);
+    let ratio = compare(report, "peak memory in MiB", [weir?, opa?]);
     report.at_most("peak memory, Weir / OPA", ratio, 1.0);
     Ok(())
 }
@@ -85,8 +95,49 @@ async fn start(report: &mut Report) -> Result<()> {
             starts.push(Server::start(peer, home.path()).await?.start.as_secs_f64() * 1000.0);
         }
     }
-    compare(report, "ms from a first start to an answer", starts.map(median));
+    let [weir, opa] = starts.map(median);
+    compare(report, "ms from a first start until the rule is answered", [weir, opa]);
+    report.at_most("Weir's start, in ms", weir, 250.0);
     Ok(())
+}
+
+/// The same load, on a host that is given the `backoff` template in Python while it runs.
+async fn python(report: &mut Report) -> Result<()> {
+    let project = Language::Python.project("backoff").context("componentize-py is missing")?;
+    let (module, home) = (project.build(), tempfile::tempdir()?);
+    let weir = Server::start(Peer::Weir, home.path()).await?;
+    std::fs::write(home.path().join("policies/backoff.wasm"), module)?;
+    let http = Http::new(&weir.address.to_string());
+    let backoff = || http.get("/v1/status").ok().pointer_mut("/policies/backoff").map(Value::take);
+    wait_until("it to serve", || {
+        backoff().is_some_and(|it| it.get("source") == Some(&"file".into()))
+    });
+    for _ in 0..ROUNDS {
+        weir.load().await?;
+    }
+    let faults = backoff().and_then(|it| it.pointer("/faults/count")?.as_u64());
+    ensure!(faults == Some(0), "the policy faulted");
+    report.at_most("peak memory with a Python policy, in MiB", weir.peak_mib()?, 128.0);
+    Ok(())
+}
+
+/// Answers each read with a fixed reply, on one thread, until it is killed.
+pub(crate) fn serve_floor(address: SocketAddr) -> Result<()> {
+    const REPLY: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\n1000\n";
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    runtime.block_on(async {
+        let listener = tokio::net::TcpListener::bind(address).await?;
+        loop {
+            let (mut stream, _) = listener.accept().await?;
+            tokio::spawn(async move {
+                let mut request = [0; 1024];
+                while stream.read(&mut request).await? > 0 {
+                    stream.write_all(REPLY).await?;
+                }
+                anyhow::Ok(())
+            });
+        }
+    })
 }
 
 /// Reports both figures, and returns Weir's as a multiple of OPA's.
@@ -101,11 +152,17 @@ impl Peer {
         let mut command;
         match self {
             Self::Weir => {
+                std::fs::create_dir(home.join("policies"))?;
                 command = Command::new(weir_binary()?);
                 command.args(["run", "--state-dir", "state", "--listen", &address]);
+                command.args(["--policy-dir", "policies"]);
+            }
+            Self::Floor => {
+                command = Command::new(std::env::current_exe()?);
+                command.args([FLOOR_FLAG, &address]);
             }
             Self::Opa => {
-                std::fs::write(home.join("backoff.rego"), include_str!("backoff/rule.rego"))?;
+                std::fs::write(home.join("backoff.rego"), include_str!("backoff/table.rego"))?;
                 command = Command::new("opa");
                 command.args(["run", "--server", "--skip-version-check", "--log-level", "error"]);
                 command.arg("--optimize-store-for-read-speed");
@@ -116,17 +173,10 @@ impl Peer {
         Ok(command)
     }
 
-    fn first_request(self) -> Vec<u8> {
-        match self {
-            Self::Weir => post("/v1/write", &json!({"class": "client"})),
-            Self::Opa => self.backoff_request(0),
-        }
-    }
-
     fn backoff_request(self, bucket: u32) -> Vec<u8> {
         let attempt = bucket % 6;
         match self {
-            Self::Weir => {
+            Self::Weir | Self::Floor => {
                 let bucket = format!("7/{bucket}");
                 let body =
                     json!({"bucket": bucket, "error": "DISK_WRITE_LOCKED", "attempt": attempt});
@@ -155,8 +205,12 @@ impl Server {
             ensure!(began.elapsed() < TIMEOUT, "{command:?} does not listen");
             tokio::time::sleep(Duration::from_millis(1)).await;
         };
-        exchange(&mut stream, &peer.first_request(), &mut Vec::new()).await?;
+        exchange(&mut stream, &peer.backoff_request(0), &mut Vec::new()).await?;
         Ok(Self { peer, process, address, start: began.elapsed() })
+    }
+
+    fn peak_mib(&self) -> Result<f64> {
+        Ok(peak_bytes(&self.process)? as f64 / f64::from(1 << 20))
     }
 
     async fn load(&self) -> Result<Load> {

@@ -40,6 +40,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("write", write::run),
     ("swap", swap::run),
     ("languages", languages::run),
+    ("decision", backoff::decision::run),
     ("backoff", backoff::run),
     ("http", http::run),
     ("admission", admission::run),
@@ -62,6 +63,11 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 
 fn main() -> Result<ExitCode> {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
+    if let [flag, address] = &wanted[..]
+        && flag == http::FLOOR_FLAG
+    {
+        return http::serve_floor(address.parse()?).map(|()| ExitCode::SUCCESS);
+    }
     let names: Vec<_> = BENCHMARKS.iter().map(|&(name, _)| name).collect();
     if let Some(unknown) = wanted.iter().find(|wanted| !names.contains(&wanted.as_str())) {
         bail!("there is no benchmark `{unknown}`: choose from {}", names.join(", "));

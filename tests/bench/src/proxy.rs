@@ -92,8 +92,11 @@ fn compare(
             format_args!("{rate:.0} a second, {cost:.2} µs of its CPU each"),
         );
     }
-    let ratios = ours.iter().zip(&theirs).map(|(ours, theirs)| ours.0 / theirs.0).collect();
-    report.at_least(&format!("{what}, Weir over HAProxy"), median(ratios), 0.9);
+    let ratios =
+        ours.iter().zip(&theirs).map(|(ours, theirs)| (ours.0 / theirs.0, ours.1 / theirs.1));
+    let (rates, costs) = ratios.unzip();
+    report.at_least(&format!("{what}, Weir over HAProxy"), median(rates), 0.9);
+    report.at_most(&format!("CPU for each of the {what}, Weir over HAProxy"), median(costs), 1.0);
     Ok(())
 }
 

@@ -2,7 +2,6 @@
 
 mod cases;
 mod crates;
-mod guide;
 mod languages;
 mod rollout;
 mod runtimes;

@@ -1,107 +1,135 @@
-//! The alert rules, and the metrics that they read.
+//! The alert rules, in a real Prometheus that scrapes real hosts. `alerts.test.yaml` checks their times.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::process::Command;
 
-use serde_json::json;
+use super::incidents::{Incidents, put_stalled_table};
+use super::{adapted, dashboard, example, read};
+use crate::http::openapi::Description;
+use crate::support::prometheus::{Prometheus, Target};
+use crate::support::zookeeper::Ensemble;
+use crate::support::{Disk, Weir, repository, run, tool, wait_until};
 
-use super::{example, read};
-use crate::support::znodes::Znodes;
-use crate::support::zookeeper::{Ensemble, Port};
-use crate::support::{Disk, Weir, repository, run, tool, wait_for};
+/// Each rule, and a part of its `where`.
+const EXPECTED: &[(&str, &str)] = &[
+    ("WeirWritesLocked", "broker;"),
+    ("WeirProducersAboutToFail", "broker;"),
+    ("WeirLockStopsNothing", "keeper;"),
+    ("WeirDiskFullAndNotLocked", "off 97"),
+    ("WeirLimitReached", "/large on busy;"),
+    ("WeirProxyRefusesWrites", "/large on busy;"),
+    ("WeirDown", "dead;"),
+    ("WeirAgentMissing", "broker;"),
+    ("WeirProtectionOff", "off;"),
+    ("WeirOverrideLeftOn", "server.data-disk.write-limit-ratio on off;"),
+    ("WeirPolicyDrift", ""),
+    ("WeirPolicyFailing", "busy;"),
+    ("WeirVolumeUnseen", "missing on off;"),
+    ("WeirLimitNear", "kraft on busy;"),
+    ("WeirLimitWithinTheHour", " on busy;"),
+    ("WeirClusterViewStale", "off;"),
+    ("WeirNoKeeperLeading", "keeper;"),
+    ("WeirLakeSnapshotsStalled", "table 7, read by "),
+    ("WeirProxyRouteDown", " from busy;"),
+    ("WeirProxyMayBeBypassed", "busy;"),
+    ("WeirNeedsAttention", "keeper;"),
+];
+
+fn rule_names(rules: &str) -> impl Iterator<Item = &str> {
+    rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: "))
+}
 
 #[test]
-fn promtool_passes_the_rules_and_each_fires_in_a_test() {
+fn promtool_passes_the_rules_and_each_links_to_its_entry_in_the_runbook() {
     let Some(promtool) = tool("promtool") else { return };
     run(Command::new(&promtool).args(["check", "rules"]).arg(example("alerts.yaml"))).success();
     run(Command::new(&promtool).args(["test", "rules"]).arg(example("alerts.test.yaml"))).success();
 
-    let (rules, tests) = (read("alerts.yaml"), read("alerts.test.yaml"));
-    for alert in rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")) {
-        assert!(tests.contains(&format!("- alertname: {alert}\n")), "{alert} has no test");
+    let rules = read("alerts.yaml");
+    let runbook = fs::read_to_string(repository().join("docs/runbook.md")).unwrap();
+    assert!(rule_names(&rules).eq(runbook.lines().filter_map(|line| line.strip_prefix("## "))));
+    for (name, rule) in rule_names(&rules).zip(rules.split("- alert: ").skip(1)) {
+        assert!(rule.contains(&format!("/docs/runbook.md#{}\n", name.to_lowercase())), "{name}");
     }
 }
 
+/// One test, since the incidents take a broker and half a minute to set up.
 #[test]
-fn a_busy_host_passes_promtool_and_has_all_that_the_rules_read() {
-    let (Some(promtool), Some(disk)) = (tool("promtool"), Disk::new(64 << 20)) else { return };
-    let Some(ensemble) = Ensemble::start() else { return };
-    let list = fs::read_to_string(repository().join("tests/fixtures/v1/archive/restored.json"));
-    Znodes::connect(&ensemble.address())
-        .put("/fluss/tabletservers/tables/7/laketable", list.unwrap());
-    let port = Port::claim();
-    let weir = Weir::new()
-        .on(&disk)
-        .set("server.data-disk.check-interval", "100ms")
-        .set("weir.server-id", 1)
-        .set("weir.proxy.routes", format!("{}={}", port.address(), ensemble.member_address(0)))
-        .set("weir.zookeeper.max-request", 1_048_575)
-        .set("weir.flink.dirs", repository().join("tests/fixtures/flink").display())
-        .start();
-    weir.write_policy("backoff.wasm", b"not a module");
-    weir.post("/v1/commit", json!({"target": "kraft", "items": [{"records": 9000}]})).ok();
-    let mut report = crate::fluss::status::report();
-    report["server"] = json!("kafka");
-    weir.post("/v1/agents", report).ok();
+fn real_incidents_raise_every_rule_and_show_in_every_panel() {
+    let Some(mut incidents) = Incidents::start() else { return };
+    let rules = adapted("alerts.yaml", &[("age_seconds > 300", "age_seconds > 10")]);
+    assert!(rule_names(&rules).eq(EXPECTED.iter().map(|&(name, _)| name)));
+    let Some(prometheus) = Prometheus::start(&incidents.targets(), &rules) else { return };
 
-    let needs = needs(&read("alerts.yaml"));
-    assert!(needs.len() >= 12, "{needs:?}");
-    let (mut usage, mut missing) = (0.0, Vec::new());
-    let metrics = wait_for("every series that the rules read", || {
-        // A time to the limit takes a disk that keeps filling.
-        usage += 0.0005;
-        disk.fill_to(usage);
-        let metrics = weir.get("/metrics").text;
-        let now: Vec<_> = needs.iter().filter(|need| !need.is_met_by(&metrics)).collect();
-        if now != missing {
-            eprintln!("missing: {now:?}");
-            missing = now;
+    dashboard::assert_every_query_has_data(&prometheus, || incidents.go_on());
+    incidents.hosts.iter().for_each(|(_, host)| assert_is_as_documented(host));
+
+    let (mut missing, mut places) = (EXPECTED.to_vec(), BTreeMap::new());
+    let mut shown = 0;
+    wait_until("every rule", || {
+        incidents.go_on();
+        for alert in prometheus.alerts() {
+            let name = alert["labels"]["alertname"].as_str().unwrap().to_owned();
+            let place = alert["annotations"]["where"].as_str().unwrap_or_default().to_owned();
+            assert!(alert["labels"]["instance"].is_null(), "{alert}");
+            assert!(!alert.to_string().contains("<error"), "{alert}");
+            missing.retain(|&(rule, part)| rule != name || !place.contains(part));
+            places.insert(name, place);
         }
-        missing.is_empty().then_some(metrics)
+        if missing.iter().all(|&(rule, _)| rule != "WeirProducersAboutToFail") {
+            incidents.kill_broker();
+        }
+        if std::mem::replace(&mut shown, missing.len()) != missing.len() {
+            eprintln!("missing: {missing:?}\nseen: {places:?}");
+        }
+        missing.is_empty()
     });
+}
 
-    fs::write(weir.path("metrics"), metrics).unwrap();
-    let mut check = Command::new(promtool);
-    run(check.args(["check", "metrics"]).stdin(File::open(weir.path("metrics")).unwrap()))
+/// A busy host has the sections that the test of the HTTP API's description never sees.
+fn assert_is_as_documented(host: &Weir) {
+    let status = host.status();
+    Description::load().assert_fits("Status", &status);
+
+    let manual = fs::read_to_string(repository().join("docs/metrics.md")).unwrap();
+    let metrics = host.get("/metrics").text;
+    let names = metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
+    let kinds = status["alerts"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap());
+    for name in names.chain(kinds) {
+        assert!(manual.contains(&format!("| `{name}` |")), "docs/metrics.md lacks `{name}`");
+    }
+    fs::write(host.path("metrics"), &metrics).unwrap();
+    let mut check = Command::new(tool("promtool").unwrap());
+    run(check.args(["check", "metrics"]).stdin(File::open(host.path("metrics")).unwrap()))
         .success();
 }
 
-/// A metric that a rule reads, with the labels that it selects by or quotes.
-#[derive(Debug, PartialEq)]
-struct Need {
-    metric: String,
-    labels: Vec<String>,
-}
-
-impl Need {
-    fn is_met_by(&self, metrics: &str) -> bool {
-        metrics.lines().filter_map(|line| line.strip_prefix(&self.metric)).any(|rest| {
-            rest.starts_with([' ', '{']) && self.labels.iter().all(|label| rest.contains(label))
-        })
+#[test]
+fn one_stalled_table_on_forty_hosts_is_one_alert() {
+    let (Some(ensemble), Some(disk)) = (Ensemble::start(), Disk::new(16 << 20)) else { return };
+    put_stalled_table(&ensemble);
+    let hosts =
+        [(); 4].map(|()| Weir::new().on(&disk).args(["--zookeeper", &ensemble.address()]).start());
+    for host in &hosts {
+        host.wait_for_status("the stall", |status| status["retention"]["stalled_count"] == 1);
     }
-}
-
-fn needs(rules: &str) -> Vec<Need> {
-    let word = |text: &str| {
-        text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned()
+    // Each is scraped under ten names.
+    let targets = (0..40).map(|n| Target {
+        cluster: "lake",
+        instance: n.to_string(),
+        address: hosts[n % 4].address().to_owned(),
+    });
+    let Some(prometheus) = Prometheus::start(&Vec::from_iter(targets), &read("alerts.yaml")) else {
+        return;
     };
-    let mut needs = Vec::new();
-    for rule in rules.split("- alert: ").skip(1) {
-        let quoted = rule.split("$labels.").skip(1).map(word).filter(|label| label != "instance");
-        let quoted: Vec<_> = quoted.map(|label| format!("{label}=\"")).collect();
-        for rest in rule.split("weir_").skip(1) {
-            let selectors = rest
-                .strip_prefix(&format!("{}{{", word(rest)))
-                .and_then(|rest| rest.split('}').next());
-            let selected = selectors.iter().flat_map(|list| list.split(',')).map(as_text);
-            let labels = selected.chain(quoted.iter().cloned()).collect();
-            needs.push(Need { metric: format!("weir_{}", word(rest)), labels });
-        }
-    }
-    needs
-}
 
-/// What a series has in it, if it has the selector's value or starts with its pattern.
-fn as_text(selector: &str) -> String {
-    selector.replace("!=", "=").replace("=~", "=").replace(".*\"", "")
+    // So long after the last host's first scrape, the rules have seen them all.
+    wait_until("three scrapes of each", || {
+        prometheus.query("count_over_time(weir_alerts[1m]) >= 3").len() == 40
+    });
+    let names = || {
+        Vec::from_iter(prometheus.alerts().into_iter().map(|it| it["labels"]["alertname"].clone()))
+    };
+    wait_until("one alert", || names() == ["WeirLakeSnapshotsStalled"]);
 }

@@ -1,9 +1,11 @@
 //! The files in examples/deploy, checked with the real binary and their own checkers.
 
 mod alerts;
+mod dashboard;
 mod haproxy;
+mod incidents;
+mod kubernetes;
 mod nginx;
-mod units;
 
 use std::path::PathBuf;
 

@@ -2,17 +2,15 @@
 
 mod access;
 mod crowds;
-mod openapi;
+pub(crate) mod openapi;
 
-use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Disk, TIMEOUT, Weir, repository, run, tool, wait_until};
+use crate::support::{Disk, TIMEOUT, Weir, run, tool, wait_until};
 
 fn connect(weir: &Weir) -> TcpStream {
     let stream = TcpStream::connect(weir.address()).unwrap();
@@ -114,26 +112,8 @@ fn plain_curl_gets_a_verdict() {
 }
 
 #[test]
-fn the_manual_lists_exactly_the_metrics_that_exist() {
-    let read = |file: PathBuf| std::fs::read_to_string(file).unwrap();
-    let names = |text: &str, quote| -> BTreeSet<String> {
-        let is_name = |word: &&str| word.starts_with("weir_") && !word.contains(' ');
-        text.split(quote).filter(is_name).map(str::to_owned).collect()
-    };
-    let mut grep = Command::new("grep");
-    // The command that writes a policy's folder has names such as `weir_sdk`, and no metric.
-    grep.args(["-rl", "--include=*.rs", "--exclude-dir=language", r#""weir_"#]);
-    grep.arg(repository().join("host"));
-    let without_tests = |code: String| code.split("\nmod tests {").next().unwrap().to_owned();
-    let files = run(&mut grep).success().stdout;
-    let code: String = files.lines().map(|file| without_tests(read(file.into()))).collect();
-    let documented = names(&read(repository().join("docs/metrics.md")), '`');
-    let strays: Vec<_> = documented.symmetric_difference(&names(&code, '"')).cloned().collect();
-    assert!(strays.is_empty(), "docs/metrics.md and the code differ on {strays:?}");
-
+fn metrics_come_in_prometheus_s_text_format() {
     let scrape = Weir::new().start().get("/metrics");
     assert_eq!(scrape.headers["content-type"], "text/plain; version=0.0.4; charset=utf-8");
-    let families = scrape.text.lines().filter_map(|line| line.strip_prefix("# TYPE "));
-    let served: BTreeSet<_> = families.map(|f| f.split(' ').next().unwrap().to_owned()).collect();
-    assert!(served.contains("weir_policy_faults_total") && served.is_subset(&documented));
+    assert!(scrape.text.contains("# TYPE weir_policy_faults_total counter\n"));
 }

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use crate::support::{Disk, Http, Weir, repository};
 
-struct Description(Value);
+pub(crate) struct Description(Value);
 
 impl Description {
-    fn load() -> Self {
+    pub(crate) fn load() -> Self {
         let text = std::fs::read_to_string(repository().join("docs/openapi.json")).unwrap();
         Self(serde_json::from_str(&text).unwrap())
     }
@@ -21,6 +21,12 @@ impl Description {
             }
             None => node,
         }
+    }
+
+    /// Asserts that a value fits the schema of this name.
+    #[track_caller]
+    pub(crate) fn assert_fits(&self, name: &str, value: &Value) {
+        self.check(&self.0["components"]["schemas"][name], value, name).unwrap();
     }
 
     /// Sends an operation's examples, and returns the statuses of the replies.
@@ -69,6 +75,11 @@ impl Description {
             let fitting = results.iter().filter(|result| result.is_ok()).count();
             return require(fitting == 1, &format!("fits {fitting} choices: {results:?}"));
         }
+        if schema["anyOf"].is_array() {
+            let results: Vec<_> = list("anyOf").map(|one| self.check(one, value, place)).collect();
+            return require(results.iter().any(Result::is_ok), &format!("fits none: {results:?}"));
+        }
+        require(schema.get("const").is_none_or(|only| only == value), "is not the constant")?;
         let is_a = |kind: &Value| match kind.as_str() {
             Some("integer") => value.is_i64() || value.is_u64(),
             Some("number") => value.is_number(),
@@ -90,7 +101,8 @@ impl Description {
             require(fields.contains_key(name), &format!("lacks `{name}`"))?;
         }
         for (name, field) in fields {
-            match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+            let of_any_name = schema.get("additionalProperties").filter(|it| **it != false);
+            match schema["properties"].get(name).or(of_any_name) {
                 Some(schema) => self.check(schema, field, &format!("{place}.{name}"))?,
                 None => require(schema["properties"].is_null(), &format!("has `{name}` too"))?,
             }

@@ -3,6 +3,7 @@
 #[rustfmt::skip]
 mod api;
 mod names;
+mod v1_1;
 
 use std::fs;
 use std::path::PathBuf;

@@ -52,7 +52,7 @@ fn run(host: &Weir, command: &str) -> Run {
 fn the_runbook_followed_word_for_word_rescues_the_node_and_can_be_undone() {
     let Some((ensemble, fluss)) = incident() else { return };
     let shell = Weir::new();
-    let runbook = fs::read_to_string(repository().join("docs/runbook.md")).unwrap();
+    let runbook = fs::read_to_string(repository().join("docs/rescue-znode.md")).unwrap();
     let runbook = runbook.replace("localhost:2181", &ensemble.address());
     let blocks = runbook.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let blocks = blocks.collect::<String>().replace("\\\n", "");

@@ -1,5 +1,7 @@
 //! `weir run` as a process, and the commands that find it.
 
+mod metrics;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

@@ -45,11 +45,11 @@ impl Drop for Process {
 }
 
 /// A server in a process group of its own, which ends when this is dropped or this process ends.
-pub(super) struct ProcessGroup(pub(super) Process);
+pub struct ProcessGroup(pub(super) Process);
 
 impl ProcessGroup {
     /// Only the program and the arguments of `server` are used.
-    pub(super) fn spawn(server: &Command, log: File) -> Self {
+    pub fn spawn(server: &Command, log: File) -> Self {
         // The pipe closes however this process ends, and the shell then kills the server's group.
         let script = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@""#;
         let mut shell = Command::new("sh");

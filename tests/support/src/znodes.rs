@@ -37,6 +37,14 @@ impl Znodes {
         self.runtime.block_on(self.write(path, data.to_string()))
     }
 
+    /// Creates a node that lasts as long as this client. Its parent must exist.
+    pub fn put_ephemeral(&self, path: &str, data: impl ToString) {
+        let (data, options) =
+            (data.to_string(), CreateMode::Ephemeral.with_acls(Acls::anyone_all()));
+        let created = self.runtime.block_on(self.client.create(path, data.as_bytes(), &options));
+        created.expect("the znode is made");
+    }
+
     /// Creates a node that nobody may read.
     pub fn put_secret(&self, path: &str) {
         let acl = [Acl::new(Permission::ADMIN, AuthId::anyone())];

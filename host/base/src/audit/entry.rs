@@ -24,9 +24,11 @@ pub struct ReasonError;
 
 /// What one author changed at one time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AuditEntry {
     /// When, by the clock of the host that took the change.
+    #[cfg_attr(feature = "schema", schemars(with = "crate::schema::Time"))]
     pub at: Timestamp,
     /// What kind of thing changed.
     pub kind: ChangeKind,
@@ -46,6 +48,7 @@ pub struct AuditEntry {
 
 /// What kind of thing an [`AuditEntry`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -61,6 +64,7 @@ pub enum ChangeKind {
 
 /// One value before and after. None means that it was not set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ValueChange {
     /// A key, a decision, or `writes`.

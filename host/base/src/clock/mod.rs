@@ -31,6 +31,18 @@ pub fn thread_time() -> Duration {
     Duration::try_from(time).unwrap_or_default()
 }
 
+/// The processor time that the whole process has used, without its children.
+pub fn process_time() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    Duration::try_from(time).unwrap_or_default()
+}
+
+/// [`wall`] as of the kernel's last tick. It costs less.
+pub fn coarse_wall() -> Timestamp {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+    Timestamp::new(time.tv_sec, time.tv_nsec as i32).unwrap_or_default()
+}
+
 /// The wall clock, for what people read and what outlives the process. It can jump.
 pub fn wall() -> Timestamp {
     #[cfg(feature = "testing")]

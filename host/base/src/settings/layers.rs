@@ -14,6 +14,7 @@ pub type Pairs = BTreeMap<String, String>;
 
 /// Where a value comes from. Later wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Layer {

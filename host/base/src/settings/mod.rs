@@ -53,6 +53,7 @@ struct Entry {
 
 /// One setting as people see it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Shown {
     /// The value in its usual spelling. That of a secret is hidden.
     pub value: String,

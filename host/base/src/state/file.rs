@@ -27,6 +27,19 @@ pub fn read_private(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     read_up_to(file, limit)
 }
 
+/// Whether a regular file holds exactly these bytes. It needs no memory for a second copy.
+pub fn has_content(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    let (mut file, mut buffer) = (open_regular(path)?, vec![0; 64 << 10]);
+    let mut rest = bytes;
+    loop {
+        let count = file.read(&mut buffer)?;
+        match rest.strip_prefix(buffer.split_at(count).0) {
+            Some(after) if count > 0 => rest = after,
+            after => return Ok(after.is_some_and(<[u8]>::is_empty)),
+        }
+    }
+}
+
 /// Reads all of a file that a user has named, which may be a pipe. One past `limit` is an error.
 pub fn read_whole(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let bytes = read_up_to(File::open(path)?, limit)?;
@@ -61,20 +74,20 @@ fn read_up_to(file: File, limit: usize) -> io::Result<Vec<u8>> {
 /// Replaces a file so that a crash or a full disk leaves the old content or the new, and makes the
 /// change durable. The temporary name is fixed, so that crashes do not pile up temporary files.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    replace(path, bytes, File::options().create(true).truncate(true).mode(0o644))
+    replace(path, &[bytes], File::options().create(true).truncate(true).mode(0o644))
 }
 
 /// Like [`write_atomically`], for [`read_private`]. It never writes into a file that someone else
-/// may have made or opened.
-pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// may have made or opened. The content comes in parts, so that a large one need not be copied.
+pub fn write_private(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let _ = fs::remove_file(temporary_for(path));
-    replace(path, bytes, File::options().create_new(true).mode(0o600))
+    replace(path, parts, File::options().create_new(true).mode(0o600))
 }
 
-fn replace(path: &Path, bytes: &[u8], options: &mut OpenOptions) -> io::Result<()> {
+fn replace(path: &Path, parts: &[&[u8]], options: &mut OpenOptions) -> io::Result<()> {
     let temporary = temporary_for(path);
     let written = options.write(true).open(&temporary).and_then(|mut file| {
-        file.write_all(bytes)?;
+        parts.iter().try_for_each(|part| file.write_all(part))?;
         file.sync_all()?;
         fs::rename(&temporary, path)
     });

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 pub use file::{
-    open_regular, parent_of, read_bounded, read_private, read_whole, write_atomically,
+    has_content, open_regular, parent_of, read_bounded, read_private, read_whole, write_atomically,
     write_private,
 };
 pub use folder::Folder;
@@ -26,9 +26,10 @@ pub use writer::PendingWrite;
 
 use self::folder::{decode, encode, read_json};
 use self::writer::Writer;
+use crate::alerts::STATE_FAILING;
 use crate::clock;
 use crate::format::NewerFormatError;
-use crate::status_builder::{Alert, StatusBuilder};
+use crate::status_builder::StatusBuilder;
 use crate::time_limit::TimeLimit;
 
 /// A folder that this process alone uses. The default is no folder: it loads and stores nothing.
@@ -168,7 +169,6 @@ impl StateDir {
     pub fn report(&self, builder: &mut StatusBuilder) {
         let Some(open) = &self.0 else { return };
         let stall = open.writer.stall(clock::now()).map(|error| error.to_string());
-        let faults = stall.into_iter().chain(open.folder.faults());
-        builder.alerts.extend(faults.map(|fault| Alert::new("state", fault)));
+        builder.raise(STATE_FAILING, stall.into_iter().chain(open.folder.faults()));
     }
 }

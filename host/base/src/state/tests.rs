@@ -152,10 +152,19 @@ fn a_private_file_is_refused_once_others_may_use_it_or_through_a_link() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let dir = tempfile::tempdir().unwrap();
     let (file, link) = (dir.path().join("file"), dir.path().join("link"));
-    write_private(&file, b"code").unwrap();
+    write_private(&file, &[b"co", b"de"]).unwrap();
     symlink(&file, &link).unwrap();
     assert_eq!(read_private(&file, 10).unwrap(), b"code");
     assert!(read_private(&link, 10).is_err());
     fs::set_permissions(&file, fs::Permissions::from_mode(0o620)).unwrap();
     assert!(read_private(&file, 10).is_err());
+}
+
+#[test]
+fn a_file_has_its_own_content_and_no_prefix_or_extension_of_it() {
+    let (file, content) = (tempfile::NamedTempFile::new().unwrap(), vec![7; 100_000]);
+    std::fs::write(&file, &content).unwrap();
+    let has = |parts: &[&[u8]]| has_content(file.path(), &parts.concat()).unwrap();
+    assert!(has(&[&content]));
+    assert!(!has(&[&content[1..]]) && !has(&[&content, &[7]]) && !has(&[&content[1..], &[8]]));
 }

@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use weir::settings::{Recovered, Recovery};
 use weir_base::text::printable;
 
 use crate::client::HostArgs;
+use crate::http::RecoveryReply;
 use crate::output::{Exit, Output};
 
 #[derive(Debug, clap::Subcommand)]
@@ -26,15 +26,11 @@ pub(crate) enum Command {
     },
 }
 
-#[derive(Serialize, Deserialize)]
-struct Reply {
-    recovered: Option<Recovered>,
-}
-
 pub(crate) fn run(command: Command, out: Output) -> anyhow::Result<Exit> {
     let Command::Recover { restore, host, .. } = command;
     let action = if restore { Recovery::Restore } else { Recovery::Accept };
-    let reply: Reply = host.client()?.post("/v1/cluster/recover", &json!({ "action": action }))?;
+    let reply: RecoveryReply =
+        host.client()?.post("/v1/cluster/recover", &json!({ "action": action }))?;
     out.show(&reply, |text| match &reply.recovered {
         Some(recovered) => describe(text, recovered),
         None => writeln!(text, "no loss of data is known, so nothing was changed"),

@@ -9,6 +9,7 @@ mod fleet;
 mod flink;
 mod history;
 mod lock;
+mod man;
 mod policy;
 mod resources;
 mod run;
@@ -77,6 +78,8 @@ pub(crate) enum Command {
     Flink(flink::Command),
     /// Print a script that completes weir's commands in a shell
     Completions(completions::Args),
+    /// Write a manual page for each command to a folder
+    Man(man::Args),
 }
 
 impl Command {
@@ -97,6 +100,7 @@ impl Command {
             Self::Zk(args) => zk::run(args, out),
             Self::Flink(command) => flink::run(command, out),
             Self::Completions(args) => completions::run(args, out),
+            Self::Man(args) => man::run(args, out),
         }
     }
 }

@@ -14,6 +14,7 @@ pub(crate) struct History(BTreeMap<(String, String), Points>);
 type Points = VecDeque<(Instant, Option<u64>)>;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) struct Series {
     kind: String,
     name: String,

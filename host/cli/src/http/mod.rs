@@ -21,8 +21,8 @@ pub(crate) use self::access::Access;
 pub(crate) use self::body::JsonBody;
 use self::history::History;
 use self::peers::Peers;
-pub(crate) use self::reply::{ApiError, Json, Verdict};
-pub(crate) use self::routes::{Changed, Changes, FactList, Routers};
+pub(crate) use self::reply::{ApiError, Json, Rejected};
+pub(crate) use self::routes::{Changed, Changes, FactList, RecoveryReply, Routers};
 pub(crate) use self::server::Server;
 
 /// What handlers share. Take it as `State(app): State<App>`, and the host as `app.host`.

@@ -1,4 +1,4 @@
-//! The shapes of replies: JSON, a verdict, an error.
+//! The shapes of replies: JSON, a rejection, an error.
 
 use std::fmt::Display;
 
@@ -7,7 +7,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use weir::ErrorCode;
+use weir::Rejection;
 use weir_base::text::printable;
 
 /// A `200` with a JSON body. For another status, return `(StatusCode, Json(..))`.
@@ -29,58 +29,37 @@ impl<T: Serialize> IntoResponse for Json<T> {
     }
 }
 
-/// The answer to a decision. It is a `200` whichever way the decision went.
+/// The fields of every `reject` verdict. Like any decision, it is a `200`.
 #[derive(Debug, Serialize)]
-pub(crate) struct Verdict<Extra = ()> {
-    verdict: &'static str,
-    #[serde(flatten)]
-    refusal: Option<Refusal>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
-    #[serde(flatten)]
-    extra: Extra,
-}
-
-#[derive(Debug, Serialize)]
-struct Refusal {
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+pub(crate) struct Rejected {
+    /// Fluss's name for the error, or Weir's own.
     error: &'static str,
+    /// Fluss's number. Weir's own start at 1001.
     code: i32,
     retriable: bool,
+    message: String,
 }
 
-impl Verdict {
-    pub(crate) fn allow() -> Self {
-        Self::named("allow")
-    }
-
-    /// A verdict that is not a refusal, such as `throttle`, `warn` or `split`.
-    pub(crate) fn named(verdict: &'static str) -> Self {
-        Self { verdict, refusal: None, message: None, extra: () }
-    }
-
-    pub(crate) fn reject(code: ErrorCode, message: impl Display) -> Self {
-        let refusal =
-            Refusal { error: code.name(), code: code.code(), retriable: code.is_retriable() };
-        Self { refusal: Some(refusal), ..Self::named("reject") }.message(message)
-    }
-
-    pub(crate) fn message(self, message: impl Display) -> Self {
-        Self { message: Some(message.to_string()), ..self }
-    }
-
-    /// Adds the fields of a struct, an optional struct or a `json!` object.
-    pub(crate) fn with<Extra: Serialize>(self, extra: Extra) -> Verdict<Extra> {
-        Verdict { verdict: self.verdict, refusal: self.refusal, message: self.message, extra }
+impl From<&Rejection> for Rejected {
+    fn from(rejection: &Rejection) -> Self {
+        let error = rejection.error();
+        let message = rejection.message().to_owned();
+        Self { error: error.name(), code: error.code(), retriable: error.is_retriable(), message }
     }
 }
 
-impl<Extra: Serialize> IntoResponse for Verdict<Extra> {
-    fn into_response(self) -> Response {
-        Json(self).into_response()
-    }
+/// The request got no decision.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Error"))]
+pub(super) struct ErrorBody {
+    /// The HTTP status in words, such as `BAD_REQUEST`.
+    error: String,
+    /// The cause and the fix.
+    message: String,
 }
 
-/// A request that got no decision: `{"error": "BAD_REQUEST", "message": "the cause and the fix"}`.
+/// A reply with an [`ErrorBody`].
 #[derive(Debug)]
 pub(crate) struct ApiError {
     status: StatusCode,
@@ -118,7 +97,7 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let Self { status, message } = self;
         let error = status.canonical_reason().unwrap_or("error").to_uppercase().replace(' ', "_");
-        let body = Json(serde_json::json!({ "error": error, "message": message }));
+        let body = Json(ErrorBody { error, message });
         let retry = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(RETRY_AFTER, "1")]);
         (status, retry, body).into_response()
     }

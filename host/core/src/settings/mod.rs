@@ -37,6 +37,7 @@ use crate::audit::{RollbackError, ValueChange};
 
 /// Every value, for `weir config check` and `show`. Secrets are hidden.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Settings"))]
 #[non_exhaustive]
 pub struct View {
     /// Each value in its usual spelling.
@@ -48,6 +49,7 @@ pub struct View {
     pub layers: BTreeMap<String, Layer>,
     /// When each temporary override ends.
     #[serde(rename = "lapses")]
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, weir_base::schema::Time>"))]
     pub expiries: BTreeMap<String, Timestamp>,
     /// Settings that are valid but suspicious, and changes that are not in force.
     pub warnings: Vec<String>,

@@ -87,6 +87,7 @@ records! {
     }
 
     /// A live server. Status shows it as the policy sees it.
+    #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
     Server: Lower {
         /// Its id.
         id: String,

@@ -121,6 +121,7 @@ macro_rules! decisions {
     ($($(#[$doc:meta])* $kind:ident = $name:literal in $module:ident,)+) => {
         /// Names a decision.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum DecisionKind {
             $($(#[$doc])* #[serde(rename = $name)] $kind,)+

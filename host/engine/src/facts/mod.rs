@@ -16,7 +16,6 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_base::clock;
-use weir_base::metrics::Metrics;
 use weir_base::text::quoted;
 
 pub use self::value::{Fact, FactValues, parse_value};
@@ -47,6 +46,7 @@ struct Snapshot {
 
 /// One fact in status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FactStatus {
     /// Its latest value.
@@ -152,18 +152,6 @@ impl Facts {
         let values = entries.iter().map(|(name, entry)| (name.clone(), fact(entry))).collect();
         let expires = entries.values().map(|entry| entry.expires).filter(|&at| at > now).min();
         self.0.snapshot.store(Arc::new(Snapshot { values: Arc::new(values), expires }));
-    }
-}
-
-/// Adds the samples. A stale fact has none, so that no graph shows it as current.
-pub fn collect(facts: &BTreeMap<String, FactStatus>, metrics: &mut Metrics) {
-    for (name, fact) in facts.iter().filter(|(_, fact)| !fact.stale) {
-        metrics.gauge(
-            "weir_fact",
-            "What a policy reads under this name.",
-            &[("name", name)],
-            fact.value,
-        );
     }
 }
 

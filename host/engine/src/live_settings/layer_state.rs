@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use weir_base::alerts::Alert;
 use weir_base::settings::{Layer, Layers, Pairs, Settings, SettingsError, SettingsFile, Shown};
-use weir_base::status_builder::Alert;
 
+use crate::alerts;
 use crate::policy::{Policies, Staged};
 
 /// The `settings` section of status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SettingsStatus {
     /// It starts at 1, and rises with each change of a value.
@@ -22,6 +24,7 @@ pub struct SettingsStatus {
     pub overrides: BTreeMap<String, Shown>,
     /// When each of this host's temporary overrides ends.
     #[serde(rename = "lapses")]
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, weir_base::schema::Time>"))]
     pub expiries: BTreeMap<String, Timestamp>,
     /// The keys whose new values wait for a restart.
     pub needs_restart: Vec<String>,
@@ -38,9 +41,11 @@ pub struct SettingsStatus {
 
 /// A change that was applied or refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "LayerChange"))]
 #[non_exhaustive]
 pub struct Change {
     /// When it was applied or refused.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub at: Timestamp,
     /// The layer that changed.
     pub layer: Layer,
@@ -59,8 +64,9 @@ impl SettingsStatus {
         });
         let waiting = (!self.needs_restart.is_empty())
             .then(|| format!("restart Weir to apply `{}`", self.needs_restart.join("`, `")));
-        let overdue = self.overdue.iter().cloned();
-        refused.chain(overdue).chain(waiting).map(|message| Alert::new("settings", message))
+        let refused = refused.map(|message| alerts::SETTINGS_REFUSED.alert(message));
+        let overdue = self.overdue.iter().map(|message| alerts::OVERRIDE_OVERDUE.alert(message));
+        refused.chain(overdue).chain(waiting.map(|message| alerts::RESTART_NEEDED.alert(message)))
     }
 }
 

@@ -80,7 +80,7 @@ impl<D: Decision> DecisionBuffer<D> {
         }
         shard.weight += 1 + (D::elements(input) + context.read.facts.len()) / ELEMENTS_PER_DECISION;
         shard.decisions.push(BufferedDecision {
-            at: clock::wall(),
+            at: clock::coarse_wall(),
             identity: Arc::clone(identity),
             input: input.clone(),
             context: (!context.is_empty()).then(|| Box::new(context.clone())),
@@ -96,9 +96,13 @@ impl<D: Decision> DecisionBuffer<D> {
 
     /// The decisions since the last drain, each thread's in order, and how many were dropped.
     pub(super) fn drain(&self) -> (Vec<BufferedDecision<D>>, u64) {
-        let shards: Vec<_> =
-            self.shards.each().map(|mut shard| std::mem::take(&mut *shard)).collect();
-        let dropped = shards.iter().map(|shard| shard.dropped).sum();
-        (shards.into_iter().flat_map(|shard| shard.decisions).collect(), dropped)
+        let (mut decisions, mut dropped) = (Vec::new(), 0);
+        for mut shard in self.shards.each() {
+            // The shard keeps its capacity, so that no decision pays for growing it again.
+            decisions.append(&mut shard.decisions);
+            shard.weight = 0;
+            dropped += std::mem::take(&mut shard.dropped);
+        }
+        (decisions, dropped)
     }
 }

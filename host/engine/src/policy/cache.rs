@@ -63,9 +63,9 @@ pub(super) fn store(state_folder: &Path, kind: DecisionKind, code: &Code) -> io:
     if code.was_cached.load(Ordering::Relaxed) && path.exists() {
         return Ok(());
     }
-    let compiled = module.serialize().map_err(io::Error::other)?;
+    let compiled = module.machine_code();
     DirBuilder::new().recursive(true).mode(0o700).create(state_folder.join(FOLDER))?;
-    write_private(&path, &[&checksum(&code.digest, &compiled)[..], &compiled].concat())?;
+    write_private(&path, &[&checksum(&code.digest, compiled), compiled])?;
     code.was_cached.store(true, Ordering::Relaxed);
     Ok(())
 }

@@ -14,6 +14,7 @@ use crate::sandbox::{Digest, LoadError, Module};
 
 /// Where a module comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "PolicySource"))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Source {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use weir_base::clock;
-use weir_base::state::read_bounded;
+use weir_base::state::{has_content, read_bounded};
 
 use super::code::Content;
 use crate::sandbox::{Digest, MAX_MODULE_BYTES};
@@ -82,9 +82,11 @@ fn refresh(path: &Path, found: &Metadata, cached: Option<CachedFile>) -> io::Res
         }
         None => (now, None),
     };
-    let bytes = read_bounded(path, MAX_MODULE_BYTES)?;
     // The known bytes are those that the serving module holds, so they are kept only once.
-    let content = known.filter(|known| *known.bytes == bytes).unwrap_or_else(|| bytes.into());
+    let content = match known {
+        Some(known) if has_content(path, &known.bytes)? => known,
+        _ => read_bounded(path, MAX_MODULE_BYTES)?.into(),
+    };
     Ok(CachedFile { stamp, since, is_settled: now - since >= STAMP_STEP, content })
 }
 

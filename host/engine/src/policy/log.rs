@@ -22,8 +22,12 @@ use crate::keys::DECISION_LOG_MAX_BYTES;
 pub(super) const NEWER_FILE: &str = "decisions.jsonl";
 pub(super) const OLDER_FILE: &str = "decisions.1.jsonl";
 
+/// Lines are written together, since a system call for each costs more than making the line.
+const WRITE_BYTES: u64 = 64 << 10;
+
 /// The `decision_log` section of status.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DecisionLogStatus {
     /// None when there is no state folder, or the log is turned off.
@@ -126,16 +130,25 @@ impl Writer {
         let mut file = open(&path)?;
         let mut length = file.metadata().map_err(failed)?.len();
 
-        for json in lines.iter().map(|line| &line.json).filter(|it| it.len() as u64 <= file_limit) {
-            if length + json.len() as u64 > file_limit {
+        let fitting =
+            lines.iter().map(|line| &*line.json).filter(|it| it.len() as u64 <= file_limit);
+        let mut fitting = fitting.peekable();
+        while let Some(first) = fitting.next() {
+            if length + first.len() as u64 > file_limit {
                 refuse_newer(&older)?;
                 fs::rename(&path, &older).map_err(failed)?;
                 (file, length) = (open(&path)?, 0);
             }
+            let room = (file_limit - length).min(WRITE_BYTES);
+            let (mut chunk, mut count) = (first.to_vec(), 1);
+            while let Some(json) = fitting.next_if(|it| (chunk.len() + it.len()) as u64 <= room) {
+                chunk.extend_from_slice(json);
+                count += 1;
+            }
             // A full disk may take part of a line.
-            file.write_all(json).inspect_err(|_| drop(file.set_len(length))).map_err(failed)?;
-            length += json.len() as u64;
-            *written += 1;
+            file.write_all(&chunk).inspect_err(|_| drop(file.set_len(length))).map_err(failed)?;
+            length += chunk.len() as u64;
+            *written += count;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use weir_base::state::{
-    Folder, PendingWrite, StateDir, StateError, read_bounded, write_atomically,
+    Folder, PendingWrite, StateDir, StateError, has_content, read_bounded, write_atomically,
 };
 
 use super::cache;
@@ -147,7 +147,7 @@ pub(super) fn load_module(state: &StateDir, kind: DecisionKind, digest: &Digest)
 }
 
 fn store_module(path: &Path, code: &Code) -> Result<(), StateError> {
-    if read_bounded(path, MAX_MODULE_BYTES).is_ok_and(|kept| kept == *code.bytes) {
+    if has_content(path, &code.bytes).unwrap_or(false) {
         return Ok(());
     }
     path.parent()

@@ -12,7 +12,7 @@ use weir_base::audit::{AuditLog, Author};
 use weir_base::clock;
 use weir_base::settings::{Pairs, Settings, SettingsError};
 use weir_base::state::StateDir;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::worker::Signal;
 
 use super::any_slot::AnySlot;
@@ -25,6 +25,7 @@ use super::published::{Assignments, Uptake};
 use super::slot::{Policy, PolicySlot};
 use super::status::PolicyStatus;
 use super::swap::Pending;
+use crate::alerts;
 use crate::decision::{Decision, DecisionKind, with_decision};
 use crate::facts::Facts;
 
@@ -216,8 +217,9 @@ impl Policies {
                     "`{kind}`: its module is being compiled, and the fallback answers until then"
                 )
             });
-        let alerts = folder.alerts().into_iter().chain(compiler.problem()).chain(starting);
-        builder.alerts.extend(alerts.map(|message| Alert::new("policy", message)));
+        builder.raise(alerts::POLICY_FOLDER, folder.alerts());
+        builder.raise(alerts::COMPILER_FAILING, compiler.problem());
+        builder.raise(alerts::POLICY_COMPILING, starting);
         let statuses = self.slots.iter().map(|slot| (slot.kind(), slot.status()));
         statuses.inspect(|(kind, status)| status.report(*kind, builder)).collect()
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use weir_base::clock;
 use weir_base::log_rate::LogRateLimiter;
@@ -19,6 +20,7 @@ use super::context::PolicyContext;
 use super::file::Tracker;
 use super::folder::POLICY_FILE;
 use super::generation::Generation;
+use super::latency::{Latency, Timer};
 use super::manifest::PolicyManifest;
 use super::published::Bundle;
 use super::repeats::Repeats;
@@ -50,6 +52,7 @@ pub(super) struct PolicySlot<D: Decision> {
     pub(super) log: DecisionBuffer<D>,
     pub(super) shadow: Shadow<D>,
     pub(super) faults: Mutex<Faults>,
+    latency: CachePadded<Latency>,
     repeats: Mutex<Repeats>,
     listeners: Mutex<Vec<Box<dyn Fn() + Send>>>,
 }
@@ -110,7 +113,11 @@ impl<D: Decision> Policy<D> {
         if chain.reads_facts || has_shadow {
             context.facts = Some(slot.context.facts.snapshot(clock::now()));
         }
+        let timer = Timer::start();
         let outcome = chain.decide(input, context);
+        if let Some(timer) = timer {
+            timer.stop(&slot.latency);
+        }
         if let Some(fault) = &outcome.fault {
             slot.note_fault(&chain, fault);
         }
@@ -231,6 +238,7 @@ impl<D: Decision> PolicySlot<D> {
             log: DecisionBuffer::new(&context.log_signal),
             shadow: Shadow::new(&context.shadow_signal),
             faults: Mutex::new(Faults { status: FaultStatus::default(), log_rate: FAULT_LOG_RATE }),
+            latency: CachePadded::default(),
             repeats: Mutex::default(),
             listeners: Mutex::default(),
         }
@@ -286,6 +294,7 @@ impl<D: Decision> PolicySlot<D> {
             warnings: chain.warnings(&self.context.settings.load()),
             shadow,
             history: manifest.history.into(),
+            latency: self.latency.histogram(),
         };
         PolicyStatus { words: describe(&status), ..status }
     }

@@ -3,14 +3,17 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::metrics::Histogram;
+use weir_base::status_builder::StatusBuilder;
 
 pub use super::code::Source;
+use crate::alerts;
 use crate::decision::DecisionKind;
 use crate::sandbox::Fault;
 
 /// One decision's policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PolicyStatus {
     /// Where the serving module comes from.
@@ -50,10 +53,14 @@ pub struct PolicyStatus {
     /// What is unusual about it, as people read it.
     #[serde(default)]
     pub words: PolicyWords,
+    /// How long its decisions took, in seconds. Only the metrics show it.
+    #[serde(skip)]
+    pub latency: Histogram,
 }
 
 /// The wording that `weir status` and the status page show.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PolicyWords {
     /// The promotion or rollback that is in force.
@@ -70,11 +77,13 @@ pub struct PolicyWords {
 
 /// Something other than the policy file decides what serves, until that file's content changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "PolicyOverride"))]
 #[non_exhaustive]
 pub struct Override {
     /// Whether it is a promotion or a rollback.
     pub kind: OverrideKind,
     /// When it took effect.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub since: Timestamp,
     /// The reason, in words.
     pub reason: String,
@@ -82,6 +91,7 @@ pub struct Override {
 
 /// What put an [`Override`] in force.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OverrideKind {
@@ -95,6 +105,7 @@ pub enum OverrideKind {
 
 /// One generation's time in service.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct GenerationRecord {
     /// Its number.
@@ -104,10 +115,12 @@ pub struct GenerationRecord {
     /// The SHA-256 of its module's file.
     pub sha256: String,
     /// When it began to serve.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub since: Timestamp,
     /// Why it began to serve.
     pub came_because: String,
     /// When it was replaced.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<weir_base::schema::Time>"))]
     pub until: Option<Timestamp>,
     /// Why it was replaced.
     pub went_because: Option<String>,
@@ -115,6 +128,7 @@ pub struct GenerationRecord {
 
 /// Calls that trapped, exceeded a limit or gave an invalid answer.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FaultStatus {
     /// How many calls failed since the host started.
@@ -125,9 +139,11 @@ pub struct FaultStatus {
 
 /// One failed call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RecentFault {
     /// When the call failed.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub at: Timestamp,
     /// The generation that was called.
     pub generation: u64,
@@ -137,6 +153,7 @@ pub struct RecentFault {
 
 /// How a shadow has done since its module or settings last changed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ShadowStatus {
     /// The SHA-256 of its file, once that has compiled.
@@ -160,9 +177,11 @@ pub struct ShadowStatus {
 
 /// One input that a shadow answered differently.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Disagreement {
     /// When the decision was made.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub at: Timestamp,
     /// The input, with long lists cut short.
     pub input: Value,
@@ -184,9 +203,10 @@ impl PolicyStatus {
         let shadow = shadow.map(|error| format!("the shadow of `{kind}`: {error}"));
         let more = self.warnings.len().checked_sub(MAX_WARNING_ALERTS).filter(|&more| more > 0);
         let more = more.map(|n| format!("`{kind}` has {n} more warnings: see `weir config show`"));
+        builder.raise(alerts::POLICY_FAILING, error);
+        builder.raise(alerts::SHADOW_FAILING, shadow);
         let warnings = self.warnings.iter().take(MAX_WARNING_ALERTS).chain(&more);
-        let messages = error.iter().chain(&shadow).chain(warnings);
-        builder.alerts.extend(messages.map(|message| Alert::new("policy", message)));
+        builder.raise(alerts::POLICY_WARNING, warnings);
     }
 }
 

@@ -52,16 +52,20 @@ impl Module {
         Self::linked(&component)
     }
 
-    /// Its machine code.
-    pub(crate) fn serialize(&self) -> Result<Vec<u8>, LoadError> {
-        self.linked.component().serialize().map_err(|error| LoadError::Engine(format!("{error:#}")))
+    /// Its machine code: what Wasmtime's `serialize` gives, without the copy, which for a policy in
+    /// Python would be a third of the host's memory.
+    #[expect(unsafe_code, reason = "Wasmtime gives the image only as addresses")]
+    pub(crate) fn machine_code(&self) -> &[u8] {
+        let image = self.linked.component().image_range();
+        // SAFETY: the range is that of a slice which the component owns and never changes.
+        unsafe { std::slice::from_raw_parts(image.start, image.end.addr() - image.start.addr()) }
     }
 
     /// Fails for the code of another processor, or of another version of the engine.
     ///
     /// # Safety
     ///
-    /// `compiled` must be what [`Self::serialize`] gave, unchanged. It runs with no further check.
+    /// `compiled` must be what [`Self::machine_code`] gave, unchanged. It runs with no further check.
     #[expect(unsafe_code, reason = "machine code cannot be validated")]
     pub(crate) unsafe fn deserialize(compiled: &[u8]) -> Result<Self, LoadError> {
         let engine = ENGINE.as_ref().map_err(Clone::clone)?;

@@ -268,3 +268,9 @@ fn an_oversized_empty_foreign_or_cut_file_is_refused() {
     assert_refused(&whole[..whole.len() / 2], "cut short");
     assert_refused(&whole[..whole.len() - 1], "cut short");
 }
+
+#[test]
+fn the_machine_code_is_what_wasmtime_would_serialize() {
+    let module = Module::compile(&Guest::allowing().build()).unwrap();
+    assert!(module.machine_code() == module.linked.component().serialize().unwrap());
+}

@@ -15,11 +15,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use weir_base::alerts::Alert;
 use weir_base::audit::{AuditEntry, Author, ChangeKind, ValueChange};
 use weir_base::clock;
 use weir_base::settings::{Schema, Settings, SettingsWatch};
 use weir_base::state::StateDir;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::text::printable;
 use weir_base::worker::{Signal, Woken, Worker};
 use weir_engine::decision::DecisionKind;
@@ -31,6 +32,7 @@ pub use self::fetch::FetchError;
 use self::fetch::{Fetched, fetch};
 use self::judge::Role;
 use self::taken::Taken;
+use crate::alerts::{ROLLOUT_HALTED, STORE_FAILING, STORE_OVERRIDDEN};
 use crate::keys::{self, ALLOWED_SIGNERS, STORE};
 use crate::manifest::{Entry, Manifest, Release};
 use crate::report::{Halt, Progress, State, StoreReport};
@@ -311,23 +313,27 @@ impl Follower {
             };
             report.policies.insert(decision.name().to_owned(), progress);
         }
-        builder.alerts.extend(alerts(&report).map(|message| Alert::new("fleet", message)));
+        builder.alerts.extend(alerts(&report));
         report
     }
 }
 
 /// A module that has failed is among the policy's own alerts.
-fn alerts(report: &StoreReport) -> impl Iterator<Item = String> {
+fn alerts(report: &StoreReport) -> impl Iterator<Item = Alert> {
     let of_store = report.error.iter().map(|error| {
-        format!("the store's policies are not taken, so this host's stay as they are: {error}")
+        STORE_FAILING.alert(format!(
+            "the store's policies are not taken, so this host's stay as they are: {error}"
+        ))
     });
     let of_policies = report.policies.iter().filter_map(|(decision, progress)| match progress {
-        Progress { halt: Some(Halt { why, .. }), .. } => Some(format!(
+        Progress { halt: Some(Halt { why, .. }), .. } => Some(ROLLOUT_HALTED.alert(format!(
             "the rollout of `{decision}` has halted {why}. The stable module serves. Publish a \
              fix, or end the rollout with `weir fleet halt`"
-        )),
+        ))),
         Progress { state: State::Overridden, why: Some(why), .. } => {
-            Some(format!("this host does not follow the published `{decision}` policy: {why}"))
+            let message =
+                format!("this host does not follow the published `{decision}` policy: {why}");
+            Some(STORE_OVERRIDDEN.alert(message))
         }
         _ => None,
     });

@@ -31,6 +31,7 @@ pub struct Report {
 
 /// Why a snapshot was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "SnapshotKind"))]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Flink took it on its own.

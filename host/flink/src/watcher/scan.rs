@@ -1,4 +1,13 @@
 //! One scan of a storage's folders: find files, read the new ones, and ask the policy about each in order.
+//!
+//! `_metadata` does not say what a job was restored from. So a new job takes over each state's history
+//! from the latest snapshot that has that operator id and state name. It also supersedes the latest
+//! job with its largest part, if both write to one folder and its checkpoint id is higher. A
+//! savepoint's name holds only six digits of the job's id, so jobs that share those look like one.
+//!
+//! An empty folder is `ok` if it is for savepoints by its name or by Flink's configuration, has a
+//! job's empty folders, or held checkpoints earlier on the same device. One that never held any is
+//! also `ok` if another on the same storage does.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

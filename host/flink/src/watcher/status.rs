@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::metadata::Verdict;
 
+use crate::alerts;
 use crate::fit::Fit;
 use crate::format::Kind;
 
@@ -15,6 +16,7 @@ const RANKED: usize = 10;
 
 /// What the watcher of Flink's folders knows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FlinkStatus {
     /// The frame size of the jobs that have none of their own.
@@ -37,6 +39,7 @@ pub struct FlinkStatus {
 
 /// One watched folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DirStatus {
     /// Its path or URL.
@@ -51,6 +54,7 @@ pub struct DirStatus {
 
 /// One job in one folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct JobStatus {
     /// The job's id. Savepoints give only its first six digits, and other folders give their name.
@@ -78,6 +82,7 @@ pub struct JobStatus {
 
 /// A checkpoint or savepoint, and the verdict on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SnapshotStatus {
     /// Its `_metadata` file.
@@ -124,6 +129,7 @@ pub struct SnapshotStatus {
 
 /// One of a snapshot's largest operators.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct OperatorStatus {
     /// As Flink prints it.
@@ -136,6 +142,7 @@ pub struct OperatorStatus {
 
 /// One union state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UnionStatus {
     /// Its operator's id.
@@ -152,6 +159,7 @@ pub struct UnionStatus {
 
 /// How many files got each verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "SnapshotVerdicts"))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "one counter for each verdict")]
 pub struct Verdicts {
@@ -183,17 +191,18 @@ impl FlinkStatus {
     }
 
     pub(super) fn report(&self, builder: &mut StatusBuilder) {
-        let mut problems = Vec::from_iter(&self.problems);
+        builder.raise(alerts::CHECKPOINT_UNSEEN, &self.problems);
         for dir in self.dirs.iter().filter(|dir| dir.health != Health::Ok) {
             builder.headroom.push(headroom(&dir.path, dir.health));
-            problems.extend(&dir.problem);
+            builder.raise(alerts::CHECKPOINT_UNSEEN, &dir.problem);
         }
         let mut jobs: Vec<_> = self.jobs.iter().filter(|job| !job.superseded).collect();
         let has_running = jobs.iter().any(|job| !job.stopped);
         jobs.sort_by_key(|job| Reverse((job.health, !job.stopped, self.fullness(job))));
         for job in jobs.into_iter().take(RANKED) {
             let latest = job.latest.as_ref();
-            problems.extend(job.problem.iter().chain(latest.and_then(|it| it.message.as_ref())));
+            builder.raise(alerts::CHECKPOINT_UNSEEN, &job.problem);
+            builder.raise(alerts::CHECKPOINT_LARGE, latest.and_then(|it| it.message.as_ref()));
             // A job that cannot restore has stopped too, so that one stays in sight.
             let is_settled = matches!(job.health, Health::Ok | Health::Warning);
             if job.stopped && has_running && is_settled {
@@ -213,7 +222,6 @@ impl FlinkStatus {
                 .headroom
                 .extend(empty.filter(|_| is_alone).map(|it| headroom(&it.path, it.health)));
         }
-        builder.alerts.extend(problems.into_iter().map(|problem| Alert::new("flink", problem)));
     }
 
     /// In millionths of its nearest limit.

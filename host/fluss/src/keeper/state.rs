@@ -3,15 +3,17 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
+use weir_base::alerts::Alert;
 use weir_base::headroom::{Headroom, Health, Mark, Unit};
 use weir_base::settings::Settings;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_zookeeper::client::{Options, ZkError};
 use weir_zookeeper::keys::FLUSS_ROOT;
 
 use super::reader::Summary;
 use super::table::{Table, warning_mark};
 use super::trim_command::TrimCommand;
+use crate::alerts;
 use crate::keys::{ARCHIVE_DIR, MODE, Mode, STALL_COMMITS};
 use crate::laketable;
 use crate::names;
@@ -73,33 +75,15 @@ impl RetentionState {
         tables.sort_by_key(|table| std::cmp::Reverse((table.health, table.bytes)));
         let summary = self.reader.clone().unwrap_or_else(|| self.summary(settings));
 
-        let errors = [&self.hold, &self.error, &self.archive_error];
-        let mut alerts = Vec::from_iter(errors.into_iter().flatten().cloned());
-        let enforces = settings.get(&MODE) == Mode::Enforce;
-        if enforces && settings.get(&ARCHIVE_DIR).is_none() {
-            alerts.push(format!("this host cannot trim until `{}` is set", ARCHIVE_DIR.name()));
-        }
-        if enforces && self.no_fluss {
-            let key = FLUSS_ROOT.name();
-            alerts.push(format!("there are no Fluss tables under `{fluss_root}`: check `{key}`"));
-        }
-        if self.polling {
-            alerts.push(format!("the keeper polls, because {}", ZkError::NoPersistentWatches));
-        }
-        if let Some(Summary { hostname, unhealthy_count: count @ 1.., .. }) = &self.reader {
-            alerts.push(format!(
-                "lake tables need attention ({count} of {}): run `weir status` on `{hostname}`, \
-                 which reads them",
-                summary.table_count
-            ));
-        }
+        let mut raised = self.own_alerts(settings, fluss_root);
         let trim = LazyCell::new(|| TrimCommand::new(settings, options));
-        alerts.extend(tables.iter().flat_map(|it| self.alerts(it, || trim.for_table(it.id))));
-        if alerts.len() > MAX_SHOWN {
-            let more = alerts.split_off(MAX_SHOWN).len();
-            alerts.push(format!("{more} more alerts on lake tables: see `weir status --json`"));
+        raised.extend(tables.iter().flat_map(|it| self.alerts(it, || trim.for_table(it.id))));
+        if raised.len() > MAX_SHOWN {
+            let more = raised.split_off(MAX_SHOWN).len();
+            let message = format!("{more} more alerts on lake tables: see `weir status --json`");
+            raised.push(alerts::MORE_TABLE_ALERTS.alert(message));
         }
-        builder.alerts.extend(alerts.iter().map(|message| Alert::new("retention", message)));
+        builder.alerts.extend(raised);
         // Most tables always have one entry, and would hide those that can fill up.
         let can_fill = |table: &&TableStatus| table.health != Health::Ok || table.entries > Some(1);
         let shown = tables.iter().filter(can_fill).take(MAX_SHOWN);
@@ -108,6 +92,7 @@ impl RetentionState {
         tables.truncate(MAX_REPORTED);
         RetentionStatus {
             role: self.role,
+            enforcing: settings.get(&MODE) == Mode::Enforce,
             watching: self.watching,
             error: self.error.clone().or_else(|| self.hold.clone()),
             reader: self.reader.as_ref().map(|reader| reader.hostname.clone()),
@@ -118,42 +103,84 @@ impl RetentionState {
         }
     }
 
-    fn alerts(&self, table: &TableStatus, trim_command: impl Fn() -> String) -> Vec<String> {
-        let TableStatus { id, name, lost_trims, reason, .. } = table;
+    /// Those that are not about one table.
+    fn own_alerts(&self, settings: &Settings, fluss_root: &str) -> Vec<Alert> {
+        let errors = [&self.hold, &self.error, &self.archive_error];
+        let mut failures = Vec::from_iter(errors.into_iter().flatten().cloned());
+        let enforces = settings.get(&MODE) == Mode::Enforce;
+        if enforces && settings.get(&ARCHIVE_DIR).is_none() {
+            failures.push(format!("this host cannot trim until `{}` is set", ARCHIVE_DIR.name()));
+        }
+        if enforces && self.no_fluss {
+            let key = FLUSS_ROOT.name();
+            failures.push(format!("there are no Fluss tables under `{fluss_root}`: check `{key}`"));
+        }
+        let mut raised = Vec::from_iter(failures.iter().map(|it| alerts::KEEPER_FAILING.alert(it)));
+        if self.polling {
+            let message = format!("the keeper polls, because {}", ZkError::NoPersistentWatches);
+            raised.push(alerts::KEEPER_POLLING.alert(message));
+        }
+        if let Some(Summary { hostname, unhealthy_count: count @ 1.., table_count, .. }) =
+            &self.reader
+        {
+            raised.push(alerts::MORE_TABLE_ALERTS.alert(format!(
+                "lake tables need attention ({count} of {table_count}): run `weir status` on \
+                 `{hostname}`, which reads them"
+            )));
+        }
+        raised
+    }
+
+    fn alerts(&self, table: &TableStatus, trim_command: impl Fn() -> String) -> Vec<Alert> {
+        let TableStatus { id, name, lost_trims, .. } = table;
         let title = format!("table {id}{}", names::suffix(name.as_ref()));
-        let is_near_limit = table.bytes > Some(warning_mark(table.budget_bytes));
-        let near_limit = format!("the znode of {title} is near its size limit");
-        let mut alerts = Vec::new();
+        let mut raised = Vec::new();
         if let Some(error) = &table.error {
-            alerts.push(format!("{title} cannot be trimmed: {error}"));
-        } else if is_near_limit && table.would_drop == 0 {
-            alerts.push(format!("{near_limit}, and nothing can be dropped: {reason}"));
-        } else if is_near_limit && self.hold.is_some() {
-            alerts.push(format!("{near_limit}, and trims are on hold"));
-        } else if is_near_limit && self.role == Role::Observer {
-            alerts.push(format!(
-                "{near_limit}, and this host only observes: plan a trim with \
-                 `{}`, or set `{}` to `enforce`, with `{}`",
+            raised.push(alerts::TRIM_FAILING.alert(format!("{title} cannot be trimmed: {error}")));
+        } else if table.bytes > Some(warning_mark(table.budget_bytes))
+            && let Some(why) = self.why_untrimmed(table, trim_command)
+        {
+            let message = format!("the znode of {title} is near its size limit, and {why}");
+            raised.push(alerts::TABLE_NEAR_LIMIT.alert(message));
+        }
+        if let Some((_, notice)) = self.tables.get(id).and_then(|it| it.lake_notice.as_ref()) {
+            raised.push(alerts::TRIM_PAST_BOUNDARY.alert(format!("{title} {notice}")));
+        }
+        if *lost_trims >= MAX_LOST_TRIMS {
+            raised.push(alerts::TRIM_FAILING.alert(format!(
+                "{title} has lost {lost_trims} trims in a row to Fluss's commits: \
+                 pause its tiering until a trim succeeds"
+            )));
+        }
+        if let Some(commits) = table.commits_since_readable.filter(|_| table.stalled) {
+            raised.push(alerts::TABLE_STALLED.alert(format!(
+                "{title} has made {commits} commits without a newer readable snapshot, and \
+                 trimming cannot fix that: check the lake's compaction"
+            )));
+        }
+        raised
+    }
+
+    /// None if a trim is on its way.
+    fn why_untrimmed(
+        &self,
+        table: &TableStatus,
+        trim_command: impl Fn() -> String,
+    ) -> Option<String> {
+        if table.would_drop == 0 {
+            return Some(format!("nothing can be dropped: {}", table.reason));
+        }
+        if self.hold.is_some() {
+            return Some("trims are on hold".to_owned());
+        }
+        (self.role == Role::Observer).then(|| {
+            format!(
+                "this host only observes: plan a trim with `{}`, or set `{}` to `enforce`, with `{}`",
                 trim_command(),
                 MODE.name(),
                 ARCHIVE_DIR.name()
-            ));
-        }
-        let notice = self.tables.get(id).and_then(|table| table.lake_notice.as_ref());
-        alerts.extend(notice.map(|(_, notice)| format!("{title} {notice}")));
-        if *lost_trims >= MAX_LOST_TRIMS {
-            alerts.push(format!(
-                "{title} has lost {lost_trims} trims in a row to Fluss's commits: \
-                 pause its tiering until a trim succeeds"
-            ));
-        }
-        if let Some(commits) = table.commits_since_readable.filter(|_| table.stalled) {
-            alerts.push(format!(
-                "{title} has made {commits} commits without a newer readable snapshot, and \
-                 trimming cannot fix that: check the lake's compaction"
-            ));
-        }
-        alerts
+            )
+        })
     }
 
     fn headroom(&self, fluss_root: &str, table: &TableStatus) -> Headroom {

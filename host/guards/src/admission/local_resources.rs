@@ -17,6 +17,7 @@ use crate::write::DiskSummary;
 
 /// The resources that a host advertises, and where each figure came from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Advertised {
     /// None when it is unknown.

@@ -2,16 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::{clock, text};
 use weir_engine::decision::admission::{Request, Server};
 
 use super::AdmissionService;
 use super::keys::{ADVERTISED_MEMORY, MEMORY_RESERVED, PID};
 use super::local_resources::Advertised;
+use crate::alerts;
 
 /// The `cluster` section of status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ClusterStatus {
     /// The KV buckets that count, reservations included.
@@ -44,6 +46,11 @@ pub struct ClusterStatus {
 
 /// Verdicts on creates since the start.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "AdmissionVerdicts")
+)]
 #[non_exhaustive]
 pub struct Verdicts {
     /// Creates that were admitted.
@@ -58,6 +65,7 @@ pub struct Verdicts {
 
 /// This host's place in the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ZooKeeperStatus {
     /// The connect string.
@@ -89,6 +97,7 @@ pub struct ZooKeeperStatus {
 
 /// What ZooKeeper no longer has, after it came back empty or from an older copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LossStatus {
     /// The name of the host that noticed first.
@@ -134,15 +143,17 @@ impl AdmissionService {
             verdicts,
             zookeeper: None,
         };
-        let mut alert = |message| builder.alerts.push(Alert::new("cluster", message));
         if let Some(outage) = &snapshot.outage {
             let age = text::duration(clock::now().saturating_duration_since(outage.since));
-            alert(format!("the view of the cluster has been stale for {age}: {}", outage.cause));
+            let message =
+                format!("the view of the cluster has been stale for {age}: {}", outage.cause);
+            builder.raise(alerts::CLUSTER_STALE, [message]);
         } else if capacity == Some(None) && self.policy.settings().get(&MEMORY_RESERVED) > 0 {
-            alert(status.why_unlimited());
+            builder.raise(alerts::REPLICA_LIMIT_OFF, [status.why_unlimited()]);
         }
         if let Some(error) = &status.resources.error {
-            alert(format!("cannot read the server's resources: {error}"));
+            let message = format!("cannot read the server's resources: {error}");
+            builder.raise(alerts::RESOURCES_UNKNOWN, [message]);
         }
         if self.is_limit_on() || status.kv_leader_replica_count > 0 {
             let mut headroom = status.headroom(self.is_limit_on());

@@ -3,14 +3,16 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use weir_base::clock;
 use weir_base::settings::{Settings, SettingsWatch};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
+use weir_base::{clock, text};
 
 use super::keys::{ADMISSION_FALLBACK, AdmissionFallback};
 use crate::admission::AdmissionService;
+use crate::alerts;
 use crate::server::CLASSES;
 use crate::write::page::keys::FILE;
 use crate::write::page::{
@@ -24,10 +26,13 @@ use crate::write::{ClassVerdict, Verdict, WriteGuard, folders, peers, writers};
 pub struct PageService {
     publishing: Option<(PathBuf, Publisher)>,
     peer_locks: Arc<PeerLocks>,
+    write: WriteGuard,
+    started: Instant,
 }
 
 /// The `page` section of status.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PageStatus {
     /// Where verdicts are published, if anywhere.
@@ -40,6 +45,9 @@ pub struct PageStatus {
     pub locked_peers: Vec<String>,
 }
 
+/// A host starts before its server, which needs a while to load the agent.
+const SERVER_START: Duration = Duration::from_secs(60);
+
 impl PageService {
     /// Fails only if its thread cannot start.
     pub fn start(
@@ -48,14 +56,14 @@ impl PageService {
         admission: Arc<AdmissionService>,
         peer_locks: Arc<PeerLocks>,
     ) -> io::Result<Self> {
-        let Some(file) = settings.borrow().get(&FILE) else {
-            return Ok(Self { publishing: None, peer_locks });
-        };
         let peers = Arc::clone(&peer_locks);
+        let signal = Arc::clone(&peer_locks.changed);
+        let idle =
+            Self { publishing: None, peer_locks, write: write.clone(), started: clock::now() };
+        let Some(file) = settings.borrow().get(&FILE) else { return Ok(idle) };
         let for_agent = move || agent_slots(&Arc::clone(&settings.borrow()), &admission, &peers);
         let (guard, sampled) = (write.clone(), write.clone());
         let is_sampling = move || sampled.sampler_overdue(clock::now()).is_none();
-        let signal = Arc::clone(&peer_locks.changed);
         let publisher = Publisher::start(
             file.clone(),
             signal,
@@ -65,14 +73,29 @@ impl PageService {
         )?;
         let post = publisher.sender();
         write.listen(move |classes| post(class_slots(classes)));
-        Ok(Self { publishing: Some((file, publisher)), peer_locks })
+        Ok(Self { publishing: Some((file, publisher)), ..idle })
+    }
+
+    /// For a host that no agent has reported to. A page that nothing reads guards nothing.
+    pub fn report_if_unread(&self, now: Instant, builder: &mut StatusBuilder) {
+        let Some((file, _)) = &self.publishing else { return };
+        if now.saturating_duration_since(self.started) < SERVER_START || self.write.was_ever_asked()
+        {
+            return;
+        }
+        let message = format!(
+            "no server has read the verdict page since Weir started, so nothing enforces its \
+             verdicts. Start the server with `-javaagent:weir-agent.jar -Dweir.page={}`",
+            text::path(file)
+        );
+        builder.raise(alerts::AGENT_MISSING, [message]);
     }
 
     /// Its section of status.
     pub fn status(&self, builder: &mut StatusBuilder) -> PageStatus {
         let Some((file, publisher)) = &self.publishing else { return PageStatus::default() };
         let last_error = publisher.fault();
-        builder.alerts.extend(last_error.iter().map(|fault| Alert::new("page", fault)));
+        builder.raise(alerts::PAGE_FAILING, &last_error);
         let locks = self.peer_locks.current(clock::now());
         let locked_peers = locks.into_iter().map(|lock| lock.server_id).collect();
         let id = publisher.page_id().map(|id| format!("{id:x}"));

@@ -17,6 +17,7 @@ use crate::write::traffic::{MAX_WRITERS, WriterReport};
 
 /// The body of `POST /v1/agents`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AgentReport {
     /// Differs for each start of the server.
@@ -66,6 +67,7 @@ pub struct AgentReport {
 
 /// The verdict page, as an agent finds it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PageReport {
     /// `absent`, `live`, `stale` or `expired`.
@@ -78,6 +80,7 @@ pub struct PageReport {
 
 /// One hook.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct HookReport {
     /// Whether it is in place.
@@ -90,6 +93,7 @@ pub struct HookReport {
 
 /// A write is one batch for one bucket. Each attempt counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct WriteCounts {
     /// Writes that went on to the server.
@@ -107,6 +111,7 @@ pub struct WriteCounts {
 
 /// The reply to a report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AgentSettings {
     /// The write classes, in the order in which they are matched.
@@ -119,6 +124,7 @@ pub struct AgentSettings {
 
 /// Which writes belong to a class.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ClassPatterns {
     /// The class.

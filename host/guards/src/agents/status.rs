@@ -5,19 +5,21 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use weir_base::alerts::Alert;
 use weir_base::headroom::{Headroom, Health};
 use weir_base::settings::{Layer, Settings};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::{clock, text};
 
 use super::keys::DELIVERY_TIMEOUT;
 use super::{AgentReport, Agents, WriteCounts, is_another_hosts};
-use crate::server;
 use crate::server::folders::{client_dirs, data_dirs, is_named_by_fluss, naming_layer, normalize};
 use crate::write::page::keys as page;
+use crate::{alerts, server};
 
 /// One agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AgentStatus {
     /// Such as `fluss tablet-server 3`.
@@ -38,6 +40,7 @@ pub struct AgentStatus {
 
 /// The wording that `weir status` and the status page show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AgentWords {
     /// `guarding`, `quiet` or `impaired`.
@@ -87,9 +90,8 @@ impl Agents {
                 problems(&report, &settings, host)
             };
             let healthy = problems.is_empty();
-            for problem in problems {
-                builder.alerts.push(Alert::new("agent", format!("the agent in {name} {problem}")));
-            }
+            let kind = if quiet { alerts::AGENT_QUIET } else { alerts::AGENT_IMPAIRED };
+            builder.raise(kind, problems.iter().map(|it| format!("the agent in {name} {it}")));
             builder.alerts.extend(long_pause(&report, &settings).filter(|_| !quiet));
             let report_age_ms = clock::millis(age);
 
@@ -151,7 +153,8 @@ fn long_pause(report: &AgentReport, settings: &Settings) -> Option<Alert> {
         text::duration(paused),
         text::duration(timeout)
     );
-    (report.server == "kafka" && paused >= timeout / 2).then(|| Alert::new("disk", message))
+    (report.server == "kafka" && paused >= timeout / 2)
+        .then(|| alerts::PRODUCERS_PAUSED.alert(message))
 }
 
 /// A server's folder that this host does not sample. An operator who names the folders may have

@@ -20,7 +20,7 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 use parking_lot::{RwLock, RwLockWriteGuard};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::{clock, supervisor};
 use weir_engine::decision::backoff::Backoff;
 use weir_engine::policy::Policy;
@@ -33,7 +33,7 @@ use self::keys::MAX_BUCKETS;
 pub use self::sender::{Readiness, StaleTables};
 use self::status::{BackoffStatus, Tallies};
 use self::wait::Waiters;
-use crate::HostRef;
+use crate::{HostRef, alerts};
 
 /// Knows how long each bucket's writer must wait. Get one from `Host::backoff`. Clones are cheap,
 /// share their gates, and keep the host running.
@@ -190,7 +190,7 @@ impl BackoffService {
                 status.gated_buckets,
                 MAX_BUCKETS.name(),
             );
-            builder.alerts.push(Alert::new("backoff", message));
+            builder.raise(alerts::BACKOFF_FULL, [message]);
         }
         status
     }

@@ -5,6 +5,7 @@ use weir_engine::decision::backoff::Cause;
 
 /// Who is waiting, and what has been asked since the start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct BackoffStatus {
@@ -28,6 +29,7 @@ pub struct BackoffStatus {
 
 /// A [`Tally`] for each cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Tallies {
     /// For pressure signals and error 72.
@@ -40,6 +42,7 @@ pub struct Tallies {
 
 /// The delays given for one cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Tally {
     /// How many.

@@ -7,13 +7,15 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_base::headroom::{Headroom, Health, SHOWN_FOR, Unit, health_after_refusal};
 use weir_base::settings::Settings;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_engine::decision::metadata::{Input, Limit, Verdict};
 
 use super::keys::{MAX_BYTES, MAX_RECORDS};
+use crate::alerts;
 
 /// The `commits` section of a status report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommitsStatus {
     /// Each target that has a limit.
@@ -22,6 +24,7 @@ pub struct CommitsStatus {
 
 /// One target's limits, and its verdicts since the start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TargetStatus {
     /// The hard limit on records.
@@ -44,6 +47,7 @@ pub struct TargetStatus {
 
 /// One commit and its verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommitStatus {
     /// Its records.
@@ -179,7 +183,7 @@ impl TargetStatus {
         };
         let item = Headroom::new("commit", target, unit, health, action);
         builder.headroom.push(item.measured(Some(used), limit, worst.seconds_to_limit));
-        builder.alerts.extend(worst.message.iter().map(|message| Alert::new("commit", message)));
+        builder.raise(alerts::COMMIT_LARGE, &worst.message);
     }
 }
 

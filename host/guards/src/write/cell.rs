@@ -17,6 +17,8 @@ pub(super) struct VerdictCell {
     word: CachePadded<AtomicU64>,
     /// What an embedder has written. It is apart from the verdict, so that checks do not miss.
     counted: CachePadded<AtomicU64>,
+    refused_writes: AtomicU64,
+    refused_bytes: AtomicU64,
     pub(super) class: Box<str>,
     pub(super) limiter: Limiter,
     /// The message of the latest rejection. It is never cleared, so a caller that has just seen a
@@ -37,6 +39,8 @@ impl VerdictCell {
         Self {
             word: CachePadded::new(AtomicU64::new(ALLOW | UNASKED)),
             counted: CachePadded::default(),
+            refused_writes: AtomicU64::new(0),
+            refused_bytes: AtomicU64::new(0),
             class: class.into(),
             limiter: Limiter::default(),
             message: Mutex::default(),
@@ -71,6 +75,18 @@ impl VerdictCell {
 
     pub(super) fn counted_bytes(&self) -> u64 {
         self.counted.load(Ordering::Relaxed)
+    }
+
+    /// Counts a refused write, and gives the reason.
+    pub(super) fn refuse(&self, bytes: u64) -> Arc<str> {
+        self.refused_writes.fetch_add(1, Ordering::Relaxed);
+        self.refused_bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.message()
+    }
+
+    /// How many writes were refused, and their bytes.
+    pub(super) fn refused(&self) -> (u64, u64) {
+        (self.refused_writes.load(Ordering::Relaxed), self.refused_bytes.load(Ordering::Relaxed))
     }
 
     pub(super) fn was_asked(&self) -> bool {

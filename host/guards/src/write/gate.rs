@@ -49,11 +49,17 @@ impl WriteGate {
     }
 
     /// The reason, if writes are refused. While they are not, it costs no more than
-    /// [`check`](Self::check).
+    /// [`check`](Self::check). Each rejection counts as a refused write in status.
     #[inline]
     pub fn rejection(&self) -> Option<Rejection> {
+        self.rejection_of(0)
+    }
+
+    /// [`Self::rejection`] for a write of so many bytes, which then count as refused too.
+    #[inline]
+    pub fn rejection_of(&self, bytes: u64) -> Option<Rejection> {
         (self.check() == Verdict::Reject)
-            .then(|| Rejection::new(ErrorCode::DiskWriteLocked, self.cell.message()))
+            .then(|| Rejection::new(ErrorCode::DiskWriteLocked, self.cell.refuse(bytes)))
     }
 
     /// Counts bytes that were written, for the fact `class.<class>.bytes-per-second`. It is one atomic

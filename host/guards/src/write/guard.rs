@@ -259,6 +259,12 @@ impl WriteGuard {
         self.0.observed.lock().asked_at = Some(clock::now());
     }
 
+    /// Whether any server has checked a verdict since the host started.
+    pub(crate) fn was_ever_asked(&self) -> bool {
+        self.0.evaluated.iter().any(|cell| cell.was_asked())
+            || self.0.observed.lock().asked_at.is_some()
+    }
+
     /// A receiver that gets each change of the summary.
     pub fn summary(&self) -> watch::Receiver<DiskSummary> {
         self.0.summary.subscribe()

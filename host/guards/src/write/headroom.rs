@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use weir_base::alerts::Alert;
 use weir_base::headroom::{Headroom, Health, Mark, SOON, Unit};
 use weir_base::settings::Settings;
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 use weir_base::text;
 use weir_engine::call::WriterVerdict;
 use weir_engine::decision::write::Cause;
@@ -14,6 +15,7 @@ use super::manual::ManualKind;
 use super::status::DiskStatus;
 use super::verdict::{ClassVerdict, Verdict};
 use super::volumes::{Marks, VolumeView};
+use crate::alerts;
 use crate::server::folders::{client_dirs, metadata_log_dir};
 use crate::server::own_file;
 
@@ -61,17 +63,17 @@ impl VolumeReport<'_> {
             }
             items
                 .extend([space].into_iter().chain(inodes).map(|it| (it, self.severity(&verdicts))));
-            builder.alerts.extend(view.problem().map(|problem| Alert::new("disk", problem)));
+            builder.raise(alerts::VOLUME_UNSEEN, view.problem());
         }
         show_the_strictest_verdict(&mut items);
         builder.headroom.extend(items.into_iter().map(|(item, _)| item));
-        builder.alerts.extend(doubts.iter().map(|doubt| Alert::new("disk", doubt)));
+        builder.raise(alerts::FOLDER_IN_DOUBT, &doubts);
         if self.is_off() && !volumes.is_empty() {
             let message = format!(
                 "disk protection is off, so the disk can fill up: set `{}` below 1.0",
                 LIMIT_RATIO.name()
             );
-            builder.alerts.push(Alert::new("disk", message));
+            builder.raise(alerts::PROTECTION_OFF, [message]);
         }
     }
 
@@ -226,5 +228,5 @@ fn full_metadata_volume(dir: &Path, view: &VolumeView) -> Alert {
         text::path(dir),
         text::size(view.sample.available_bytes)
     );
-    Alert::new("disk", message)
+    alerts::METADATA_LOG_FULL.alert(message)
 }

@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use weir_base::status_builder::Alert;
+use weir_base::alerts::Alert;
 use weir_base::text;
 
 use super::volumes::VolumeView;
+use crate::alerts;
 
 /// Writes that were under way when the lock came may still land for this long.
 const GRACE: Duration = Duration::from_secs(2);
@@ -54,6 +55,6 @@ impl LockWatch {
             volume.name(),
             text::size(rate as u64)
         );
-        (growth > TOLERATED_SHARE).then(|| Alert::new("disk", message))
+        (growth > TOLERATED_SHARE).then(|| alerts::LOCK_INEFFECTIVE.alert(message))
     }
 }

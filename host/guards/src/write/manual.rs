@@ -22,6 +22,7 @@ const MAX_REASON_CHARS: usize = 200;
 
 /// What an operator has ordered for the writes of every class but `replication`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum ManualKind {
     /// They are refused.
@@ -32,13 +33,16 @@ pub enum ManualKind {
 
 /// A lock or an unlock that is in force.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ManualOverride {
     /// Which of the two.
     pub kind: ManualKind,
     /// When it was ordered.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub since: Timestamp,
     /// When it ends.
+    #[cfg_attr(feature = "schema", schemars(with = "weir_base::schema::Time"))]
     pub until: Timestamp,
     /// The operator's reason.
     pub reason: Option<String>,
@@ -46,6 +50,7 @@ pub struct ManualOverride {
 
 /// How things stand after a lock or an unlock was ordered or ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ManualChange {
     /// None if the policy decides again.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::alerts::Alert;
+use weir_base::status_builder::StatusBuilder;
 use weir_base::text;
 use weir_engine::call::WriterVerdict;
 
@@ -15,9 +16,11 @@ use super::manual::{ManualKind, ManualOverride};
 use super::traffic::WriterReport;
 use super::verdict::{ClassVerdict, Verdict};
 use super::volumes::VolumeView;
+use crate::alerts;
 
 /// The disks, and the verdicts on writes to them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DiskStatus {
     /// The usage of the fullest volume. 0 if none has been sampled.
@@ -48,6 +51,7 @@ pub struct DiskStatus {
 
 /// One of the heaviest writers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct WriterStatus {
     /// What the agent has reported of it.
@@ -63,6 +67,7 @@ pub struct WriterStatus {
 
 /// One class's verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ClassStatus {
     /// `allow`, `throttle` or `reject`.
@@ -71,10 +76,17 @@ pub struct ClassStatus {
     pub bytes_per_second: Option<u64>,
     /// The reason, if the verdict is `reject`.
     pub message: Option<String>,
+    /// The rejections that the library and the HTTP API have given. An agent counts its own.
+    #[serde(default)]
+    pub refused_writes: u64,
+    /// Their bytes, where the caller gave a size.
+    #[serde(default)]
+    pub refused_bytes: u64,
 }
 
 /// One filesystem.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct VolumeStatus {
     /// What is mounted. Empty if no sample has succeeded.
@@ -143,7 +155,10 @@ impl WriteGuard {
             limit_ratio: marks.map_or_else(|| settings.get(&LIMIT_RATIO), |it| it.limit),
             recover_ratio: marks.map_or_else(|| settings.get(&RECOVER_RATIO), |it| it.recover),
             samples,
-            classes: class_verdicts.iter().map(|it| (it.class.clone(), it.into())).collect(),
+            classes: class_verdicts
+                .iter()
+                .map(|it| (it.class.clone(), self.class_status(it)))
+                .collect(),
             volumes: volumes.iter().map(|view| VolumeStatus::of(view, now)).collect(),
             writers: writers.into_iter().map(WriterStatus::from).collect(),
             override_: manual,
@@ -165,18 +180,35 @@ impl WriteGuard {
         report.add(&volumes, builder);
         if let Some(refused) = class_verdicts.iter().find(|class| class.verdict == Verdict::Reject)
         {
-            builder.alerts.push(Alert::new("disk", &refused.message));
+            builder.raise(alerts::WRITES_LOCKED, [&refused.message]);
         }
         let unlock = status.override_.as_ref().filter(|it| it.kind == ManualKind::Unlock);
         builder.alerts.extend(unlock.map(|unlock| unlock_alert(unlock, policy_locks)));
         if status.advisory {
             let message = "the lock is advisory: no server has checked it in the last minute, so \
                            no writes are being stopped";
-            builder.alerts.push(Alert::new("disk", message));
+            builder.raise(alerts::LOCK_ADVISORY, [message]);
         } else {
             builder.alerts.extend(volumes.iter().filter_map(|volume| lock_watch.alert(volume)));
         }
         status
+    }
+
+    fn class_status(&self, class: &ClassVerdict) -> ClassStatus {
+        let (verdict, bytes_per_second, message) = match class.verdict {
+            Verdict::Allow => ("allow", None, None),
+            Verdict::Throttle { bytes_per_second } => ("throttle", Some(bytes_per_second), None),
+            Verdict::Reject => ("reject", None, Some(class.message.to_string())),
+        };
+        let cell = self.0.evaluated.iter().find(|cell| *cell.class == class.class);
+        let (refused_writes, refused_bytes) = cell.map_or((0, 0), |cell| cell.refused());
+        ClassStatus {
+            verdict: verdict.into(),
+            bytes_per_second,
+            message,
+            refused_writes,
+            refused_bytes,
+        }
     }
 }
 
@@ -186,7 +218,7 @@ fn unlock_alert(unlock: &ManualOverride, policy_locks: bool) -> Alert {
         "{}, so nothing stops the disk from filling.{now} `weir unlock --cancel` ends this",
         unlock.describe()
     );
-    Alert::new("disk", message)
+    alerts::UNLOCKED.alert(message)
 }
 
 impl From<(WriterReport, Option<WriterVerdict>)> for WriterStatus {
@@ -200,17 +232,6 @@ impl From<(WriterReport, Option<WriterVerdict>)> for WriterStatus {
         };
         let words = format!("{}/s{remark}", text::size(report.bytes_per_second as u64));
         Self { report, verdict: verdict.into(), throttle_bytes_per_second, words }
-    }
-}
-
-impl From<&ClassVerdict> for ClassStatus {
-    fn from(class: &ClassVerdict) -> Self {
-        let (verdict, bytes_per_second, message) = match class.verdict {
-            Verdict::Allow => ("allow", None, None),
-            Verdict::Throttle { bytes_per_second } => ("throttle", Some(bytes_per_second), None),
-            Verdict::Reject => ("reject", None, Some(class.message.to_string())),
-        };
-        Self { verdict: verdict.into(), bytes_per_second, message }
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) const RATE_WINDOW: Duration = Duration::from_secs(6);
 
 /// One of the tables or topics that take the most writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct WriterReport {
     /// The class of these writes. A table that several classes write to counts once for each.

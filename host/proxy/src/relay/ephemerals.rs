@@ -4,6 +4,11 @@
 //! ensemble. The relay cannot know the sum: creates fail, other sessions delete, and a session may
 //! have lived elsewhere. So it keeps bounds, and has the server count when the bounds do not
 //! decide.
+//!
+//! It counts with a `getEphemerals` that the client never sees, before it refuses and when a session
+//! comes from another connection. The create, and the requests behind it, wait for that count, with
+//! two exceptions. While the client takes no replies the count cannot arrive, so its creates pass
+//! and are added to it. And `observe` never waits: it reports by the last count.
 
 use std::time::{Duration, Instant};
 

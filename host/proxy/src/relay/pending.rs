@@ -1,4 +1,8 @@
 //! The requests that the server has yet to answer.
+//!
+//! When the list is four fifths full, the client is not read until the server has answered some. A
+//! client that takes no replies is still read, since it may be blocked in sending. Its writes are
+//! then judged as usual, but its reads are not held to `max-reply`, and child lists are not followed.
 
 use std::collections::VecDeque;
 

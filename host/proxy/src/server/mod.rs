@@ -17,6 +17,7 @@ mod tls;
 
 use std::io;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -34,6 +35,8 @@ use self::tls::Tls;
 use crate::keys::{MAX_MEMORY, ROUTES};
 use crate::memory::MemoryBudget;
 use crate::rules::LiveRules;
+
+const MAX_POLICY_THREADS: usize = 2;
 
 /// The running proxy. Dropping it closes its ports; open connections end with the runtime.
 pub struct Proxy {
@@ -57,8 +60,8 @@ pub enum ProxyError {
 }
 
 impl Proxy {
-    /// Listens on every route, or on none. No member need be up. `runtime` must be of the kind
-    /// with several threads.
+    /// Listens on every route, or on none. No member need be up. `runtime` must be Tokio's
+    /// multi-thread kind, even if it has one worker, so that a slow policy can hand its tasks over.
     pub fn start(
         settings: SettingsWatch,
         guard: Arc<MetadataService>,
@@ -67,7 +70,8 @@ impl Proxy {
     ) -> Result<Self, ProxyError> {
         let at_start = Arc::clone(&settings.borrow());
         // However slow a policy is, it leaves half of the cores to the rest.
-        let monitor = Monitor::new(guard, refusals, runtime.metrics().num_workers() / 2);
+        let cores = std::thread::available_parallelism().map_or(2, NonZeroUsize::get);
+        let monitor = Monitor::new(guard, refusals, (cores / 2).min(MAX_POLICY_THREADS));
         let tls = Tls::new(&at_start)?.map(Arc::new);
         let memory = MemoryBudget::new(at_start.get(&MAX_MEMORY));
         let shared = Arc::new(ProxyState { monitor, memory, open: AtomicU64::default() });

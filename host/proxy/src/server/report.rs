@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use weir_base::headroom::{Headroom, Health, Unit};
-use weir_base::status_builder::{Alert, StatusBuilder};
+use weir_base::status_builder::StatusBuilder;
 
 use super::Proxy;
 use super::route::old_member_advice;
+use crate::alerts;
 use crate::finding::{Finding, Outcome, Subject};
 use crate::keys::{MAX_MEMORY, Mode};
 use crate::rules::Rules;
@@ -27,15 +28,19 @@ impl Proxy {
 
         builder.headroom.extend(current.iter().map(|(finding, health)| headroom(finding, *health)));
         let errors = routes.iter().filter_map(|route| route.last_error.as_ref());
-        builder.alerts.extend(errors.map(|error| Alert::new("proxy", error)));
-        for warning in [&monitor.config_reads, &monitor.tls_clients, &monitor.policy_skips] {
+        builder.raise(alerts::ROUTE_DOWN, errors);
+        for (kind, warning) in [
+            (alerts::PROXY_BYPASSED, &monitor.config_reads),
+            (alerts::PROXY_BYPASSED, &monitor.tls_clients),
+            (alerts::PROXY_POLICY_SLOW, &monitor.policy_skips),
+        ] {
             if warning.seen().last.is_some_and(|last| now.duration_since(last) < ALERT_FOR) {
-                builder.alerts.push(Alert::new("proxy", warning.advice));
+                builder.raise(kind, [warning.advice]);
             }
         }
         if rules.ephemeral_budget(true).is_some() {
             for route in routes.iter().filter(|route| route.member_too_old) {
-                builder.alerts.push(Alert::new("proxy", old_member_advice(&route.member)));
+                builder.raise(alerts::MEMBER_TOO_OLD, [old_member_advice(&route.member)]);
             }
         }
         let memory = self.shared.memory.status();
@@ -45,7 +50,7 @@ impl Proxy {
                  stall in the middle of a write, or raise `{}`",
                 MAX_MEMORY.name()
             );
-            builder.alerts.push(Alert::new("proxy", message));
+            builder.raise(alerts::PROXY_MEMORY_FULL, [message]);
         }
 
         let writes_with = |outcome| {

@@ -1,6 +1,6 @@
 //! What a backoff costs, and what it saves.
 
-mod decision;
+pub(crate) mod decision;
 mod lookup;
 mod traffic;
 
@@ -11,6 +11,5 @@ use crate::measure::Report;
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     lookup::run(report)?;
     traffic::during_a_lock(report)?;
-    traffic::under_a_throttle(report)?;
-    decision::run(report)
+    traffic::under_a_throttle(report)
 }

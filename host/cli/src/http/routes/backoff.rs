@@ -6,25 +6,38 @@ use axum::extract::State;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use weir::backoff::{Bucket, Failure};
+use weir_base::clock;
 
 use crate::http::{ApiError, App, Json, JsonBody};
 
 /// With neither an error nor a pressure, it only asks for the remaining delay.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Report {
+    /// `TABLE/BUCKET`, `TABLE/PARTITION/BUCKET` or any other name.
+    #[cfg_attr(test, schemars(with = "String"))]
     bucket: BucketName,
+    /// Fluss's name or number.
+    #[cfg_attr(test, schemars(with = "Option<String>", extend("type" = ["string", "integer", "null"])))]
     error: Option<Error>,
+    /// The retries so far.
+    #[cfg_attr(test, schemars(with = "Option<u32>"))]
     attempt: Option<Attempt>,
+    /// From 0 to 1.
+    #[cfg_attr(test, schemars(with = "Option<f32>"))]
     pressure: Option<Pressure>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) struct Wait {
-    delay_ms: u128,
+    /// The bucket's whole remaining wait.
+    delay_ms: u64,
     /// Given only for an error that Weir knows.
     #[serde(skip_serializing_if = "Option::is_none")]
     retriable: Option<bool>,
+    /// Given if the error means that the client's metadata is stale.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     refresh_metadata: bool,
 }
@@ -50,7 +63,7 @@ pub(super) async fn backoff(
     let after_error = failure.map(|failure| backoff.on_failure(&bucket, failure, attempt));
     let wait = after_error.or(after_pressure).unwrap_or_else(|| backoff.remaining(&bucket));
     Ok(Json(Wait {
-        delay_ms: wait.as_millis(),
+        delay_ms: clock::millis(wait),
         retriable: known.map(Failure::is_retriable),
         refresh_metadata: known.is_some_and(Failure::means_stale_metadata),
     }))

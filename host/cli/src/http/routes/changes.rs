@@ -8,6 +8,7 @@ use crate::http::{ApiError, App, Json, JsonBody};
 
 /// The reply, which `weir history` reads too.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Changes {
     /// The latest first.
     pub(crate) entries: Vec<AuditEntry>,
@@ -17,6 +18,7 @@ pub(crate) struct Changes {
 pub(super) type ReasonBody = Result<JsonBody<Reason>, ApiError>;
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) struct Reason {
     reason: Option<String>,
 }

@@ -4,13 +4,11 @@ use std::fmt;
 use std::num::NonZeroU64;
 
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
 use serde::de::{self, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::json;
+use serde::{Deserialize, Deserializer, Serialize};
 use weir::metadata::{self, Commit, Item};
 
-use crate::http::{ApiError, App, JsonBody, Verdict, blocking};
+use crate::http::{ApiError, App, Json, JsonBody, Rejected, blocking};
 
 /// Room for the most runs that a commit may have, written out with spaces.
 const MAX_BODY: usize = 8 << 20;
@@ -19,9 +17,12 @@ const QUICK_RUNS: usize = 1000;
 const MAX_RUNS: usize = Commit::MAX_RUNS;
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Request {
+    /// `kraft`, or any name that has a limit in the settings.
     target: String,
+    /// For messages, and for following growth.
     #[serde(default)]
     name: String,
     /// Splitting what must not be split loses data, so a caller has to ask for it.
@@ -29,13 +30,18 @@ pub(super) struct Request {
     atomic: bool,
     #[serde(deserialize_with = "bounded_runs")]
     items: Vec<Run>,
+    /// Whether the items' bytes include Kafka's framing. If not, Weir adds it for `kraft`.
     #[serde(default)]
     framed: bool,
+    /// The server's own limit. Only a lower setting wins over it.
     max_records: Option<NonZeroU64>,
+    /// The same for bytes.
     max_bytes: Option<NonZeroU64>,
 }
 
+/// So many equal items. An item is never cut.
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct Run {
     #[serde(default = "one")]
@@ -47,6 +53,7 @@ struct Run {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct ZnodeWrite {
     /// Relative to Fluss's root.
@@ -55,10 +62,27 @@ pub(super) struct ZnodeWrite {
     bytes: u64,
 }
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "verdict", rename_all = "lowercase")]
+pub(super) enum CommitVerdict {
+    Allow,
+    Warn {
+        message: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        seconds_to_limit: Option<f64>,
+    },
+    Split {
+        /// The number of items in each batch, in order.
+        batches: Vec<u64>,
+    },
+    Reject(Rejected),
+}
+
 pub(super) async fn commit(
     State(app): State<App>,
     JsonBody(request): JsonBody<Request, MAX_BODY>,
-) -> Result<Response, ApiError> {
+) -> Result<Json<CommitVerdict>, ApiError> {
     let Request { target, name, atomic, items, framed, max_records, max_bytes } = request;
     let is_quick = items.len() <= QUICK_RUNS;
     let items = items.into_iter().map(|run| Item::new(run.records, run.bytes).times(run.count));
@@ -74,23 +98,20 @@ pub(super) async fn commit(
 pub(super) async fn znode(
     State(app): State<App>,
     JsonBody(ZnodeWrite { path, bytes }): JsonBody<ZnodeWrite>,
-) -> Result<Response, ApiError> {
+) -> Result<Json<CommitVerdict>, ApiError> {
     app.host.metadata().check_znode(&path, bytes).map(reply).map_err(ApiError::bad_request)
 }
 
-fn reply(verdict: metadata::Verdict) -> Response {
-    match verdict {
-        metadata::Verdict::Allow => Verdict::allow().into_response(),
-        metadata::Verdict::Warn(warning) => {
-            let time = warning.time_to_limit();
-            let forecast = time.map(|time| json!({ "seconds_to_limit": time.as_secs_f64() }));
-            Verdict::named("warn").message(warning).with(forecast).into_response()
-        }
-        metadata::Verdict::Split(batches) => {
-            Verdict::named("split").with(json!({ "batches": batches })).into_response()
-        }
-        metadata::Verdict::Reject(why) => Verdict::reject(why.error(), why).into_response(),
-    }
+fn reply(verdict: metadata::Verdict) -> Json<CommitVerdict> {
+    Json(match verdict {
+        metadata::Verdict::Allow => CommitVerdict::Allow,
+        metadata::Verdict::Warn(warning) => CommitVerdict::Warn {
+            message: warning.to_string(),
+            seconds_to_limit: warning.time_to_limit().map(|time| time.as_secs_f64()),
+        },
+        metadata::Verdict::Split(batches) => CommitVerdict::Split { batches },
+        metadata::Verdict::Reject(why) => CommitVerdict::Reject((&why).into()),
+    })
 }
 
 /// Stops at the first run too many: a body of `{},` would take ten times its size in memory.

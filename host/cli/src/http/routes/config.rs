@@ -15,20 +15,27 @@ use crate::http::origin::Origin;
 use crate::http::{ApiError, App, Json, JsonBody, blocking};
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Request {
     set: Map<String, Value>,
     unset: Vec<String>,
+    /// Leave the other hosts alone.
     local: bool,
+    /// Let the overrides expire after this long.
     #[serde(rename = "for")]
     expires_after: Option<String>,
+    /// Check the change, and do not make it.
     dry_run: bool,
+    /// For the history, in up to 200 characters.
     reason: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Rollback {
+    /// By default, all keys of the latest change.
     keys: Vec<String>,
     local: bool,
     dry_run: bool,
@@ -37,8 +44,9 @@ pub(super) struct Rollback {
 
 /// The reply to a change, which `weir config` reads too.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Changed {
-    /// How it went on each host. `None` for a change of this host alone.
+    /// How it went on each host. Null for a change of this host alone.
     pub(crate) hosts: Option<Vec<HostOutcome>>,
     /// After a dry run, the overrides that would change. After a rollback, those that did.
     #[serde(default, skip_serializing_if = "Option::is_none")]

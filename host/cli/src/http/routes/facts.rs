@@ -14,9 +14,11 @@ use crate::arguments::text_of;
 use crate::http::{ApiError, App, Json, JsonBody};
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Request {
     set: Map<String, Value>,
+    /// When they turn stale. `set` needs it.
     #[serde(rename = "for")]
     lifetime: Option<String>,
     unset: Vec<String>,
@@ -24,6 +26,7 @@ pub(super) struct Request {
 
 /// All facts, or after a change those that were set. `weir fact` reads it too.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct FactList {
     pub(crate) facts: BTreeMap<String, FactStatus>,
 }

@@ -2,17 +2,24 @@
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use weir::Host;
 use weir_fleet::report::HostReport;
 
 use crate::http::{ApiError, App, Json, JsonBody};
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Forget {
     name: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Forgotten {
+    /// Whether a missing host had that name.
+    forgotten: bool,
 }
 
 pub(super) async fn view(State(app): State<App>) -> Result<Response, ApiError> {
@@ -26,12 +33,12 @@ pub(super) async fn own_report(State(app): State<App>) -> Result<Json<HostReport
 pub(super) async fn forget(
     State(app): State<App>,
     JsonBody(Forget { name }): JsonBody<Forget>,
-) -> Result<Json<Value>, ApiError> {
+) -> Result<Json<Forgotten>, ApiError> {
     let count_before = app.fleet().await?.hosts.len();
     if app.host.is_clustered() {
         app.host.forget_host(name).await.map_err(ApiError::unavailable)?;
     } else {
         app.peers.forget(&name).await;
     }
-    Ok(Json(json!({ "forgotten": app.fleet().await?.hosts.len() < count_before })))
+    Ok(Json(Forgotten { forgotten: app.fleet().await?.hosts.len() < count_before }))
 }

@@ -12,8 +12,10 @@ use crate::http::origin::Origin;
 use crate::http::{ApiError, App, Json, JsonBody, blocking};
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-struct Request {
+pub(super) struct Request {
+    /// How long it lasts, such as `2h`.
     #[serde(rename = "for")]
     time: String,
     reason: Option<String>,

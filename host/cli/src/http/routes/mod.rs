@@ -11,6 +11,8 @@ mod facts;
 mod fleet;
 mod lock;
 mod monitor;
+#[cfg(test)]
+mod openapi;
 mod page;
 mod policy;
 mod retention;
@@ -29,6 +31,7 @@ use weir::Host;
 use weir::write::ManualKind;
 
 pub(crate) use self::changes::Changes;
+pub(crate) use self::cluster::RecoveryReply;
 pub(crate) use self::config::Changed;
 pub(crate) use self::facts::FactList;
 use super::access::{self, Role};
@@ -144,23 +147,4 @@ async fn wrong_method(method: Method, uri: Uri) -> ApiError {
     let (method, path) = (method.as_str(), uri.path());
     let message = format!("`{path:.200}` does not take `{method:.20}`: see the `Allow` header");
     ApiError::new(StatusCode::METHOD_NOT_ALLOWED, message)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    #[test]
-    fn the_openapi_description_has_every_route() {
-        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/openapi.json");
-        let description: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
-        let described = description["paths"].as_object().unwrap().keys().cloned().collect();
-
-        // A router has no other way to list its paths.
-        let router = format!("{:?}", super::open().merge(super::admin()));
-        let paths = router.split('"').filter(|text| text.starts_with('/'));
-        let paths = paths.filter(|path| !path.starts_with("/page/") && !path.contains("__private"));
-        assert_eq!(paths.map(|path| path.replace('*', "")).collect::<BTreeSet<_>>(), described);
-    }
 }

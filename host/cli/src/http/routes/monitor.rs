@@ -8,7 +8,7 @@ use crate::http::{ApiError, App};
 use crate::metrics;
 
 pub(super) async fn scrape(State(app): State<App>) -> Result<impl IntoResponse, ApiError> {
-    let text = app.report(|status| metrics::render(status.metrics())).await?;
+    let text = app.report(metrics::render).await?;
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text.map_err(ApiError::internal)?))
 }
 

@@ -159,7 +159,8 @@ fn run_as_child() -> io::Result<i32> {
 
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
-    let (code, output) = match Module::compile(&bytes).and_then(|module| module.serialize()) {
+    let (code, output) = match Module::compile(&bytes).map(|module| module.machine_code().to_vec())
+    {
         Ok(compiled) if compiled.len() <= MAX_COMPILED_BYTES => (0, compiled),
         Ok(_) => {
             let limit = text::size(MAX_COMPILED_BYTES as u64);

@@ -26,6 +26,7 @@ pub use self::reported::ServerProcess;
 
 /// What a process may use, and where each figure came from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Resources {
     /// Never zero.
     pub memory_bytes: u64,

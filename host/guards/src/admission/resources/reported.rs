@@ -8,6 +8,7 @@ use super::{Resources, detect};
 
 /// A server's process, as it sees itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ServerProcess {
     /// Its number in its own pid namespace.

@@ -255,3 +255,13 @@ fn a_turn_from_a_faster_time_is_cut_to_the_present_rate() {
     gate.cell.publish(throttle(1000), None, clock::now() + ms(1000));
     assert!(matches!(write(), std::task::Poll::Ready(Ok(25))));
 }
+
+#[test]
+fn a_refused_write_is_counted_with_its_bytes_and_a_check_is_not() {
+    let gate = gate(Verdict::Reject);
+    gate.check();
+    gate.pace_blocking(300).unwrap_err();
+    assert_refused(Paced::new(Vec::new(), gate.clone()).write(&[0; 40]));
+    gate.rejection().unwrap();
+    assert_eq!(gate.cell.refused(), (3, 340));
+}

@@ -82,7 +82,7 @@ impl WriteGate {
     ) -> ControlFlow<Grant, (Verdict, Duration)> {
         let verdict = self.check();
         match verdict {
-            Verdict::Reject => match self.rejection() {
+            Verdict::Reject => match self.rejection_of(wanted) {
                 Some(rejection) => Break(Err(rejection)),
                 // The lock has just been lifted.
                 None => Continue((verdict, Duration::ZERO)),

@@ -1,5 +1,5 @@
 //! The verdict page: a small file that other processes map, to check a write without a system
-//! call. docs/java.md has the layout, which readers depend on.
+//! call. docs/formats.md has the layout, which readers depend on.
 //!
 //! The host never maps it. A store to a mapping raises SIGBUS when the file was cut short, or when
 //! a copy-on-write filesystem is full, where a `pwrite` merely fails. The kernel may copy in any

@@ -1,4 +1,4 @@
-//! The offsets here are those of docs/java.md, written out again so that none can move unnoticed.
+//! The offsets here are those of docs/formats.md, written out again so that none can move unnoticed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

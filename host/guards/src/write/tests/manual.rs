@@ -1,7 +1,7 @@
 //! An operator's lock and unlock.
 
 use super::*;
-use crate::write::manual::{ManualError, ManualKind};
+use crate::write::manual::{ManualError, ManualKind, ManualState};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -50,4 +50,15 @@ fn an_override_must_end_and_needs_a_folder() {
         bare.set_manual(ManualKind::Lock, HOUR, None),
         Err(ManualError::NoDataFolder)
     ));
+}
+
+#[test]
+fn the_override_that_version_1_1_stored_is_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/v1.1/state/write-override");
+    std::fs::copy(stored, folder.path().join("write-override")).unwrap();
+    let state = ManualState::open(&StateDir::open(folder.path(), &[]).unwrap());
+    let expected = "An operator has unlocked writes until 2027-01-31T05:01:29Z (freeing space)";
+    assert_eq!(state.current().unwrap().describe(), expected);
 }

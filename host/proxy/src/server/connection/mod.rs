@@ -169,8 +169,10 @@ impl<'a> Connection<'a> {
         let (passed, _) = buffer.rest().split_at(step.pass);
         for mut bytes in [passed, &step.insert] {
             while !bytes.is_empty() {
-                if self.with_timeout(peer.write_buf(&mut bytes)).await?? == 0 {
-                    return Err(io::Error::from(io::ErrorKind::WriteZero).into());
+                // Not `write_buf`, whose vectored call costs the kernel more than a plain send.
+                match self.with_timeout(peer.write(bytes)).await?? {
+                    0 => return Err(io::Error::from(io::ErrorKind::WriteZero).into()),
+                    written => bytes = bytes.split_at(written).1,
                 }
             }
         }

@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.Objects;
 import weir.internal.PageLayout;
 
-/** One mapping of the page, read-only. docs/java.md has the layout. */
+/** One mapping of the page, read-only. docs/formats.md has the layout. */
 final class PageFile {
     /**
      * Each file is mapped once. A damaged page is opened again at every poll, and only a garbage

@@ -8,7 +8,7 @@ import weir.internal.PageRecord;
 
 /**
  * One class's part of the page: a state byte, a name, and two records that the host writes in turn.
- * docs/java.md has the layout.
+ * docs/formats.md has the layout.
  */
 final class Slot {
     /** Used while there is no verdict to follow. */

@@ -5,7 +5,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 
-/** Where everything is in the verdict page. docs/java.md has the layout. */
+/** Where everything is in the verdict page. docs/formats.md has the layout. */
 public final class PageLayout {
     public static final int SLOTS = 32;
     public static final int SLOT_BYTES = 2176;

@@ -16,7 +16,7 @@ import java.util.Set;
 import java.util.zip.CRC32;
 import org.junit.jupiter.api.Test;
 
-/** The offsets are those of docs/java.md. */
+/** The offsets are those of docs/formats.md. */
 class PageWatcherTest {
     private static final long SECOND = 1_000_000_000L;
     private static final long WALL = 1_800_000_000_000L;
