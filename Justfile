@@ -11,6 +11,7 @@ sources := "tests/tools/sources"
 not_policies := "grep -v -e ^host/cli/templates/ -e ^examples/policies/ -e /probes/"
 linted := "weir-bench/peers,weir-fuzz/targets,weir-fuzz/wasmtime"
 maven := "mvn --batch-mode --no-transfer-progress --file host/java/pom.xml"
+release := absolute_path(env("CARGO_TARGET_DIR", "target") / "release")
 guest_target := justfile_directory() / "policies/target"
 
 _list:
@@ -36,12 +37,12 @@ build:
 # Build a tarball and a Debian package, with the agent, units and manual pages, into target/dist
 dist: (_install "dist") build
     host/java/build
-    host/dist/build target/release/weir target/java target/dist
+    host/dist/build "{{ release }}/weir" target/java target/dist
 
 # Fetch a stock server, and show it saved from a full disk. It needs a JDK and Maven, and no root
 demo server="kafka": (_has_demo server) (_install "demo") build
     host/java/build
-    PATH=$PWD/target/release:$PATH WEIR_AGENT=$PWD/target/java/weir-agent.jar \
+    PATH="{{ release }}:$PATH" WEIR_AGENT=$PWD/target/java/weir-agent.jar \
         KAFKA_JARS="$PWD/.tools/kafka/4.4.0/*:$PWD/.tools/kafka/tools/*" examples/demo-{{ server }}
 
 # Build the built-in policies, or the named ones, into host/engine/builtin
@@ -118,7 +119,7 @@ fuzz seconds="60" *targets: (_install "fuzz")
 # Measure Weir beside its peers: every benchmark, or the named one
 bench *name: (_install "guest" "test" "bench")
     cargo build --locked --release --workspace --features weir-bench/peers
-    target/release/weir-bench "$@"
+    "{{ release }}/weir-bench" "$@"
 
 # Install Weir outside the checkout in each supported way, and try it there
 package: (_install "guest" "lint" "test") dist

@@ -121,3 +121,98 @@ tests:
         eval_time: 14m
         exp_samples:
           - { labels: '{alertname="WeirLimitWithinTheHour"}', value: 1 }
+
+  # A lock for inodes, on a disk that is past its limit too, is one alert.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_disk_write_locked{instance="1"}', values: 1x30 }
+      - { series: 'weir_alerts_by_kind{instance="1", kind="writes_locked"}', values: 1x30 }
+      - { series: 'weir_headroom_health{instance="1", kind="inodes"}', values: 3x30 }
+      - { series: 'weir_headroom_time_to_limit_seconds{instance="1", kind="disk"}', values: 0x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="WeirWritesLocked"}', value: 1 }
+
+  # So is a lock that nothing obeys.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_disk_write_locked{instance="1"}', values: 1x30 }
+      - { series: 'weir_disk_lock_advisory{instance="1"}', values: 1x30 }
+      - { series: 'weir_alerts_by_kind{instance="1", kind="writes_locked"}', values: 1x30 }
+      - { series: 'weir_alerts_by_kind{instance="1", kind="lock_advisory"}', values: 1x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="WeirLockStopsNothing"}', value: 1 }
+
+  # A class other than `client` is refused.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_disk_write_locked{instance="1"}', values: 0x30 }
+      - { series: 'weir_alerts_by_kind{instance="1", kind="writes_locked"}', values: 1x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="WeirNeedsAttention"}', value: 1 }
+
+  # The proxy refuses a write for a while, and then no more.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_proxy_enforcing{instance="1"}', values: 1x30 }
+      - { series: 'weir_proxy_writes_total{instance="1", outcome="refused"}', values: 0+1x5 5x30 }
+      - { series: 'weir_headroom_health{instance="1", kind="znode-write"}', values: 3x9 2x20 }
+      - { series: 'weir_headroom_used_ratio{instance="1", kind="znode-write"}', values: 1.2x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="WeirProxyRefusesWrites"}', value: 1 }
+      - expr: *firing
+        eval_time: 25m
+        exp_samples: []
+
+  # The only keeper cannot write its archive.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_retention_enforcing{instance="1"}', values: 1x30 }
+      - { series: 'weir_retention_leader{instance="1"}', values: 0x30 }
+      - { series: 'weir_alerts_by_kind{instance="1", kind="keeper_failing"}', values: 1x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="WeirNoKeeperLeading"}', value: 1 }
+
+  # A checkpoint grows for long, and then is too large.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_alerts_by_kind{instance="1", kind="checkpoint_large"}', values: 1x30 }
+      - { series: 'weir_headroom_health{instance="1", kind="checkpoint"}', values: 2x20 3x10 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 18m
+        exp_samples:
+          - { labels: '{alertname="WeirNeedsAttention"}', value: 1 }
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - { labels: '{alertname="WeirLimitReached"}', value: 1 }
+
+  # Hosts that do not see each other have different built-in policies, and then one has a file.
+  - interval: 1m
+    input_series:
+      - { series: 'weir_policy_info{instance="1", decision="write", source="builtin", sha256="a"}', values: 1x40 }
+      - { series: 'weir_policy_info{instance="2", decision="write", source="builtin", sha256="b"}', values: 1x19 stale }
+      - { series: 'weir_policy_info{instance="2", decision="write", source="file", sha256="c"}', values: _x20 1x20 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 18m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 38m
+        exp_samples:
+          - { labels: '{alertname="WeirPolicyDrift"}', value: 1 }

@@ -6,7 +6,7 @@ groups:
   - name: weir
     rules:
       - alert: WeirWritesLocked
-        expr: count by (cluster) (weir_disk_write_locked == 1)
+        expr: count by (cluster) (weir_disk_write_locked == 1 unless weir_disk_lock_advisory == 1)
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -31,7 +31,7 @@ groups:
 
       - alert: WeirLockStopsNothing
         expr: count by (cluster, kind) (weir_alerts_by_kind{kind=~"lock_advisory|lock_ineffective"})
-        for: 5m
+        for: 2m
         labels: { severity: critical }
         annotations:
           summary: >-
@@ -43,7 +43,7 @@ groups:
         expr: |-
           count by (cluster) (
             max by (cluster, instance) (
-              weir_headroom_health{kind="disk"} == 3
+              weir_headroom_health{kind=~"disk|inodes"} == 3
               or weir_disk_usage_ratio >= 0.95 and weir_disk_write_limit_ratio == 1
             ) unless on (cluster, instance) weir_disk_write_locked == 1
           )
@@ -54,12 +54,20 @@ groups:
             A disk is at its limit or nearly full on {{ $value }} of the hosts, and writes still
             pass.
           where: >-
-            {{ range printf `topk(10, weir_disk_usage_ratio{cluster=%q} and weir_disk_write_locked == 0)`
-            $labels.cluster | query }}{{ .Labels.instance }} {{ .Value | humanizePercentage }}; {{ end }}
+            {{ range printf `topk(10, weir_disk_usage_ratio{cluster=%q} and weir_disk_write_locked == 0 and on (cluster,
+            instance) (weir_headroom_health{kind=~"disk|inodes"} == 3 or weir_disk_usage_ratio >= 0.95))`
+            $labels.cluster | query }}{{ .Labels.instance }} at {{ .Value | humanizePercentage }}; {{ end }}
           runbook_url: file:///usr/share/doc/weir/docs/runbook.md#weirdiskfullandnotlocked
 
       - alert: WeirLimitReached
-        expr: count by (cluster, kind) (weir_headroom_health{kind!="disk"} == 3)
+        # Disks, and the writes that a proxy refuses, have rules of their own.
+        expr: |-
+          count by (cluster, kind) (
+            weir_headroom_health{kind!~"disk|inodes"} == 3 unless (
+              weir_headroom_health{kind="znode-write"}
+              and on (cluster, instance) weir_proxy_enforcing == 1
+            )
+          )
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -131,13 +139,22 @@ groups:
         annotations:
           summary: A lock, an unlock, a policy's rollback or a local setting has been left in force.
           where: >-
-            {{ range printf `topk(10, {__name__=~"weir_disk_override|weir_(policy|setting)_overridden", cluster=%q} == 1)`
+            {{ range printf `topk(10, {__name__=~"weir_disk_override|weir_(policy|setting)_overridden",
+            cluster=%q, key!="weir.resources.pid"} == 1)`
             $labels.cluster | query }}{{ .Labels.kind }}{{ .Labels.decision }}{{ .Labels.key }}
             on {{ .Labels.instance }}; {{ end }}
           runbook_url: file:///usr/share/doc/weir/docs/runbook.md#weiroverridelefton
 
       - alert: WeirPolicyDrift
-        expr: count by (cluster) (weir_alerts_by_kind{kind="drift"})
+        # Hosts that do not see each other cannot tell, so their modules are compared here.
+        expr: |-
+          count by (cluster) (
+            weir_alerts_by_kind{kind="drift"} or (
+              count by (cluster, decision, sha256) (weir_policy_info{source="file"})
+              < on (cluster, decision) group_left count by (cluster, decision) (weir_policy_info)
+              unless on (cluster) weir_fleet_hosts
+            )
+          )
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -171,28 +188,28 @@ groups:
       - alert: WeirLimitNear
         # The other causes of a warning, such as a stalled table, have rules of their own.
         expr: |-
-          count by (cluster, kind) (weir_headroom_used_ratio >= 0.8 and weir_headroom_health == 2)
+          count by (cluster, kind) (weir_headroom_used_ratio >= 0.8 < 1 and weir_headroom_health == 2)
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: >-
             A limit of the kind {{ $labels.kind }} is near.
           where: >-
-            {{ range printf `topk(10, weir_headroom_used_ratio{cluster=%q, kind=%q} and weir_headroom_health == 2)`
+            {{ range printf `topk(10, weir_headroom_used_ratio{cluster=%q, kind=%q} >= 0.8 < 1 and weir_headroom_health == 2)`
             $labels.cluster $labels.kind | query }}{{ .Labels.name }} on {{ .Labels.instance }}; {{ end }}
           runbook_url: file:///usr/share/doc/weir/docs/runbook.md#weirlimitnear
 
       - alert: WeirLimitWithinTheHour
         # A forecast ends soon after the growth does, so this bridges the gaps between bursts.
         expr: |-
-          count by (cluster, kind) (min_over_time(weir_headroom_time_to_limit_seconds[4m]) < 3600)
+          count by (cluster, kind) (min_over_time(weir_headroom_time_to_limit_seconds[4m]) > 0 < 3600)
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: >-
             A limit of the kind {{ $labels.kind }} will be reached within the hour.
           where: >-
-            {{ range printf `topk(10, min_over_time(weir_headroom_time_to_limit_seconds{cluster=%q, kind=%q}[4m]) < 3600)`
+            {{ range printf `topk(10, min_over_time(weir_headroom_time_to_limit_seconds{cluster=%q, kind=%q}[4m]) > 0 < 3600)`
             $labels.cluster $labels.kind | query }}{{ .Labels.name }} on {{ .Labels.instance }}; {{ end }}
           runbook_url: file:///usr/share/doc/weir/docs/runbook.md#weirlimitwithinthehour
 
@@ -256,14 +273,23 @@ groups:
           runbook_url: file:///usr/share/doc/weir/docs/runbook.md#weirproxymaybebypassed
 
       - alert: WeirNeedsAttention
-        # The kinds that no rule above covers.
+        # What no rule above covers.
         expr: |-
-          count by (cluster, kind) (weir_alerts_by_kind{
-            kind!~"writes_locked|producers_paused|lock_advisory|lock_ineffective|metadata_log_full",
-            kind!~"agent_missing|agent_quiet|protection_off|replica_limit_off|unlocked|drift",
-            kind!~"policy_failing|volume_unseen|cluster_stale|route_down|proxy_bypassed",
-            kind!~"table_stalled|table_near_limit|more_table_alerts"
-          })
+          count by (cluster, kind) (
+            weir_alerts_by_kind{
+              kind!~"producers_paused|lock_advisory|lock_ineffective|metadata_log_full|unlocked",
+              kind!~"agent_missing|agent_quiet|protection_off|replica_limit_off|drift|commit_large",
+              kind!~"policy_failing|volume_unseen|cluster_stale|route_down|proxy_bypassed",
+              kind!~"table_stalled|table_near_limit|more_table_alerts"
+            } unless (
+              weir_alerts_by_kind{kind="writes_locked"}
+              and on (cluster, instance) weir_disk_write_locked == 1
+              or weir_alerts_by_kind{kind="keeper_failing"}
+              and on (cluster) ALERTS{alertname="WeirNoKeeperLeading"}
+              or weir_alerts_by_kind{kind="checkpoint_large"}
+              and on (cluster) ALERTS{alertname=~"WeirLimit.*", kind="checkpoint"}
+            )
+          )
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -6,3 +6,5 @@ weir.zookeeper.max-request: 1048575
 weir.proxy.mode: observe
 # Only a proxy, with no session of its own.
 weir.zookeeper.address: none
+# For Prometheus.
+weir.monitor.listen: 0.0.0.0:9350

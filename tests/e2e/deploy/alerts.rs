@@ -16,8 +16,8 @@ const EXPECTED: &[(&str, &str)] = &[
     ("WeirWritesLocked", "broker;"),
     ("WeirProducersAboutToFail", "broker;"),
     ("WeirLockStopsNothing", "keeper;"),
-    ("WeirDiskFullAndNotLocked", "off 97"),
-    ("WeirLimitReached", "/large on busy;"),
+    ("WeirDiskFullAndNotLocked", "off at 97"),
+    ("WeirLimitReached", "catalog on busy;"),
     ("WeirProxyRefusesWrites", "/large on busy;"),
     ("WeirDown", "dead;"),
     ("WeirAgentMissing", "broker;"),
@@ -33,7 +33,7 @@ const EXPECTED: &[(&str, &str)] = &[
     ("WeirLakeSnapshotsStalled", "table 7, read by "),
     ("WeirProxyRouteDown", " from busy;"),
     ("WeirProxyMayBeBypassed", "busy;"),
-    ("WeirNeedsAttention", "keeper;"),
+    ("WeirNeedsAttention", "off;"),
 ];
 
 fn rule_names(rules: &str) -> impl Iterator<Item = &str> {

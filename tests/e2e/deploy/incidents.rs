@@ -41,6 +41,7 @@ impl Incidents {
         let routes = format!("127.0.0.1:0={},127.0.0.2:0={}", ensemble.address(), closed.address());
         let busy = member(1).on(&disks[0]).set("kv.leader-replica.memory-reserved", "8mb");
         let busy = busy.set("weir.proxy.routes", routes).set("weir.zookeeper.max-request", "64kb");
+        let busy = busy.set("weir.metadata.catalog.max-records", 1);
         let busy = busy.set("server.data-disk.check-interval", "100ms");
         let busy = busy.set("weir.flink.dirs", repository().join("tests/fixtures/flink").display());
         busy.write_policy("backoff.shadow.wasm", &Guest::delaying(1).build());
@@ -55,6 +56,7 @@ impl Incidents {
         let keeper = member(2).on(&disks[1]).set("weir.retention.mode", "enforce").start();
         let off = Weir::new().on(&disks[2]).args(["--data-dir", "missing"]);
         let off = off.args(["--zookeeper", &closed.address().to_string()]).start();
+        off.write_policy("write.shadow.wasm", b"not a module");
         off.cli(["config", "set", "--local", &format!("{LIMIT}=1.0")]).success();
 
         let (kafka, producer) = locked_broker()?;
@@ -84,7 +86,9 @@ impl Incidents {
     /// Does once more what only shows while it goes on.
     pub(super) fn go_on(&self) {
         self.disks[0].fill_to(self.disks[0].usage() + 0.001);
-        ask_backoff(&self.hosts[0].1, 1);
+        let (_, busy) = &self.hosts[0];
+        ask_backoff(busy, 1);
+        busy.post("/v1/commit", json!({"target": "catalog", "items": [{"records": 2}]})).ok();
         self.through_proxy.try_put("/large", " ".repeat(100_000)).unwrap_err();
         self.through_proxy.get("/zookeeper/config");
     }

@@ -105,7 +105,7 @@ fn bad_requests_name_their_cause() {
 fn plain_curl_gets_a_verdict() {
     let Some(curl) = tool("curl") else { return };
     let weir = Weir::new().start();
-    let mut curl = std::process::Command::new(curl);
+    let mut curl = Command::new(curl);
     curl.args(["-q", "--noproxy", "*", "-d", r#"{"class": "replication"}"#]);
     let reply = run(curl.arg(format!("{}/v1/write", weir.address()))).success();
     assert_eq!(reply.json(), json!({"verdict": "allow"}));

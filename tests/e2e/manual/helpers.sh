@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# What an operator's machine has before the manual is followed. `checkout` and `dist` are given.
+# What an operator's machine has before the manual is followed. `checkout`, `dist`,
+# `build` and `node` are given.
 #
-# Kafka's and Fluss's distributions are on no registry, so their start scripts are stood in for. The
+# Kafka's and Fluss's distributions are on no registry, so their scripts are stood in for. The
 # servers are the stock ones, and run as a user that is not Weir's.
 # shellcheck disable=SC2154,SC2016
 
@@ -35,11 +36,10 @@ disk() {
     mount -t tmpfs -o "size=$2,uid=65534,mode=755" tmpfs "$1"
 }
 
-# script FILE COMMAND: `server_java` in the command is Java, as the server's user.
-script() {
-    local java='setpriv --reuid=65534 --regid=65534 --clear-groups java -XX:+UseSerialGC -XX:TieredStopAtLevel=1'
-    printf '#!/bin/bash\n%s\n' "${2//server_java/$java}" | install -D /dev/stdin "$1"
-}
+server_java='setpriv --reuid=65534 --regid=65534 --clear-groups java -XX:+UseSerialGC -XX:TieredStopAtLevel=1'
+
+# script FILE COMMAND
+script() { printf '#!/bin/bash\n%s\n' "$2" | install -D /dev/stdin "$1"; }
 
 start_zookeeper() {
     printf 'dataDir=/tmp/zookeeper\nclientPort=2181\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n' >/tmp/zoo.cfg
@@ -69,7 +69,7 @@ put_lake_table() {
 }
 
 install_kafka() {
-    local java='exec server_java $KAFKA_OPTS -cp "/opt/kafka/libs/*"'
+    local java="exec $server_java "'$KAFKA_OPTS -cp "/opt/kafka/libs/*"'
     disk /srv/kafka 128m
     mkdir -p /opt/kafka/{libs,config}
     cp "$checkout"/.tools/kafka/{4.4.0,tools}/*.jar /opt/kafka/libs
@@ -87,7 +87,7 @@ install_kafka() {
 
 # guard_kafka PREFIX: the manual's lines, for a Weir that is installed there.
 guard_kafka() {
-    echo WEIR_CONFIG=/opt/kafka/config/server.properties >/etc/default/weir
+    echo WEIR_CONFIG=/opt/kafka/config/server.properties >>/etc/default/weir
     systemctl enable --now weir
     KAFKA_OPTS="-javaagent:$1/share/weir/weir-agent.jar -Dweir.page=/run/weir/verdicts" \
         /opt/kafka/bin/kafka-server-start.sh -daemon /opt/kafka/config/server.properties
@@ -101,27 +101,37 @@ produce() {
         --throughput 30000 --producer-props bootstrap.servers=localhost:9092 batch.size=262144 &>"/tmp/$1.log"
 }
 
-# Sends the broker more than its disk holds. What is paused is for `orders`, and ends with /tmp/sent.
-overfill_kafka() {
+# fill_kafka MEGABYTES: the limit is at 114, of 134. What is paused is for `orders`, and ends with /tmp/sent.
+fill_kafka() {
     produce old 80
-    { produce orders 70 && touch /tmp/sent; } &>/dev/null &
+    { produce orders $(($1 - 80)) && touch /tmp/sent; } &>/dev/null &
     eventually status_has 'refused [1-9]'
 }
 
 install_fluss() {
-    local role class
     disk /srv/fluss 256m
     mkdir -p /opt/fluss/{lib,conf}
     cp "$checkout"/.tools/fluss/{server,logging}/*.jar /opt/fluss/lib
     printf '%s\n' 'zookeeper.address: 127.0.0.1:2181' 'bind.listeners: FLUSS://127.0.0.1:0' 'tablet-server.id: 0' \
         'data.dir: /srv/fluss' 'remote.data.dir: /tmp/fluss-remote' >/opt/fluss/conf/server.yaml
-    for role in tablet coordinator; do
-        class=org.apache.fluss.server.$role.${role^}Server
-        script "/opt/fluss/bin/$role-server.sh" "server_java --add-opens=java.base/java.nio=ALL-UNNAMED \
-\$(sed -n 's/^env.java.opts.$role-server: //p' /opt/fluss/conf/server.yaml) \
--cp '/opt/fluss/lib/*' $class --configDir /opt/fluss/conf &>/tmp/$role.log &"
-    done
     start_zookeeper
+}
+
+# As Fluss's scripts do, it takes each server's options from the settings.
+start_fluss() {
+    local role
+    for role in tablet coordinator; do
+        # shellcheck disable=SC2046
+        $server_java --add-opens=java.base/java.nio=ALL-UNNAMED -cp '/opt/fluss/lib/*' \
+            $(sed -n "s/^env.java.opts.$role-server: //p" /opt/fluss/conf/server.yaml) \
+            "org.apache.fluss.server.$role.${role^}Server" --configDir /opt/fluss/conf &>"/tmp/$role.log" &
+    done
+}
+
+# Settings for a service that has no server beside it.
+guard_tmp() {
+    printf 'zookeeper.address: localhost:2181\ndata.dir: /tmp\n' >/etc/weir.yaml
+    echo WEIR_CONFIG=/etc/weir.yaml >>/etc/default/weir
 }
 
 # first_block LANGUAGE PAGE

@@ -5,7 +5,7 @@ use super::Operator;
 #[test]
 fn the_package_guards_a_broker_through_an_upgrade_and_is_removed() {
     let Some(operator) = Operator::new() else { return };
-    operator.run("install_weir; install_kafka; guard_kafka /usr; overfill_kafka").success();
+    operator.run("install_weir; install_kafka; guard_kafka /usr; fill_kafka 150").success();
     assert_has_all_parts(&operator, "/usr");
 
     // The lock holds, the settings stay, and the running host can still compile.
@@ -29,7 +29,7 @@ fn the_tarball_guards_a_broker() {
     let Some(operator) = Operator::new() else { return };
     let unpack = "tar -xf target/dist/weir-*.tar.gz -C /usr/local --strip-components=1";
     operator.run(&format!("{unpack}; systemd-sysusers weir.conf")).success();
-    operator.run("install_kafka; guard_kafka /usr/local; overfill_kafka").success();
+    operator.run("install_kafka; guard_kafka /usr/local; fill_kafka 150").success();
     assert_has_all_parts(&operator, "/usr/local");
     assert_goes_on_once_space_is_freed(&operator);
 }
@@ -65,7 +65,8 @@ fn assert_has_all_parts(operator: &Operator, prefix: &str) {
 #[test]
 fn the_units_are_hardened_and_a_start_with_wrong_settings_fails() {
     let Some(operator) = Operator::new() else { return };
-    operator.run("install_weir").success();
+    // One from an earlier release, which comes first on the PATH.
+    operator.run("install_weir; ln -s /bin/true /usr/local/bin/weir").success();
     for unit in ["weir.service", "weir-proxy.service"] {
         // An unknown directive is only a warning.
         assert_eq!(operator.run(&format!("systemd-analyze verify {unit}")).success().stderr, "");
@@ -84,6 +85,7 @@ fn the_proxy_s_unit_opens_its_ports_and_is_not_removed_while_it_runs() {
     );
     operator.run(&format!("install_weir; {settings}; systemctl start weir-proxy")).success();
     operator.run("listens 2191; listens 2192; listens 2193").success();
+    operator.run("curl -s localhost:9350/metrics").success().says("weir_proxy_enforcing 0");
     operator.run("dpkg --remove weir").fails_with("its clients would lose ZooKeeper");
     operator.run("listens 2191; systemctl stop weir-proxy; dpkg --remove weir").success();
 }

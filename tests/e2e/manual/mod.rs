@@ -52,10 +52,14 @@ struct Operator {
 impl Operator {
     fn new() -> Option<Self> {
         // The machine's files must not change under it, so it boots after the build.
-        let (packages, machine) = (packages()?.display(), Machine::boot()?);
+        let (dist, node) = (packages()?, tool("node")?.canonicalize().unwrap());
+        let build = Path::new(env!("CARGO_BIN_EXE_weir")).parent().unwrap();
+        let folders = [repository(), dist, build];
+        let machine = Machine::boot(&folders)?;
+        let [checkout, dist, build] = folders.map(Path::display);
+        let node = node.parent().unwrap().display();
         let prelude = format!(
-            "checkout='{}' dist='{packages}'\n{}",
-            repository().display(),
+            "checkout='{checkout}' dist='{dist}' build='{build}' node='{node}'\n{}",
             include_str!("helpers.sh")
         );
         let operator = Self { machine, prelude };

@@ -1,7 +1,5 @@
 //! Each page's commands, run as they stand on a machine that has what the page assumes.
 
-use std::path::Path;
-
 use super::commands::{Shell, steps};
 use super::{Operator, all_pages, read_page};
 
@@ -32,26 +30,26 @@ macro_rules! pages {
 }
 
 const SAMPLES: &str = r#"install_weir && cp -r "$checkout"/tests/fixtures/flink/* ."#;
-const WITH_ZOOKEEPER: &str = "install_weir\nstart_zookeeper";
-const WITH_LAKE_TABLE: &str = "install_weir\nstart_zookeeper\nput_lake_table";
 const STOP_KAFKA: &str =
     "eventually status_has 'guarding  kafka'\nkill -9 $(</tmp/kafka.pid)\nsystemctl stop weir";
 
 pages! {
     readme: "README.md", "install_kafka\ninstall_fluss",
         before "echo WEIR_CONFIG=/opt/fluss" STOP_KAFKA,
-        before "weir status" "/opt/fluss/bin/coordinator-server.sh start";
+        before "weir status" "first_block yaml README.md >>/opt/fluss/conf/server.yaml\nstart_fluss";
     install: "docs/install.md", "",
         before "tar " "dpkg --purge weir";
     kafka: "docs/kafka.md", "install_weir\ninstall_kafka";
-    fluss: "docs/fluss.md", "install_weir\ninstall_fluss";
-    runbook: "docs/runbook.md", "install_weir\ninstall_kafka\nguard_kafka /usr\noverfill_kafka";
+    fluss: "docs/fluss.md", "install_weir\ninstall_fluss",
+        before "weir status" "first_block yaml docs/fluss.md >>/opt/fluss/conf/server.yaml\nstart_fluss";
+    // The page overrules the lock, so all that is sent must fit.
+    runbook: "docs/runbook.md", "install_weir\ninstall_kafka\nguard_kafka /usr\nfill_kafka 122";
     repair: "docs/flink-repair.md", SAMPLES;
     policies: "docs/policies.md", r#"install_weir && PATH=$PATH:$checkout/.tools/bin:$node"#;
-    operations: "docs/operations.md", WITH_LAKE_TABLE,
-        before "weir run" r"printf 'zookeeper.address: localhost:2181\ndata.dir: /tmp\n' >server.yaml";
-    monitoring: "docs/monitoring.md", "install_weir\necho data.dir: /tmp >/etc/weir.yaml\n\
-        echo WEIR_CONFIG=/etc/weir.yaml >/etc/default/weir\nPATH=$PATH:$checkout/.tools/bin";
+    operations: "docs/operations.md", "install_weir\nstart_zookeeper\nput_lake_table\nguard_tmp",
+        before "weir status" "systemctl start weir";
+    monitoring: "docs/monitoring.md", "install_weir\nguard_tmp\nPATH=$PATH:$checkout/.tools/bin\n\
+        first_block ini docs/monitoring.md >>/etc/default/weir";
     fleet: "docs/fleet.md", "install_weir\nstart_fleet";
     status: "docs/status.md", "install_weir\ndisk /srv/data 256m\nhead -c 224M /dev/zero >/srv/data/full";
     settings: "docs/settings.md", "install_weir\nmkdir -p /etc/weir/policies /data/{1,2}\n\
@@ -61,10 +59,10 @@ pages! {
     backoff: "docs/backoff.md", r#"install_weir && ln -s "$build" target/debug"#,
         before "printf" "eventually listens 9401\neventually listens 9402";
     commits: "docs/commits.md", "install_weir";
-    cluster: "docs/cluster.md", WITH_ZOOKEEPER;
+    cluster: "docs/cluster.md", "install_weir\nstart_zookeeper";
     proxy: "docs/proxy.md", "install_weir\nfirst_block yaml docs/proxy.md | sed 's/zk-.:/127.0.0.1:/g' >/tmp/proxy.yaml\n\
         install -D /tmp/proxy.yaml /etc/weir/proxy.yaml";
-    retention: "docs/retention.md", WITH_LAKE_TABLE;
+    retention: "docs/retention.md", "install_weir\nstart_zookeeper\nput_lake_table";
     flink: "docs/flink.md", SAMPLES;
     facts: "docs/facts.md", "install_weir\nstart_host";
     http: "docs/http.md", "install_weir\necho sesame >token";
@@ -73,11 +71,8 @@ pages! {
 
 fn follow(path: &str, setup: &str, scripts: &[(&str, &str)]) {
     let Some(operator) = Operator::new() else { return };
-    let Some(node) = crate::support::tool("node") else { return };
     let mut shell = Shell::new(&operator);
-    let [node, build] =
-        [&node, Path::new(env!("CARGO_BIN_EXE_weir"))].map(|it| it.parent().unwrap().display());
-    shell.prepare(&format!("node='{node}' build='{build}'\n{setup}"));
+    shell.prepare(setup);
     let mut scripts = scripts.iter().peekable();
     for step in steps(&read_page(path)).iter().filter(|step| is_typed_here(&step.command)) {
         if let Some((_, script)) = scripts.next_if(|(start, _)| step.command.starts_with(start)) {

@@ -14,15 +14,15 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Without root it [skips](skip) the test.
-    pub fn boot() -> Option<Self> {
-        if !rustix::process::geteuid().is_root() {
-            skip("booting a copy of the machine needs root");
-            return None;
-        }
+    /// It sees `folders` too, read-only. Where it cannot boot, it [skips](skip) the test.
+    pub fn boot(folders: &[&Path]) -> Option<Self> {
         let mut script = Command::new(repository().join("tests/support/src/machine.sh"));
-        let mut holder = Process::spawn(script.stdin(Stdio::piped()).stdout(Stdio::piped()));
-        let init = holder.lines().next().expect("the machine did not boot");
+        script.args(folders).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut holder = Process::spawn(&mut script);
+        let Some(init) = holder.lines().next() else {
+            skip("no copy of the machine can boot here, which needs root, overlayfs and cgroup v2");
+            return None;
+        };
         Some(Self { holder, init })
     }
 

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 use weir_base::clock;
 use weir_base::metrics::Histogram;
 
+use crate::decision::DecisionKind;
+
 const TIMED_PER_TICK: u32 = 16;
 const STRIDE: u32 = 64;
 
@@ -57,13 +59,19 @@ struct Sampler {
 impl Timer {
     /// None for a decision that is not timed.
     #[inline]
-    pub(super) fn start() -> Option<Self> {
+    pub(super) fn start(kind: DecisionKind) -> Option<Self> {
+        const KINDS: usize = DecisionKind::ALL.len();
         thread_local! {
-            static SAMPLER: Cell<Sampler> = const { Cell::new(Sampler::NEW) };
+            // With one for all, the stride could always fall on the same of two kinds that alternate.
+            static SAMPLERS: [Cell<Sampler>; KINDS] = const { [const { Cell::new(Sampler::NEW) }; KINDS] };
         }
-        let mut sampler = SAMPLER.get();
-        let weight = sampler.weight(clock::coarse_nanos());
-        SAMPLER.set(sampler);
+        let weight = SAMPLERS.with(|samplers| {
+            let kept = samplers.get(kind as usize)?;
+            let mut sampler = kept.get();
+            let weight = sampler.weight(clock::coarse_nanos());
+            kept.set(sampler);
+            weight
+        });
         weight.map(|weight| Self { started: clock::now(), weight })
     }
 

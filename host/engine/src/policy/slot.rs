@@ -113,7 +113,7 @@ impl<D: Decision> Policy<D> {
         if chain.reads_facts || has_shadow {
             context.facts = Some(slot.context.facts.snapshot(clock::now()));
         }
-        let timer = Timer::start();
+        let timer = Timer::start(D::KIND);
         let outcome = chain.decide(input, context);
         if let Some(timer) = timer {
             timer.stop(&slot.latency);

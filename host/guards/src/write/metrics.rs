@@ -21,7 +21,7 @@ weir_base::metrics! {
     /// Rounds of samples.
     SAMPLES: Counter = "weir_disk_samples_total" [];
     /// Refused writes, with each retry. `by` is an agent's name, or `host` for the library and the
-    /// HTTP API. The Java client reports none.
+    /// HTTP API. Each `503` of `/v1/gate` counts. The Java client reports none.
     REFUSED_WRITES: Counter = "weir_refused_writes_total" ["class", "by"];
     /// Their bytes, where the caller gave a size.
     REFUSED_BYTES: Counter = "weir_refused_write_bytes_total" ["class", "by"];
