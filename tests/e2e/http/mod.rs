@@ -88,7 +88,8 @@ fn bad_requests_name_their_cause() {
         (r#"{"class": "client"} more"#, "not valid JSON"),
         (r#"{"class": 7}"#, "bad `class`"),
         (r#"{"klass": "client"}"#, "`class`"),
-        (r#"{"class": "client", "bytes": 7}"#, "`bytes`"),
+        (r#"{"class": "client", "size": 7}"#, "`size`"),
+        (r#"{"class": "client", "bytes": -7}"#, "bad `bytes`"),
         (r#"{"class": "bulk"}"#, "`bulk`"),
         (r#"{"class": "\u001b[2J"}"#, "`\\u{1b}[2J`"),
     ] {

@@ -191,6 +191,8 @@ fn add_metrics(scrape: &str, found: &mut Names) {
         let labels = rest.split("\",").filter_map(|pair| Some(pair.split_once("=\"")?.0));
         let mut labels: Vec<_> = labels.collect();
         labels.sort_unstable();
-        found.insert((format!("{}{{{}}}", types[name], labels.join(",")), name.to_owned()));
+        // A histogram's samples add a suffix to its name.
+        let kind = types.get(name).unwrap_or_else(|| &types[name.rsplit_once('_').unwrap().0]);
+        found.insert((format!("{kind}{{{}}}", labels.join(",")), name.to_owned()));
     }
 }
